@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::call::Call;
 use crate::decision::Code;
 use crate::line::Line;
-use crate::tools::{self, Capability, PATH_FIELDS};
+use crate::tools::{self, Capability, FOLDER_FIELDS, PATH_FIELDS};
 
 /// Of a call's paths, the ledger keeps this many.
 pub(crate) const MAX_LISTED: usize = 20;
@@ -90,7 +90,14 @@ impl Request {
                 json!({"tool": format!("{}_file", usage.name()), "input": {"paths": paths}})
             }
             Self::Shell(line) => json!({"tool": "run_command", "cwd": line.cwd.to_string_lossy()}),
-            Self::Fetch(addresses) => json!({"tool": "fetch_url", "input": {"url": &*addresses[0].name}}),
+            Self::Fetch(addresses) => {
+                let urls: Vec<&str> = addresses.iter().take(MAX_LISTED).map(|each| &*each.name).collect();
+                let mut input = json!({"url": urls[0]});
+                if urls.len() > 1 {
+                    input["urls"] = urls.into();
+                }
+                json!({"tool": "fetch_url", "input": input})
+            }
             Self::Other { server, tool, .. } => json!({"server": server, "tool": tool.subject}),
             Self::Unusable(..) => json!({"tool": call.tool}),
         }
@@ -106,6 +113,50 @@ impl Use {
 /// The steps of a glob before its first wildcard.
 pub(crate) fn fixed_part(pattern: &str) -> PathBuf {
     Path::new(pattern).iter().take_while(|step| !step.to_string_lossy().contains(['*', '?', '[', '{'])).collect()
+}
+
+/// Whether a glob can reach outside its fixed part, as `*/../..` and `{/etc,src}/*` do.
+fn leaves_fixed_part(pattern: &str) -> bool {
+    let Some(start) = pattern.find(['*', '?', '[', '{']) else { return false };
+    let rest = &pattern[start..];
+    let is_rooted = |choice: &str| choice.starts_with(['/', '~']);
+    rest.split(['/', '{', '}', ',']).any(|step| step == "..")
+        || (start == 0 && rest.starts_with('{') && rest.split(['{', ',']).any(is_rooted))
+}
+
+/// Adds the paths in a field: a text, an object that has path fields of its own, or a list of those.
+fn collect_paths<'a>(field: &str, value: &'a Value, paths: &mut Vec<&'a str>) -> Result<(), Refusal> {
+    match value {
+        Value::Null => {}
+        Value::String(path) if path.trim().is_empty() => {}
+        Value::String(path) => paths.push(path),
+        Value::Array(items) => {
+            for item in items {
+                collect_paths(field, item, paths)?;
+            }
+        }
+        Value::Object(fields) if PATH_FIELDS.iter().any(|name| fields.contains_key(*name)) => {
+            for name in PATH_FIELDS {
+                collect_paths(field, &value[name], paths)?;
+            }
+        }
+        _ => return Err((Code::PathRequired, format!("The call's `{field}` is not a path."))),
+    }
+    Ok(())
+}
+
+fn all_texts(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(all_texts).collect(),
+        Value::Object(fields) => fields.values().flat_map(all_texts).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// Gemini CLI splits its prompt into words at these, and an address must end here where it ends there.
+fn is_javascript_space(character: char) -> bool {
+    character == '\u{feff}' || (character.is_whitespace() && character != '\u{85}')
 }
 
 fn invalid(cause: &str) -> Refusal {
@@ -138,17 +189,14 @@ fn request(call: &Call, policy: &Policy, sandbox: Option<bool>) -> Result<Reques
         Some(Capability::Patch) => reader.patch(),
         Some(capability @ (Capability::Shell | Capability::ForeignShell)) => {
             let line = call.input["command"].as_str().unwrap_or_default();
-            let folders = ["cwd", "workdir", "dir_path", "working_directory"]
-                .iter()
-                .filter_map(|field| call.input[field].as_str());
-            let cwd = folders.fold(reader.cwd, |cwd, folder| cwd.join(folder));
+            let cwd = reader.shell_folder()?;
             // A client on Windows may hand any line to PowerShell, whatever it calls the tool.
             let is_foreign =
                 capability == Capability::ForeignShell || policy.surroundings.platform == Platform::Windows;
             let has_sandbox = !is_foreign && sandbox.unwrap_or_else(pinfold_sandbox::is_available);
             Ok(Request::Shell(Line::of(line, is_foreign, &cwd, policy, has_sandbox).into()))
         }
-        Some(Capability::Fetch) => reader.fetch(),
+        Some(Capability::Fetch) => reader.fetch(&tool),
         Some(Capability::Delegate) => reader.other(None, tool, true),
         None => match tool.split("__").collect::<Vec<_>>()[..] {
             ["mcp", server, tool] => reader.other(Some(server.into()), tool.into(), false),
@@ -169,24 +217,30 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// The paths as written. A path scope takes the first field that has any. Otherwise all count, since the tool may
-    /// use any of them.
+    /// The paths as written, in every field, since the tool may use any of them.
     fn written_paths(&self) -> Result<Vec<&str>, Refusal> {
         let mut paths = Vec::new();
-        for field in PATH_FIELDS.iter().chain(&["cwd"]) {
-            if !paths.is_empty() && (self.is_path_scope || *field == "cwd") {
-                break;
-            }
-            let value = &self.input[field];
-            for item in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
-                match item.get("path").unwrap_or(item) {
-                    Value::String(path) => paths.extend(Some(path.as_str()).filter(|path| !path.trim().is_empty())),
-                    Value::Null => {}
-                    _ => return Err((Code::PathRequired, format!("The call's `{field}` is not a path."))),
-                }
-            }
+        for field in PATH_FIELDS {
+            collect_paths(field, &self.input[field], &mut paths)?;
+        }
+        if paths.is_empty() {
+            collect_paths("cwd", &self.input["cwd"], &mut paths)?;
         }
         Ok(paths)
+    }
+
+    /// The folder that a command line starts in.
+    fn shell_folder(&self) -> Result<PathBuf, Refusal> {
+        let mut named = Vec::new();
+        for field in FOLDER_FIELDS {
+            collect_paths(field, &self.input[field], &mut named)?;
+        }
+        named.dedup();
+        match named[..] {
+            [] => Ok(self.cwd.clone()),
+            [folder] => Ok(self.cwd.join(folder)),
+            _ => Err(invalid("The call names more than one folder to run in.")),
+        }
     }
 
     fn resolve(&self, path: &Path) -> Result<Named<Target>, Refusal> {
@@ -202,21 +256,31 @@ impl Reader<'_> {
                 && self.input["path"].is_null();
             written.push(defaults.then(|| ".".into()).ok_or((Code::PathRequired, "The call names no path.".into()))?);
         }
-        if let Some(pattern) = self.input["pattern"].as_str().filter(|_| capability == Capability::Glob) {
+        if capability == Capability::Glob && !self.input["pattern"].is_null() {
+            let pattern = self.input["pattern"].as_str().ok_or_else(|| invalid("The call's `pattern` is not text."))?;
+            if leaves_fixed_part(pattern) {
+                return Err(invalid(
+                    "The pattern leads out of its folder after a wildcard: name that folder as the path.",
+                ));
+            }
             let fixed = self.policy.surroundings.expand_home(&fixed_part(pattern));
             written = written.iter().map(|folder| folder.join(&fixed)).collect();
         }
         self.on_paths(usage, written)
     }
 
-    fn on_paths(&self, usage: Use, mut written: Vec<PathBuf>) -> Result<Request, Refusal> {
+    fn on_paths(&self, usage: Use, written: Vec<PathBuf>) -> Result<Request, Refusal> {
+        Ok(Request::Files(usage, self.resolve_all(written)?))
+    }
+
+    fn resolve_all(&self, mut written: Vec<PathBuf>) -> Result<Vec<Named<Target>>, Refusal> {
         if written.len() > MAX_PATHS {
             return Err(invalid("The call names more than 1,000 paths."));
         }
         if self.by_client {
             written = written.iter().flat_map(|path| self.readings(path)).collect();
         }
-        Ok(Request::Files(usage, written.iter().map(|path| self.resolve(path)).collect::<Result<_, _>>()?))
+        written.iter().map(|path| self.resolve(path)).collect()
     }
 
     /// Each path that a client may make of one as written: they trim it, drop marks and escapes, and take `..` as text.
@@ -239,13 +303,12 @@ impl Reader<'_> {
     }
 
     fn patch(&self) -> Result<Request, Refusal> {
-        let texts =
-            ["command", "patchText", "patch", "input"].iter().map(|field| &self.input[field]).chain([self.input]);
         let (mut paths, mut only_adds) = (self.written_paths()?, true);
         let named = paths.len();
-        for (more, adds) in texts.filter_map(Value::as_str).map(crate::patch::paths) {
+        // Clients give the patch under many names, bare, or in a list of words.
+        for (more, adds) in all_texts(self.input).into_iter().map(crate::patch::paths) {
+            only_adds &= adds || more.is_empty();
             paths.extend(more);
-            only_adds &= adds;
         }
         if paths.is_empty() {
             return Err((Code::PathRequired, "The patch names no path.".into()));
@@ -256,16 +319,18 @@ impl Reader<'_> {
         )
     }
 
-    /// Without a `url`, a tool fetches whatever in its `prompt` looks like an address.
-    fn fetch(&self) -> Result<Request, Refusal> {
-        let in_prompt =
-            || self.input["prompt"].as_str().unwrap_or_default().split_whitespace().filter(|word| word.contains("://"));
-        let written: Vec<&str> = match self.input["url"].as_str() {
-            Some(url) => vec![url],
-            None => in_prompt().map(|word| word.trim_start_matches(|each: char| !each.is_alphabetic())).collect(),
-        };
-        if !(1..=MAX_PATHS).contains(&written.len()) {
+    /// Every address that the tool could fetch. Gemini CLI's takes them from its `prompt`, with or without a `url`.
+    fn fetch(&self, tool: &str) -> Result<Request, Refusal> {
+        let mut written = [self.texts("url")?, self.texts("urls")?].concat();
+        if written.is_empty() || tools::fetches_from_prompt(tool) {
+            let words = self.texts("prompt")?.into_iter().flat_map(|prompt| prompt.split(is_javascript_space));
+            let addresses = words.filter(|word| word.contains("://"));
+            written.extend(addresses.map(|word| word.trim_start_matches(|each: char| !each.is_alphabetic())));
+        }
+        if written.is_empty() {
             return Err(invalid("The call has no `url`."));
+        } else if written.len() > MAX_PATHS {
+            return Err(invalid("The call names more than 1,000 addresses."));
         }
         let named = |text| {
             let address = Address::parse(text)
@@ -275,14 +340,23 @@ impl Reader<'_> {
         written.into_iter().map(named).collect::<Result<_, _>>().map(Request::Fetch)
     }
 
+    /// A field that holds a text, a list of texts, or nothing.
+    fn texts(&self, field: &str) -> Result<Vec<&str>, Refusal> {
+        let items = match &self.input[field] {
+            Value::Null => &[],
+            Value::Array(items) => &items[..],
+            one => std::slice::from_ref(one),
+        };
+        let texts: Option<Vec<&str>> = items.iter().map(Value::as_str).collect();
+        texts.ok_or_else(|| invalid(&format!("The call's `{field}` is not text.")))
+    }
+
     fn other(&self, server: Option<String>, tool: String, delegates: bool) -> Result<Request, Refusal> {
         if server.as_ref().is_some_and(String::is_empty) || tool.is_empty() {
             return Err(invalid("An MCP call needs a server and a tool."));
         }
-        let written =
-            if self.is_path_scope && !delegates { self.written_paths().unwrap_or_default() } else { Vec::new() };
-        let paths =
-            written.into_iter().take(MAX_PATHS).map(|path| self.resolve(path.as_ref())).collect::<Result<_, _>>()?;
+        let written = if self.is_path_scope && !delegates { self.written_paths()? } else { Vec::new() };
+        let paths = self.resolve_all(written.into_iter().map(PathBuf::from).collect())?;
         let name = server.as_ref().map_or_else(|| tool.clone(), |server| format!("{server}/{tool}")).into();
         Ok(Request::Other { server, tool: Named { subject: tool, name }, delegates, paths })
     }

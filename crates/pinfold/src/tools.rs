@@ -66,9 +66,22 @@ const TOOLS: &[(Capability, &[&str])] = &[
     (Capability::Fetch, &["fetch_url", "web_fetch", "webfetch"]),
 ];
 
-/// The input fields that name what a file tool acts on, in the order in which a path scope looks at them.
-pub(crate) const PATH_FIELDS: &[&str] =
-    &["path", "file_path", "target_file", "notebook_path", "directory", "filePath", "dir_path", "paths", "files"];
+/// The input fields that name what a file tool acts on.
+pub(crate) const PATH_FIELDS: &[&str] = &[
+    "path",
+    "file_path",
+    "target_file",
+    "notebook_path",
+    "directory",
+    "filePath",
+    "dir_path",
+    "absolute_path",
+    "paths",
+    "files",
+];
+
+/// The input fields that name the folder in which a command line starts.
+pub(crate) const FOLDER_FIELDS: &[&str] = &["cwd", "workdir", "dir_path", "directory", "working_directory"];
 
 pub(crate) fn capability(tool: &str) -> Option<Capability> {
     let row = TOOLS.iter().find(|(_, names)| names.iter().any(|name| name.eq_ignore_ascii_case(tool)));
@@ -85,4 +98,9 @@ pub(crate) fn sends(tool: &str) -> bool {
 pub(crate) fn searches_content(tool: &str) -> bool {
     let names = ["grep", "grep_files", "grep_search", "rg", "search_files", "search_file_content", "read_many_files"];
     names.iter().any(|name| name.eq_ignore_ascii_case(tool))
+}
+
+/// Whether a tool fetches the addresses in its `prompt`, also when it has a `url`.
+pub(crate) fn fetches_from_prompt(tool: &str) -> bool {
+    tool.eq_ignore_ascii_case("web_fetch")
 }

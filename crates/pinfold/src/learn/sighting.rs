@@ -72,7 +72,9 @@ impl Sighting {
         }
         let outline = &record["call"];
         let is_whole = outline["tool"].is_string()
-            && outline["input"]["paths"].as_array().is_none_or(|paths| paths.len() < MAX_LISTED)
+            && ["paths", "urls"]
+                .iter()
+                .all(|list| outline["input"][list].as_array().is_none_or(|all| all.len() < MAX_LISTED))
             && !OPAQUE_CODES.contains(&field(record, "code"));
         Some(Self::Call(whole("subject").filter(|_| is_whole)?.into(), outline.to_string()))
     }

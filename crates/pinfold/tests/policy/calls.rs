@@ -98,3 +98,26 @@ fn the_strict_profiles_allow_one_plain_command_by_its_leading_words() {
         fixture.expect(&["--profile", profile], &compound.join("\n"));
     }
 }
+
+#[test]
+fn every_field_that_a_tool_could_act_on_is_judged() {
+    let fixture = Fixture::new();
+    fixture.policy("rules = ['Url(https://a.test/**)', '!Url(https://b.test/**)', '!Write(./vendor/**)']");
+    let table = r#"
+        allow tool web_fetch {"url": "https://a.test/", "prompt": "compare with https://a.test/x"}
+        deny:RULE_DENIED tool web_fetch {"url": "https://a.test/", "prompt": "summarise https://b.test/x"}
+        deny:RULE_DENIED tool web_fetch {"prompt": "https://a.test/\ufeffhttps://b.test/x"}
+        deny:URL_INVALID tool web_fetch {"prompt": "https://a.test\u0085@b.test/x"}
+        deny:RULE_DENIED tool fetch_url {"url": "https://a.test/", "urls": ["https://b.test/"]}
+        deny:INVALID_CALL tool web_fetch {"url": 1, "prompt": "https://a.test/"}
+        allow tool WebFetch {"url": "https://a.test/", "prompt": "does it link to https://b.test/x"}
+        allow tool apply_patch {"command": ["apply_patch", "*** Add File: src/a"]}
+        deny:RULE_DENIED tool apply_patch {"patch": "*** Add File: src/a", "command": ["*** Add File: vendor/a"]}
+        allow tool Glob {"pattern": "{src,out}/**/*.rs"}
+        deny:INVALID_CALL tool Glob {"pattern": "*/../../.ssh/*"}
+        deny:INVALID_CALL tool Glob {"pattern": "{src,/home}/*"}
+        deny:INVALID_CALL tool Glob {"pattern": ["../*"]}
+        deny:INVALID_CALL tool bash {"command": "ls", "cwd": "/", "workdir": "src"}
+        deny:PATH_REQUIRED tool bash {"command": "ls", "workdir": 1}"#;
+    fixture.expect(&[], table);
+}

@@ -71,11 +71,14 @@ fn every_tool_that_executes_is_held_by_the_shell_scope_alone() {
 }
 
 #[test]
-fn the_first_path_field_that_is_not_empty_counts() {
+fn every_path_field_counts() {
     let fields = ["path", "file_path", "target_file", "notebook_path", "directory", "cwd"];
     let mut table = String::from(r#"deny:PATH_REQUIRED tool Read {"filename": "README.md"}"#);
     for [first, second] in fields.array_windows().copied() {
-        table += &format!("\nallow tool Read {}", json!({first: "src", second: ".env"}));
+        // The working folder stands in for a path only where the call names none.
+        let verdict = if second == "cwd" { "allow" } else { "deny:PATH_SCOPE_DENIED" };
+        table += &format!("\n{verdict} tool Read {}", json!({first: "src", second: ".env"}));
+        table += &format!("\nallow tool Read {}", json!({first: "src", second: "README.md"}));
         table += &format!("\ndeny:PATH_SCOPE_DENIED tool Read {}", json!({first: "", second: ".env"}));
     }
     expect(SCOPE, &table);
@@ -90,4 +93,22 @@ fn an_unknown_tool_is_never_assumed_only_to_read() {
         allow tool send_mail {"path": "~/project-two/notes.txt"}
         deny:PATH_SCOPE_DENIED:path-exclusion tool send_mail {"path": ".env"}"#;
     expect(SCOPE, table);
+}
+
+#[test]
+fn input_that_is_partly_understood_or_too_large_is_not_judged_on_the_rest() {
+    let after_many = |count, last| json!({"paths": ([vec!["src"; count], vec![last]].concat())});
+    let rows = [
+        ("allow", json!({"paths": ["src", {"path": "README.md"}]})),
+        ("deny:PATH_REQUIRED", json!({"paths": [".env", 1]})),
+        ("deny:PATH_REQUIRED", json!({"path": "src", "files": [{"name": ".env"}]})),
+        ("deny:PATH_SCOPE_DENIED", json!({"files": [{"path": "src", "file_path": ".env"}]})),
+        ("deny:PATH_SCOPE_DENIED", json!({"paths": [["src"], [".env"]]})),
+        ("allow", after_many(999, "README.md")),
+        ("deny:PATH_SCOPE_DENIED", after_many(999, ".env")),
+        ("deny:INVALID_CALL", after_many(1000, ".env")),
+    ];
+    for tool in ["frobnicate", "mcp__files__copy", "read_files"] {
+        expect(SCOPE, &rows.each_ref().map(|(verdict, input)| format!("{verdict} tool {tool} {input}")).join("\n"));
+    }
 }
