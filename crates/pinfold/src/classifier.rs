@@ -6,6 +6,7 @@ use pinfold_policy::{Classifier, Policy, Setting};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::flags::Fallible;
 use crate::ledger::Mask;
 use crate::line::Line;
 use crate::{Code, Decision, Harm, Reason, Verdict, web};
@@ -37,37 +38,46 @@ pub(crate) fn advise(policy: &Policy, line: &Line, mut decision: Decision) -> De
     if line.has_sandbox || !asks_about_harm || policy.settings.get(Setting::ShellMode).value() == "guarded-yolo" {
         return decision;
     }
-    let convinced = policy.classifiers().find_map(|classifier| {
-        let Opinion { scope, confidence } = consult(&classifier.value, policy, line)?;
-        (scope == "external" && (classifier.value.deny_threshold..=1.0).contains(&confidence))
-            .then_some((&classifier.origin, confidence))
-    });
-    if let Some((origin, confidence)) = convinced {
-        let text = format!(
-            "There is no sandbox, the line can do harm, and {origin} is {:.0}% sure that it reaches outside the project. \
-             If it is meant, the person can run it in their own terminal.",
-            confidence * 100.0
-        );
-        decision.reasons.insert(0, Reason::stated("strict-mode", text));
-        (decision.verdict, decision.code, decision.origin) = (Verdict::Deny, Code::StrictDenied, Some(origin.clone()));
+    for classifier in policy.classifiers() {
+        let (origin, threshold) = (&classifier.origin, classifier.value.deny_threshold);
+        match consult(&classifier.value, policy, line) {
+            Ok(Opinion { scope, confidence }) if scope == "external" && confidence >= threshold => {
+                let text = format!(
+                    "There is no sandbox, the line can do harm, and {origin} is {:.0}% sure that it reaches outside the \
+                     project. If it is meant, the person can run it in their own terminal.",
+                    confidence * 100.0
+                );
+                decision.reasons.insert(0, Reason::stated("strict-mode", text));
+                (decision.verdict, decision.code) = (Verdict::Deny, Code::StrictDenied);
+                decision.origin = Some(origin.clone());
+                break;
+            }
+            Ok(_) => {}
+            Err(cause) => {
+                let text = format!("The classifier {origin} gave no opinion: {cause}.");
+                decision.reasons.push(Reason::stated("classifier-failed", text));
+            }
+        }
     }
     decision
 }
 
-/// `None` unless a well-formed opinion comes in time.
-fn consult(classifier: &Classifier, policy: &Policy, line: &Line) -> Option<Opinion> {
+fn consult(classifier: &Classifier, policy: &Policy, line: &Line) -> Fallible<Opinion> {
     const ROUTE: &str = "/chat/completions";
-    let base = url::Url::parse(classifier.url.trim()).ok()?;
+    let base = url::Url::parse(classifier.url.trim())?;
     let path = base.path().trim_end_matches('/').trim_end_matches(ROUTE);
-    let url = base.join(&format!("{}{ROUTE}", if path.is_empty() { "/v1" } else { path })).ok()?;
-    let mut addresses = url.socket_addrs(|| None).ok()?;
+    let url = base.join(&format!("{}{ROUTE}", if path.is_empty() { "/v1" } else { path }))?;
+    let mut addresses = url.socket_addrs(|| None)?;
     addresses.retain(|address| pinfold_policy::is_private(address.ip()));
 
     let command = Mask::of(policy).apply(&line.text);
+    if command.len() > MAX_SENT {
+        return Err("the line is longer than the 8 KiB that it is sent".into());
+    }
     let facts = json!({
         "project": policy.surroundings.project.to_string_lossy(),
         "cwd": line.cwd.to_string_lossy(),
-        "command": command[..command.floor_char_boundary(MAX_SENT)],
+        "command": command,
     });
     let request = json!({
         "model": classifier.model, "temperature": 0, "max_tokens": 64, "stream": false,
@@ -77,9 +87,19 @@ fn consult(classifier: &Classifier, policy: &Policy, line: &Line) -> Option<Opin
     let request = request.to_string().replacen(r#""response_format":null"#, FORMAT, 1);
     let client = web::client(&url, addresses, None, Duration::from_secs(classifier.timeout));
     let sent = client.post(url.as_str()).content_type("application/json").send(request);
-    let mut response = sent.ok().filter(|response| response.status().is_success())?;
-    let reply: Value =
-        serde_json::from_slice(&response.body_mut().with_config().limit(MAX_REPLY).read_to_vec().ok()?).ok()?;
+    let mut response = sent?;
+    if !response.status().is_success() {
+        return Err(format!("it answered with HTTP {}", response.status()).into());
+    }
+    let reply = response.body_mut().with_config().limit(MAX_REPLY).read_to_vec()?;
+    Ok(opinion_in(&reply).ok_or("its answer is not a scope with a confidence from 0 to 1")?)
+}
+
+fn opinion_in(reply: &[u8]) -> Option<Opinion> {
+    let reply: Value = serde_json::from_slice(reply).ok()?;
     let content = reply["choices"][0]["message"]["content"].as_str()?;
-    crate::call::parse_object(content.trim().trim_start_matches("```json").trim_matches('`').as_bytes()).ok()
+    let content = content.trim().trim_start_matches("```json").trim_matches('`');
+    let opinion: Opinion = crate::call::parse_object(content.as_bytes()).ok()?;
+    let is_valid = ["contained", "external"].contains(&&*opinion.scope) && (0.0..=1.0).contains(&opinion.confidence);
+    is_valid.then_some(opinion)
 }

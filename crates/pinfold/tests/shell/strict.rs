@@ -60,12 +60,14 @@ fn the_model_is_not_asked_where_its_opinion_cannot_matter() {
 }
 
 #[test]
-fn a_slow_absent_or_babbling_model_changes_nothing() {
+fn a_slow_absent_or_babbling_model_leaves_the_question_and_is_named_in_it() {
     let fixture = Fixture::new();
     let plain = fixture.judge(NO_SANDBOX, HARMFUL);
     let is_ignored = |policy: String| {
         fixture.policy(&policy);
-        assert_eq!(fixture.judge(NO_SANDBOX, HARMFUL), plain, "{policy}");
+        let mut decision = fixture.judge(NO_SANDBOX, HARMFUL);
+        assert_eq!(decision["reasons"].as_array_mut().unwrap().pop().unwrap()["id"], "classifier-failed", "{policy}");
+        assert_eq!(decision, plain, "{policy}");
     };
     let sure = answering(opinion("external", 1.0));
     let babble =
