@@ -142,6 +142,7 @@ pub struct Expectation {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Approval {
     /// Its real path.
+    #[serde(with = "crate::stored_path")]
     pub path: PathBuf,
     /// A shell pattern that picks names beneath it.
     pub pattern: Option<String>,

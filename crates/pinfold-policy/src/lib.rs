@@ -29,6 +29,7 @@ mod rule;
 mod ruling;
 mod settings;
 pub mod sources;
+mod stored_path;
 mod surroundings;
 
 pub use address::Address;

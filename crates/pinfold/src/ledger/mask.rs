@@ -131,11 +131,16 @@ impl Mask {
         }
         // `-u name:password`, also among other short options or glued to its value.
         let is_short = word.starts_with('-') && !word.starts_with("--");
-        if word == "--user" || (is_short && (word.ends_with('u') || word.starts_with("-u"))) {
-            let value = value_at(text, if after.starts_with([' ', '=']) { past(&[' ', '=']) } else { at + 2 });
-            if text[value.clone()].contains(':') {
-                return Some(value);
-            }
+        let takes_user = word == "--user" || (is_short && word.ends_with('u'));
+        let user = if (takes_user || word.starts_with("-u")) && after.starts_with([' ', '=']) {
+            Some(value_at(text, past(&[' ', '='])))
+        } else if is_short {
+            word.split_once('u').map(|(_, glued)| value_at(text, end - glued.len()))
+        } else {
+            None
+        };
+        if let Some(user) = user.filter(|user| text[user.clone()].contains(':')) {
+            return Some(user);
         }
         if introduces && after.trim_start_matches(' ').starts_with("= ") {
             return Some(value_at(text, past(&[' ', '='])));
@@ -168,6 +173,21 @@ mod tests {
         Mask { known: vec!["from-the-environment".into()] }.apply(text)
     }
 
+    proptest::proptest! {
+    #![proptest_config(proptest::test_runner::Config::with_cases(5000))]
+    #[test]
+    fn any_text_can_be_masked(pieces in proptest::collection::vec(proptest::sample::select(&PIECES[..]), 0..8)) {
+        let text = pieces.concat();
+        let kept = masked(&text);
+        proptest::prop_assert!(kept == text || kept.contains(MASKED));
+    }
+    }
+
+    const PIECES: [&str; 24] = [
+        "-", "--", "u", "-u", "-p", "é", "語", "🦀", "\u{fffd}", " ", "=", ":", "'", "\"", "$", "\\", "://", "@",
+        "token", "mysql", "eyJ", "\n", "/", "*",
+    ];
+
     #[test]
     fn secrets_go_and_the_rest_stays() {
         for (text, expected) in [
@@ -191,6 +211,7 @@ mod tests {
                 "psql postgres://***@db:5432/a https://a.test:8443/@b",
             ),
             ("mysql -pdummy -e x", "mysql -p*** -e x"),
+            ("ls *-écrou.txt", "ls *-écrou.txt"),
             ("echo ghp_dummydummydummydummy from-the-environment", "echo *** ***"),
             (
                 "git commit -m 'Count each token once' && mkdir -p a",

@@ -9,4 +9,5 @@ mod history;
 mod access;
 mod actions;
 mod browser;
+mod names;
 mod page;
