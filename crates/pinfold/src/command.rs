@@ -138,6 +138,7 @@ impl Command {
             blocks: blocks.into_iter().map(Block).collect(),
             not_held,
             shortfalls,
+            ledger_error: None,
         })
     }
 }
@@ -152,6 +153,8 @@ pub struct Outcome {
     blocks: Vec<Block>,
     pub(crate) not_held: Vec<Gap>,
     pub(crate) shortfalls: Vec<SandboxError>,
+    /// Why its blocks could not be recorded.
+    pub(crate) ledger_error: Option<String>,
 }
 
 impl Outcome {
@@ -163,6 +166,7 @@ impl Outcome {
             blocks: Vec::new(),
             not_held: Vec::new(),
             shortfalls: Vec::new(),
+            ledger_error: None,
         }
     }
 

@@ -21,6 +21,8 @@ pub(crate) enum Grant {
 
 /// How the grant for one command line starts.
 const LINE: &str = "line:";
+/// No grant, but held with them, since the keeper needs no disk: a block could not be written to the ledger.
+pub(crate) const UNRECORDED: &str = "unrecorded-blocks";
 
 impl Grant {
     pub(crate) fn name(self) -> &'static str {
@@ -55,8 +57,12 @@ impl Grants {
 
     /// The standing grants, and the number of approved lines.
     pub(crate) fn summary(&self) -> (Vec<&str>, usize) {
-        let (lines, standing): (Vec<&str>, _) =
-            self.0.iter().map(String::as_str).partition(|grant| grant.starts_with(LINE));
+        let (lines, standing): (Vec<&str>, _) = self
+            .0
+            .iter()
+            .map(String::as_str)
+            .filter(|grant| *grant != UNRECORDED)
+            .partition(|grant| grant.starts_with(LINE));
         (standing, lines.len())
     }
 

@@ -36,6 +36,7 @@ mod learn;
 mod ledger;
 mod line;
 mod mcp;
+mod noise;
 mod op;
 mod patch;
 mod platform;

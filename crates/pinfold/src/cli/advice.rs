@@ -1,38 +1,19 @@
 //! The narrowest next step after a refusal, and the note and the records of a run's blocks.
 
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
-use pinfold_policy::{Access, Ground, Kind, Policy, RUNTIME_BASE, sources};
+use pinfold_policy::{Access, Ground, Kind, Policy, sources};
+use pinfold_sandbox::Session;
 
-use crate::ledger::{Event, MAX_BLOCKS};
+use crate::grants::UNRECORDED;
+use crate::ledger::Event;
+use crate::noise::is_noise;
 use crate::reason::{Cause, Reason};
 use crate::terminal::{complain, quoted};
 use crate::{Attempt, Block, Outcome};
 
 /// The most blocks that the note explains.
 const MAX_NOTED: usize = 5;
-
-/// Names that programs try by themselves and do without: any step of the path, or its last step's start.
-const PROBED_FOLDERS: &[&str] =
-    &["__pycache__", "nscd", "dbus", "systemd", "fontconfig", "telemetry", "configstore", ".terminfo"];
-const PROBED_FILES: &[&str] = &[
-    ".bash_history",
-    ".zsh_history",
-    ".python_history",
-    ".node_repl_history",
-    ".sqlite_history",
-    ".lesshs",
-    ".viminfo",
-    ".wget-hsts",
-    ".zcompdump",
-    ".global-cache",
-    ".package-cache",
-    ".rustc_info.json",
-];
-/// Configuration that programs look for in the home folder, and do without.
-const PROBED_SETTINGS: &[&str] =
-    &[".bashrc", ".bash_profile", ".profile", ".zshenv", ".zshrc", ".inputrc", ".npmrc", ".curlrc"];
 
 /// How to allow what `reason` refused, if a grant can.
 pub(crate) fn for_reason(reason: &Reason, policy: &Policy) -> Option<String> {
@@ -75,29 +56,6 @@ fn narrowest_grant(path: &Path, writes: bool, policy: &Policy) -> String {
     )
 }
 
-/// Whether a block is a program's own look around, which it gets by without.
-fn is_probing(block: &Block, has_succeeded: bool, policy: &Policy) -> bool {
-    let path = Path::new(block.target());
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_stopped = |access| policy.files.judge_real(access, path, None).ground > Ground::Granted;
-    let is_system = RUNTIME_BASE.iter().chain(&["/sys", "/proc", "/dev", "/run"]).any(|base| path.starts_with(base));
-    let is_known = path.iter().any(|step| PROBED_FOLDERS.iter().any(|folder| step == *folder))
-        || PROBED_FILES.iter().any(|start| name.starts_with(start));
-    match block.attempt() {
-        Attempt::Read if is_stopped(Access::Read) => false,
-        Attempt::Read => is_known || is_system || (has_succeeded && PROBED_SETTINGS.contains(&&*name)),
-        // Tools lock and stamp a cache that they only read.
-        Attempt::Write if path.starts_with(policy.surroundings.cache_folder()) => is_known || has_succeeded,
-        Attempt::Write => is_known && !is_stopped(Access::Write),
-        _ => is_known || (has_succeeded && !path.is_absolute() && block.0.cause.is_none() && is_update_check(&name)),
-    }
-}
-
-/// Package managers ask their registries for news, and do without.
-fn is_update_check(target: &str) -> bool {
-    ["registry.npmjs.org:443", "pypi.org:443"].contains(&target)
-}
-
 /// What was blocked and why, and the narrowest grant.
 fn explain(block: &Block, policy: &Policy) -> String {
     let (path, target) = (Path::new(block.target()), block.target().to_string_lossy());
@@ -130,19 +88,11 @@ fn explain(block: &Block, policy: &Policy) -> String {
     format!("{reason} {}", step.unwrap_or_default()).trim_end().to_owned()
 }
 
-/// The blocks that are no harmless probing, the reads last.
-fn meaningful_blocks(outcome: &Outcome, policy: &Policy) -> Vec<Block> {
-    let mut blocks: Vec<Block> =
-        outcome.blocks().iter().filter(|block| !is_probing(block, outcome.status() == 0, policy)).cloned().collect();
-    blocks.sort_by_key(|block| block.attempt() == Attempt::Read);
-    blocks
-}
-
 /// Records what the sandbox refused to the command `subject`, and tells the person on standard error.
-/// Returns those blocks.
-pub(crate) fn conclude(outcome: &Outcome, subject: &str, policy: &Policy) -> Vec<Block> {
-    let blocks = meaningful_blocks(outcome, policy);
-    tell(&blocks, subject, policy, |block| explain(block, policy));
+/// Returns the blocks that are no noise.
+pub(crate) fn conclude(outcome: &mut Outcome, subject: &str, policy: &Policy) -> Vec<Block> {
+    let blocks = record(outcome, subject, policy, policy);
+    tell(&blocks, |block| explain(block, policy));
     if let Some(cause) =
         crate::signing::hindrance(subject, outcome.status(), policy).filter(|_| outcome.enforcement() != "none")
     {
@@ -152,8 +102,8 @@ pub(crate) fn conclude(outcome: &Outcome, subject: &str, policy: &Policy) -> Vec
 }
 
 /// As `conclude`, for a step of a preparation, which runs `enclosed` in far less than the person's `own` policy.
-pub(crate) fn conclude_step(outcome: &Outcome, subject: &str, enclosed: &Policy, own: &Policy) {
-    tell(&meaningful_blocks(outcome, enclosed), subject, own, |block| match block.ruling(enclosed) {
+pub(crate) fn conclude_step(outcome: &mut Outcome, subject: &str, enclosed: &Policy, own: &Policy) {
+    tell(&record(outcome, subject, enclosed, own), |block| match block.ruling(enclosed) {
         Some((Access::Write, ruling)) if ruling.ground < Ground::Granted && block.0.cause.is_none() => {
             format!("Writing {} is refused. A step writes only the project and its caches.", block.target().display())
         }
@@ -161,9 +111,22 @@ pub(crate) fn conclude_step(outcome: &Outcome, subject: &str, enclosed: &Policy,
     });
 }
 
-fn tell(blocks: &[Block], subject: &str, policy: &Policy, explain: impl Fn(&Block) -> String) {
+/// Records every block of a run that was `held` by one policy, under the person's `own`. Returns those that are no
+/// noise, the reads last.
+fn record(outcome: &mut Outcome, subject: &str, held: &Policy, own: &Policy) -> Vec<Block> {
+    let judged = |block: &Block| (block.clone(), is_noise(block, outcome.status() == 0, held));
+    let all: Vec<(Block, bool)> = outcome.blocks().iter().map(judged).collect();
     // The command has run, so a ledger that fails can only be reported.
-    Event::Blocks(blocks).record(subject, policy).err().iter().for_each(complain);
+    if let Err(error) = Event::Blocks(&all).record(subject, own) {
+        complain(format_args!("the blocks of this command are NOT RECORDED: {error}"));
+        outcome.ledger_error = Some(error.to_string());
+    }
+    let mut blocks: Vec<Block> = all.into_iter().filter(|(_, is_noise)| !is_noise).map(|(block, _)| block).collect();
+    blocks.sort_by_key(|block| block.attempt() == Attempt::Read);
+    blocks
+}
+
+fn tell(blocks: &[Block], explain: impl Fn(&Block) -> String) {
     for block in blocks.iter().take(MAX_NOTED) {
         complain(format_args!("blocked: {}", explain(block)));
     }
@@ -172,12 +135,23 @@ fn tell(blocks: &[Block], subject: &str, policy: &Policy, explain: impl Fn(&Bloc
     }
 }
 
-/// Records what is refused to the background jobs of `subject`, which nobody is waiting to be told of.
-pub(crate) fn late_recorder(subject: &str, policy: &Policy) -> impl Fn(Block) + Sync {
-    let recorded = AtomicUsize::new(0);
-    move |block| {
-        if !is_probing(&block, true, policy) && recorded.fetch_add(1, Ordering::Relaxed) < MAX_BLOCKS {
-            let _ = Event::Blocks(&[block]).record(subject, policy);
-        }
+/// Records what is refused to a background job of `subject`. Nobody waits for that job, so a failure is left with the
+/// session for its next command to report.
+pub(crate) fn record_late(block: Block, subject: &str, policy: &Policy) {
+    let is_noise = is_noise(&block, true, policy);
+    let surroundings = &policy.surroundings;
+    if Event::Blocks(&[(block, is_noise)]).record(subject, policy).is_err()
+        && let Some(id) = &surroundings.session
+        && let Ok(Some(session)) = Session::find(&surroundings.state_folder(), id)
+    {
+        let _ = session.set(UNRECORDED, true);
+    }
+}
+
+/// Reports a failure that `record_late` has left, once.
+pub(crate) fn report_unrecorded(session: &Session) {
+    if session.description.grants.contains(UNRECORDED) {
+        complain("blocks of a background job of this session are NOT RECORDED: the ledger could not be written.");
+        let _ = session.set(UNRECORDED, false);
     }
 }

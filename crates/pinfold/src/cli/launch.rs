@@ -24,8 +24,8 @@ impl Launch<'_> {
 
     /// `output` takes the place of standard output.
     pub(super) fn confined_with(&self, policy: &Policy, output: Option<Stream>) -> Result<Outcome, crate::RunError> {
-        let on_late_block = &advice::late_recorder(self.subject, &policy.0);
-        let on_late_block = &|block| on_late_block(Block(block));
+        self.session.into_iter().for_each(advice::report_unrecorded);
+        let on_late_block = &|block| advice::record_late(Block(block), self.subject, &policy.0);
         let command = policy.command(&self.words[0]).args(&self.words[1..]).current_dir(self.cwd).watch(self.watch);
         let command = output.into_iter().fold(command, crate::Command::stdout);
         command.launch(true, self.session.map(|session| Stay { session, on_late_block }))

@@ -82,9 +82,9 @@ impl Learn {
         let output = self.json.then(|| std::os::fd::AsFd::as_fd(&io::stderr()).try_clone_to_owned()).transpose()?;
         #[cfg(not(unix))]
         let output = None;
-        let outcome = Launch { words: &self.command, subject, cwd, watch: true, session: session.as_ref() }
+        let mut outcome = Launch { words: &self.command, subject, cwd, watch: true, session: session.as_ref() }
             .confined_with(&policy, output)?;
-        let blocks = advice::conclude(&outcome, subject, &policy.0);
+        let blocks = advice::conclude(&mut outcome, subject, &policy.0);
         match &outcome.not_started {
             Some(cause) if blocks.is_empty() => return Err(cause.to_string().into()),
             _ if outcome.status() == 0 => {}

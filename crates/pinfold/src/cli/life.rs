@@ -50,8 +50,8 @@ impl<'a> Life<'a> {
         let widened = clearance.widen(&self.desk.policy)?;
         let launch =
             Launch { words: &self.words, subject: self.line, cwd: &self.cwd, watch, session: self.session.as_ref() };
-        let outcome = clearance.run(&widened, &launch)?;
-        let blocks = advice::conclude(&outcome, self.line, &widened.0).into_iter();
+        let mut outcome = clearance.run(&widened, &launch)?;
+        let blocks = advice::conclude(&mut outcome, self.line, &widened.0).into_iter();
         let wanted: Vec<(Block, Need)> = blocks
             .filter_map(|block| self.remedy(&block, &widened).map(|need| (block, need)))
             .take(MAX_RETRIED)

@@ -8,10 +8,13 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::{Common, Exit};
-use crate::ledger::{Filter, Ledger, field};
+use crate::ledger::{Chain, Filter, Ledger, field};
 use crate::terminal::say;
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
+
+const NOT_SHOWN: &str = "The chain has no key, so a ledger that was removed or rewritten together with its head looks \
+    whole. To see that too, keep the newest hash elsewhere and look for it later.";
 
 #[derive(Args)]
 pub(super) struct Log {
@@ -86,8 +89,14 @@ impl Log {
     fn report(&self, ledger: &Ledger) -> Exit {
         let found = ledger.verify()?;
         match &found {
-            Ok(count) if self.json => say(json!({"intact": true, "records": count})),
-            Ok(count) => say(format_args!("The ledger is intact. Records: {count}.")),
+            Ok(chain) if self.json => {
+                say(json!({"intact": true, "records": chain.records, "newest": chain.newest, "not_shown": NOT_SHOWN}))
+            }
+            Ok(Chain { records, newest: Some(hash) }) => say(format_args!(
+                "The ledger is intact as far as its hashes show. Records: {records}. The newest: {hash}."
+            ))
+            .and_then(|()| say(NOT_SHOWN)),
+            Ok(_) => say("There are no records. A ledger that was removed whole looks the same."),
             Err(damage) if self.json => say(json!({"intact": false, "record": damage.record, "cause": damage.cause})),
             Err(damage) => {
                 let place = damage
@@ -95,7 +104,7 @@ impl Log {
                     .as_ref()
                     .map(|(file, line)| format!(" ({}:{line})", file.display()))
                     .unwrap_or_default();
-                say(format_args!("Record {}{place} is damaged: {}.", damage.record, damage.cause))
+                say(format_args!("Record {}{place} cannot be trusted: {}.", damage.record, damage.cause))
             }
         }?;
         Ok(u8::from(found.is_err()))

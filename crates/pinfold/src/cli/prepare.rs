@@ -87,11 +87,11 @@ fn do_job(ConfinedJob { flags, enclosure, words, scratch }: &ConfinedJob) -> Exi
     let policy = own.enclosed(enclosure, words.iter().map(Into::into).collect())?;
     let (nothing, _) = std::io::pipe()?;
     let command = policy.command(&words[0]).args(&words[1..]).current_dir(&enclosure.root).stdin(nothing);
-    let outcome = end_when_let_go(Some(scratch.clone()), || command.launch(false, None))?;
+    let mut outcome = end_when_let_go(Some(scratch.clone()), || command.launch(false, None))?;
     outcome.not_started.iter().for_each(complain);
     // A check is expected to knock on walls, and its output may be a part of the stamp.
     if enclosure.writes_root {
-        advice::conclude_step(&outcome, &line(words), &policy.0, &own.0);
+        advice::conclude_step(&mut outcome, &line(words), &policy.0, &own.0);
     }
     Ok(outcome.status())
 }

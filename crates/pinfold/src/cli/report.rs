@@ -60,7 +60,7 @@ impl ReportFile {
         let blocks: Vec<_> = blocks
             .map(|block| json!({"access": block.attempt().name(), "target": block.target().to_string_lossy()}))
             .collect();
-        let report = json!({"version": VERSION, "status": outcome.status(), "enforcement": outcome.enforcement(), "blocks": blocks, "not_held": outcome.not_held});
+        let report = json!({"version": VERSION, "status": outcome.status(), "enforcement": outcome.enforcement(), "blocks": blocks, "not_held": outcome.not_held, "ledger_error": outcome.ledger_error});
         let file = match self.place {
             Place::Stream(file) => Ok(file),
             Place::InFolder(folder, name) => folder.replace(&name),

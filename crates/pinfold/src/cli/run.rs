@@ -33,8 +33,9 @@ impl Run {
         let report = self.report.as_deref().map(|path| ReportFile::claim(path, &policy.0)).transpose()?;
         let cwd = std::env::current_dir()?;
         let subject = &self.command.join(" ".as_ref()).to_string_lossy().into_owned();
-        let outcome = Launch { words: &self.command, subject, cwd: &cwd, watch: self.watch, session: session.as_ref() }
-            .confined(&policy)?;
+        let mut outcome =
+            Launch { words: &self.command, subject, cwd: &cwd, watch: self.watch, session: session.as_ref() }
+                .confined(&policy)?;
         if let Some(cause) = &outcome.not_started {
             complain(cause);
             out_of_view(self.command[0].as_ref(), &cwd, &policy)
@@ -42,7 +43,7 @@ impl Run {
                 .iter()
                 .for_each(complain);
         }
-        advice::conclude(&outcome, subject, &policy.0);
+        advice::conclude(&mut outcome, subject, &policy.0);
         report.map_or(Ok(()), |report| report.write(&outcome))?;
         Ok(outcome.status())
     }

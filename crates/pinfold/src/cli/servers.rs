@@ -162,9 +162,9 @@ impl Server {
         let is_confined = is_forced || (!on_host && settings.is_on(switch));
         let status = if is_confined && (is_forced || pinfold_sandbox::is_available()) {
             let command = policy.command(&self.command[0]).args(&self.command[1..]).stdin(stdin).stdout(stdout);
-            let outcome = command.launch(false, None)?;
+            let mut outcome = command.launch(false, None)?;
             outcome.not_started.iter().for_each(complain);
-            advice::conclude(&outcome, &self.command.join(" ".as_ref()).to_string_lossy(), &policy.0);
+            advice::conclude(&mut outcome, &self.command.join(" ".as_ref()).to_string_lossy(), &policy.0);
             outcome.status()
         } else if is_confined {
             return Err(format!(

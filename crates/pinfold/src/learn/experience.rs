@@ -34,6 +34,7 @@ impl Experience {
                 ("answer", "allow") => _ = approved.insert(text("subject")),
                 ("answer", _) => _ = declined.insert(text("subject")),
                 (_, "allow") => {}
+                _ if record["noise"] == true => {}
                 (event, _) => {
                     let Some(sighting) = Sighting::of(&record) else { return Ok(()) };
                     let (count, by_rule) = stopped.entry((text("project"), text("subject"), sighting)).or_default();

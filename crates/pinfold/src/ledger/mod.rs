@@ -18,7 +18,8 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::filter::{Filter, field};
 pub(crate) use self::mask::Mask;
-pub(crate) use self::record::{Event, MAX_BLOCKS};
+pub(crate) use self::read::Chain;
+pub(crate) use self::record::Event;
 use crate::platform::read_at;
 
 const VERSION: u32 = 1;
@@ -28,7 +29,7 @@ const HASH_FIELD: &str = ",\"hash\":\"";
 /// `head` is overwritten in place with one small write, which a kill cannot tear.
 const HEAD_SIZE: usize = 256;
 /// Above any record, whose fields are cut to size.
-const MAX_RECORD: u64 = 256 << 10;
+const MAX_RECORD: u64 = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the ledger in {} cannot be used: {}", .0.display(), .1)]
@@ -60,6 +61,9 @@ struct Link {
     seq: u64,
     prev: String,
     hash: String,
+    /// The head was gone when this record was written, so the records before it may have been cut short.
+    #[serde(default)]
+    head_lost: bool,
 }
 
 impl Link {
@@ -111,6 +115,7 @@ impl Ledger {
             open(&head_path)
         })?;
         head_file.lock()?;
+        let mut head_lost = false;
         let mut head = match read_head(&head_file) {
             Some(head) if head.version > VERSION => {
                 return Err(io::Error::other("it was written by a later version of Pinfold"));
@@ -118,13 +123,19 @@ impl Ledger {
             Some(head) => head,
             None => {
                 let firsts = self.firsts()?;
-                Head {
+                head_lost = !firsts.is_empty();
+                let head = Head {
                     version: VERSION,
                     seq: 0,
                     hash: GENESIS.into(),
                     current: *firsts.last().unwrap_or(&1),
                     oldest: *firsts.first().unwrap_or(&1),
+                };
+                // A new ledger has its head before its first file, so that files without a head always mean damage.
+                if !head_lost {
+                    write_head(&head_file, &head)?;
                 }
+                head
             }
         };
         let mut file = open(&self.file(head.current))?;
@@ -137,7 +148,10 @@ impl Ledger {
         for record in records {
             head.seq += 1;
             let time = humantime::format_rfc3339_millis(std::time::SystemTime::now());
-            let fields = record.to_string();
+            let mut fields = record.to_string();
+            if std::mem::take(&mut head_lost) {
+                fields = fields.replacen('{', r#"{"head_lost":true,"#, 1);
+            }
             let hashed = format!(
                 r#"{{"version":{VERSION},"seq":{},"time":"{time}",{},"prev":"{}""#,
                 head.seq,
@@ -210,7 +224,7 @@ mod tests {
         (1..=60).for_each(|seq| assert_eq!(ledger.append(&[serde_json::json!({"event": "test"})]).unwrap(), seq));
         let firsts = ledger.firsts().unwrap();
         assert_eq!(firsts.len(), 3);
-        assert_eq!(ledger.verify().unwrap(), Ok(61 - firsts[0]));
+        assert_eq!(ledger.verify().unwrap().unwrap().records, 61 - firsts[0]);
         fs::remove_file(ledger.file(firsts[0])).unwrap();
         assert_eq!(ledger.verify().unwrap().unwrap_err().record, firsts[0]);
     }

@@ -23,6 +23,14 @@ pub(crate) struct Damage {
     pub(crate) place: Option<(PathBuf, usize)>,
 }
 
+/// A chain with no fault in it.
+#[derive(Debug)]
+pub(crate) struct Chain {
+    pub(crate) records: u64,
+    /// The hash of the newest record, which vouches for all before it.
+    pub(crate) newest: Option<String>,
+}
+
 impl Ledger {
     /// Hands each record from `position` on to `each`, with the line that it is stored as.
     pub(crate) fn records(
@@ -70,8 +78,8 @@ impl Ledger {
         Ok(())
     }
 
-    /// The number of records, or the first that is damaged.
-    pub(crate) fn verify(&self) -> Result<Result<u64, Damage>, LedgerError> {
+    /// The chain, or its first fault.
+    pub(crate) fn verify(&self) -> Result<Result<Chain, Damage>, LedgerError> {
         let head_file = File::open(self.folder.join("head")).ok();
         head_file.as_ref().map_or(Ok(()), File::lock_shared).map_err(|error| self.failure(error))?;
         let head = head_file.as_ref().and_then(read_head);
@@ -83,6 +91,9 @@ impl Ledger {
             let link = Link::of(line);
             let cause = match (&link, &last) {
                 (None, _) => Some("it does not match its hash"),
+                (Some(link), _) if link.head_lost => {
+                    Some("the ledger's head was gone when it was written, so records before it may be missing")
+                }
                 (Some(link), _) if link.seq != record => Some("it is missing or out of order"),
                 (Some(link), Some(last)) if link.prev != last.hash => Some("it does not follow from the record before"),
                 (Some(link), None) if link.seq == 1 && link.prev != GENESIS => Some("it does not start the chain"),
@@ -96,12 +107,16 @@ impl Ledger {
             (last, count) = (link, count + 1);
             Ok(())
         })?;
-        let newest = last.map_or(oldest - 1, |last| last.seq);
-        let cut = head.filter(|head| head.seq > newest).map(|_| Damage {
-            record: newest + 1,
-            cause: "it is missing from the end",
-            place: None,
-        });
-        Ok(damage.or(cut).map_or(Ok(count), Err))
+        let newest = last.as_ref().map_or(oldest.saturating_sub(1), |last| last.seq);
+        let has_files = !self.firsts().map_err(|error| self.failure(error))?.is_empty();
+        let at_end = match head {
+            Some(head) if head.seq > newest => Some("it is missing from the end"),
+            None if has_files => Some("the ledger's head is gone, so this and later records may be missing"),
+            _ => None,
+        };
+        Ok(match damage.or(at_end.map(|cause| Damage { record: newest + 1, cause, place: None })) {
+            Some(damage) => Err(damage),
+            None => Ok(Chain { records: count, newest: last.map(|last| last.hash) }),
+        })
     }
 }

@@ -9,8 +9,6 @@ use crate::{Block, Decision, Verdict};
 /// The most characters that a field keeps.
 const MAX_FIELD: usize = 2000;
 const MAX_REASONS: usize = 12;
-/// The most blocks of one run that are recorded, so that a flood cannot rotate the past away.
-pub(crate) const MAX_BLOCKS: usize = 100;
 
 pub(crate) enum Event<'a> {
     /// A decision, the outline of its call, and the client or server that the call came through.
@@ -24,10 +22,9 @@ pub(crate) enum Event<'a> {
         saved_in: Option<&'a std::path::Path>,
     },
     /// The person gave a session a standing grant, or took it back.
-    Grant {
-        is_held: bool,
-    },
-    Blocks(&'a [Block]),
+    Grant { is_held: bool },
+    /// What the sandbox refused, each with whether it is known noise.
+    Blocks(&'a [(Block, bool)]),
 }
 
 impl Event<'_> {
@@ -57,30 +54,39 @@ impl Event<'_> {
                     json!({"event": "answer", "decider": "person", "question": "grant", "answer": answer, "verdict": verdict}),
                 ]
             }
-            Self::Blocks(blocks) => blocks.iter().take(MAX_BLOCKS).map(|block| block_fields(block, policy)).collect(),
+            Self::Blocks(blocks) => {
+                blocks.iter().map(|(block, is_noise)| block_fields(block, *is_noise, policy)).collect()
+            }
         };
         if records.is_empty() {
             return Ok(());
         }
         let (mask, digest) = (Mask::of(policy), policy.digest());
+        let mut common = json!({
+            "subject": subject,
+            "project": policy.surroundings.project.to_string_lossy(),
+            "session": policy.surroundings.session,
+        });
+        mask_texts(&mut common, &mask);
         for record in &mut records {
-            (record["subject"], record["project"]) =
-                (subject.into(), policy.surroundings.project.to_string_lossy().into());
-            record["session"] = json!(policy.surroundings.session);
             mask_texts(record, &mask);
+            for name in ["subject", "project", "session"] {
+                record[name] = common[name].clone();
+            }
             record["policy_digest"] = digest.as_str().into();
         }
         Ledger::of(&policy.surroundings).append(&records).map(drop)
     }
 }
 
-fn block_fields(block: &Block, policy: &Policy) -> Value {
+fn block_fields(block: &Block, is_noise: bool, policy: &Policy) -> Value {
     let ruling = block.ruling(policy).map(|(_, ruling)| ruling).or_else(|| block.host_ruling(policy));
     let origin = ruling.and_then(|ruling| ruling.origin).filter(|origin| !origin.source.is_automatic());
     json!({
         "event": "block",
         "decider": "sandbox",
         "verdict": Verdict::Deny,
+        "noise": is_noise,
         "access": block.attempt().name(),
         "target": block.target().to_string_lossy(),
         "rule": origin.map(|origin| &origin.text),
@@ -92,9 +98,13 @@ fn block_fields(block: &Block, policy: &Policy) -> Value {
 fn mask_texts(value: &mut Value, mask: &Mask) {
     match value {
         Value::String(text) => {
-            let masked = mask.apply(&text[..text.floor_char_boundary(5 * MAX_FIELD)]);
-            *text =
-                masked.char_indices().nth(MAX_FIELD).map_or(masked.clone(), |(end, _)| format!("{}…", &masked[..end]));
+            let start = &text[..text.floor_char_boundary(5 * MAX_FIELD)];
+            let masked = mask.apply(start);
+            let mut kept: String = masked.chars().take(MAX_FIELD).collect();
+            if start.len() < text.len() || kept.len() < masked.len() {
+                kept.push('…');
+            }
+            *text = kept;
         }
         Value::Array(items) => items.iter_mut().for_each(|item| mask_texts(item, mask)),
         Value::Object(fields) => fields.values_mut().for_each(|field| mask_texts(field, mask)),

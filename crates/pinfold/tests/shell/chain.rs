@@ -121,3 +121,22 @@ fn a_version_1_ledger_still_verifies_and_takes_new_records() {
     let records = fixture.records(&[]);
     assert_eq!((&records[0]["subject"], &records[2]["prev"]), (&json!("git push"), &records[1]["hash"]));
 }
+
+#[test]
+fn a_ledger_without_its_head_is_never_called_intact() {
+    for is_removed in [false, true] {
+        let fixture = with_records(2);
+        assert!(fixture.pinfold(&["log", "--verify"]).ok().contains("no key"));
+        fixture.write(FIRST_FILE, fixture.read(FIRST_FILE).unwrap().split_inclusive('\n').next().unwrap());
+        let head = fixture.write(&format!("{FOLDER}/head"), "");
+        if is_removed {
+            std::fs::remove_file(head).unwrap();
+        }
+        // A new record brings a new head, which must not cover up the loss.
+        for _ in 0..2 {
+            let said = fixture.pinfold(&["log", "--verify"]);
+            assert!(said.status == 1 && said.out.contains("Record 2") && said.out.contains("head"), "{said:?}");
+            fixture.shell("tool next");
+        }
+    }
+}

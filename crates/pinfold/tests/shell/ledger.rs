@@ -137,3 +137,40 @@ fn a_confined_command_cannot_change_the_ledger_even_with_its_folder_granted() {
         fixture.pinfold(&["log", "--verify"]).ok();
     });
 }
+
+#[test]
+fn every_block_is_recorded_and_only_known_places_stay_out_of_the_note() {
+    with_sandbox(|fixture| {
+        for name in ["telemetry", "dbus", "systemd", "fontconfig", "__pycache__", ".bash_history"] {
+            fixture.make_folder(format!("outside/{name}"));
+            fixture.write(&format!("outside/{name}/file"), "");
+            let target = format!("outside/{name}/file");
+            names(&fixture.confined(&format!("exec 2>/dev/null; echo > ~/{target}")).err, &["blocked", &target]);
+            holds(&fixture.records(&["--grep", &target])[0], json!({"event": "block", "noise": false}));
+        }
+        assert_eq!(fixture.confined("exec 2>/dev/null; echo > ~/.bash_history").err, "");
+        holds(
+            fixture.records(&[]).last().unwrap(),
+            json!({"target": fixture.home.join(".bash_history"), "noise": true}),
+        );
+        fixture.confined("for n in $(seq 150); do echo > ~/many-$n; done 2>/dev/null");
+        assert_eq!(fixture.records(&["--grep", "many-"]).len(), 150);
+    });
+}
+
+#[test]
+fn blocks_that_cannot_be_recorded_are_reported_also_those_of_a_background_job() {
+    with_sandbox(|fixture| {
+        let session = fixture.session("late");
+        session.run("mkfifo go done; (read _ < go; touch ~/late || echo > done) > /dev/null 2>&1 &");
+        fixture.write(FOLDER, "a file, where the folder belongs");
+        let blocked = fixture.pinfold(&["run", "--report", "r.json", "--", "touch", "../now"]);
+        names(&blocked.err, &["NOT RECORDED"]);
+        names(&fixture.read("project/r.json").unwrap(), &["\"ledger_error\":\"the ledger"]);
+        fixture.host("echo > go; cat done");
+        crate::fixture::session::eventually("the next command reports it", || {
+            said(&mut session.script(&[], "true")).err.contains("background job of this session are NOT RECORDED")
+        });
+        assert_eq!(said(&mut session.script(&[], "true")).err, "");
+    });
+}
