@@ -84,10 +84,8 @@ impl Grants {
         let grant = (!self.0.is_empty()).then(|| Self::answering(policy, line, &decision)).flatten();
         let Some(grant) = grant.filter(|grant| self.0.contains(grant)) else { return decision };
         let reason = match grant.starts_with(LINE) {
-            true => Reason::stated("session-approval", "The person has approved this line for the session."),
-            false => {
-                Reason::stated("outside-read-grant", "The person has allowed plain outside reads for the session.")
-            }
+            true => Reason::stated("session-approval", "This line has been approved for the session."),
+            false => Reason::stated("outside-read-grant", "Plain outside reads have been allowed for the session."),
         };
         decision.lift(reason);
         decision.shell.iter_mut().for_each(|details| details.was_seen = details.run != Run::Host);

@@ -5,7 +5,7 @@ use pinfold_policy::{Profile, Setting, hash_of};
 use super::{Answer, Need, Pending, Petition, Question, remember};
 use crate::flags::{Common, Fallible, hold, load, open};
 use crate::grants::Grants;
-use crate::ledger::Event;
+use crate::ledger::{Decider, Event};
 use crate::resolved::{Request, Use};
 use crate::{Call, Decision, Policy, Reason, Resolved, Run, Scope, Verdict};
 
@@ -154,11 +154,28 @@ impl Desk {
 
     /// Records the person's answer, and makes it last as they chose. Returns a note on any rules that were saved.
     pub(crate) fn answer(&self, question: &Question, answer: Answer) -> Fallible<Option<String>> {
+        self.answer_from(Decider::Person, question, answer)
+    }
+
+    /// Likewise for an answer that came back through a client, which is no evidence that a person gave it.
+    pub(crate) fn answer_by_client(&self, question: &Question, answer: Answer) -> Fallible<Option<String>> {
+        self.answer_from(Decider::Client, question, answer)
+    }
+
+    fn answer_from(&self, decider: Decider, question: &Question, answer: Answer) -> Fallible<Option<String>> {
         let rules = if answer == Answer::Always { &question.rules[..] } else { &[] };
         let saved_in = (!rules.is_empty()).then(|| self.flags.own_file()).transpose()?;
         let run = question.need.as_ref().map(|need| need.run);
-        Event::Answer { question: &question.kind, answer: answer.name(), run, rules, saved_in: saved_in.as_deref() }
-            .record(&question.subject, &self.policy.0)?;
+        Event::Answer {
+            decider,
+            via: &self.via,
+            question: &question.kind,
+            answer: answer.name(),
+            run,
+            rules,
+            saved_in: saved_in.as_deref(),
+        }
+        .record(&question.subject, &self.policy.0)?;
         if let Some((id, grant)) =
             self.flags.session.as_ref().zip(question.grant.as_ref()).filter(|_| answer == Answer::Session)
         {

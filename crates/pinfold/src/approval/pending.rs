@@ -111,12 +111,12 @@ impl Pending {
         key.map_or(Ok(()), |key| self.0.replace(&prompted(call), &Prompted { key: key.into() }))
     }
 
-    /// The client has made its call. If it had a question to ask first, records the yes.
+    /// The client has made its call. If it had a question to ask first, records that it let the call through.
     pub(crate) fn settle_by_client(&self, call: &str) -> Fallible<()> {
         let name = prompted(call);
         let Some(Prompted { key }) = self.0.read(&name)?.filter(|_| self.0.remove(&name)) else { return Ok(()) };
         if let Some(petition) = self.live(&asked(&key), QUESTION_LIFE) {
-            Desk::open(&petition.flags, &petition.via)?.answer(&petition.question, Answer::Once)?;
+            Desk::open(&petition.flags, &petition.via)?.answer_by_client(&petition.question, Answer::Once)?;
             self.withdraw(&key);
         }
         Ok(())

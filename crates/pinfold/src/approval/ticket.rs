@@ -24,7 +24,7 @@ pub(crate) struct Ticket {
     pub(crate) line: String,
     pub(crate) flags: Common,
     pub(crate) via: String,
-    /// The key of the question that the person has said yes to, if the wrapper runs at all.
+    /// The key of the question that has been answered with a yes, if the wrapper runs at all.
     pub(crate) approved: Option<String>,
     /// Likewise, a question about running with more than the decision gives.
     pub(crate) wider: Option<Question>,

@@ -75,7 +75,7 @@ impl Log {
             "answer" => (field("answer"), String::new()),
             _ => (field("verdict"), String::new()),
         };
-        let why = [field("decider"), field("code"), field("run"), field("rule"), field("source")];
+        let why = [field("decider"), field("note"), field("code"), field("run"), field("rule"), field("source")];
         let why: Vec<&str> = why.into_iter().filter(|part| !part.is_empty()).collect();
         say(format_args!(
             "{:>6} {} {outcome:<6} [{}] {about}{}",

@@ -33,7 +33,7 @@ impl Wrapped {
         let desk = &life.desk;
         let retry_key = desk.retry_key(&self.line, &life.cwd);
         if let Some(question) = &ticket.asked {
-            desk.answer(question, Answer::Once)?;
+            desk.answer_by_client(question, Answer::Once)?;
             desk.pending().withdraw(ticket.approved.as_ref().filter(|_| ticket.wider.is_none()).unwrap_or(&retry_key));
         }
 

@@ -12,6 +12,8 @@ pub(super) struct Want {
     pub(super) count: usize,
     /// The person has said yes to it.
     pub(super) was_approved: bool,
+    /// A client has, with or without asking the person.
+    pub(super) was_let_through: bool,
 }
 
 #[derive(Default)]
@@ -26,12 +28,13 @@ impl Experience {
     /// because the user's policy holds for all.
     pub(crate) fn recorded(flags: &Common, policy: &Policy, filter: &Filter) -> Fallible<Self> {
         let matches = filter.matcher(Some(&policy.0.surroundings.project));
-        let (mut declined, mut approved) = (HashSet::new(), HashSet::new());
+        let (mut declined, mut approved, mut let_through) = (HashSet::new(), HashSet::new(), HashSet::new());
         let mut stopped = BTreeMap::<(String, String, Sighting), (usize, bool)>::new();
         Ledger::of(&policy.0.surroundings).records(&mut Default::default(), |record, _| {
             let text = |name| field(&record, name).to_owned();
             match (field(&record, "event"), field(&record, "verdict")) {
-                ("answer", "allow") => _ = approved.insert(text("subject")),
+                ("answer", "allow") if record["decider"] == "person" => _ = approved.insert(text("subject")),
+                ("answer", "allow") => _ = let_through.insert(text("subject")),
                 ("answer", _) => _ = declined.insert(text("subject")),
                 (_, "allow") => {}
                 _ if record["noise"] == true => {}
@@ -51,8 +54,9 @@ impl Experience {
             }
             if count > 0 {
                 let want = experience.wants.entry(sighting).or_default();
-                *want =
-                    Want { count: want.count + count, was_approved: want.was_approved || approved.contains(&subject) };
+                want.count += count;
+                want.was_approved |= approved.contains(&subject);
+                want.was_let_through |= let_through.contains(&subject);
             }
         }
         for (project, mut sightings) in refused {
@@ -68,7 +72,7 @@ impl Experience {
     pub(crate) fn wanting(self, blocks: &[Block], policy: &Policy) -> Self {
         let mask = Mask::of(&policy.0);
         let seen = |block: &Block| Sighting::of_block(block.attempt().name(), &mask.apply(block.target().to_str()?));
-        let once = Want { count: 1, was_approved: false };
+        let once = Want { count: 1, ..Want::default() };
         Self { wants: blocks.iter().filter_map(seen).map(|sighting| (sighting, once)).collect(), ..self }
     }
 }

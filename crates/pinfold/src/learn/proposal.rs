@@ -35,6 +35,7 @@ pub(crate) struct Step {
     pub(crate) subject: String,
     pub(crate) count: usize,
     pub(crate) approved: bool,
+    pub(crate) let_through: bool,
     pub(crate) becomes: Fate,
 }
 
@@ -89,7 +90,7 @@ impl Proposal {
             }
         }
         let (subject, becomes) = (sighting.to_string(), sighting.fate(&next));
-        self.steps.push(Step { additions, subject, count: 0, approved: false, becomes });
+        self.steps.push(Step { additions, subject, count: 0, approved: false, let_through: false, becomes });
         *wider = next;
         Ok(())
     }
@@ -118,6 +119,7 @@ impl Proposal {
         for (sighting, want) in avoided {
             if let Some(step) = self.steps.get_mut(stages.partition_point(|stage| !sighting.passes(stage))) {
                 (step.count, step.approved) = (step.count + want.count, step.approved || want.was_approved);
+                step.let_through |= want.was_let_through;
             }
         }
     }
@@ -133,9 +135,13 @@ impl Proposal {
 
     /// What each addition is for, and what is left out, a line each.
     pub(crate) fn explanation(&self) -> Vec<String> {
-        let steps = self.steps.iter().map(|Step { additions, subject, count, approved, becomes }| {
+        let steps = self.steps.iter().map(|Step { additions, subject, count, approved, let_through, becomes }| {
             let entries: Vec<&str> = additions.iter().map(|addition| &*addition.entry).collect();
-            let answer = if *approved { "you approved it" } else { "no answer recorded" };
+            let answer = match (approved, let_through) {
+                (true, _) => "you approved it",
+                (false, true) => "the client let it through",
+                (false, false) => "no answer recorded",
+            };
             let place = becomes.run.as_ref().map(|run| format!("; would run: {run}")).unwrap_or_default();
             format!("{} ({count}x; {answer}{place}) for: {subject}", entries.join(" and "))
         });

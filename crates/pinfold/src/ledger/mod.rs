@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::filter::{Filter, field};
 pub(crate) use self::mask::Mask;
 pub(crate) use self::read::Chain;
-pub(crate) use self::record::Event;
+pub(crate) use self::record::{Decider, Event};
 use crate::platform::read_at;
 
 const VERSION: u32 = 1;

@@ -10,11 +10,22 @@ use crate::{Block, Decision, Verdict};
 const MAX_FIELD: usize = 2000;
 const MAX_REASONS: usize = 12;
 
+/// Who is known to have given an answer.
+#[derive(Clone, Copy)]
+pub(crate) enum Decider {
+    /// At Pinfold's own prompt, by `approve`, or on the page.
+    Person,
+    /// A client that was handed the question. It does not say whether it put it to anybody.
+    Client,
+}
+
 pub(crate) enum Event<'a> {
     /// A decision, the outline of its call, and the client or server that the call came through.
     Decision(&'a Decision, Value, &'a str),
-    /// What the person answered to a question, and the rules that were saved for it.
+    /// The answer to a question, and the rules that were saved for it.
     Answer {
+        decider: Decider,
+        via: &'a str,
         question: &'a str,
         answer: &'static str,
         run: Option<crate::Run>,
@@ -38,14 +49,19 @@ impl Event<'_> {
                 (fields["event"], fields["decider"]) = ("decision".into(), "policy".into());
                 vec![fields]
             }
-            Self::Answer { question, answer, run, rules, saved_in } => {
+            Self::Answer { decider, via, question, answer, run, rules, saved_in } => {
                 let verdict = if answer == "no" { Verdict::Deny } else { Verdict::Allow };
                 let (rule, source) = (
                     Some(rules.join(", ")).filter(|rule| !rule.is_empty()),
                     saved_in.map(|file| file.to_string_lossy()),
                 );
+                let (decider, note) = match (decider, verdict) {
+                    (Decider::Person, _) => ("person", None),
+                    (Decider::Client, Verdict::Allow) => ("client", Some("the client let it through")),
+                    (Decider::Client, _) => ("client", Some("the client declined it")),
+                };
                 vec![
-                    json!({"event": "answer", "decider": "person", "question": question, "answer": answer, "verdict": verdict, "run": run, "rule": rule, "source": source}),
+                    json!({"event": "answer", "decider": decider, "note": note, "via": via, "question": question, "answer": answer, "verdict": verdict, "run": run, "rule": rule, "source": source}),
                 ]
             }
             Self::Grant { is_held } => {

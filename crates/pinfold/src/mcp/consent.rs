@@ -27,7 +27,7 @@ pub(super) fn ask(client: &Peer, desk: &Desk, key: String, question: &Question) 
         let (why, how) = (question.explanation(), desk.petition(key, question)?);
         return Err(format!("Pinfold needs the person's approval, so this was not run. {why} {how}").into());
     };
-    desk.answer(question, answer)?;
+    desk.answer_by_client(question, answer)?;
     if answer == Answer::No {
         // Some clients decline by themselves when nobody is there.
         let (why, how) = (question.explanation(), desk.petition(key, question)?);

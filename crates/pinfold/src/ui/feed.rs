@@ -14,9 +14,9 @@ use crate::terminal::inert;
 
 const MAX_ROWS: usize = 200;
 const MINUTE: usize = "2000-01-01T00:00".len();
-const COLUMNS: [&str; 15] = [
+const COLUMNS: [&str; 17] = [
     "seq", "time", "event", "verdict", "code", "answer", "subject", "access", "target", "run", "rule", "source",
-    "project", "session", "via",
+    "project", "session", "via", "decider", "note",
 ];
 
 #[derive(Deserialize)]

@@ -79,7 +79,8 @@ fn claudes_own_prompt_widens_the_sandbox_by_what_was_asked() {
         assert!(asked.verdict == "ask" && asked.reason.contains("widened only by reading"), "{asked:?}");
         let ran = claude.execute(&asked, "");
         assert_eq!((ran.status, &*ran.out), (1, "outside\n"));
-        assert!(fixture.pinfold(&["log", "--event", "answer"]).ok().contains("once"));
+        let log = fixture.pinfold(&["log", "--event", "answer"]).ok();
+        assert!(log.contains("once   [client, the client let it through") && !log.contains("person"), "{log}");
         assert!(!fixture.pinfold(&["approve"]).ok().contains(approval_id(&asked.reason)));
     });
 }
@@ -117,7 +118,7 @@ fn a_line_that_asks_and_is_then_blocked_can_request_the_rest() {
 }
 
 #[test]
-fn a_yes_to_the_clients_own_prompt_is_recorded_once_the_call_is_made() {
+fn a_call_that_the_client_lets_through_is_recorded_once_and_not_as_the_persons_yes() {
     for (client, field, value) in
         [("claude", "hook_event_name", json!("PostToolUse")), ("copilot", "toolResult", json!({}))]
     {
@@ -129,12 +130,23 @@ fn a_yes_to_the_clients_own_prompt_is_recorded_once_the_call_is_made() {
             payload[field] = value.clone();
             agent.send(&payload)
         };
-        assert_eq!(agent.send(&agent.payload("fetch")).verdict, "ask");
+        assert_eq!(agent.send(&agent.payload("mcp")).verdict, "ask");
         assert_eq!(agent.send(&agent.payload("read")).verdict, "allow");
         finish("read");
         assert_eq!(answers(), 0, "{client}");
-        finish("fetch");
-        finish("fetch");
+        finish("mcp");
+        finish("mcp");
         assert_eq!((answers(), fixture.pinfold(&["approve"]).ok()), (1, String::new()), "{client}");
+        let record = fixture.pinfold(&["log", "--json", "--event", "answer"]).json();
+        assert_eq!([&record["decider"], &record["via"]], ["client", client]);
+        let lesson = || {
+            let said = fixture.pinfold(&["learn"]);
+            said.out + &said.err
+        };
+        assert!(lesson().contains("the client let it through"), "{}", lesson());
+
+        fixture.pinfold(&["approve", approval_id(&agent.send(&agent.payload("mcp")).reason)]).ok();
+        assert_eq!(fixture.pinfold(&["log", "--json", "--event", "answer", "-n", "1"]).json()["decider"], "person");
+        assert!(lesson().contains("you approved it"), "{}", lesson());
     }
 }

@@ -172,7 +172,7 @@ fn a_search_finds_text_as_people_save_it() {
 }
 
 #[test]
-fn a_form_that_is_closed_is_not_recorded_as_the_persons_no() {
+fn a_closed_form_is_no_answer_and_any_other_is_recorded_as_the_clients() {
     let fixture = Fixture::new();
     let mut client = connect(&fixture);
     for (action, answers) in [("cancel", 0), ("decline", 1)] {
@@ -181,4 +181,8 @@ fn a_form_that_is_closed_is_not_recorded_as_the_persons_no() {
         assert!(refused.contains("notes.txt is not") && refused.contains("pinfold approve"), "{refused}");
         assert_eq!(fixture.pinfold(&["log", "--json", "--event", "answer"]).ok().lines().count(), answers);
     }
+    client.answer = json!({"action": "accept"});
+    client.call("read_file", json!({"path": "../outside/notes.txt"})).unwrap();
+    let log = fixture.pinfold(&["log", "--json"]).ok();
+    assert!(log.matches(r#""decider":"client""#).count() == 2 && !log.contains("person"), "{log}");
 }

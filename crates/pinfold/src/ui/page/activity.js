@@ -36,9 +36,9 @@ function clock(time, exact = false) {
 /** @param {import("./api.js").LedgerRecord} record */
 function row(record) {
   const { event, verdict, subject, rule, code, run } = record;
-  const label = { block: "blocked", answer: `you: ${record.answer}` }[event] ?? verdict;
+  const label = { block: "blocked", answer: `${record.decider === "person" ? "you" : record.decider}: ${record.answer}` }[event] ?? verdict;
   const what = event === "block" ? `${record.access} ${record.target}` : subject;
-  const why = rule ?? (code === "ALLOW" ? run : code) ?? (event === "block" ? subject : "");
+  const why = rule ?? record.note ?? (code === "ALLOW" ? run : code) ?? (event === "block" ? subject : "");
   const facts = Object.entries({ Command: event === "block" && subject, Rule: rule, Source: record.source, Runs: run, Project: record.project, Session: record.session });
   return el(
     "details",

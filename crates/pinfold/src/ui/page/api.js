@@ -4,7 +4,7 @@
  * @typedef {{verdict: string, code?: string, run?: string, rule?: string, source?: string,
  *   reasons?: {text: string}[]}} Decision
  * @typedef {Decision & {seq: number, time: string, event: string, subject: string, project: string, via?: string,
- *   session?: string, answer?: string, access?: string, target?: string}} LedgerRecord
+ *   session?: string, answer?: string, decider?: string, note?: string, access?: string, target?: string}} LedgerRecord
  * @typedef {{rows: LedgerRecord[], minutes: Record<string, number[]>, position: unknown}} Feed
  * @typedef {{seal: string, via: string, project: string, title: string, subject: string, content: string,
  *   concerns: string[], consequence?: string, rules: string[], grant?: string}} Petition
