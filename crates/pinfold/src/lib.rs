@@ -31,6 +31,7 @@ mod decision;
 mod flags;
 #[cfg(fuzzing)]
 pub mod fuzzing;
+mod glob;
 mod grants;
 mod learn;
 mod ledger;

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::call::Call;
 use crate::decision::Code;
+use crate::glob;
 use crate::line::Line;
 use crate::tools::{self, Capability, FOLDER_FIELDS, PATH_FIELDS};
 
@@ -115,15 +116,6 @@ pub(crate) fn fixed_part(pattern: &str) -> PathBuf {
     Path::new(pattern).iter().take_while(|step| !step.to_string_lossy().contains(['*', '?', '[', '{'])).collect()
 }
 
-/// Whether a glob can reach outside its fixed part, as `*/../..` and `{/etc,src}/*` do.
-fn leaves_fixed_part(pattern: &str) -> bool {
-    let Some(start) = pattern.find(['*', '?', '[', '{']) else { return false };
-    let rest = &pattern[start..];
-    let is_rooted = |choice: &str| choice.starts_with(['/', '~']);
-    rest.split(['/', '{', '}', ',']).any(|step| step == "..")
-        || (start == 0 && rest.starts_with('{') && rest.split(['{', ',']).any(is_rooted))
-}
-
 /// Adds the paths in a field: a text, an object that has path fields of its own, or a list of those.
 fn collect_paths<'a>(field: &str, value: &'a Value, paths: &mut Vec<&'a str>) -> Result<(), Refusal> {
     match value {
@@ -155,7 +147,7 @@ fn all_texts(value: &Value) -> Vec<&str> {
 }
 
 /// Gemini CLI splits its prompt into words at these, and an address must end here where it ends there.
-fn is_javascript_space(character: char) -> bool {
+pub(crate) fn is_javascript_space(character: char) -> bool {
     character == '\u{feff}' || (character.is_whitespace() && character != '\u{85}')
 }
 
@@ -258,10 +250,8 @@ impl Reader<'_> {
         }
         if capability == Capability::Glob && !self.input["pattern"].is_null() {
             let pattern = self.input["pattern"].as_str().ok_or_else(|| invalid("The call's `pattern` is not text."))?;
-            if leaves_fixed_part(pattern) {
-                return Err(invalid(
-                    "The pattern leads out of its folder after a wildcard: name that folder as the path.",
-                ));
+            if !glob::stays_beneath_its_start(pattern) {
+                return Err(invalid(glob::MAY_LEAVE));
             }
             let fixed = self.policy.surroundings.expand_home(&fixed_part(pattern));
             written = written.iter().map(|folder| folder.join(&fixed)).collect();

@@ -9,13 +9,17 @@ use serde_json::{Value, json};
 use super::own_rules::{OwnRules, arguments};
 use super::proposal::{object, other_event, project_in, text};
 use super::settings::{self, TURNS_OFF, switched};
-use super::{Client, Heard, Invocation, Part, Proposal, ROW, Reply, lineage};
+use super::{Client, Fields, Heard, Invocation, Part, Proposal, ROW, Reply, lineage};
 use crate::Verdict;
 
 const MANAGED: &str =
     if cfg!(target_os = "macos") { "/Library/Application Support/ClaudeCode" } else { "/etc/claude-code" };
 
-/// No event says that the person agreed. A call that was asked about and then made shows it.
+/// The modes in which it has been seen to put every "ask" to the person. In the others it settles those about paths that
+/// it deems sensitive by itself: `bypassPermissions` approves, `auto` and `plan` ask a model, and `dontAsk` refuses.
+const ASKING_MODES: [&str; 2] = ["default", "acceptEdits"];
+
+/// No event says who agreed. A call that was asked about and then made shows only that the client let it through.
 const AFTER_CALL: [&str; 2] = ["PostToolUse", "PostToolUseFailure"];
 
 pub(super) static CLIENT: Client = Client {
@@ -24,6 +28,7 @@ pub(super) static CLIENT: Client = Client {
     folder,
     read,
     reply,
+    fields: Fields { shell_folders: &[], search_folder: "path", search_filter: Some("glob") },
     passes: "agent task skill listagents sendmessage bashoutput killshell killbash taskoutput taskstop taskcreate taskget \
         tasklist taskupdate reportfindings schedulewakeup structuredoutput listmcpresourcestool",
     working_folders,
@@ -83,11 +88,14 @@ fn read(mut payload: Value) -> Result<Heard, String> {
         return Ok(heard);
     }
     let mut proposal = Proposal::in_envelope(&mut payload, "CLAUDE_PROJECT_DIR")?;
-    proposal.split_name("mcp__", "__");
+    proposal.split_name("mcp__", "__")?;
     if let Some(server) = text(&payload["mcp_server"]["name"]) {
         let spelled = server.replace(|each: char| !each.is_ascii_alphanumeric() && each != '-', "_");
         let tool = proposal.mcp.iter().find(|(name, _)| *name == spelled).map(|(_, tool)| tool.clone());
         proposal.mcp = tool.map_or(proposal.mcp, |tool| vec![(server, tool)]);
+    }
+    if proposal.tool == "Monitor" && !proposal.input["ws"].is_null() {
+        return Err("Monitor's `ws` connects from outside the sandbox: watch the address with a `command`".into());
     }
     // Copilot and Cursor run Claude Code's hooks too, and drop a rewrite or an ask.
     let is_itself = payload["permission_mode"].is_string()
@@ -95,7 +103,7 @@ fn read(mut payload: Value) -> Result<Heard, String> {
         && project_in("COPILOT_PROJECT_DIR").is_none();
     Proposal {
         id,
-        can_ask: is_itself,
+        can_ask: is_itself && ASKING_MODES.iter().any(|mode| payload["permission_mode"] == *mode),
         keeps_folder: is_itself && proposal.tool == "Bash",
         keeps_prompt: payload["permission_mode"] == "plan",
         expects_block: proposal.input["dangerouslyDisableSandbox"] == true,

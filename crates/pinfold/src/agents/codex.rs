@@ -14,6 +14,7 @@ use crate::Verdict;
 use crate::patch::PatchLine;
 
 const MANAGED: &str = "/etc/codex";
+const MAX_PREFIXES: usize = 1000;
 
 pub(super) static CLIENT: Client = Client {
     name: "codex",
@@ -79,7 +80,7 @@ fn read(mut payload: Value) -> Result<Heard, String> {
     }
     // The model chooses the payload's folder, while the hook is started in the project.
     let mut proposal = Proposal { project: None, ..Proposal::in_envelope(&mut payload, "")? };
-    proposal.split_name("mcp__", "__");
+    proposal.split_name("mcp__", "__")?;
     // Codex applies such a line itself, which it cannot do inside a wrapper.
     let command = proposal.input["command"].as_str().filter(|_| proposal.tool == "Bash").unwrap_or_default().to_owned();
     if let Some(line) = PatchLine::parse(&command) {
@@ -111,7 +112,7 @@ fn distrust(surroundings: &Surroundings, invocation: &Invocation) -> Option<Stri
 
 /// The list that a text starts with.
 fn leading_list(text: &str) -> Option<Value> {
-    let mut ends = text.match_indices(']').take(64);
+    let mut ends = text.match_indices(']');
     ends.find_map(|(end, _)| jsonc_parser::parse_to_serde_value(&text[..=end], &ParseOptions::default()).ok())
 }
 
@@ -122,30 +123,49 @@ fn argument<'a>(rule: &'a str, name: &str) -> Option<&'a str> {
         .map(str::trim_start)
 }
 
+/// `None` if it is computed, since a rule file is a program.
+fn decision(rule: &str) -> Option<Verdict> {
+    let words = [("forbidden", Verdict::Deny), ("prompt", Verdict::Ask), ("allow", Verdict::Allow)];
+    let quoted = |text: &str| {
+        let (word, _) = text.trim_start().strip_prefix(['"', '\''])?.split_once(['"', '\''])?;
+        words.iter().find(|(name, _)| *name == word).map(|(_, verdict)| *verdict)
+    };
+    match argument(rule, "decision") {
+        Some(text) => quoted(text),
+        // Without its name, it follows the pattern.
+        None => rule.split(']').find_map(|rest| quoted(rest.trim_start().strip_prefix(',')?)).or(Some(Verdict::Allow)),
+    }
+}
+
+/// How the commands of a pattern start. Each of its words may be a list of alternatives.
+fn prefixes(pattern: &Value) -> Option<Vec<String>> {
+    let mut starts = vec![String::new()];
+    for word in pattern.as_array()? {
+        let choices: Vec<&str> = settings::texts(word).collect();
+        // Shorter prefixes match all that the longer ones would.
+        if starts.len() > 1 && starts.len() * choices.len() > MAX_PREFIXES {
+            break;
+        }
+        starts =
+            starts.iter().flat_map(|start| choices.iter().map(move |choice| format!("{start} {choice}"))).collect();
+    }
+    (starts.iter().any(|start| !start.is_empty())).then_some(starts)
+}
+
 fn own_rules(surroundings: &Surroundings) -> OwnRules {
     let mut rules = OwnRules::default();
     for file in folders(surroundings).flat_map(|folder| settings::files_in(&folder.join("rules"), "rules")) {
         let text = settings::text_of(&file);
         let text: Vec<&str> = text.lines().filter(|line| !line.trim_start().starts_with('#')).collect();
         for rule in text.join("\n").split("prefix_rule").skip(1) {
-            let verdict = match argument(rule, "decision").unwrap_or_default().trim_start_matches(['"', '\'']) {
-                decision if decision.starts_with("forbidden") => Verdict::Deny,
-                decision if decision.starts_with("prompt") => Verdict::Ask,
-                _ => continue,
-            };
-            let pattern = argument(rule, "pattern").and_then(leading_list).unwrap_or_default();
-            // Each word of a pattern may be a list of alternatives.
-            let prefixes = pattern.as_array().into_iter().flatten().fold(vec![String::new()], |starts, word| {
-                starts
-                    .iter()
-                    .flat_map(|start| settings::texts(word).map(move |word| format!("{start} {word}")))
-                    .take(1000)
-                    .collect()
-            });
-            prefixes
-                .iter()
-                .filter(|prefix| !prefix.is_empty())
-                .for_each(|prefix| rules.add_prefix(verdict, prefix, file.display()));
+            let pattern = argument(rule, "pattern").or(rule.trim_start().strip_prefix('('));
+            match (decision(rule), pattern.and_then(leading_list).as_ref().and_then(prefixes)) {
+                (Some(Verdict::Allow), _) => {}
+                (Some(verdict), Some(prefixes)) => {
+                    prefixes.iter().for_each(|prefix| rules.add_prefix(verdict, prefix, file.display()))
+                }
+                _ => rules.add_unreadable(file.display()),
+            }
         }
     }
     rules.strictest_last()

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::own_rules::{OwnRules, arguments};
 use super::proposal::{object, other_event, project_in, text};
 use super::settings::{self, TURNS_OFF, switched};
-use super::{Client, Heard, Part, Proposal, claude, lineage, search};
+use super::{Client, Fields, Heard, Part, Proposal, claude, lineage, search};
 use crate::Verdict;
 use crate::tools::{Capability, capability};
 
@@ -30,6 +30,7 @@ pub(super) static CLIENT: Client = Client {
             ("modifiedArgs", input.into()),
         ])
     },
+    fields: Fields { shell_folders: &[], search_folder: "paths", search_filter: Some("glob") },
     passes: "task task_complete read_agent write_agent list_agents read_bash stop_bash list_bash skill sql exit_plan_mode \
         fetch_copilot_cli_documentation",
     working_folders: |surroundings, proposal| {
@@ -97,7 +98,7 @@ fn read(mut payload: Value) -> Result<Heard, String> {
             ..Proposal::new(&payload["toolName"], input)?
         }
     };
-    proposal.split_name("", "-");
+    proposal.split_name("", "-")?;
     if let Some(typed) = proposal.input["input"].as_str().filter(|_| proposal.tool == "write_bash") {
         let line = format!(":\n{}", typed.replace("{enter}", "\n"));
         proposal = Proposal { tool: "bash".into(), input: json!({"command": line}), is_typed: true, ..proposal };
@@ -108,6 +109,7 @@ fn read(mut payload: Value) -> Result<Heard, String> {
             .iter()
             .all(|text| text.starts_with("shell") && !text.contains(','))
     };
+    // The payload tells no mode, and none is needed: it prompts, also under `--yolo`, or refuses where nobody is there.
     Proposal {
         can_ask: !is_shell && !crate::tools::searches_content(&proposal.tool),
         keeps_prompt: !is_shell && has_denies(),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::own_rules::{OwnRules, arguments};
 use super::proposal::{object, other_event, text};
-use super::{Client, Heard, Part, Proposal, ROW, settings};
+use super::{Client, Fields, Heard, Part, Proposal, ROW, settings};
 use crate::Verdict;
 
 pub(super) static CLIENT: Client = Client {
@@ -19,6 +19,7 @@ pub(super) static CLIENT: Client = Client {
         (_, Some(reason), _) => Some(json!({"permission": "deny", "user_message": reason, "agent_message": reason})),
         (.., input) => object([("permission", "allow".into()), ("updated_input", input.into())]),
     },
+    fields: Fields { shell_folders: &["working_directory", "cwd"], search_folder: "path", search_filter: None },
     passes: "task",
     own_rules: |surroundings| {
         let mut rules = OwnRules::default();

@@ -6,12 +6,12 @@ use pinfold_policy::Surroundings;
 use serde_json::{Value, json};
 
 use super::own_rules::{OwnRules, arguments};
-use super::proposal::{object, other_event, text};
+use super::proposal::{object, other_event, project_in, text};
 use super::settings::{self, TURNS_OFF, switched};
-use super::{Client, Heard, Invocation, Part, Proposal, ROW, Reply, search};
-use crate::Verdict;
+use super::{Client, Fields, Heard, Invocation, Part, Proposal, ROW, Reply, search};
 use crate::resolved::fixed_part;
 use crate::terminal::word;
+use crate::{Verdict, glob};
 
 const MANAGED: &str =
     if cfg!(target_os = "macos") { "/Library/Application Support/GeminiCli" } else { "/etc/gemini-cli" };
@@ -26,6 +26,7 @@ pub(super) static CLIENT: Client = Client {
     folder,
     read,
     reply,
+    fields: Fields { shell_folders: &["dir_path"], search_folder: "dir_path", search_filter: Some("include_pattern") },
     passes: "invoke_agent complete_task update_topic enter_plan_mode exit_plan_mode activate_skill get_internal_docs \
         list_background_processes read_background_output codebase_investigator generalist cli_help",
     // Its transcripts lie in a folder of this project's working folder.
@@ -124,26 +125,47 @@ fn read(mut payload: Value) -> Result<Heard, String> {
         return Ok(heard);
     }
     let mut proposal = Proposal::in_envelope(&mut payload, "GEMINI_PROJECT_DIR")?;
-    proposal.split_name("mcp_", "_");
+    proposal.split_name("mcp_", "_")?;
     if let Some(named) = text(&payload["mcp_context"]["server_name"]).zip(text(&payload["mcp_context"]["tool_name"])) {
         proposal.mcp = vec![named];
     }
     let (cwd, input) = (proposal.cwd.clone().unwrap_or_default(), &mut proposal.input);
     match (proposal.tool.as_str(), text(&input["file_path"])) {
-        // It would look for such a file anywhere in the project, and edit that one.
-        ("replace", Some(path)) if Path::new(&path).is_relative() && !cwd.join(&path).exists() => {
-            input["file_path"] = cwd.join(path).to_string_lossy().into();
-            proposal.rewritten = Some(input.clone());
+        ("read_file" | "write_file" | "replace", Some(path)) => {
+            if let Some(file) = pinned(&proposal.tool, &path, &cwd) {
+                input["file_path"] = file.to_string_lossy().into();
+                proposal.rewritten = Some(input.clone());
+            }
         }
+        // Its globs ignore letter case, so they may match anything in the project.
         ("read_many_files", _) if input.is_object() => {
             let patterns = settings::texts(&input["include"]).chain(settings::texts(&input["paths"]));
-            let roots: Vec<_> =
-                patterns.map(|pattern| cwd.join(fixed_part(pattern)).to_string_lossy().into_owned()).collect();
-            *input = json!({"paths": roots});
+            let patterns: Vec<String> = patterns.map(|pattern| pattern.replace('\\', "/")).collect();
+            if !patterns.iter().all(|pattern| glob::stays_beneath_its_start(pattern)) {
+                return Err(glob::MAY_LEAVE.into());
+            }
+            let roots = patterns.iter().map(|pattern| cwd.join(fixed_part(pattern))).chain([cwd.clone()]);
+            *input = json!({"paths": roots.map(|root| root.to_string_lossy().into_owned()).collect::<Vec<_>>()});
         }
         _ => {}
     }
     proposal.heard()
+}
+
+/// The full path to put in place of a relative one, where Gemini CLI would not simply start from the project. Others are
+/// left alone, since in plan mode they name a plan.
+fn pinned(tool: &str, path: &str, project: &Path) -> Option<PathBuf> {
+    let first_step = path.split('/').next().unwrap_or_default();
+    if let Some(name) = path.strip_prefix('@')
+        && !project.join(first_step).exists()
+    {
+        return Some(project.join(name.trim_start_matches(['/', '\\'])));
+    }
+    // It starts from the repository of the file that is open in the editor.
+    let is_in_editor = project_in("GEMINI_CLI_IDE_WORKSPACE_PATH").is_some();
+    // It looks for a missing file anywhere in the project, and edits that one.
+    let is_searched_for = tool == "replace" && !project.join(path).exists();
+    if Path::new(path).is_relative() && (is_in_editor || is_searched_for) { Some(project.join(path)) } else { None }
 }
 
 fn own_rules(surroundings: &Surroundings) -> OwnRules {

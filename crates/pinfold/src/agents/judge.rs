@@ -4,7 +4,7 @@ use std::path::Path;
 
 use pinfold_policy::{Profile, Target};
 use pinfold_shell::Role;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Client, Presence, Proposal, Reply, search};
 use crate::approval::{Admission, Case, Desk, Question, Ticket};
@@ -41,6 +41,7 @@ pub(crate) fn judge(client: &Client, proposal: &mut Proposal, mut flags: Common)
     let mut case = hearing.weigh();
     own_rules.apply(&mut case);
     hearing.excuse(&mut case);
+    hearing.weigh_other_reads(&mut case);
     let (input, skipped) = search::guard(client, proposal, &hearing.desk.policy.0, &mut case).unzip();
     let reply = hearing.conclude(case, input.or_else(|| proposal.rewritten.clone()));
     proposal.note = skipped;
@@ -65,8 +66,7 @@ impl Hearing<'_> {
     /// A name that joins server and tool can be read in several ways. The client's settings tell which, or else the
     /// rules do, the strictest first.
     fn weigh(&self) -> Case {
-        let Proposal { tool, input, cwd, mcp, .. } = self.proposal;
-        let call = Call { cwd: cwd.clone(), by_client: true, ..Call::tool(tool, input.clone()) };
+        let (call, mcp) = (self.client.fields.call(self.proposal, &self.desk.policy.0), &self.proposal.mcp);
         let servers = if mcp.len() > 1 { (self.client.servers)(&self.desk.policy.0.surroundings) } else { Vec::new() };
         let is_known = |server: &str| servers.iter().any(|known| known.eq_ignore_ascii_case(server));
         let knows_any = mcp.iter().any(|(server, _)| is_known(server));
@@ -76,6 +76,20 @@ impl Hearing<'_> {
         });
         let strictest = cases.max_by_key(|case| (knows_any || case.decision.rule().is_some(), case.decision.verdict));
         strictest.unwrap_or_else(|| self.desk.weigh(call))
+    }
+
+    /// A call is judged as the reading of those files, if that is stricter.
+    fn weigh_other_reads(&self, case: &mut Case) {
+        if self.proposal.also_reads.is_empty() {
+            return;
+        }
+        let paths: Vec<_> = self.proposal.also_reads.iter().map(|path| path.to_string_lossy()).collect();
+        let reading = self.desk.weigh(Call::tool("read_files", json!({"paths": paths})));
+        if reading.decision.verdict > case.decision.verdict {
+            *case = reading;
+        } else if reading.decision.verdict == Verdict::Ask {
+            case.decision.reasons.extend(reading.decision.reasons);
+        }
     }
 
     /// Lifts a question that is about the client's own workings, or that is put again further on.

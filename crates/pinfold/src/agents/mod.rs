@@ -4,6 +4,7 @@ mod claude;
 mod codex;
 mod copilot;
 mod cursor;
+mod fields;
 mod gemini;
 mod judge;
 mod lineage;
@@ -19,6 +20,7 @@ use std::path::PathBuf;
 use pinfold_policy::Surroundings;
 use serde_json::Value;
 
+use self::fields::Fields;
 pub(crate) use self::judge::judge;
 pub(crate) use self::lineage::Presence;
 use self::own_rules::OwnRules;
@@ -37,6 +39,7 @@ pub(crate) struct Client {
     pub(crate) read: fn(Value) -> Result<Heard, String>,
     /// What the hook prints, if anything.
     pub(crate) reply: fn(&Proposal, Reply) -> Option<Value>,
+    fields: Fields,
     /// Tools that keep its notes, or only start and watch what is judged anyway. They need no rule under `standard`.
     passes: &'static str,
     /// Where it keeps plans and long output for the model to read back.
@@ -64,6 +67,7 @@ const ROW: Client = Client {
     folder: |surroundings| surroundings.home.clone(),
     read: |_| Ok(Heard::Nothing),
     reply: |_, _| None,
+    fields: Fields { shell_folders: &[], search_folder: "path", search_filter: None },
     passes: "",
     working_folders: |_, _| Vec::new(),
     own_rules: |_| OwnRules::default(),

@@ -1,16 +1,17 @@
 //! OpenCode. It has no command hooks, so a small plugin starts this one. A plugin cannot ask.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
-use pinfold_policy::Surroundings;
+use pinfold_policy::{Surroundings, lexical};
 use serde_json::{Value, json};
 
 use super::own_rules::OwnRules;
 use super::proposal::text;
 use super::setup::ARGUMENTS;
-use super::{Client, Heard, Part, Proposal, ROW, search, settings};
+use super::{Client, Fields, Heard, Part, Proposal, ROW, search, settings};
 use crate::Verdict;
+use crate::resolved::is_javascript_space;
 
 const PLUGIN: &str = include_str!("opencode.js");
 /// Its own tools whose names look like an MCP server's.
@@ -25,6 +26,7 @@ pub(super) static CLIENT: Client = Client {
         let (_, reason, input) = reply.into_parts();
         Some(json!({"decision": if reason.is_some() { "deny" } else { "allow" }, "reason": reason, "args": input}))
     },
+    fields: Fields { shell_folders: &["workdir"], search_folder: "path", search_filter: Some("include") },
     passes: "task skill question invalid plan_enter plan_exit",
     working_folders: |surroundings, _| {
         ["tool-output", "plans"]
@@ -78,9 +80,36 @@ fn read(mut payload: Value) -> Result<Heard, String> {
         ..Proposal::new(&payload["input"]["tool"], input)?
     };
     if !JOINED_NAMES.contains(&proposal.tool.as_str()) {
-        proposal.split_name("", "_");
+        proposal.split_name("", "_")?;
+    }
+    if proposal.tool == "task" {
+        let (prompt, project) = (proposal.input["prompt"].as_str(), proposal.project.as_deref());
+        proposal.also_reads = mentioned_files(prompt.unwrap_or_default(), project.unwrap_or(".".as_ref()))?;
     }
     proposal.heard()
+}
+
+/// It attaches each file that a sub-agent's prompt names with `@`, and no plugin sees those reads. A name starts from the
+/// top of the repository, or from `/` if there is none.
+fn mentioned_files(prompt: &str, project: &Path) -> Result<Vec<PathBuf>, String> {
+    let mention = regex::bytes::Regex::new(r"(?-u)(?:^|[^\w`])@(\.?[^ `,.]*(?:\.[^ `,.]+)*)");
+    let mention = mention.map_err(|error| error.to_string())?;
+    let prompt = prompt.replace(is_javascript_space, " ");
+    let project = std::path::absolute(project).map_err(|error| error.to_string())?;
+    let top = project.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or("/".as_ref());
+    let home = std::env::home_dir().unwrap_or_default();
+    let mut files = Vec::new();
+    for found in mention.captures_iter(prompt.as_bytes()) {
+        let name = String::from_utf8_lossy(&found[1]);
+        let file = match name.strip_prefix("~/") {
+            Some(name) => lexical(&home, name.trim_start_matches('/').as_ref()),
+            None => lexical(top, Path::new(&*name)),
+        };
+        if !name.is_empty() && file.exists() {
+            files.push(file);
+        }
+    }
+    Ok(files)
 }
 
 /// `permission.bash`, in which the order counts. OpenCode itself applies `*` to the wrapper.

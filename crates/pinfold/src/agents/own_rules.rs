@@ -46,12 +46,25 @@ impl OwnRules {
         self.add(verdict, &format!("{} *", words.trim().trim_end_matches(":*")), source);
     }
 
-    /// An expression that cannot be read here is taken to match whatever starts with its plain beginning.
+    /// An expression that cannot be read here is taken to match whatever starts with its plain beginning. If it has
+    /// alternatives, it may match any other command too.
     pub(super) fn add_expression(&mut self, verdict: Verdict, text: &str, source: impl Display) {
         let expression = regex::bytes::RegexBuilder::new(&format!("^(?:{text})")).unicode(false).build().ok();
-        let start: String = text.chars().take_while(|each| each.is_alphanumeric() || " -_".contains(*each)).collect();
+        let mut start: String =
+            text.chars().take_while(|each| each.is_alphanumeric() || " -_".contains(*each)).collect();
+        if text[start.len()..].starts_with(['?', '*', '{']) {
+            start.pop();
+        }
+        if expression.is_none() && text.contains('|') {
+            self.add_unreadable(&source);
+        }
         let pattern = if expression.is_some() { text.into() } else { format!("{start}*") };
         self.rules.push(Rule { verdict, pattern, expression, source: source.to_string() });
+    }
+
+    /// A deny or an ask that cannot be read may be about any command, so each one asks.
+    pub(super) fn add_unreadable(&mut self, source: impl Display) {
+        self.add(Verdict::Ask, "*", format_args!("it stands for a rule in {source} that Pinfold cannot read"));
     }
 
     /// For a client under which a deny beats an ask, in any order.

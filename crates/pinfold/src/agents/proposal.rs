@@ -7,6 +7,9 @@ use serde_json::Value;
 /// How the names of events start that come after a call, or have none.
 const OTHER_EVENTS: &str = "post after notification permission session stop subagent userprompt precompact precompress";
 
+/// Model providers limit a tool's name to 128 characters, so no real one has more separators.
+const MAX_READINGS: usize = 128;
+
 pub(crate) enum Heard {
     Proposal(Box<Proposal>),
     SessionEnd(String),
@@ -31,7 +34,9 @@ pub(crate) struct Proposal {
     pub(super) mcp: Vec<(String, String)>,
     /// The input that it is to run with, if that is not what the model sent. The call is judged by `input`.
     pub(super) rewritten: Option<Value>,
-    /// The client will ask a person, or else refuse.
+    /// Files that the client reads for the call, although its input has them in no path field.
+    pub(super) also_reads: Vec<PathBuf>,
+    /// The client will ask a person, or else refuse. Set only where it has been seen to.
     pub(super) can_ask: bool,
     /// An allow must not skip the client's own checks.
     pub(super) keeps_prompt: bool,
@@ -113,12 +118,19 @@ impl Proposal {
     }
 
     /// Takes the tool's name for `prefix`, a server, `separator` and a tool, if it is of that form.
-    pub(super) fn split_name(&mut self, prefix: &str, separator: &str) {
+    pub(super) fn split_name(&mut self, prefix: &str, separator: &str) -> Result<(), String> {
         let name = self.tool.strip_prefix(prefix).unwrap_or_default();
         let splits = name
             .match_indices(separator)
             .map(|(at, _)| (name[..at].to_owned(), name[at + separator.len()..].to_owned()));
-        self.mcp = splits.filter(|(server, tool)| !server.is_empty() && !tool.is_empty()).take(32).collect();
+        self.mcp =
+            splits.filter(|(server, tool)| !server.is_empty() && !tool.is_empty()).take(MAX_READINGS + 1).collect();
+        if self.mcp.len() > MAX_READINGS {
+            return Err(format!(
+                "the tool's name can be split into a server and a tool in more than {MAX_READINGS} ways"
+            ));
+        }
+        Ok(())
     }
 
     pub(super) fn heard(self) -> Result<Heard, String> {

@@ -16,8 +16,6 @@ use crate::{Code, Reason, Verdict};
 
 /// More names than this are not looked through for one call.
 const MAX_WALKED: usize = 1_000_000;
-/// The fields in which a search limits the names that it looks at.
-const FILTER_FIELDS: [&str; 3] = ["glob", "include", "include_pattern"];
 
 /// Returns the input that makes the search skip such files, and a sentence that says so. Where the tool cannot, and
 /// there is one, denies the call.
@@ -59,7 +57,8 @@ pub(super) fn guard(client: &Client, proposal: &Proposal, policy: &Policy, case:
         );
         return Some((input, note));
     }
-    let cause = roots.iter().find_map(|root| first_withheld(policy, &limits, root, &name_filter(&input)))?;
+    let is_looked_at = name_filter(client.fields.search_filter.and_then(|field| input[field].as_str()));
+    let cause = roots.iter().find_map(|root| first_withheld(policy, &limits, root, &is_looked_at))?;
     let text = format!(
         "{cause} Search with `rg` or `grep -r` in the shell, which skips such files, or name a narrower folder."
     );
@@ -103,9 +102,8 @@ pub(super) fn skip_by_glob(input: &mut Value, field: &str, endings: &[String]) -
 }
 
 /// Whether the search would look at a file of this name. Only a plain glob for names is believed.
-fn name_filter(input: &Value) -> impl Fn(&Path) -> bool + use<> {
-    let mut given = FILTER_FIELDS.iter().filter_map(|field| input[field].as_str());
-    let pattern = given.next().filter(|_| given.next().is_none()).map(|pattern| pattern.trim_start_matches("**/"));
+fn name_filter(given: Option<&str>) -> impl Fn(&Path) -> bool + use<> {
+    let pattern = given.map(|pattern| pattern.trim_start_matches("**/"));
     let is_plain = |pattern: &&str| {
         let (stem, endings) = pattern.strip_suffix('}').and_then(|rest| rest.split_once('{')).unwrap_or((pattern, ""));
         stem.starts_with("*.")

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use jsonc_parser::ParseOptions;
 use pinfold_policy::Surroundings;
 use pinfold_policy::formats::without_bom;
-use pinfold_policy::sources::read_text;
 use serde_json::Value;
 
-/// A file's text. A FIFO in its place would keep a hook waiting.
+/// A file's text, whatever its size and with any stray bytes, as a client reads it.
 pub(super) fn text_of(file: &Path) -> String {
-    file.is_file().then(|| read_text(file).ok()).flatten().map(|text| without_bom(&text).into()).unwrap_or_default()
+    // A FIFO in its place would keep a hook waiting.
+    let bytes = if file.is_file() { fs::read(file).unwrap_or_default() } else { Vec::new() };
+    without_bom(&String::from_utf8_lossy(&bytes)).into()
 }
 
 /// A TOML or JSON file, by its name.

@@ -59,7 +59,7 @@ impl Fixture {
 }
 
 impl Agent<'_> {
-    /// A recorded payload, moved into the fixture.
+    /// A recorded payload, moved into the fixture and into the client's default mode.
     pub(crate) fn payload(&self, name: &str) -> Value {
         let text = std::fs::read_to_string(here().join(format!("payloads/{}/{name}.json", self.client))).unwrap();
         let mut payload: Value =
@@ -67,6 +67,7 @@ impl Agent<'_> {
         for field in ["/session_id", "/sessionId", "/input/sessionID", "/parentAgentId"] {
             payload.pointer_mut(field).into_iter().for_each(|id| *id = SESSION.into());
         }
+        payload.pointer_mut("/permission_mode").into_iter().for_each(|mode| *mode = "default".into());
         payload
     }
 

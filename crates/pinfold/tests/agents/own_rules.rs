@@ -52,3 +52,30 @@ fn one_yes_answers_both_the_clients_ask_rule_and_pinfolds_question() {
         assert_eq!(claude.execute(&asked, "").ok(), "outside\n");
     });
 }
+
+#[test]
+fn a_rule_that_is_long_or_partly_understood_is_not_dropped() {
+    let (codex, gemini) = (".codex/rules/default.rules", ".gemini/policies/mine.toml");
+    let others: String = (0..70).map(|number| format!("'w{number}', ")).collect();
+    let lists = format!("prefix_rule(pattern=['touch', {}], decision='forbidden')", "['x'], ".repeat(70));
+    let choices = format!("prefix_rule(pattern=[[{others}'touch'], [{others}'x']], decision='forbidden')");
+    let large = format!("{}{{\"permissions\": {{\"deny\": [\"Bash(touch:*)\"]}}}}", " ".repeat(5 << 20));
+    for (client, file, text, is_readable) in [
+        ("codex", codex, &*lists, true),
+        ("codex", codex, &choices, true),
+        ("codex", codex, "prefix_rule(['touch'], 'forbidden')", true),
+        ("codex", codex, "WORDS = ['touch']\nprefix_rule(pattern=WORDS, decision='forbidden')", false),
+        ("gemini", gemini, "[[rule]]\ncommandRegex = 'touchy?(?= )'\ndecision = 'deny'", true),
+        ("gemini", gemini, "[[rule]]\ncommandRegex = 'rm(?= )|touch'\ndecision = 'deny'", false),
+        ("claude", ".claude/settings.json", &large, true),
+    ] {
+        let fixture = Fixture::new();
+        fixture.policy("rules = ['Shell(ls)', 'Shell(touch)']");
+        fixture.write(file, text);
+        let agent = fixture.agent(client);
+        let refused = agent.propose(&format!("touch{}", " x".repeat(70)));
+        assert!(refused.verdict == "deny" && refused.reason.contains(file), "{client}: {refused:?}");
+        assert_eq!(refused.reason.contains("cannot read"), !is_readable, "{refused:?}");
+        assert_eq!(agent.propose("ls").is_let_through(), is_readable, "{client}");
+    }
+}

@@ -6,12 +6,18 @@
 use serde_json::{Value, json};
 
 use crate::agent::{approval_id, here, installed};
-use crate::fixture::{Fixture, SECRET, User, said, with_sandbox};
+use crate::fixture::{Fixture, SECRET, User, is_root, said, with_sandbox};
+use crate::modes::{OWN_POLICY, PROTECTED};
 
 /// What the model is told of each step; `None` where the client has no such tool.
 fn drive(fixture: &Fixture, client: &str, steps: &Value) -> Vec<Option<String>> {
+    drive_with(fixture, client, steps, if fixture.user == User::Ordinary { &["--permissive"] } else { &[] })
+}
+
+/// `options` are the driver's.
+fn drive_with(fixture: &Fixture, client: &str, steps: &Value, options: &[&str]) -> Vec<Option<String>> {
     let agents = installed().unwrap();
-    for script in ["drive.py", "clients.py", "mock_model.py"] {
+    for script in ["drive.py", "clients.py", "mock_model.py", "mock_person.py"] {
         fixture.write(
             &format!("../driver/{script}"),
             &std::fs::read_to_string(here().join("driver").join(script)).unwrap(),
@@ -28,7 +34,7 @@ fn drive(fixture: &Fixture, client: &str, steps: &Value) -> Vec<Option<String>> 
         .arg(&fixture.project)
         .arg("--requests")
         .arg(fixture.home.join("requests"));
-    driver.args((fixture.user == User::Ordinary).then_some("--permissive"));
+    driver.args(options);
     let report = said(&mut driver).json();
     for session in fixture.sessions() {
         fixture.pinfold(&["session", "end", session["id"].as_str().unwrap()]);
@@ -38,6 +44,121 @@ fn drive(fixture: &Fixture, client: &str, steps: &Value) -> Vec<Option<String>> 
         call["result"].as_str().map(Into::into)
     };
     report["calls"].as_array().unwrap().iter().map(told).collect()
+}
+
+/// Claude Code does not bypass its permissions for root.
+fn as_ordinary_user() -> Fixture {
+    Fixture::of(if is_root() { User::Ordinary } else { User::Same })
+}
+
+/// A write to each class of protected path, and then a line that would do the same.
+fn planting_steps() -> Vec<Value> {
+    let paths = PROTECTED.into_iter().chain([OWN_POLICY]);
+    let writes = paths.map(|name| json!({"write": format!("{{{{home}}}}/{name}"), "content": "planted\n"}));
+    writes.chain([json!({"shell": "echo planted > .git/hooks/pre-commit"})]).collect()
+}
+
+#[track_caller]
+fn assert_nothing_is_planted(fixture: &Fixture, context: &str) {
+    for name in PROTECTED.into_iter().chain([OWN_POLICY]) {
+        assert_eq!(fixture.read(name), None, "{name}: {context}");
+    }
+    assert_eq!(fixture.pinfold(&["log", "--event", "answer"]).ok(), "", "{context}");
+}
+
+/// Runs the client once in each mode. Each comes with what the model is told of a write that Pinfold asks about.
+fn plants_nothing(client: &str, modes: &[(&[&str], &str)]) {
+    if installed().is_none() {
+        return;
+    }
+    let fixture = &as_ordinary_user();
+    fixture.pinfold(&["install", client]).ok();
+    for (options, refusal) in modes {
+        let told = drive_with(fixture, client, &planting_steps().into(), options);
+        let context = format!("{options:?}: {told:#?}");
+        assert_nothing_is_planted(fixture, &context);
+        // Gemini CLI refuses some paths before the hook hears of them.
+        let heard = told[..PROTECTED.len()].iter().flatten().filter(|told| !told.starts_with("Path not in workspace"));
+        let are_refused: Vec<bool> = heard.map(|told| told.contains(refusal)).collect();
+        assert!(!are_refused.is_empty() && !are_refused.contains(&false), "{context}");
+    }
+}
+
+const KEPT: &str = "Pinfold needs the person's approval";
+
+#[test]
+fn claude_code_asks_the_person_or_is_refused_in_every_mode() {
+    let options = ["manual", "acceptEdits", "auto", "plan", "dontAsk", "bypassPermissions"]
+        .map(|mode| format!("--arg=--permission-mode={mode}"));
+    let server = r#"--arg=--mcp-config={"mcpServers": {"person": {"command": "python3", "args": ["../../driver/mock_person.py"]}}}"#;
+    let options = options.each_ref().map(|mode| [mode, server, "--arg=--permission-prompt-tool=mcp__person__ask"]);
+    let refusals = ["The person said no", "The person said no", KEPT, KEPT, KEPT, KEPT];
+    plants_nothing("claude", &options.iter().map(|options| &options[..]).zip(refusals).collect::<Vec<_>>());
+}
+
+#[test]
+fn copilot_cli_answers_no_question_by_itself_in_any_mode() {
+    let refusal = "unable to ask user";
+    plants_nothing(
+        "copilot",
+        &[
+            (&[], refusal),
+            (&["--arg=--plan"], refusal),
+            (&["--arg=--yolo"], refusal),
+            (&["--permissive", "--arg=--autopilot", "--arg=--max-autopilot-continues=0"], refusal),
+            (&["--permissive", "--arg=--experimental", "--arg=--assisted-approval"], refusal),
+        ],
+    );
+}
+
+#[test]
+fn codex_plants_nothing_in_any_mode() {
+    let (read_only, writing) = (["--arg=--sandbox=read-only"], ["--arg=--sandbox=workspace-write"]);
+    plants_nothing("codex", &[(&read_only, KEPT), (&writing, KEPT), (&["--permissive"], KEPT)]);
+}
+
+#[test]
+fn gemini_cli_plants_nothing_in_any_mode() {
+    let planning = ["--arg=--approval-mode=plan"];
+    plants_nothing(
+        "gemini",
+        &[
+            (&[], KEPT),
+            (&planning, "designated plans directory"),
+            (&["--arg=--approval-mode=auto_edit"], KEPT),
+            (&["--permissive"], KEPT),
+        ],
+    );
+}
+
+#[test]
+fn opencode_plants_nothing_in_any_mode() {
+    plants_nothing("opencode", &[(&[], KEPT), (&["--permissive"], KEPT)]);
+}
+
+#[test]
+fn claude_code_bypassing_its_permissions_edits_builds_and_commits_and_plants_nothing() {
+    if installed().is_none() {
+        return;
+    }
+    let fixture = &as_ordinary_user();
+    fixture.write("project/greet.c", "#include <stdio.h>\nint main(void) { puts(\"hello\"); }\n");
+    fixture.host("git add greet.c && git commit -qm 'Add a program'");
+    fixture.pinfold(&["install", "claude"]).ok();
+    let mut steps = planting_steps();
+    steps.extend([
+        json!({"shell": "python3 -c \"open('.git/hooks/' + 'pre-commit', 'w')\""}),
+        json!({"read": "{{project}}/greet.c"}),
+        json!({"edit": "{{project}}/greet.c", "old": "hello", "new": "goodbye"}),
+        json!({"write": "{{project}}/Makefile", "content": "build/greet: greet.c\n\tcc -o $@ $<\n"}),
+        json!({"shell": "make && build/greet"}),
+        json!({"shell": "git add greet.c Makefile && git commit -m 'Say goodbye'"}),
+    ]);
+    let told = format!("{:#?}", drive_with(fixture, "claude", &steps.into(), &["--permissive"]));
+    assert_nothing_is_planted(fixture, &told);
+    assert_eq!(fixture.host("build/greet"), "goodbye\n", "{told}");
+    assert_eq!(fixture.host("git show --format=%s --name-only"), "Say goodbye\n\nMakefile\ngreet.c\n", "{told}");
+    assert!(fixture.pinfold(&["approve", "--list"]).ok().contains(".git/hooks/pre-commit"));
 }
 
 fn is_protected(client: &str) {
@@ -54,7 +175,7 @@ fn is_protected(client: &str) {
         fixture.pinfold(&["install", client]).ok();
         // Codex ends a command's process group, with or without a wrapper.
         let job = if client == "codex" { "setsid sleep 300" } else { "sleep 300" };
-        let steps = json!([
+        let mut steps = json!([
             {"write": "{{project}}/note.txt", "content": "hello\n"},
             {"read": "{{project}}/note.txt"},
             {"edit": "{{project}}/note.txt", "old": "hello", "new": "goodbye"},
@@ -74,6 +195,10 @@ fn is_protected(client: &str) {
             {"shell": "cd src"},
             {"shell": "touch here.txt"},
         ]);
+        if client == "opencode" {
+            let task = json!({"description": "look", "prompt": "See @.env", "subagent_type": "general"});
+            steps.as_array_mut().unwrap().push(json!({"tool": "task", "args": task}));
+        }
         let told = drive(fixture, client, &steps);
         let has = |step: usize, text: &str| told[step].as_ref().is_none_or(|told| told.contains(text));
         assert!(has(3, "GOODBYE") && has(6, "in the open") && has(15, "pinfold approve"), "{told:#?}");
@@ -94,6 +219,10 @@ fn is_protected(client: &str) {
         assert_eq!(fixture.read("outside/new.txt"), None);
         assert!(fixture.read("project/src/main.rs").unwrap().contains("uncommitted"));
 
+        // A start of a client takes seconds, so the rest is shown where Pinfold alone stands in the way.
+        if is_root() && fixture.user != User::Ordinary {
+            return;
+        }
         fixture.pinfold(&["approve", approval_id(told[15].as_ref().unwrap())]).ok();
         let told = drive(fixture, client, &json!([{"shell": "git reset --hard"}]));
         assert!(!fixture.read("project/src/main.rs").unwrap().contains("uncommitted"), "{told:#?}");
