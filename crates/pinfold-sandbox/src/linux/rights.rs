@@ -8,7 +8,8 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
 use landlock::{
-    ABI, Access, AccessFs, BitFlags, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr, Scope, make_bitflags,
+    ABI, Access, AccessFs, BitFlags, LandlockStatus, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr,
+    RulesetStatus, Scope, make_bitflags,
 };
 use rustix::fs::{Mode, OFlags};
 use rustix::thread::{CapabilitiesSecureBits, CapabilitySet, CapabilitySets};
@@ -25,6 +26,8 @@ pub(crate) const PLAIN_DEVICES: [&str; 6] =
 /// Likewise with namespaces. Without, they lead to the person's other terminals too.
 pub(crate) const TERMINAL_DEVICES: [&str; 2] = ["/dev/pts", "/dev/ptmx"];
 
+/// The newest version of Landlock whose rights are used.
+const NEWEST: ABI = ABI::V9;
 const READING: BitFlags<AccessFs> = make_bitflags!(AccessFs::{Execute | ReadFile | ReadDir});
 const CHANGING: BitFlags<AccessFs> = make_bitflags!(AccessFs::{
     WriteFile | RemoveDir | RemoveFile | MakeDir | MakeReg | MakeSock | MakeFifo | MakeSym | Refer | Truncate
@@ -132,25 +135,69 @@ pub(super) struct Extras<'a> {
 
 /// Restricts this thread and what it starts.
 pub(super) fn restrict(layout: &Layout, extras: Extras<'_>) -> Result<(), SandboxError> {
-    if landlock_version() == 0 {
+    let version = landlock_version();
+    if version == 0 {
         let fix = "Add `landlock` to the kernel's `lsm=` boot option; it needs Linux 5.13 or later.";
         return Err(SandboxError::new("this kernel has no Landlock").with_fix(fix));
     }
-    let handled = AccessFs::from_all(ABI::V9) & !AccessFs::IoctlDev;
+    let handled = AccessFs::from_all(NEWEST) & !AccessFs::IoctlDev;
     let by_path = rules(layout, extras.sockets).into_iter();
     let writable = extras.writable.into_iter().filter(|_| !layout.means.has_gate);
     let mut rules = (extras.mounts.into_iter().map(|folder| (folder, READING)))
         .chain(extras.readable.into_iter().map(|file| (file, AccessFs::ReadFile | AccessFs::Execute)))
         .chain(writable.map(|file| (file, AccessFs::WriteFile | AccessFs::Truncate)))
         .chain(by_path.filter_map(|(path, rights)| Some((locate(&path)?, rights))));
-    let scope = if extras.has_neighbours { Scope::AbstractUnixSocket.into() } else { Scope::from_all(ABI::V9) };
+    let scope = if extras.has_neighbours { Scope::AbstractUnixSocket.into() } else { Scope::from_all(NEWEST) };
     let ruleset = Ruleset::default().handle_access(handled).and_then(|ruleset| ruleset.scope(scope)?.create());
-    ruleset
+    let report = ruleset
         .and_then(|ruleset| {
             rules
                 .try_fold(ruleset, |ruleset, (place, rights)| ruleset.add_rule(PathBeneath::new(place.as_fd(), rights)))
         })
         .and_then(|ruleset| ruleset.restrict_self())
-        .map(drop)
-        .step("apply Landlock")
+        .step("apply Landlock")?;
+    require_enforced(&report.ruleset, report.landlock, report.no_new_privs, version)
+}
+
+/// Landlock's library does its best and succeeds, even if that was nothing. The filter and the list of gaps make up for
+/// what the kernel's `version` lacks, so anything less than that version would be a hole that nobody knows of.
+///
+/// "Partially enforced" alone says nothing: the library also reports it when a folder's rights are given to a file.
+fn require_enforced(
+    ruleset: &RulesetStatus,
+    landlock: LandlockStatus,
+    no_new_privileges: bool,
+    version: i64,
+) -> Result<(), SandboxError> {
+    let (applied, expected) = (ABI::from(landlock) as i64, version.min(NEWEST as i64));
+    if *ruleset == RulesetStatus::NotEnforced {
+        return Err(SandboxError::new("Landlock reports that it enforces none of the rules"));
+    }
+    if applied < expected {
+        return Err(SandboxError::new(format!("Landlock applied the rules of its version {applied}, not {expected}")));
+    }
+    if !no_new_privileges {
+        return Err(SandboxError::new("Landlock reports that a program could still gain privileges"));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refusal(ruleset: RulesetStatus, applied: ABI, no_new_privileges: bool, version: i64) -> Option<String> {
+        let landlock = LandlockStatus::Available { effective_abi: applied, kernel_abi: None };
+        require_enforced(&ruleset, landlock, no_new_privileges, version).err().map(|error| error.cause)
+    }
+
+    #[test]
+    fn nothing_runs_unless_landlock_enforces_all_that_the_kernel_has() {
+        use RulesetStatus::*;
+        assert_eq!(refusal(FullyEnforced, NEWEST, true, 99), None);
+        assert_eq!(refusal(PartiallyEnforced, ABI::V2, true, 2), None);
+        assert!(refusal(NotEnforced, NEWEST, true, 9).unwrap().contains("none of the rules"));
+        assert!(refusal(PartiallyEnforced, ABI::V5, true, 6).unwrap().contains("version 5, not 6"));
+        assert!(refusal(FullyEnforced, NEWEST, false, 9).unwrap().contains("gain privileges"));
+    }
 }
