@@ -73,7 +73,8 @@ pub struct Plan<'a> {
 pub struct Stay<'a> {
     /// The session.
     pub session: &'a Session,
-    /// Hears of each block that comes after the command's end. It is called in a forked copy of this process.
+    /// Hears of each block that no outcome carries: those of a run that broke down, and, in a forked copy of this
+    /// process, those that come after the command's end.
     pub on_late_block: &'a (dyn Fn(Block) + Sync),
 }
 

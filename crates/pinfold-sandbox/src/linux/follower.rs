@@ -1,8 +1,6 @@
 //! The launcher while the command runs.
 
 use std::cell::OnceCell;
-use std::collections::HashSet;
-use std::ffi::OsString;
 use std::net::TcpListener;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
@@ -10,20 +8,22 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use pinfold_policy::{Access, Policy, resolve};
-use rustix::process::{getpid, setpgid};
+use rustix::process::setpgid;
 
 use super::channel::{Channel, Event, Lack, Message, Signalled};
 use super::network::dial::Dialer;
 use super::network::listeners::listeners;
 use super::network::relay::in_background;
 use super::processes;
-use super::sys::{SignalQueue, Signals, send_signal, start_copy};
+use super::supervisor::JOB_CONTROL;
+use super::sys::{SignalQueue, start_copy, stop_once};
 use crate::Stay;
-use crate::outcome::{Attempt, Block, SandboxError, Step};
+use crate::outcome::{Attempt, Block, Gap, SandboxError, Step};
+use crate::unix::blocks::SeenBlocks;
 
 /// How a try at running the command has ended.
 pub(super) enum Ending {
-    Ran { status: u8, not_started: Option<String>, blocks: Vec<Block> },
+    Ran { status: u8, not_started: Option<String>, blocks: Vec<Block>, overflow: Option<Gap> },
     Lacking(Lack, SandboxError),
 }
 
@@ -34,12 +34,12 @@ pub(super) struct Follower<'a> {
     ports: &'a [u16],
     dialer: OnceCell<Arc<Dialer>>,
     dials: Vec<JoinHandle<()>>,
-    seen: HashSet<(Attempt, OsString)>,
+    seen: SeenBlocks,
 }
 
 impl<'a> Follower<'a> {
     pub(super) fn new(channel: &'a Channel, policy: &'a Policy, ports: &'a [u16]) -> Self {
-        Self { channel, policy, ports, dialer: OnceCell::new(), dials: Vec::new(), seen: HashSet::new() }
+        Self { channel, policy, ports, dialer: OnceCell::new(), dials: Vec::new(), seen: SeenBlocks::default() }
     }
 
     pub(super) fn follow(
@@ -50,42 +50,42 @@ impl<'a> Follower<'a> {
     ) -> Result<Ending, SandboxError> {
         let (mut blocks, mut stops, channel) = (Vec::new(), 0, self.channel);
         let watched: Vec<_> = published.iter().map(|(_, listener)| listener.as_fd()).chain([signals.as_fd()]).collect();
-        loop {
+        let failure = loop {
             if let Some(ready) = channel.wait_with(&watched) {
                 match published.get(ready) {
                     Some((port, listener)) => listener
                         .accept()
                         .into_iter()
                         .for_each(|(visitor, _)| channel.send_with(&Message::Visitor(*port), Some(visitor.as_fd()))),
-                    None => _ = forward(signals, channel, stops),
+                    None => forward(&signals.take_all(), channel, stops),
                 }
                 continue;
             }
             match channel.receive_with() {
                 Some((Event::Stopped(signal), _)) => {
                     stops += 1;
-                    // A stop signal discards a pending "continue". So one that is here came later, and the job runs again.
-                    if !forward(signals, channel, stops) {
-                        stop_too(signal);
-                    }
+                    stop_too(signal, signals, channel, stops);
                 }
                 Some((Event::Ended { status, not_started, lingers }, _)) => {
                     stay.filter(|_| lingers).map_or(Ok(()), |stay| self.leave_attendant(stay))?;
-                    return Ok(Ending::Ran { status, not_started, blocks });
+                    return Ok(Ending::Ran { status, not_started, blocks, overflow: self.seen.overflow() });
                 }
-                Some((Event::Failed(error), _)) => return Err(error),
+                Some((Event::Failed(error), _)) => break error,
                 Some((Event::Lacking(lack, error), _)) => return Ok(Ending::Lacking(lack, error)),
                 Some((event, along)) => blocks.extend(self.serve(event, along)),
                 None if stay.is_some() => {
-                    return Err(SandboxError::new(
+                    break SandboxError::new(
                         "the session was ended or the command's gate was killed, and the command with it",
-                    ));
+                    );
                 }
-                None => {
-                    return Err(SandboxError::new("the sandbox's first process was killed, and the command with it"));
-                }
+                None => break SandboxError::new("the sandbox's first process was killed, and the command with it"),
             }
+        };
+        // There is no outcome to carry them. In a session a command can kill its own gate, which must not hide them.
+        if let Some(stay) = stay {
+            blocks.into_iter().for_each(stay.on_late_block);
         }
+        Err(failure)
     }
 
     /// Leaves a copy of this process to serve the background jobs. They end if it is killed.
@@ -118,24 +118,38 @@ impl<'a> Follower<'a> {
             }
             Event::Unanswered { target, port } => {
                 let is_block = !self.ports.contains(&port)
-                    && !self.seen.contains(&(Attempt::Connect, target.clone().into()))
+                    && !self.seen.contains(Attempt::Connect, target.as_ref())
                     && listeners().iter().any(|(taken, _)| *taken == port);
                 is_block.then(|| Block { attempt: Attempt::Connect, target: target.into(), cause: None })
             }
             Event::Blocked(block) => as_on_the_host(block, self.policy),
             _ => None,
         };
-        block.filter(|block| self.seen.insert((block.attempt, block.target.clone())))
+        self.seen.admit(block?)
     }
 }
 
-/// Passes the pending signals on, and tells whether "continue" was one of them.
-fn forward(signals: &SignalQueue, channel: &Channel, stops: u32) -> bool {
-    let pending = std::iter::from_fn(|| signals.take());
-    pending.fold(false, |continued, (signal, by_kernel)| {
+fn forward(signals: &[(i32, bool)], channel: &Channel, stops: u32) {
+    for &(signal, by_kernel) in signals {
         channel.send(&Message::Signalled(Signalled { signal, by_kernel, stops }));
-        continued || signal == libc::SIGCONT
-    })
+    }
+}
+
+/// Stops the launcher as the command was stopped, so that the person's shell gets the terminal back.
+fn stop_too(signal: i32, signals: &SignalQueue, channel: &Channel, stops: u32) {
+    let before = signals.take_all();
+    forward(&before, channel, stops);
+    // A stop signal discards a pending "continue". So one that is here came later, and the job runs again.
+    if before.iter().any(|(pending, _)| *pending == libc::SIGCONT) {
+        return;
+    }
+    stop_once(signal);
+    let mut after = signals.take_all();
+    // This one has discarded the "continue" that woke the launcher, which the command still needs.
+    if after.iter().any(|(pending, _)| JOB_CONTROL.contains(pending)) {
+        after.insert(0, (libc::SIGCONT, false));
+    }
+    forward(&after, channel, stops);
 }
 
 /// The gate cannot see what is out of its view. A look for something that the host does not have either is no block,
@@ -154,11 +168,4 @@ fn as_on_the_host(mut block: Block, policy: &Policy) -> Option<Block> {
         block.target = real.into();
     }
     Some(block)
-}
-
-/// Stops the launcher as the command was stopped, so that the person's shell gets the terminal back.
-fn stop_too(signal: i32) {
-    // The signal is sent while it is blocked, so that it merges with one that the terminal has already sent.
-    let _ = send_signal(getpid().as_raw_pid(), signal);
-    Signals::of([signal]).unblock().set_mask();
 }

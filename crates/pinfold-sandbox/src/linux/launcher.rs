@@ -58,8 +58,9 @@ pub(crate) fn run(mut plan: Plan<'_>) -> Result<Outcome, SandboxError> {
     let mut shortfalls = Vec::from_iter(means.is_nested.then(nested));
     loop {
         match attempt(&plan, means, &mut stdio)? {
-            Ending::Ran { status, not_started, blocks } => {
-                let (enforcement, not_held) = (means.enforcement(), gaps::not_held(means));
+            Ending::Ran { status, not_started, blocks, overflow } => {
+                let (enforcement, mut not_held) = (means.enforcement(), gaps::not_held(means));
+                not_held.extend(overflow);
                 return Ok(Outcome { status, not_started, enforcement, blocks, not_held, shortfalls });
             }
             Ending::Lacking(lack, error) => {

@@ -20,7 +20,7 @@ use crate::outcome::{SandboxError, Step};
 /// What a terminal sends to a whole process group.
 const FROM_TERMINAL: [i32; 6] =
     [libc::SIGINT, libc::SIGQUIT, libc::SIGWINCH, libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU];
-const JOB_CONTROL: [i32; 3] = [libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU];
+pub(super) const JOB_CONTROL: [i32; 3] = [libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU];
 
 pub(super) struct Supervisor<'a> {
     pub(super) channel: &'a Channel,

@@ -85,7 +85,7 @@ pub(super) fn run(sandbox_exec: &Path, plan: Plan<'_>, shared: Option<PathBuf>) 
         not_started: None,
         enforcement: Enforcement::Seatbelt,
         blocks: witness.blocks(),
-        not_held: GAPS.into(),
+        not_held: GAPS.iter().copied().chain(witness.overflow()).collect(),
         shortfalls: Vec::new(),
     })
 }

@@ -9,28 +9,30 @@ use pinfold_policy::normal_host;
 use url::Url;
 
 use crate::outcome::{Attempt, Block};
+use crate::unix::blocks::SeenBlocks;
 use crate::unix::dial::{Dialer, Failure, label};
 use crate::unix::relay::{Sending, relay};
 
 const MAX_HEAD: usize = 64 << 10;
-const MAX_BLOCKS: usize = 1000;
 const PATIENCE: Duration = Duration::from_secs(30);
 const SOCKS: u8 = 5;
 
 /// What was refused, once each, in order of first sight.
 #[derive(Clone, Default)]
-pub(super) struct Witness(Arc<Mutex<Vec<Block>>>);
+pub(super) struct Witness(Arc<Mutex<(SeenBlocks, Vec<Block>)>>);
 
 impl Witness {
     pub(super) fn note(&self, block: Block) {
-        let mut blocks = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if blocks.len() < MAX_BLOCKS && blocks.iter().all(|known| known.target != block.target) {
-            blocks.push(block);
-        }
+        let (seen, blocks) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        blocks.extend(seen.admit(block));
     }
 
     pub(super) fn blocks(&self) -> Vec<Block> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).1.clone()
+    }
+
+    pub(super) fn overflow(&self) -> Option<crate::Gap> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).0.overflow()
     }
 }
 

@@ -1,5 +1,6 @@
 //! What the sandboxes of Linux and macOS share.
 
+pub(crate) mod blocks;
 pub(crate) mod caches;
 pub(crate) mod dial;
 pub(crate) mod git_settings;

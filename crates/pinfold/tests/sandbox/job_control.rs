@@ -1,7 +1,14 @@
 //! On a real terminal, a confined command is a job like any other.
 
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, waitid};
+use rustix::thread::{CpuSet, sched_getcpu, sched_setaffinity};
+
 use crate::confinement::lacks;
-use crate::fixture::with_sandbox;
+use crate::fixture::{said, with_sandbox};
+use crate::running::Running;
 use crate::terminal::{PROMPT, Terminal};
 
 /// Types a line that runs `source` confined, and goes on once the program has printed `ready`.
@@ -54,6 +61,63 @@ fn ctrl_z_stops_the_job_and_fg_resumes_it() {
         }
         terminal.press("\n");
         assert_eq!(terminal.status(), 0);
+    });
+}
+
+/// Waits until the launcher has stopped or ended.
+fn has_stopped(launcher: Pid) -> bool {
+    let changes = WaitIdOptions::STOPPED | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+    waitid(WaitId::Pid(launcher), changes).unwrap().unwrap().stopped()
+}
+
+/// Sends the stopped launcher "continue" and then Ctrl-Z's signal, before it has had a turn: it shares the sender's
+/// processor, and a batch process does not push another aside when it wakes.
+fn continue_and_stop_at_once(launcher: &Running) {
+    said(Command::new("chrt").args(["--batch", "--pid", "0", &launcher.id().to_string()])).ok();
+    let send = || {
+        let mut processor = CpuSet::new();
+        processor.set(sched_getcpu());
+        sched_setaffinity(None, &processor).unwrap();
+        sched_setaffinity(Some(launcher.id()), &processor).unwrap();
+        launcher.signal(Signal::CONT);
+        launcher.signal(Signal::TSTP);
+    };
+    std::thread::scope(|scope| _ = scope.spawn(send));
+}
+
+#[test]
+fn a_ctrl_z_that_comes_as_the_launcher_resumes_is_left_to_the_command() {
+    if lacks(&["chrt", "python3"]) {
+        return;
+    }
+    let source = "
+import signal
+print('ready', flush=True); signal.raise_signal(signal.SIGTSTP)
+print('resumed', flush=True); input()";
+    let resumed_first = "
+import signal
+if os.fork() == 0: input(); os.kill(os.getppid(), signal.SIGCONT); os._exit(0)
+print('ready', flush=True); signal.raise_signal(signal.SIGTSTP)
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTSTP])
+print('resumed', flush=True); signal.sigwait([signal.SIGTSTP]); print('handled')";
+    with_sandbox(|fixture| {
+        // As after `fg` on a busy machine, the command runs again before the launcher does.
+        let mut running = Running::until_ready(fixture.python_command(resumed_first).process_group(0));
+        assert!(has_stopped(running.id()));
+        running.proceed();
+        running.expect("resumed\n");
+        continue_and_stop_at_once(&running);
+        assert!(!has_stopped(running.id()), "the launcher has stopped, and the command has not");
+        assert_eq!(running.finish(), (Some(0), "handled\n".into()));
+
+        // A command that does not handle the signal stops, and the launcher with it.
+        let mut running = Running::until_ready(fixture.python_command(source).process_group(0));
+        assert!(has_stopped(running.id()));
+        continue_and_stop_at_once(&running);
+        assert!(has_stopped(running.id()));
+        running.signal(Signal::CONT);
+        running.proceed();
+        assert_eq!(running.finish(), (Some(0), "resumed\n".into()));
     });
 }
 

@@ -12,6 +12,7 @@ mod terminal;
 mod agreement;
 mod blocks;
 mod denies;
+mod floods;
 mod git_protection;
 mod git_work;
 mod in_place;

@@ -18,12 +18,13 @@ use crate::layout::{Content, PRIVATE, is_open};
 use crate::linux::channel::{Channel, Event};
 use crate::outcome::{Attempt, Block};
 
-/// The most blocks of one kind that are reported. Counted by kind, so that a flood of probes hides no write.
-const MAX_BLOCKS: usize = 5000;
+/// How many targets of one kind are remembered, to spare the launcher their repeats.
+const MAX_REMEMBERED: usize = 5000;
 /// A process's files that any other could read.
 const PUBLIC: [&str; 8] = ["", "stat", "statm", "status", "comm", "cmdline", "cgroup", "mountinfo"];
 
-/// Tells the launcher of each block, once.
+/// Tells the launcher of each block. Only the launcher can tell which are looks for files that do not exist, so a limit
+/// here would let a flood of those hide a real one.
 pub(super) struct Witness<'a> {
     pub(super) channel: &'a Channel,
     seen: Mutex<HashMap<Attempt, HashSet<OsString>>>,
@@ -34,11 +35,20 @@ impl<'a> Witness<'a> {
         Self { channel, seen: Mutex::default() }
     }
 
-    pub(super) fn record(&self, attempt: Attempt, target: &OsStr, cause: Option<String>) {
+    pub(super) fn record(&self, attempt: Attempt, target: &OsStr, mut cause: Option<String>) {
+        // A message has to fit the channel.
+        let fits = |path: &&Path| path.as_os_str().len() < libc::PATH_MAX as usize;
+        let shown = Path::new(target).ancestors().find(fits).unwrap_or(Path::new("/")).as_os_str();
+        if shown != target {
+            cause = Some("The refused path lies beneath this folder, and is too long to show.".into());
+        }
         let mut seen = super::locked(&self.seen);
         let seen = seen.entry(attempt).or_default();
-        if seen.len() < MAX_BLOCKS && target.len() <= libc::PATH_MAX as usize && seen.insert(target.to_owned()) {
-            self.channel.send(&Event::Blocked(Block { attempt, target: target.to_owned(), cause }));
+        if seen.len() >= MAX_REMEMBERED {
+            seen.clear();
+        }
+        if seen.insert(shown.to_owned()) {
+            self.channel.send(&Event::Blocked(Block { attempt, target: shown.to_owned(), cause }));
         }
     }
 }

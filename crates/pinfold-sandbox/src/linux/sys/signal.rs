@@ -64,6 +64,10 @@ impl SignalQueue {
         let [signal, _, code] = record.as_chunks().0.first_chunk()?.map(i32::from_ne_bytes);
         Some((signal, code == libc::SI_KERNEL))
     }
+
+    pub(crate) fn take_all(&self) -> Vec<(i32, bool)> {
+        std::iter::from_fn(|| self.take()).collect()
+    }
 }
 
 impl AsFd for SignalQueue {
@@ -88,6 +92,35 @@ pub(crate) fn take_signal_from_outside(signal: i32, has_namespaces: bool) -> boo
 pub(crate) fn send_signal(target: i32, signal: i32) -> Result<()> {
     // SAFETY: this takes no pointer.
     check(unsafe { libc::kill(target, signal) }).map(drop)
+}
+
+extern "C" fn do_nothing(_: i32) {}
+
+/// Stops this process with `signal`, which is blocked, and returns when it is continued.
+///
+/// Merely unblocking the signal would leave it unblocked until this thread runs again, and a second one that came
+/// meanwhile would stop the process once more. So a marker signal waits behind the first. The kernel takes a thread's own
+/// signals before those of its process, and blocks everything again as it enters the marker's handler.
+pub(crate) fn stop_once(signal: i32) {
+    let marker = libc::SIGRTMIN();
+    let all_but = |open: &[i32]| Signals::of((1..=libc::SIGRTMAX()).filter(|other| !open.contains(other)));
+    let mask = all_but(&[]).block();
+    // SAFETY: all-zero is valid for both structures, which outlive the calls, and the handler does nothing.
+    unsafe {
+        let (mut action, mut before): (libc::sigaction, libc::sigaction) = zeroed();
+        action.sa_sigaction = do_nothing as *const () as usize;
+        action.sa_mask = all_but(&[]).0;
+        libc::sigaction(marker, &action, &mut before);
+        // Queueing the marker fails at the limit on pending signals. Without it, the wait would never end.
+        if libc::raise(marker) == 0 {
+            libc::raise(signal);
+            libc::sigsuspend(&all_but(&[signal, marker]).0);
+        } else {
+            libc::raise(libc::SIGSTOP);
+        }
+        libc::sigaction(marker, &before, null_mut());
+    }
+    mask.set_mask();
 }
 
 /// Makes ended children wait to be reaped, even if the parent process had them reaped automatically.
@@ -119,7 +152,6 @@ pub(crate) struct Interruptions(libc::timer_t);
 
 impl Interruptions {
     pub(crate) fn every(interval: Duration) -> Result<Self> {
-        extern "C" fn do_nothing(_: i32) {}
         let signal = libc::SIGRTMIN();
         let interval = libc::timespec { tv_sec: interval.as_secs() as _, tv_nsec: interval.subsec_nanos().into() };
         Signals::of([signal]).unblock();
