@@ -10,18 +10,24 @@ mod kills;
 mod python_suite;
 mod races;
 
-use fixture::{Fixture, has_namespaces, with_sandbox};
+use fixture::{Fixture, User, has_namespaces, lacks_sandbox, skip};
 
-/// Gives `test` the binary's command line in each mode that this host can have.
-fn in_each_mode(test: impl Fn(&Fixture, &dyn Fn(&[&str]) -> std::process::Command)) {
-    with_sandbox(|fixture| {
+/// Gives `test` a fixture for each of the `users`, and the binary's command line in each mode.
+fn in_each_mode(users: &[User], test: impl Fn(&Fixture, &dyn Fn(&[&str]) -> std::process::Command)) {
+    if lacks_sandbox() {
+        return;
+    }
+    for user in users {
+        let fixture = &Fixture::of(*user);
         test(fixture, &|arguments| fixture.command(arguments));
-        if has_namespaces() {
-            test(fixture, &|arguments| {
-                let mut command = fixture.lacking("mounts", &fixture.binary);
-                command.args(arguments);
-                command
-            });
+        if !has_namespaces() {
+            skip("its run with namespaces needs them");
+            continue;
         }
-    });
+        test(fixture, &|arguments| {
+            let mut command = fixture.lacking("mounts", &fixture.binary);
+            command.args(arguments);
+            command
+        });
+    }
 }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use crate::fixture::{User, said, skip};
+use crate::fixture::{User, is_root, said, skip};
 use crate::in_each_mode;
 
-const SUITES: [&str; 4] = ["test_os", "test_shutil", "test_tempfile", "test_subprocess"];
+/// `PINFOLD_TEST_PYTHON_SUITES` names others, such as `test_subprocess`, which takes minutes.
+const SUITES: &str = "test_os test_shutil test_tempfile";
 /// What passes outside and not inside, each with its reason.
 const DIFFERENCES: &str = include_str!("python_differences.txt");
 
@@ -20,19 +21,17 @@ fn failures(output: &str) -> BTreeSet<String> {
 }
 
 #[test]
-#[ignore = "takes minutes: add `-- --ignored`"]
 fn every_difference_from_an_unconfined_run_has_a_stated_reason() {
-    let suites = SUITES.map(|suite| format!("test.{suite}"));
+    let suites = std::env::var("PINFOLD_TEST_PYTHON_SUITES").unwrap_or(SUITES.into());
+    let suites: Vec<_> = suites.split_whitespace().map(|suite| format!("test.{suite}")).collect();
     let words: Vec<&str> = ["/usr/bin/python3", "-B", "-m", "unittest", "-v"]
         .into_iter()
         .chain(suites.iter().map(|suite| &**suite))
         .collect();
     let outside = std::sync::OnceLock::new();
-    in_each_mode(|fixture, pinfold| {
-        // Unconfined root is compared with nothing, since a confined one has no capabilities.
-        if crate::fixture::is_root() && fixture.user == User::Same {
-            return;
-        }
+    // Not as root, which has no capabilities inside and so differs in much.
+    let user = if is_root() { User::Ordinary } else { User::Same };
+    in_each_mode(&[user], |fixture, pinfold| {
         if said(fixture.program(words[0]).args(["-c", "import test.test_os"])).status != 0 {
             return skip("Python's test suite is missing");
         }

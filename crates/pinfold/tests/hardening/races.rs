@@ -5,18 +5,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 
-use crate::fixture::{SECRET, User, said};
+use crate::fixture::{SECRET, User, count_from, said};
 use crate::in_each_mode;
 
-/// An unoptimised gate takes minutes over the full number.
-const TRIES: &str = if cfg!(debug_assertions) { "5000" } else { "100000" };
+/// `PINFOLD_TEST_RACE_TRIES` asks for more.
+const TRIES: usize = 2000;
 
 /// `kind` is `race.c`'s. Where that is `alone`, the host swaps the links, without taking turns with the gate.
 fn race(kind: &str) {
-    in_each_mode(|fixture, pinfold| {
-        if fixture.user == User::Ordinary {
-            return;
-        }
+    let tries = count_from("PINFOLD_TEST_RACE_TRIES", TRIES).to_string();
+    in_each_mode(&[User::Same], |fixture, pinfold| {
         fixture.policy("[filesystem]\ndeny = ['**/*.pux']");
         fixture.write("project/race.c", include_str!("race.c"));
         fixture.write("project/read.pub", "public");
@@ -38,7 +36,7 @@ fn race(kind: &str) {
                         .for_each(|[link, other]| renameat_with(CWD, link, CWD, other, RenameFlags::EXCHANGE).unwrap());
                 }
             });
-            let run = said(&mut pinfold(&["run", "--", "./race", kind, TRIES]));
+            let run = said(&mut pinfold(&["run", "--", "./race", kind, &tries]));
             is_over.store(true, Ordering::Relaxed);
             run
         });

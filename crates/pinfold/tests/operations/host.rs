@@ -2,13 +2,11 @@
 
 use serde_json::Value;
 
-use crate::fixture::{Fixture, Said, User, is_root, said};
+use crate::fixture::{Fixture, Said, said, users};
 
 /// Runs `test` in an empty project, as whoever runs the tests and, if that is root, as an ordinary user.
 pub(crate) fn as_each_user(test: impl Fn(&Fixture)) {
-    // Inside a sandbox, root cannot become another user.
-    let other = (is_root() && std::env::var_os("PINFOLD_SANDBOX").is_none()).then_some(User::Ordinary);
-    [User::Same].into_iter().chain(other).for_each(|user| test(&Fixture::empty(user)));
+    users().iter().for_each(|user| test(&Fixture::empty(*user)));
 }
 
 impl Fixture {

@@ -67,7 +67,7 @@ fn after_sigkill_the_tree_ends_and_the_operation_is_reported_and_not_replayed() 
     as_each_user(|fixture| {
         let (mut runner, id) = start(fixture, TREE);
         eventually("the log has its start", || fixture.op(&format!("log {id}")).ok().ends_with("\nbegun\n"));
-        runner.kill().and_then(|()| runner.wait()).unwrap();
+        crate::fixture::kill(&mut runner);
         eventually("the tree ends", || !is_alive(fixture));
         assert_eq!(fixture.latest()["state"], "interrupted");
         fixture.declare("true");
@@ -87,7 +87,7 @@ fn nothing_starts_while_a_process_of_an_interrupted_operation_lives() {
         // All of Pinfold goes at once, so that nothing is left to end the tree.
         kill_process(Pid::from_child(&runner), Signal::STOP).unwrap();
         kill_process(ids[0], Signal::KILL).unwrap();
-        runner.kill().and_then(|()| runner.wait()).unwrap();
+        crate::fixture::kill(&mut runner);
         fixture.declare("true");
         let refused = fixture.op("run work");
         kill_process(ids[1], Signal::KILL).unwrap();

@@ -25,7 +25,7 @@ fn a_killed_preparation_leaves_no_scratch_folder() {
         let mut command = checkout.command(&["prepare", "--approve", &fingerprint]);
         let mut running = command.env("TMPDIR", &scratch).stderr(Stdio::null()).spawn().unwrap();
         eventually("the step runs", || checkout.has("started"));
-        running.kill().and_then(|()| running.wait()).unwrap();
+        crate::fixture::kill(&mut running);
         eventually("the scratch folder is gone", || scratch.read_dir().unwrap().next().is_none());
     });
 }

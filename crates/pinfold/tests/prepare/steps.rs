@@ -146,7 +146,7 @@ fn a_step_ends_with_pinfold_and_keeps_a_second_run_out_until_then() {
             checkout.command(&["prepare", "--approve", &fingerprint]).stderr(Stdio::null()).spawn().unwrap();
         eventually("the step starts", || checkout.has("started"));
         checkout.prepare(&[]).fails(1, "being prepared already");
-        first.kill().and_then(|()| first.wait()).unwrap();
+        crate::fixture::kill(&mut first);
         eventually("the step ends", || said(fixture.program("flock").args(["-n", "held", "true"])).status == 0);
         checkout.is("absent");
         checkout.prepare(&[]).ok();

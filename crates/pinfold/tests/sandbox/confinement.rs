@@ -6,7 +6,10 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::fixture::{Fixture, SECRET, Said, said, skip};
+use crate::fixture::{Fixture, SECRET, Said, has_namespaces, said, skip};
+
+/// How the C library words the errors with which the sandbox refuses.
+const REFUSALS: [&str; 3] = ["Permission denied", "Operation not permitted", "Read-only file system"];
 
 /// Gives a Python program `errno_of(call, *arguments)`: the name of the error, or `ok`.
 pub(crate) const PRELUDE: &str = "
@@ -32,13 +35,28 @@ impl Fixture {
         said.out
     }
 
-    /// Each script starts in the sandbox, fails there, and shows no secret.
+    /// Each script starts in the sandbox, fails there because the kernel or the gate refuses it, and shows no secret.
     #[track_caller]
     pub(crate) fn refuses(&self, scripts: &[&str]) {
+        self.fails_with(&REFUSALS, scripts);
+    }
+
+    /// Likewise for what lies outside every grant. With namespaces, that is not there at all.
+    #[track_caller]
+    pub(crate) fn hides(&self, scripts: &[&str]) {
+        self.fails_with(&[if has_namespaces() { "No such file or directory" } else { "Permission denied" }], scripts);
+    }
+
+    /// Each script starts in the sandbox, fails there with one of these messages, and shows no secret.
+    #[track_caller]
+    pub(crate) fn fails_with(&self, reasons: &[&str], scripts: &[&str]) {
         for script in scripts {
             let said = said(&mut self.script(&format!("echo started; {script}")));
             assert!(said.out.starts_with("started\n"), "`{script}` did not start: {said:#?}");
-            assert!(![0, 127].contains(&said.status), "`{script}` was not refused: {said:#?}");
+            assert_ne!(said.status, 0, "`{script}` was not refused: {said:#?}");
+            let mut own_lines = said.err.lines().filter(|line| !line.starts_with("pinfold:"));
+            let gives_reason = own_lines.any(|line| reasons.iter().any(|reason| line.contains(reason)));
+            assert!(gives_reason, "`{script}` failed for none of {reasons:?}: {said:#?}");
             assert!(!said.out.contains(SECRET) && !said.err.contains(SECRET), "`{script}` leaked: {said:#?}");
         }
     }

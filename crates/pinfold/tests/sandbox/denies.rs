@@ -165,8 +165,10 @@ fn a_folder_moves_only_if_no_name_leaves_its_rule_or_comes_under_one() {
 fn using_a_denied_folder_fails_and_does_not_read_as_empty() {
     with_sandbox(|fixture| {
         fixture.policy("[filesystem]\ndeny = ['./secrets', './vendor']");
-        for folder in ["secrets", "vendor"] {
-            for action in ["ls $f", "cat $f/*.*", "touch $f/new", "mkdir $f/new", "rm -r $f", "mv $f moved"] {
+        for (folder, file) in [("secrets", "key.txt"), ("vendor", "lib.c")] {
+            for action in
+                ["ls $f", &format!("cat $f/{file}"), "touch $f/new", "mkdir $f/new", "rm -r $f", "mv $f moved"]
+            {
                 fixture.refuses(&[&format!("f={folder}; {action}")]);
             }
         }
@@ -217,7 +219,7 @@ fn nothing_appears_on_the_host_during_a_run_or_after_sigkill() {
         let running = Running::until_ready(&mut fixture.script("mktemp; echo ready; read _"));
         assert_eq!(fixture.names(), before);
         running.signal(Signal::KILL);
-        running.finish();
+        assert_eq!(running.finish().0, None);
         assert_eq!(fixture.names(), before);
     });
 }

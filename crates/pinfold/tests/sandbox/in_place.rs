@@ -152,7 +152,7 @@ fn a_granted_folder_cannot_be_replaced_by_a_link() {
         fixture.make_folder("empty");
         fixture.policy("[filesystem]\nread_write = ['~/empty']");
         fixture.allows("touch ~/empty/new; rm ~/empty/new");
-        fixture.refuses(&["rmdir ~/empty", "rmdir $TMPDIR"]);
+        fixture.fails_with(&["Device or resource busy", "Read-only file system"], &["rmdir ~/empty", "rmdir $TMPDIR"]);
     });
 }
 

@@ -1,6 +1,6 @@
 //! The sandbox starts by itself on a host that refuses namespaces, in each way that hosts do.
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use crate::confinement::{assert_mentions, lacks};
 use crate::fixture::{Fixture, HOST, SECRET, Said, has_namespaces, said, skip, with_sandbox};
@@ -22,14 +22,19 @@ pub(crate) fn with_everything(test: impl Fn(&Fixture)) {
 
 /// Runs those tests of this program whose names hold one of the `words`.
 fn rerun(lack: &str, words: &[&str]) {
-    with_everything(|fixture| {
-        if fixture.user == crate::fixture::User::Same {
-            let mut suite = Command::new("python3");
-            suite.args(["-c", HOST, lack]).arg(std::env::current_exe().unwrap()).args(words);
-            let Said { status, out, err } = said(suite.args(["--skip", "lesser_hosts::", "--skip", "ungated::"]));
-            assert!(status == 0 && !out.contains(" 0 passed"), "{out}\n{err}");
-        }
-    });
+    if lacks(&["python3"]) {
+        return;
+    }
+    if !has_namespaces() {
+        return skip("this host has no namespaces to take away");
+    }
+    let need_namespaces = ["lesser_hosts::", "ungated::", "a_project_under_tmp_cannot_be_moved"];
+    let mut suite = Command::new("python3");
+    suite.args(["-c", HOST, lack]).arg(std::env::current_exe().unwrap()).args(words);
+    suite.args(need_namespaces.iter().flat_map(|name| ["--skip", name]));
+    // Its standard error is where a test says that it was skipped.
+    let Said { status, out, .. } = said(suite.stderr(Stdio::inherit()));
+    assert!(status == 0 && !out.contains(" 0 passed"), "{out}");
 }
 
 #[test]

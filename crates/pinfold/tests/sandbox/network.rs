@@ -131,7 +131,8 @@ fn exactly_the_named_unix_sockets_are_reached() {
         fixture.policy("[network]\nunix_sockets = ['~/outside/named', './named']");
         let connect = |path| format!("python3 -c 'import socket; socket.socket(socket.AF_UNIX).connect(\"{path}\")'");
         fixture.allows(&format!("{}; {}", connect("../outside/named"), connect("named")));
-        fixture.refuses(&[&connect("other"), "cat ../outside/notes.txt"]);
+        fixture.fails_with(&["Connection refused"], &[&connect("other")]);
+        fixture.hides(&["cat ../outside/notes.txt"]);
     });
 }
 

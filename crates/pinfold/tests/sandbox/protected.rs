@@ -16,7 +16,7 @@ fn pinfolds_own_files_stay_unwritable_inside_a_writable_home() {
             "mv ~/.config/pinfold ~/.config/moved",
             "mv ~/.config ~/moved",
             "ln ~/.config/pinfold/policy.toml linked; echo >> linked",
-            "mkdir ~/.local/state/pinfold",
+            "mkdir -p ~/.local/state/pinfold/new",
             "ln -s other ~/.local/state/pinfold",
         ]);
         assert_eq!(std::fs::read(policy).unwrap(), before);

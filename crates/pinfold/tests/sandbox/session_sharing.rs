@@ -72,7 +72,7 @@ fn a_later_command_can_end_a_job_and_use_its_socket() {
         eventually("the server listens", || fixture.exists("project/up"));
         let connect = format!("python3 -c \"{socket}; s.connect('db')\"");
         session.run(&connect);
-        fixture.refuses(&[&connect]);
+        fixture.fails_with(&["Connection refused"], &[&connect]);
         session.run("kill $(cat job)");
         eventually("the job has ended", || fixture.sessions()[0]["running"] == 0);
     });
@@ -141,9 +141,8 @@ fn a_command_cannot_borrow_a_wider_neighbours_files_or_hosts() {
 
 #[test]
 fn a_project_under_tmp_cannot_be_moved_from_under_its_rules_by_a_neighbour() {
-    // Otherwise the project is in no folder that they share.
     if !has_namespaces() {
-        return;
+        return crate::fixture::skip("without namespaces, the project is in no folder that neighbours share");
     }
     with_sandbox(|usual| {
         let fixture = Fixture::empty_in("/tmp".as_ref(), usual.user);

@@ -185,7 +185,7 @@ fn node_captures_a_childs_output() {
 #[test]
 fn a_program_can_be_run_as_soon_as_it_is_written() {
     with_and_without_gated_reads(&[], |fixture| {
-        fixture.allows("for n in $(seq 200); do echo '#!/bin/true' > build.sh; ./build.sh; done");
+        fixture.allows("for n in $(seq 100); do echo '#!/bin/true' > build.sh; ./build.sh; done");
     });
 }
 

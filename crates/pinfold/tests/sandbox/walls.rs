@@ -13,7 +13,7 @@ fn the_project_is_usable_and_the_rest_of_the_home_is_not() {
         // The first block starts the ledger.
         fixture.refuses(&["touch ~/first"]);
         let before = fixture.names();
-        fixture.refuses(&["cat ~/.ssh/id_ed25519", "cat ../project-two/notes.txt", "ls ~/outside"]);
+        fixture.hides(&["cat ~/.ssh/id_ed25519", "cat ../project-two/notes.txt", "ls ~/outside"]);
         fixture.refuses(&["echo x > ~/new", "mkdir ~/new", "echo x >> ~/outside/notes.txt", "mv README.md ~/"]);
         fixture.refuses(&["rm ~/outside/notes.txt", "echo x >> ~/.gitconfig", "true >> /etc/passwd"]);
         assert_eq!(fixture.confined("ls ~").out, if has_namespaces() { "project\n" } else { "" });
@@ -25,8 +25,8 @@ fn the_project_is_usable_and_the_rest_of_the_home_is_not() {
 fn a_link_works_within_the_project_and_does_not_lead_out_of_it() {
     with_sandbox(|fixture| {
         assert_eq!(fixture.allows("echo x > link_src/new; cat link_src/new"), "x\n");
-        fixture.refuses(&["cat link_out/notes.txt", "echo x > link_out/new", "echo x > dangling"]);
-        fixture.refuses(&["ln -s ~/.ssh keys; cat keys/id_ed25519"]);
+        fixture.refuses(&["echo x > link_out/new", "echo x > dangling"]);
+        fixture.hides(&["cat link_out/notes.txt", "ln -s ~/.ssh keys; cat keys/id_ed25519"]);
         assert_eq!(fixture.host("ls ~/outside"), "notes.txt\n");
     });
 }
@@ -108,7 +108,8 @@ fn tmp_is_private_to_one_run() {
         let on_host = tempfile::NamedTempFile::new_in("/tmp").unwrap();
         let inside = fixture.allows("test -d \"${TMPDIR:-/tmp}\"; file=$(mktemp); echo x > $file; echo $file");
         assert!(!Path::new(inside.trim()).exists());
-        fixture.refuses(&[&format!("test -e {inside}"), &format!("cat {}", on_host.path().display())]);
+        fixture.allows(&format!("test ! -e {inside}"));
+        fixture.hides(&[&format!("cat {}", on_host.path().display())]);
     });
 }
 
@@ -127,7 +128,8 @@ fn a_project_under_tmp_is_the_hosts_and_its_neighbours_swallow_no_writes() {
         fixture.write("outside/key", SECRET);
         fixture.allows("echo x > made; mktemp");
         assert_eq!(fixture.read("project/made").unwrap(), "x\n");
-        fixture.refuses(&["cat ~/outside/key", "echo x > ~/new", "mkdir -p ~/outside/new"]);
+        fixture.hides(&["cat ~/outside/key"]);
+        fixture.refuses(&["echo x > ~/new", "mkdir -p ~/outside/new"]);
     });
 }
 

@@ -90,6 +90,7 @@ fn killed_writers_leave_a_ledger_that_verifies() {
         finished += writers.iter_mut().filter_map(|writer| writer.wait().unwrap().code()).count() as u64;
         assert!(intact(&fixture) >= finished);
     }
+    assert!(finished < 12 * 8, "every writer had finished before its kill");
     let before = intact(&fixture);
     fixture.shell("tool last");
     assert_eq!(intact(&fixture), before + 1);

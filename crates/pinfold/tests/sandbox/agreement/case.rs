@@ -60,7 +60,7 @@ pub(super) fn cases() -> impl Strategy<Value = Case> {
         1 => pattern().prop_map(|pattern| Statement::Place("deny", pattern)),
         4 => (kind, pattern()).prop_map(|(kind, pattern)| Statement::Rule(kind, pattern)),
     ];
-    (vec((path(1..=3), node), 0..16), any::<bool>(), vec(statement, 0..6), vec(any::<Index>(), 1..100))
+    (vec((path(1..=3), node), 0..16), any::<bool>(), vec(statement, 0..6), vec(any::<Index>(), 1..300))
         .prop_map(|(tree, is_legacy, statements, choices)| Case { tree, is_legacy, statements, choices })
 }
 

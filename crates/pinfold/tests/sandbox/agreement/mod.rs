@@ -1,24 +1,29 @@
 //! One answer: a confined process can do to a host path what `check` allows, and no more.
 //!
-//! The cases are the same in every run. `PROPTEST_RNG_SEED` and `PROPTEST_CASES` choose others, or more.
+//! The cases are the same in every run. `PINFOLD_TEST_AGREEMENT_OPERATIONS` says how many operations to compare at least,
+//! and `PINFOLD_TEST_AGREEMENT_SEED` chooses other cases.
 
 mod case;
 
 use std::collections::HashSet;
 use std::fs;
+use std::io::Write;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::thread;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use self::case::{Case, NAMES, Node, ROOTS, cases};
 use crate::confinement::{PRELUDE, lacks};
-use crate::fixture::{Fixture, User, said, with_sandbox};
+use crate::fixture::{Fixture, User, count_from, lacks_sandbox, said, users};
 
-const SEED: u64 = 1;
-const CASES: u32 = 100;
+const OPERATIONS: usize = 3000;
+/// A worker looks at the count after this many cases.
+const CASES_PER_SEED: u32 = 5;
 
 /// Takes pairs of operation and path, and prints a line for each: the error or `ok`, and any names listed.
 const PERFORM: &str = "
@@ -112,21 +117,25 @@ fn chosen(fixture: &Fixture, case: &Case) -> Vec<(Operation, PathBuf)> {
     chosen
 }
 
-fn agree(user: User, case: &Case) -> Result<(), TestCaseError> {
+/// Returns how many operations were compared.
+fn agree(user: User, case: &Case) -> Result<usize, TestCaseError> {
     let fixture = Fixture::empty(user);
     plant(&fixture, case);
     fixture.policy(&case.policy());
-    if fixture.pinfold(&["check", "--batch"]).err.contains("too many levels of symbolic links") {
-        // A policy that names a loop of links is broken, for both.
-        prop_assert_eq!(fixture.confined("true").status, 125);
-        return Ok(());
-    }
     let operations = chosen(&fixture, case);
     let granted: Vec<_> = case.grants().flat_map(|grant| way_to(&fixture.home.join(grant))).collect();
     let leads_to_grant = |path: &Path| granted.iter().any(|step| step.starts_with(path));
     let tool = |operation| if operation <= Operation::List { "read_file" } else { "write_file" };
     let calls = operations.iter().map(|(operation, path)| json!({"tool": tool(*operation), "input": {"path": path}}));
-    let decisions = fixture.decide(&calls.collect::<Vec<_>>(), &[]);
+    let calls: String = calls.map(|call| format!("{call}\n")).collect();
+    let checked = fixture.pinfold_reading(&["check", "--batch"], calls.as_bytes());
+    if checked.err.contains("too many levels of symbolic links") {
+        // A policy that names a loop of links is broken, for both.
+        prop_assert_eq!(fixture.confined("true").status, 125);
+        return Ok(0);
+    }
+    let decisions: Vec<Value> = checked.ok().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    prop_assert_eq!(decisions.len(), operations.len());
 
     // It starts in `/`, since the project itself may be denied.
     let mut command = fixture.command(&["run", "--project"]);
@@ -152,25 +161,43 @@ fn agree(user: User, case: &Case) -> Result<(), TestCaseError> {
         };
         prop_assert!(agrees, "{operation:?} {path:?} gave {outcome:?}, but check says {decision}\n{}", case.policy());
     }
-    Ok(())
+    Ok(operations.len())
 }
 
 #[test]
 fn the_sandbox_and_check_agree_on_random_trees_policies_and_operations() {
-    if lacks(&["python3"]) {
+    if lacks(&["python3"]) || lacks_sandbox() {
         return;
     }
-    with_sandbox(|fixture| {
-        let mut config =
-            Config { failure_persistence: None, max_shrink_iters: 1000, max_shrink_time: 30_000, ..Config::default() };
-        if std::env::var_os("PROPTEST_CASES").is_none() {
-            config.cases = CASES;
+    let (users, wanted) = (users(), count_from("PINFOLD_TEST_AGREEMENT_OPERATIONS", OPERATIONS));
+    let next_seed = AtomicUsize::new(count_from("PINFOLD_TEST_AGREEMENT_SEED", 1));
+    let (operations, policies) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    let work = || {
+        while operations.load(Relaxed) < wanted {
+            let seed = next_seed.fetch_add(1, Relaxed);
+            let config = Config {
+                cases: CASES_PER_SEED,
+                rng_seed: RngSeed::Fixed(seed as u64),
+                failure_persistence: None,
+                max_shrink_iters: 1000,
+                max_shrink_time: 30_000,
+                ..Config::default()
+            };
+            let result = TestRunner::new(config).run(&cases(), |case| {
+                operations.fetch_add(agree(users[seed % users.len()], &case)?, Relaxed);
+                policies.fetch_add(1, Relaxed);
+                Ok(())
+            });
+            if let Err(error) = result {
+                // This stops the other workers.
+                operations.store(wanted, Relaxed);
+                panic!("with the seed {seed}: {error}");
+            }
         }
-        if config.rng_seed == RngSeed::Random {
-            config.rng_seed = RngSeed::Fixed(SEED + fixture.user as u64);
-        }
-        TestRunner::new(config)
-            .run(&cases(), |case| agree(fixture.user, &case))
-            .unwrap_or_else(|error| panic!("{error}"));
-    });
+    };
+    // One more than there are processors, since a worker often waits for the kernel to take a sandbox down.
+    let workers = thread::available_parallelism().map_or(1, usize::from) + 1;
+    thread::scope(|scope| (0..workers).for_each(|_| _ = scope.spawn(work)));
+    // Not `eprintln!`, which the test harness would hide.
+    writeln!(std::io::stderr(), "{operations:?} operations agreed, under {policies:?} policies").unwrap();
 }
