@@ -21,7 +21,11 @@ impl CallRules {
         let mut all = Self::default();
         for rule in rules {
             if let Subject::Steps(steps) = &rule.value.subject {
-                all.matchers[rule.value.kind as usize].insert([], steps, all.rules.len());
+                let matcher = &mut all.matchers[rule.value.kind as usize];
+                matcher.insert([], steps, all.rules.len());
+                if rule.value.verdict != Verdict::Allow && steps.iter().any(|step| step.as_bytes().ends_with(b":*")) {
+                    matcher.insert([], &steps.iter().map(without_open_end).collect::<Vec<_>>(), all.rules.len());
+                }
                 all.rules.push(rule.clone());
             }
         }
@@ -66,7 +70,7 @@ impl CallRules {
     /// A deny or ask rule that starts with these words and has more.
     pub fn stop_beyond(&self, words: &[String]) -> Option<&Arc<Origin>> {
         let goes_on = |steps: &[Segment]| {
-            matches!(steps.get(words.len()), Some(Segment::Literal(_)))
+            matches!(steps.get(words.len()), Some(Segment::Literal(_) | Segment::Wild(_)))
                 && steps.iter().zip(words).all(|(step, word)| step.as_bytes() == word.as_bytes())
         };
         let stops =
@@ -98,6 +102,14 @@ impl CallRules {
     /// The ruling on any other tool. The name is in lower case.
     pub fn tool(&self, name: &str) -> Ruling<'_> {
         self.judge(Kind::Tool, [name.as_bytes()])
+    }
+}
+
+/// Other tools write `name:*` for the name and whatever follows it. So it stops `name`, as well as `name:more`.
+fn without_open_end(step: &Segment) -> Segment {
+    match (step, step.as_bytes().strip_suffix(b":*")) {
+        (Segment::Wild(_), Some(name)) => Segment::name(&String::from_utf8_lossy(name)),
+        _ => step.clone(),
     }
 }
 

@@ -9,6 +9,7 @@ use crate::error::PolicyError;
 use crate::files::{Entry, Rights, Role};
 use crate::layer::{Layer, Origin, Source};
 use crate::policy::Policy;
+use crate::secret::Secret;
 use crate::surroundings::Surroundings;
 
 /// All that a step may change and reach. Whatever else the policy grants, it may only read, and every deny holds.
@@ -27,7 +28,7 @@ pub struct Enclosure {
     /// It may connect to nothing at all.
     pub is_offline: bool,
     /// Variables to set. They grant nothing.
-    pub variables: Vec<(String, String)>,
+    pub variables: Secret<Vec<(String, String)>>,
 }
 
 impl Enclosure {

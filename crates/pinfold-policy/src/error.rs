@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use crate::secret::without_logins;
+
 /// Why a policy cannot be used. Nothing is decided or run under a policy that has one.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub struct PolicyError {
@@ -14,7 +16,7 @@ pub struct PolicyError {
 impl PolicyError {
     /// An error that no file is known for yet.
     pub fn new(cause: impl fmt::Display) -> Self {
-        Self { file: None, line: None, cause: cause.to_string() }
+        Self { file: None, line: None, cause: without_logins(&cause.to_string()) }
     }
 
     /// Names the line, counted from 1.

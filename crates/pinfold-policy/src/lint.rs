@@ -6,6 +6,7 @@ use crate::files::{Access, Entry, Role, path_steps};
 use crate::glob::{Segment, wild_matches};
 use crate::layer::{Note, Origin};
 use crate::matcher::Matcher;
+use crate::mistakes::mistakes;
 use crate::policy::Policy;
 use crate::rule::{Kind, Subject};
 use crate::ruling::{Ground, Verdict};
@@ -25,16 +26,7 @@ pub fn lint(policy: &Policy) -> Vec<Note> {
     let mut findings: Vec<Note> =
         Kind::ALL.into_iter().flat_map(|kind| shadowed(&claims(policy, stated(), kind))).collect();
     findings.extend(stated().filter_map(|entry| path_finding(policy, entry)));
-    findings.extend(policy.rules().filter(|rule| rule.value.kind == Kind::Shell).filter_map(|rule| {
-        let cause = match &rule.origin.text {
-            text if text.contains([';', '|', '&', '`', '>', '<']) || text.contains("$(") => {
-                "a rule names one command, without operators"
-            }
-            text if text.contains('*') => "`*` is no wildcard here, and any arguments may follow a rule's words",
-            _ => return None,
-        };
-        Some(rule.origin.note("never-matches", format_args!("never matches: {cause}.")))
-    }));
+    findings.extend(mistakes(policy));
     let is_about_a_grant = |note: &&Note| note.id == "link-not-followed" || note.text.contains("grants nothing");
     findings.extend(policy.notes.iter().filter(is_about_a_grant).cloned());
     findings.sort();
@@ -128,22 +120,6 @@ fn covers(wide: &[Segment], narrow: &[Segment]) -> bool {
 
 fn path_finding(policy: &Policy, entry: &Entry) -> Option<Note> {
     let finding = |id, text: &str| Some(entry.origin.note(id, text));
-    let text = &entry.origin.text;
-    if text
-        .split_once('{')
-        .is_some_and(|(_, rest)| rest.split_once('}').is_some_and(|(choices, _)| choices.contains(',')))
-    {
-        return finding("never-matches", "matches only a name with those very braces: write one rule for each choice.");
-    }
-    if matches!(entry.role, Role::Deny(_)) && !entry.floats && !text.contains('/') && text.contains('*') {
-        return finding(
-            "top-only",
-            "holds only at the top of the project: start it with `**/` for every folder, or with `./`.",
-        );
-    }
-    if entry.tail.is_empty() && entry.root.is_dir() {
-        return finding("folder-only", "covers the folder itself and nothing in it: add `/**`.");
-    }
     let is_whole = entry.tail.is_empty() || entry.is_subtree();
     let ruling = policy.files.judge_real(Access::Write, &entry.root, crate::git::Part::at(&entry.root));
     match (ruling.ground, ruling.origin) {

@@ -18,6 +18,7 @@ use crate::network::NetworkPolicy;
 use crate::profile::{Posture, Profile};
 use crate::rule::Rule;
 use crate::ruling::Verdict;
+use crate::secret::Secret;
 use crate::settings::{Setting, Settings};
 use crate::surroundings::Surroundings;
 
@@ -43,7 +44,7 @@ pub struct Policy {
     /// Granted caches that do not exist yet.
     pub missing_caches: Vec<Cache>,
     /// Files that are not granted, each with the text that a confined command gets in its place.
-    pub stand_ins: Vec<(PathBuf, String)>,
+    pub stand_ins: Secret<Vec<(PathBuf, String)>>,
     /// What was left out or has no effect, and why.
     pub notes: Vec<Note>,
 }
@@ -78,7 +79,7 @@ impl Policy {
             automatic::lend_caches(&surroundings, &mut network);
         }
         let protects = posture.has(Profile::Standard) || !is_open;
-        found.add_built_in(protects);
+        found.add_built_in(protects)?;
         stated_entries(&layers, &mut found)?;
         enclosure.into_iter().for_each(|enclosure| enclosure.narrow(&mut found.entries));
         let files = FilePolicy::new(found.entries, found.links, protects, surroundings.platform);
@@ -88,7 +89,7 @@ impl Policy {
         notes.extend(layers.iter().filter(|layer| layer.source.is_managed()).flat_map(managed_grant_notes));
         notes.sort();
         notes.dedup();
-        let (missing_caches, stand_ins) = (found.missing_caches, found.stand_ins);
+        let (missing_caches, stand_ins) = (found.missing_caches, Secret(found.stand_ins));
         let calls = CallRules::new(rules_in_force(&layers));
         Ok(Self {
             surroundings,

@@ -91,7 +91,7 @@ impl Rule {
         }
         let subject = match kind {
             Kind::Read | Kind::Write => Subject::Path(PathPattern::parse(argument)?),
-            Kind::Shell => Subject::Steps(command_prefix(argument)),
+            Kind::Shell => Subject::Steps(command_prefix(argument, verdict)),
             Kind::Url => Subject::Steps(address::pattern(argument)?),
             Kind::Mcp => Subject::Steps(server_and_tool(argument)?),
             Kind::Tool => Subject::Steps(vec![name_pattern(argument)?]),
@@ -109,9 +109,16 @@ fn has_trailing_text(argument: &str) -> bool {
     })
 }
 
-fn command_prefix(argument: &str) -> Vec<Segment> {
+/// A final `*` is a wildcard only in a deny or an ask. In an allow it would widen the policies that have one.
+fn command_prefix(argument: &str, verdict: Verdict) -> Vec<Segment> {
     let mut words: Vec<Segment> = command_words(argument).map(Segment::literal).collect();
-    match &words[..] {
+    let ends_open = verdict != Verdict::Allow && argument.ends_with('*');
+    match &mut words[..] {
+        [.., last] if ends_open && last.as_bytes().iter().all(|&byte| byte == b'*') => *last = Segment::AnyDepth,
+        [.., last] if ends_open => {
+            *last = Segment::Wild(last.as_bytes().into());
+            words.push(Segment::AnyDepth);
+        }
         [_, .., last] if last.as_bytes() == END_OF_COMMAND.as_bytes() => drop(words.pop()),
         _ => words.push(Segment::AnyDepth),
     }

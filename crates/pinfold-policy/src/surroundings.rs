@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::error::PolicyError;
 use crate::platform::{Platform, real_path};
 use crate::resolve::resolve;
+use crate::secret::Secret;
 
 /// The project, the home folder, the environment and the command about to run.
 #[derive(Debug, Clone)]
@@ -17,7 +18,7 @@ pub struct Surroundings {
     /// The home folder's real path: what `~/` means in a policy.
     pub home: PathBuf,
     /// The environment that grants are discovered from, and that a confined command inherits.
-    pub variables: BTreeMap<OsString, OsString>,
+    pub variables: Secret<BTreeMap<OsString, OsString>>,
     /// The command that tool grants are chosen for. May be empty.
     pub command: Vec<OsString>,
     /// Pinfold's own binary.
@@ -43,7 +44,7 @@ impl Surroundings {
             .ok_or_else(|| PolicyError::new("the home folder is unknown: set HOME to an absolute path"))?;
         // On Windows, `Path` is `PATH`.
         let named = |name: OsString| if cfg!(windows) { name.to_ascii_uppercase() } else { name };
-        let variables = env::vars_os().map(|(name, value)| (named(name), value)).collect();
+        let variables = Secret(env::vars_os().map(|(name, value)| (named(name), value)).collect());
         Ok(Self {
             project,
             home: home.real,

@@ -9,7 +9,7 @@ mod ungated;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use pinfold_policy::{Access, Entry, Ground, Note, Policy, RUNTIME_BASE, Reach, Role, SCRATCH, is_within};
+use pinfold_policy::{Access, Entry, Ground, Note, Policy, RUNTIME_BASE, Reach, Role, SCRATCH, Secret, is_within};
 use serde::{Deserialize, Serialize};
 
 use crate::git_index::Index;
@@ -90,7 +90,7 @@ pub struct Layout {
     /// Links to make in the skeleton, with their targets.
     pub(crate) links: Vec<(PathBuf, PathBuf)>,
     /// Files that are shown with these texts, in place of the host's.
-    pub(crate) files: Vec<(PathBuf, String)>,
+    pub(crate) files: Secret<Vec<(PathBuf, String)>>,
     /// Whether the walls alone cannot hold what may be read, so that every open passes the gate.
     pub gates_reads: bool,
     /// The grants that a confined command does not get, and why.

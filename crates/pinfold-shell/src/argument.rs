@@ -45,6 +45,35 @@ impl Argument {
         Self { text: self.text[skipped..].into(), certainty }
     }
 
+    /// Without `mark` at its end.
+    pub(crate) fn trim_end(&self, mark: char) -> Self {
+        let text = self.text.trim_end_matches(mark);
+        let certainty = match self.certainty {
+            Certainty::Unknown(known) => Certainty::Unknown(known.min(text.len())),
+            other => other,
+        };
+        Self { text: text.into(), certainty }
+    }
+
+    /// The path of `name` in this folder.
+    pub(crate) fn join(&self, name: &str) -> Self {
+        let folder = self.text.trim_end_matches('/');
+        let certainty = match self.certainty {
+            Certainty::Unknown(known) => Certainty::Unknown(known.min(folder.len() + 1)),
+            other => other,
+        };
+        Self { text: format!("{folder}/{name}"), certainty }
+    }
+
+    /// What comes before the first `separator`.
+    pub(crate) fn before(&self, separator: char) -> Self {
+        let Some((text, _)) = self.text.split_once(separator) else { return self.clone() };
+        match self.certainty {
+            Certainty::Unknown(known) if known > text.len() => Self::known(text),
+            certainty => Self { text: text.into(), certainty },
+        }
+    }
+
     /// With each `placeholder` replaced by `value`.
     pub(crate) fn replacing(&self, placeholder: &str, value: &Self) -> Self {
         let Some(at) = self.text.find(placeholder).filter(|_| !placeholder.is_empty()) else { return self.clone() };

@@ -32,7 +32,9 @@ impl Fields {
             self.braces.extend(text.match_indices(['{', ',', '}']).map(|(at, _)| start + at));
         }
         // An unquoted parenthesis is an extended glob, such as `!(a|b)`.
-        let extended = text.find('(').map(|at| Certainty::Unknown(at.saturating_sub(1)));
+        let extended = text
+            .find('(')
+            .map(|at| Certainty::Unknown(text[..at].char_indices().next_back().map_or(0, |(mark, _)| mark)));
         self.append(text, extended.unwrap_or(if has_wildcard(text) { Certainty::Pattern } else { Certainty::Known }));
     }
 
@@ -155,9 +157,7 @@ impl Walker<'_> {
                 }
                 Piece::Variable { name, default, is_quoted } => (self.variable(name, default.as_ref()), *is_quoted),
                 Piece::Substitution { body, is_quoted } => match self.substitute(body) {
-                    Stream::Text(text) => {
-                        (Argument { text: text.text.trim_end_matches('\n').into(), ..*text }, *is_quoted)
-                    }
+                    Stream::Text(text) => (text.trim_end('\n'), *is_quoted),
                     Stream::Paths(paths) => {
                         fields.append_each(&paths);
                         continue;

@@ -30,6 +30,8 @@ pub use programs::unversioned;
 
 /// The longest line, or script, that is analysed.
 pub const MAX_SIZE: usize = 256 << 10;
+/// The largest script in another language that is searched, in bytes. Bundles are large.
+pub const MAX_SCRIPT_SIZE: usize = 16 << 20;
 /// How deeply commands can nest in substitutions, groups, `sh -c`, functions and the like.
 pub const MAX_DEPTH: usize = 32;
 /// How many scripts deep the scripts that a line runs are read.
@@ -47,7 +49,7 @@ pub trait Machine {
     fn is_folder(&self, path: &Path) -> bool;
     /// Whether this absolute path is in the scratch space that ends with the sandbox.
     fn is_scratch(&self, path: &Path) -> bool;
-    /// The text of the file at this absolute path, up to a little more than [`MAX_SIZE`], if the line may read it.
+    /// The text of the file at this absolute path, up to a little more than [`MAX_SCRIPT_SIZE`], if the line may read it.
     fn read(&self, path: &Path) -> Option<String>;
     /// The top of the git checkout that holds this folder.
     fn checkout_top(&self, folder: &Path) -> Option<PathBuf>;
@@ -60,4 +62,9 @@ pub trait Machine {
 /// The effects of `line`, run in the absolute folder `cwd`.
 pub fn analyse(line: &str, cwd: &Path, machine: &dyn Machine) -> Effects {
     walk::Walker::new(machine, cwd).analyse(line)
+}
+
+/// Whether a file that starts so is a compiled program. A shell runs a file whose NULs all come after its first line.
+pub fn is_binary(start: &[u8]) -> bool {
+    start.iter().take_while(|&&byte| byte != b'\n').any(|&byte| byte == 0)
 }

@@ -23,7 +23,7 @@ pub(crate) fn parse_object<T: serde::de::DeserializeOwned>(text: &[u8]) -> Resul
 /// assert_eq!(call, pinfold::Call::read("a.txt"));
 /// # Ok::<(), serde_json::Error>(())
 /// ```
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Call {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) server: Option<String>,
@@ -35,6 +35,18 @@ pub struct Call {
     /// An agent client will make the call, and may tidy its paths first.
     #[serde(skip)]
     pub(crate) by_client: bool,
+}
+
+/// The input can hold a credential. Serialise the call to see it.
+impl std::fmt::Debug for Call {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("Call")
+            .field("server", &self.server)
+            .field("tool", &self.tool)
+            .field("input", &pinfold_policy::Secret(&self.input))
+            .field("cwd", &self.cwd)
+            .finish()
+    }
 }
 
 impl Call {

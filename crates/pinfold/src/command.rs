@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use pinfold_policy::git::Part;
-use pinfold_policy::{Access, Ruling, Surroundings, real_path};
+use pinfold_policy::{Access, Ruling, Secret, Surroundings, real_path};
 pub use pinfold_sandbox::{Attempt, Gap};
 use pinfold_sandbox::{Plan, SandboxError, Stay, Stream};
 
@@ -40,9 +40,9 @@ enum Failure {
 #[must_use]
 pub struct Command {
     policy: Policy,
-    words: Vec<OsString>,
+    words: Secret<Vec<OsString>>,
     cwd: Option<PathBuf>,
-    variables: Vec<(OsString, OsString)>,
+    variables: Secret<Vec<(OsString, OsString)>>,
     watch: bool,
     stdio: [Option<Stream>; 3],
 }
@@ -51,9 +51,9 @@ impl Command {
     pub(crate) fn new(policy: Policy, program: &OsStr) -> Self {
         Self {
             policy,
-            words: vec![program.into()],
+            words: Secret(vec![program.into()]),
             cwd: None,
-            variables: Vec::new(),
+            variables: Secret::default(),
             watch: false,
             stdio: Default::default(),
         }
@@ -111,8 +111,8 @@ impl Command {
     /// Runs the command and waits for it. Nothing that it started is left running.
     pub fn run(mut self) -> Result<Outcome, RunError> {
         // Tool grants depend on the command, and on what exists now.
-        let mut surroundings = Surroundings { command: self.words.clone(), ..self.policy.0.surroundings.clone() };
-        surroundings.variables.extend(std::mem::take(&mut self.variables));
+        let mut surroundings = Surroundings { command: self.words.to_vec(), ..self.policy.0.surroundings.clone() };
+        surroundings.variables.extend(std::mem::take(&mut self.variables.0));
         self.policy = self.policy.recomposed([], surroundings).map_err(Failure::Policy)?;
         self.launch(false, None)
     }
@@ -127,8 +127,16 @@ impl Command {
             None => project.clone(),
         };
         let signing = crate::signing::key_for(&policy).and_then(Result::ok);
-        let outcome =
-            pinfold_sandbox::run(Plan { policy: &policy, command: words, cwd, watch, stdio, stands_in, stay, signing });
+        let outcome = pinfold_sandbox::run(Plan {
+            policy: &policy,
+            command: words.0,
+            cwd,
+            watch,
+            stdio,
+            stands_in,
+            stay,
+            signing,
+        });
         let pinfold_sandbox::Outcome { status, not_started, enforcement, blocks, not_held, shortfalls } =
             outcome.map_err(Failure::Sandbox)?;
         Ok(Outcome {

@@ -1,11 +1,12 @@
 //! Loading and building a policy.
 
 use std::ffi::{OsStr, OsString};
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use pinfold_policy::formats::Format;
-use pinfold_policy::{Enclosure, Layer, Rights, Setting, Source, Surroundings, sources};
+use pinfold_policy::{Enclosure, Layer, Rights, Secret, Setting, Source, Surroundings, sources};
 
 use crate::call::Call;
 use crate::command::Command;
@@ -31,8 +32,20 @@ impl PolicyError {
 }
 
 /// A composed policy for one project. It never changes, and a clone shares it, so it is cheap to hand to threads.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Policy(pub(crate) Arc<pinfold_policy::Policy>, Option<bool>, Arc<Grants>);
+
+/// Names the sources, and not what they say: a rule or an operation can hold a credential.
+impl fmt::Debug for Policy {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let sources: Vec<&Source> = self.0.layers.iter().map(|layer| &layer.source).collect();
+        out.debug_struct("Policy")
+            .field("project", &self.0.surroundings.project)
+            .field("profiles", &self.0.posture.profiles())
+            .field("sources", &sources)
+            .finish_non_exhaustive()
+    }
+}
 
 impl Policy {
     /// The policy that the `pinfold` command would use in `project`.
@@ -136,9 +149,9 @@ pub struct PolicyBuilder {
     /// Those of the project, if the caller has them already.
     surroundings: Option<Surroundings>,
     file: Option<PathBuf>,
-    texts: Vec<String>,
+    texts: Secret<Vec<String>>,
     managed: Vec<PathBuf>,
-    statements: Vec<Statement>,
+    statements: Secret<Vec<Statement>>,
     command: Vec<OsString>,
     session: Option<String>,
     /// `None` unless the session is running.
@@ -255,11 +268,11 @@ impl PolicyBuilder {
         };
         let mut layers = sources::managed_layers(&self.managed)?;
         layers.extend(files(self.file.as_deref(), &surroundings)?);
-        for text in &self.texts {
+        for text in self.texts.iter() {
             layers.push(Format::Toml.parse(text, Source::Inline)?);
         }
         let mut inline = Layer::new(Source::Inline);
-        for statement in &self.statements {
+        for statement in self.statements.iter() {
             match statement {
                 Statement::Profile(name) => inline.set_profile(name, None),
                 Statement::Mode(name) => inline.set(Setting::ShellMode, name, None),

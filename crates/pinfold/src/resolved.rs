@@ -19,8 +19,15 @@ pub(crate) const MAX_LISTED: usize = 20;
 const MAX_PATHS: usize = 1000;
 
 /// A call with its paths resolved and its address normalised: what the file system said at that moment.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Resolved(pub(crate) Request);
+
+/// A line's words have the values of its variables in them.
+impl std::fmt::Debug for Resolved {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_tuple("Resolved").field(&pinfold_policy::Secret(&self.0)).finish()
+    }
+}
 
 #[derive(Debug, Clone)]
 pub(crate) enum Request {

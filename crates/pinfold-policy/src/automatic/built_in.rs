@@ -4,9 +4,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Found;
+use super::{Found, clients};
+use crate::error::PolicyError;
 use crate::files::{Entry, Rights, Role};
 use crate::git::{Config, Repository};
+use crate::glob::Segment;
 use crate::layer::{Origin, Source};
 use crate::platform::Platform;
 use crate::sources::{MANAGED_FOLDER, PROJECT_FILE, user_file};
@@ -57,37 +59,7 @@ pub(super) const CREDENTIALS: &[&str] = &[
 const RELOCATED_CREDENTIALS: &[(&str, &str)] =
     &[("CARGO_HOME", "credentials"), ("CARGO_HOME", "credentials.toml"), ("GRADLE_USER_HOME", "gradle.properties")];
 
-/// At the top of a project, and in the home folder: what agent clients and editors load and run by themselves.
-const CLIENT_SETTINGS: &[&str] = &[
-    ".claude/settings.json",
-    ".claude/settings.local.json",
-    ".claude/hooks",
-    ".claude/commands",
-    ".claude/agents",
-    ".claude/skills",
-    ".claude/plugins",
-    ".codex",
-    ".gemini",
-    ".opencode",
-    "opencode.json",
-    "opencode.jsonc",
-    ".cursor/hooks.json",
-    ".cursor/hooks",
-    ".cursor/mcp.json",
-    ".cursor/cli.json",
-    ".cursor/agents",
-    ".github/hooks",
-    ".github/copilot",
-    ".mcp.json",
-    ".envrc",
-    ".vscode",
-    ".idea",
-];
-
-/// The variables that move a client's own folder.
-const CLIENT_FOLDER_VARIABLES: &[&str] = &["CLAUDE_CONFIG_DIR", "CODEX_HOME", "COPILOT_HOME", "OPENCODE_CONFIG_DIR"];
-
-/// In the home folder: what a shell, a desktop session or a client runs when it starts.
+/// In the home folder: what a shell or a desktop session runs when it starts.
 const START_UP_FILES: &[&str] = &[
     ".profile",
     ".bashrc",
@@ -112,20 +84,14 @@ const START_UP_FILES: &[&str] = &[
     ".pam_environment",
     ".cargo/env",
     ".ssh",
-    ".claude.json",
-    ".copilot",
     ".config/fish",
     ".config/autostart",
     ".config/environment.d",
     ".config/systemd",
-    ".config/opencode",
 ];
 
-/// How many entries of a protected folder are looked at for links.
-const MAX_LOOKED_AT: usize = 256;
-
 impl Found<'_> {
-    pub(crate) fn add_built_in(&mut self, protects: bool) {
+    pub(crate) fn add_built_in(&mut self, protects: bool) -> Result<(), PolicyError> {
         let origin = |text| Origin::automatic(Source::BuiltIn, text);
         let (base, places) = (origin("the runtime base"), self.surroundings.platform.places());
         self.entries.extend(
@@ -152,16 +118,10 @@ impl Found<'_> {
             &origin("the privacy of Pinfold's records"),
         );
         if !protects {
-            return;
+            return Ok(());
         }
         let home = self.surroundings.home.as_path();
-        let settings = origin("agent and editor settings");
-        for top in self.tops().filter(|top| *top != home).chain([home]) {
-            CLIENT_SETTINGS.iter().for_each(|name| self.protect(&top.join(name), &settings));
-        }
-        let moved = CLIENT_FOLDER_VARIABLES.iter().filter_map(|variable| self.surroundings.path_variable(variable));
-        let opencode = self.surroundings.path_variable("XDG_CONFIG_HOME").map(|folder| folder.join("opencode"));
-        moved.chain(opencode.as_deref()).for_each(|folder| self.protect(folder, &settings));
+        self.protect_clients();
         let start_up = origin("start-up files");
         START_UP_FILES.iter().chain(places.start_up_files).for_each(|name| self.protect(&home.join(name), &start_up));
         if let Some(folder) = self.surroundings.path_variable("ZDOTDIR") {
@@ -169,7 +129,56 @@ impl Found<'_> {
                 self.protect(&folder.join(name), &start_up);
             }
         }
-        self.protect_git();
+        self.protect_git()
+    }
+
+    fn protect_clients(&mut self) {
+        let origin = Origin::automatic(Source::BuiltIn, "agent and editor settings");
+        let home = self.surroundings.home.as_path();
+        // Clients also look in the folders above the one that they start in.
+        let may_be_written = |folder: &&Path| self.untrusted.iter().any(|writable| folder.starts_with(writable));
+        let above = self.surroundings.project.ancestors().filter(may_be_written);
+        let folders: Vec<&Path> = above.filter(|folder| *folder != home).chain([home]).collect();
+        for folder in folders {
+            clients::SETTINGS.iter().for_each(|name| self.protect(&folder.join(name), &origin));
+        }
+        clients::HOME_SETTINGS.iter().for_each(|name| self.protect(&home.join(name), &origin));
+        for name in clients::OWN_CODE {
+            self.restrict(Role::Protected, &home.join(name), &origin);
+        }
+        for (variable, name) in clients::VARIABLES {
+            if let Some(place) = self.surroundings.path_variable(variable) {
+                self.protect(&place.join(name), &origin);
+            }
+        }
+        if self.is_project_narrow() {
+            self.protect_nested(&origin);
+        }
+    }
+
+    /// These are patterns, held by name when they are used, so nothing is searched for.
+    fn protect_nested(&mut self, origin: &Arc<Origin>) {
+        let top = self.repository.map_or(&self.surroundings.project, |repository| &repository.top);
+        let is_cache = |entry: &&Entry| {
+            entry.origin.source == Source::DevTools
+                && entry.role == Role::Automatic(Rights::BOTH)
+                && entry.root.starts_with(top)
+                && entry.root != *top
+        };
+        let caches = self.entries.iter().filter(is_cache);
+        let mut entries: Vec<Entry> =
+            caches.map(|cache| Entry::subtree(Role::Packages, cache.root.clone(), origin.clone())).collect();
+        let (any, named) = (|| Segment::AnyDepth, Segment::literal);
+        for &(folder, name) in clients::NESTED {
+            let tail = vec![any(), named(folder), named(name), any()];
+            entries.push(Entry::new(Role::Protected, top.clone(), tail, origin.clone()));
+            // The client's folder has to come after the packages', or a skill named `vendor` would pass.
+            for &packages in clients::PACKAGE_FOLDERS {
+                let tail = vec![any(), named(packages), any(), named(folder), any()];
+                entries.push(Entry::new(Role::Packages, top.clone(), tail, origin.clone()));
+            }
+        }
+        self.entries.extend(entries);
     }
 
     fn credentials(&self) -> Vec<PathBuf> {
@@ -197,7 +206,7 @@ impl Found<'_> {
 
     /// Any repository's hooks, settings and pointers are recognised where they stand. This adds what only the
     /// project's configuration can tell: moved hooks, linked hooks and included files.
-    fn protect_git(&mut self) {
+    fn protect_git(&mut self) -> Result<(), PolicyError> {
         let origin = Origin::automatic(Source::BuiltIn, "git's hooks and settings");
         let mut config = self.git_settings();
         let mut protected = Vec::new();
@@ -209,6 +218,10 @@ impl Found<'_> {
                 for folder in folders.submodules() {
                     let mut own = self.git_settings();
                     own.read(&folder.join("config"), self.surroundings);
+                    // Without a `HEAD` it is no repository, and any command could have written the file.
+                    if folder.join("HEAD").exists() {
+                        config.unread.append(&mut own.unread);
+                    }
                     let tops: Vec<PathBuf> = own.values("core.worktree").map(|top| folder.join(top)).collect();
                     protected.extend(
                         self.moved_hooks(&own, &tops).into_iter().chain([folder.join("hooks")]).chain(own.files),
@@ -222,10 +235,16 @@ impl Found<'_> {
                 }
             }
         }
+        if let Some(file) = config.unread.first() {
+            let cause = "git's hooks cannot be protected, because this git configuration does not parse, is larger \
+                than 4 MiB, or is one of more than 256 included files: mend it";
+            return Err(PolicyError::new(cause).in_file(Some(file)));
+        }
         protected.extend(self.moved_hooks(&config, &tops).into_iter().chain(config.files));
         protected.sort_unstable();
         protected.dedup();
         protected.iter().for_each(|path| self.protect(path, &origin));
+        Ok(())
     }
 
     /// Where `core.hooksPath` leads from each of these checkouts.
@@ -240,7 +259,7 @@ impl Found<'_> {
     /// Protects a path, and the targets of the links directly in it.
     fn protect(&mut self, path: &Path, origin: &Arc<Origin>) {
         if self.restrict(Role::Protected, path, origin) {
-            let entries = fs::read_dir(path).into_iter().flatten().flatten().take(MAX_LOOKED_AT);
+            let entries = fs::read_dir(path).into_iter().flatten().flatten();
             for link in entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink())) {
                 self.restrict(Role::Protected, &link.path(), origin);
             }

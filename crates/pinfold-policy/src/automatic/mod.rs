@@ -1,6 +1,7 @@
 //! What Pinfold grants and protects by itself.
 
 mod built_in;
+mod clients;
 mod dev_tools;
 mod prepared;
 mod project;
@@ -15,6 +16,7 @@ use std::{fs, io};
 use foldhash::HashMap;
 
 pub use self::built_in::{RUNTIME_BASE, SCRATCH};
+pub(crate) use self::clients::NESTED;
 pub use self::prepared::Loan;
 pub(crate) use self::prepared::lend_caches;
 use crate::files::{Entry, Rights, Role};

@@ -68,7 +68,8 @@ impl Found<'_> {
         let named: Vec<_> = named.chain(config.files.iter().cloned()).filter(|_| trusted).collect();
         let own =
             Config::user_files(self.surroundings).into_iter().chain([folder.join("ignore"), folder.join("attributes")]);
-        for path in own.chain(named) {
+        // A file that was not understood may hold a credential.
+        for path in own.chain(named).filter(|path| !config.unread.contains(path)) {
             match config.without_credentials(&path).zip(self.resolve(&path)) {
                 Some((text, resolution)) => {
                     let note =

@@ -62,6 +62,8 @@ pub enum Role {
     Ask(Rights),
     /// Makes the host run code by itself: writable only after a prompt.
     Protected,
+    /// Where packages are unpacked. It only lifts the [nested](Entry::is_nested) protections there.
+    Packages,
     /// A place of the user's: gives these rights, and withholds the others from less specific grants.
     Place(Rights),
     /// An allow rule.
@@ -88,7 +90,7 @@ impl Role {
     /// The accesses that it is about.
     pub fn rights(self) -> Rights {
         match self {
-            Self::Own | Self::Protected => Rights::WRITE,
+            Self::Own | Self::Protected | Self::Packages => Rights::WRITE,
             Self::RuntimeBase => Rights::READ,
             Self::Credential | Self::Project | Self::Scratch => Rights::BOTH,
             Self::Deny(rights) | Self::Ask(rights) | Self::Ceiling(rights) | Self::CeilingList(rights) => rights,
@@ -150,6 +152,16 @@ impl Entry {
     /// Whether it matches its root and everything beneath.
     pub fn is_subtree(&self) -> bool {
         self.tail == [Segment::AnyDepth]
+    }
+
+    /// Whether it protects a client's folder at any depth of the project.
+    pub fn is_nested(&self) -> bool {
+        self.role == Role::Protected && self.tail.len() > 1
+    }
+
+    /// Whether an approval of `path` names what this entry stops, rather than a folder above that.
+    pub(super) fn is_named_by(&self, path: &Path) -> bool {
+        !self.is_nested() || self.beneath(path).iter().any(|rest| *rest == [Segment::AnyDepth])
     }
 
     /// Whether some path may match both, in any letter case.

@@ -129,11 +129,13 @@ impl FilePolicy {
         Formula::any([held(anchored), Formula::all([held(floating), !self.exempt(access)])])
     }
 
-    /// Where an approval lifts this entry.
+    /// Where an approval, or a folder of packages, lifts this entry.
     pub fn lifted(&self, stop: &Entry, access: Access) -> Formula<'_> {
         let is_liftable = matches!(stop.role, Role::Ask(_) | Role::Protected);
         let lifting =
             self.approvals(access).filter(|each| is_liftable && each.depth >= stop.depth && each.may_meet(stop));
+        let packages = self.entries.iter().filter(|each| each.role == Role::Packages && stop.is_nested());
+        let lifting = lifting.filter(|each| stop.is_named_by(&each.root)).chain(packages);
         Formula::any(lifting.map(|each| if stop.floats { named_by(each, access) } else { Formula::of(each, access) }))
     }
 

@@ -20,6 +20,7 @@ pub(crate) use self::pattern::path_steps;
 pub use self::reach::Reach;
 pub(crate) use self::stated::stated_entries;
 pub use self::target::Target;
+use crate::automatic::NESTED;
 use crate::git::Part;
 use crate::glob::Segment;
 use crate::layer::{Origin, Source};
@@ -98,7 +99,12 @@ impl FilePolicy {
             .filter(|entry| matches!(entry.role, Role::Approved(rights) if rights.has(access)))
             .max_by_key(|entry| entry.depth);
         let is_lifted = |entry: &Entry| {
-            approved.is_some_and(|approved| entry.depth <= approved.depth && (!entry.floats || approved.root == real))
+            let names_it = |approved: &&Entry| {
+                entry.depth <= approved.depth
+                    && (!entry.floats || approved.root == real)
+                    && entry.is_named_by(&approved.root)
+            };
+            approved.is_some_and(names_it) || (entry.is_nested() && hits.iter().any(|hit| hit.role == Role::Packages))
         };
         for entry in hits.iter().filter(|entry| entry.role.rights().has(access) && !(exempt && entry.floats)) {
             let ground = match entry.role {
@@ -210,6 +216,19 @@ impl FilePolicy {
             |entry: &&Entry| !entry.origin.source.is_automatic() || matches!(entry.role, Role::Own | Role::Protected);
         let anchors = self.entries.iter().filter(pins).flat_map(|entry| entry.root.ancestors());
         self.pinned.get_or_init(|| anchors.map(Path::to_owned).collect()).contains(real)
+            || NESTED.iter().any(|(folder, name)| real.ends_with(folder) && self.is_nested_protection(&real.join(name)))
+    }
+
+    /// Whether all that keeps this path from being written is the protection of clients' folders at any depth.
+    pub fn is_nested_protection(&self, real: &Path) -> bool {
+        if !NESTED.iter().any(|(folder, _)| path_steps(real).any(|step| step == folder.as_bytes())) {
+            return false;
+        }
+        let ruling = self.judge_real(Access::Write, real, None);
+        ruling.ground == Ground::Protected
+            && Part::at(real).is_none()
+            && ruling.covered
+            && self.hits(real).iter().all(|entry| entry.role != Role::Protected || entry.is_nested())
     }
 
     /// Whether git's hooks, settings and pointers are protected at this path.

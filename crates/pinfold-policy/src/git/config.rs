@@ -5,12 +5,13 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use crate::environment::has_address_with_password;
+use crate::secret::Secret;
 use crate::surroundings::Surroundings;
 
 /// Far above any real configuration.
 const MAX_SIZE: u64 = 4 << 20;
 /// Far above any real nest of includes.
-const MAX_FILES: usize = 64;
+const MAX_FILES: usize = 256;
 
 /// One setting. The section and the name are in lower case; a subsection keeps its case.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,9 +50,11 @@ impl Pair {
 #[derive(Debug, Clone, Default)]
 pub struct Config {
     /// Each with the index of its file.
-    pairs: Vec<(usize, Pair)>,
+    pairs: Secret<Vec<(usize, Pair)>>,
     /// The files looked for, whether or not they exist.
     pub files: Vec<PathBuf>,
+    /// Those that are past a limit or do not parse. Git may find settings in them that are not here.
+    pub(crate) unread: Vec<PathBuf>,
 }
 
 impl Config {
@@ -71,14 +74,23 @@ impl Config {
         config
     }
 
-    /// Adds a file's settings. One that git could not read adds none.
+    /// Adds a file's settings. One that is missing adds none.
     pub(crate) fn read(&mut self, file: &Path, surroundings: &Surroundings) {
-        if self.files.len() >= MAX_FILES || self.files.iter().any(|known| known == file) {
+        if self.files.iter().any(|known| known == file) {
             return;
+        }
+        if self.files.len() >= MAX_FILES {
+            return self.unread.push(file.to_owned());
         }
         let index = self.files.len();
         self.files.push(file.to_owned());
-        for pair in read_small(file).and_then(|text| parse_config(&text)).unwrap_or_default() {
+        let Some(pairs) = read_small(file).and_then(|text| parse_config(&text)) else {
+            if file.is_file() && fs::File::open(file).is_ok() {
+                self.unread.push(file.to_owned());
+            }
+            return;
+        };
+        for pair in pairs {
             if pair.key == "include.path" || (pair.key.starts_with("includeif.") && pair.key.ends_with(".path")) {
                 self.read(&file.with_file_name("").join(surroundings.expand_home(pair.value.as_ref())), surroundings);
             }
@@ -98,12 +110,12 @@ impl Config {
     }
 }
 
-/// A regular file's content. A repository can hold a FIFO or a huge file under any name.
+/// A regular file's whole content. A repository can hold a FIFO or a huge file under any name.
 pub(super) fn read_small(file: &Path) -> Option<Vec<u8>> {
     let size = fs::metadata(file).ok().filter(fs::Metadata::is_file)?.len();
     let mut content = Vec::with_capacity(size.min(MAX_SIZE) as usize + 1);
-    fs::File::open(file).ok()?.take(MAX_SIZE).read_to_end(&mut content).ok()?;
-    Some(content)
+    fs::File::open(file).ok()?.take(MAX_SIZE + 1).read_to_end(&mut content).ok()?;
+    (content.len() as u64 <= MAX_SIZE).then_some(content)
 }
 
 /// Parses as git does. `None` if git would refuse the text, or might read it another way.

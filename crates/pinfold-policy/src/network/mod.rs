@@ -9,6 +9,7 @@ pub use self::host::{HostPattern, is_private, normal_host};
 use crate::layer::{Layer, Note, Stated};
 use crate::resolve::resolve;
 use crate::ruling::{Ground, Ruling};
+use crate::secret::Secret;
 use crate::surroundings::Surroundings;
 
 /// One entry of `network.allow`, as it is written.
@@ -52,7 +53,7 @@ pub struct NetworkPolicy {
     /// The host's sockets that may be reached, by their real paths.
     pub unix_sockets: Vec<Stated<PathBuf>>,
     /// Variables that point a package manager at a registry whose configuration it cannot read inside, or at a cache.
-    pub variables: Vec<(&'static str, String)>,
+    pub variables: Secret<Vec<(&'static str, String)>>,
 }
 
 /// The user's entries that every managed list has too.

@@ -124,7 +124,7 @@ pub(super) fn build(
     for (link, target) in &layout.links {
         root.link(link, target).step(format_args!("link {}", link.display()))?;
     }
-    for (file, text) in &layout.files {
+    for (file, text) in layout.files.iter() {
         root.write(file, text).step(format_args!("create {}", file.display()))?;
     }
     for folder in folders {

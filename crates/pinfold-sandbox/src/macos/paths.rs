@@ -46,7 +46,7 @@ impl<'a> Paths<'a> {
                 && policy.surroundings.project.starts_with(&limit.root)
         };
         let usable = |access, also_stopped: Formula<'a>| {
-            let roaming = limits().filter(|limit| limit.role.limits(access) && roams(limit));
+            let roaming = limits().filter(|limit| limit.role.limits(access) && roams(limit) && !limit.is_nested());
             let roaming = roaming.map(|limit| {
                 let at_home =
                     if limit.floats { Formula::NONE } else { Formula::grant(&limit.root, [Segment::AnyDepth]) };
@@ -67,7 +67,8 @@ impl<'a> Paths<'a> {
             for (root, way) in above.chain(lengths.map(|length| (&*limit.root, &steps[..length]))) {
                 let is_named = matches!(way.last(), None | Some(Segment::Literal(_)));
                 let list = if is_named && limit.role.limits(Access::Write) { &mut fixed } else { &mut pinned };
-                list.push(Formula::limit(root, way));
+                let lifted = if limit.is_nested() { files.lifted(limit, Access::Write) } else { Formula::NONE };
+                list.push(Formula::all([Formula::limit(root, way), !lifted]));
             }
         }
         let lasting = || write_grants().filter(|grant| !matches!(grant.role, Role::Approved(_)));

@@ -79,7 +79,7 @@ fn throwaway_policy(home: &Path) -> Result<Policy, Box<dyn std::error::Error>> {
     for file in FILES.map(|name| project.join(name)) {
         fs::create_dir_all(file.parent().unwrap_or(home)).and_then(|()| fs::write(&file, ""))?;
     }
-    let variables = [("PATH".into(), "/usr/bin:/bin".into())].into();
+    let variables = pinfold_policy::Secret([("PATH".into(), "/usr/bin:/bin".into())].into());
     let surroundings = Surroundings {
         project,
         home: home.into(),

@@ -63,6 +63,9 @@ fn tokens<'a>(mut code: &'a str, language: &Interpreter) -> Vec<Token<'a>> {
     tokens
 }
 
+/// The most tokens that are read of one call's arguments.
+const MAX_TOKENS: usize = 1000;
+
 /// `is_inline`: the code stands in the line itself, so a tree that it deletes under an unknown name is worth a prompt.
 pub(super) fn scan(walker: &mut Walker<'_>, code: &str, language: &Interpreter, is_inline: bool) {
     let tokens = tokens(code, language);
@@ -72,7 +75,7 @@ pub(super) fn scan(walker: &mut Walker<'_>, code: &str, language: &Interpreter, 
         let arguments = || {
             let rest = &tokens[at + 1..];
             let rest = rest.strip_prefix(&[Token::Mark('(')]).unwrap_or(rest);
-            rest.iter().take(64).take_while(|token| !matches!(token, Token::Mark(')' | ';' | '=' | '{')))
+            rest.iter().take(MAX_TOKENS).take_while(|token| !matches!(token, Token::Mark(')' | ';' | '=' | '{')))
         };
         let is_call = matches!(tokens.get(at + 1), Some(Token::Mark('(') | Token::Text(_)));
         match token {
@@ -83,6 +86,9 @@ pub(super) fn scan(walker: &mut Walker<'_>, code: &str, language: &Interpreter, 
                     && tokens[at.saturating_sub(1)..].iter().take(3).any(|token| *token == Token::Mark('|')) =>
             {
                 run_line(walker, line)
+            }
+            Token::Name(name) if is_call && listed(RUNNING, name) && arguments().count() == MAX_TOKENS => {
+                walker.note(Concern::UnreadScript)
             }
             Token::Name(name) if is_call && listed(RUNNING, name) => {
                 let texts: Vec<Argument> = arguments()

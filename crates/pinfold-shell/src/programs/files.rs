@@ -264,9 +264,7 @@ impl Program {
                 destination.text.ends_with('/') || places.iter().any(|place| walker.machine.is_folder(place));
             let landing =
                 match name.filter(|name| is_folder && !matches!(*name, "." | "..") && !destination.is_unknown()) {
-                    Some(name) => {
-                        Argument { text: format!("{}/{name}", destination.text.trim_end_matches('/')), ..*destination }
-                    }
+                    Some(name) => destination.join(name),
                     None => destination.clone(),
                 };
             walker.touch(&landing, Touch::Write, is_recursive);

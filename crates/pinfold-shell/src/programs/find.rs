@@ -17,8 +17,8 @@ const MAX_NAMES: usize = 32;
 
 /// What stands for the names beneath `root` that `pattern` picks.
 fn beneath(root: &Argument, pattern: &str) -> Argument {
-    let certainty = if root.is_unknown() { root.certainty } else { Certainty::Pattern };
-    Argument { text: format!("{}/**/{pattern}", root.text.trim_end_matches('/')), certainty }
+    let joined = root.join(&format!("**/{pattern}"));
+    if joined.is_unknown() { joined } else { Argument { certainty: Certainty::Pattern, ..joined } }
 }
 
 /// Runs `words` once for each name, which replaces `placeholder`, or else comes last.

@@ -7,7 +7,7 @@ use crate::effects::{Role, Touch};
 use crate::expand::PROCESS_FILE;
 use crate::options::{Options, listed};
 use crate::walk::Walker;
-use crate::{MAX_SCRIPT_DEPTH, MAX_SIZE};
+use crate::{MAX_SCRIPT_DEPTH, MAX_SCRIPT_SIZE, is_binary};
 
 pub(super) struct Interpreter {
     pub(super) names: &'static str,
@@ -162,17 +162,18 @@ impl Walker<'_> {
         if file.text == PROCESS_FILE || is_computed {
             self.note(Concern::PipedCode);
         }
-        for text in self.texts_of(&Stream::File(file.clone().into())).iter().filter(|text| !text.contains('\0')) {
+        for text in self.texts_of(&Stream::File(file.clone().into())).iter().filter(|text| !is_binary(text.as_bytes()))
+        {
             // A script that calls itself has been read already.
             if self.reading.contains(text) {
                 continue;
             }
             self.reading.push(text.clone());
             self.scripts += 1;
-            if self.scripts > MAX_SCRIPT_DEPTH {
+            if self.scripts > MAX_SCRIPT_DEPTH || text.len() > MAX_SCRIPT_SIZE {
                 self.note(Concern::UnreadScript)
             } else {
-                read(self, &text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+                read(self, &text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\0', ""))
             }
             self.scripts -= 1;
             self.reading.pop();
@@ -204,8 +205,7 @@ impl Walker<'_> {
             let is_shell = named.clone().any(|word| listed("sh bash zsh dash ksh", word));
             let by_first_line = named.find_map(|word| TABLE.iter().find(|row| listed(row.names, word)));
             match interpreter.or(by_first_line).or(TABLE.iter().find(|row| !is_shell && listed(row.endings, ending))) {
-                // Bundles of other languages are large, and only searched for a few calls.
-                Some(language) => code::scan(walker, text.get(..MAX_SIZE).unwrap_or(text), language, false),
+                Some(language) => code::scan(walker, text, language, false),
                 None if is_shell || !text.starts_with("#!") => walker.apart(|walker| {
                     walker.state.positional = Some(std::iter::once(file).chain(arguments).cloned().collect());
                     walker.run_text(text, input);

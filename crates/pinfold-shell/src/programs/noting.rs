@@ -16,6 +16,8 @@ const STEERING_STARTS: [&str; 7] = ["LD_", "DYLD_", "GIT_", "GH_", "BASH_FUNC_",
 const STREAMS: &str = "/dev/null /dev/zero /dev/stdin /dev/stdout /dev/stderr /dev/tty /dev/random /dev/urandom -";
 /// Far above the paths and concerns of a real line.
 const MAX_NOTED: usize = 2000;
+/// How many texts that the line writes can be followed through one copy.
+const MAX_COPIED: usize = 64;
 
 /// `path` with `.` and `..` removed as text, as `cd` does.
 pub(super) fn tidy(path: &Path) -> PathBuf {
@@ -119,11 +121,8 @@ impl Walker<'_> {
     }
 
     pub(crate) fn touch_by_redirect(&mut self, target: &Argument, touch: Touch) {
-        match ["/dev/tcp/", "/dev/udp/"].iter().find_map(|start| target.text.strip_prefix(start)) {
-            Some(address) => self.reach_host(
-                &Argument { text: address.split('/').next().unwrap_or_default().into(), ..*target },
-                Concern::Network,
-            ),
+        match ["/dev/tcp/", "/dev/udp/"].iter().find(|start| target.text.starts_with(**start)) {
+            Some(start) => self.reach_host(&target.after(start.len()).before('/'), Concern::Network),
             None => self.record_path(target, touch, false, true),
         }
     }
@@ -188,9 +187,14 @@ impl Walker<'_> {
                 .iter()
                 .filter(|(path, _)| sources.contains(path))
                 .map(|(_, content)| content.clone())
-                .take(8)
                 .collect();
+            if contents.len() > MAX_COPIED {
+                return self.refuse(Concern::TooComplex);
+            }
             contents.extend(sources.iter().map(|path| Stream::File(Argument::known(path.to_string_lossy()).into())));
+        }
+        if self.written.len() > MAX_COPIED * MAX_NOTED {
+            return self.refuse(Concern::TooComplex);
         }
         for path in self.locate(name) {
             self.written.extend(contents.iter().map(|content| (tidy(&path), content.clone())));

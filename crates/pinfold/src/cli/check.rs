@@ -5,7 +5,7 @@ use std::path::Path;
 
 use clap::Args;
 
-use super::{Common, Exit, advice, load};
+use super::{Common, Exit, advice, load, review};
 use crate::call::{MAX_CALL, parse_object};
 use crate::terminal::say;
 use crate::{Call, Code, Decision, Policy, Verdict};
@@ -36,6 +36,7 @@ impl Check {
             .assume_sandbox
             .iter()
             .fold(load(self.common.peeking()?)?, |policy, has| policy.assume_sandbox(has == "yes"));
+        review::warn_of_mistakes(&policy.0);
         let cwd = std::env::current_dir()?;
         let (Some(kind), Some(subject)) = (&self.kind, &self.subject) else {
             return Ok(batch(&policy, &cwd).map(|()| 0)?);

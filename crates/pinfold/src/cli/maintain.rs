@@ -74,7 +74,7 @@ impl Set {
             report_losses(&losses);
             validated_as = &file;
         }
-        self.common.with_text(validated_as, &text)?;
+        review::warn_of_mistakes(&self.common.with_text(validated_as, &text)?.0);
         if self.dry_run {
             print_difference(&file, &sources::read_text(&file).unwrap_or_default(), &text)?;
         } else {
@@ -149,6 +149,10 @@ impl Trust {
         for (file, text) in sources::trust(&surroundings)? {
             say(format_args!("Trusted {}, for as long as it reads:", file.display()))?;
             text.replace('\t', "    ").lines().try_for_each(|line| say(format_args!("  {line}")))?;
+        }
+        // The user's own file may be broken, which is no reason to fail here.
+        if let Ok(policy) = self.common.builder().load() {
+            review::warn_of_mistakes(&policy.0);
         }
         Ok(0)
     }

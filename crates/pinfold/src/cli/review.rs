@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{Common, Exit, load};
 use crate::Call;
-use crate::terminal::{print_json, say};
+use crate::terminal::{complain, print_json, say};
 use crate::tools::{Capability, capability};
 
 #[derive(Args)]
@@ -25,8 +25,21 @@ pub(super) struct Review {
 
 /// What is wrong with the policy's rules.
 pub(super) fn findings(policy: &Policy) -> Vec<Note> {
-    let misfiled = policy.rules().filter(|rule| rule.value.kind == Kind::Tool).filter_map(|rule| {
-        let name = rule.origin.text.split_once('(')?.1.trim_end_matches(')').trim();
+    pinfold_policy::lint(policy).into_iter().chain(misfiled(policy)).collect()
+}
+
+/// The rules that cannot match what they plainly aim at.
+pub(super) fn mistakes(policy: &Policy) -> Vec<Note> {
+    pinfold_policy::mistakes(policy).into_iter().chain(misfiled(policy)).collect()
+}
+
+pub(super) fn warn_of_mistakes(policy: &Policy) {
+    mistakes(policy).iter().for_each(|mistake| complain(format_args!("WARNING: {}", mistake.text)));
+}
+
+fn misfiled(policy: &Policy) -> impl Iterator<Item = Note> {
+    policy.rules().filter(|rule| rule.value.kind == Kind::Tool).filter_map(|rule| {
+        let name = rule.origin.text.split_once('(')?.1.trim_end_matches(')').trim().trim_end_matches(":*");
         let kind = match capability(name)? {
             Capability::Read | Capability::Search | Capability::Glob => "Read",
             Capability::Write | Capability::Edit | Capability::Patch => "Write",
@@ -35,8 +48,7 @@ pub(super) fn findings(policy: &Policy) -> Vec<Note> {
             Capability::Delegate => return None,
         };
         Some(rule.origin.note("never-matches", format_args!("never matches: {kind} rules judge that tool.")))
-    });
-    pinfold_policy::lint(policy).into_iter().chain(misfiled).collect()
+    })
 }
 
 impl Review {

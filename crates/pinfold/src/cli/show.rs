@@ -9,7 +9,7 @@ use pinfold_policy::{Entry, Kind, Note, Origin, Policy, Rights, Role, Source};
 use pinfold_sandbox::Layout;
 use serde::Serialize;
 
-use super::{Common, Exit, load};
+use super::{Common, Exit, load, review};
 use crate::terminal::{print_json, say};
 
 const VERSION: u32 = 1;
@@ -52,7 +52,7 @@ struct Report<'a> {
     network: Vec<Statement<'a>>,
     gates_reads: bool,
     removed_variables: Vec<String>,
-    notes: Vec<&'a Note>,
+    notes: Vec<Note>,
 }
 
 /// Where something was stated.
@@ -128,6 +128,7 @@ fn level(role: Role) -> &'static str {
         Role::RuntimeBase => "read_only",
         Role::Scratch => "private",
         Role::Project => "project",
+        Role::Packages => "packages",
     }
 }
 
@@ -143,7 +144,11 @@ fn path_of(entry: &Entry, root: &Path) -> String {
 fn paths<'a>(policy: &'a Policy, layout: &Layout) -> Vec<Statement<'a>> {
     let is_omitted = |entry: &Entry| layout.notes.iter().any(|note| note.text.starts_with(&entry.origin.to_string()));
     let grants = policy.files.reaches().filter(|reach| !is_omitted(reach.entry)).map(|reach| (reach.entry, reach.root));
-    let limits = policy.files.entries().iter().filter(|entry| !entry.role.is_grant() && entry.role != Role::Project);
+    let limits = policy
+        .files
+        .entries()
+        .iter()
+        .filter(|entry| !entry.role.is_grant() && !matches!(entry.role, Role::Project | Role::Packages));
     let limits = limits
         .filter(|entry| entry.role != Role::RuntimeBase || entry.root.exists())
         .map(|entry| (entry, &*entry.root));
@@ -220,12 +225,12 @@ impl<'a> Report<'a> {
                 .iter()
                 .map(|name| name.to_string_lossy().into_owned())
                 .collect(),
-            notes: policy.notes.iter().chain(&layout.notes).collect(),
+            notes: policy.notes.iter().chain(&layout.notes).cloned().chain(review::mistakes(policy)).collect(),
         }
     }
 
     fn print(&self, policy: &Policy) -> io::Result<()> {
-        print_head(policy)?;
+        print_sources(policy)?;
         for (source, heading) in HEADINGS {
             let statements: Vec<_> = self
                 .paths
@@ -294,8 +299,14 @@ fn section(heading: &str, lines: Vec<String>) -> io::Result<()> {
     lines.iter().try_for_each(|line| say(format_args!("  {line}")))
 }
 
-/// The project, the profile and the sources.
+/// What `status` says of a policy.
 pub(super) fn print_head(policy: &Policy) -> io::Result<()> {
+    print_sources(policy)?;
+    review::mistakes(policy).iter().try_for_each(|mistake| say(format_args!("  WARNING: {}", mistake.text)))
+}
+
+/// The project, the profile and the sources.
+fn print_sources(policy: &Policy) -> io::Result<()> {
     let list = |names: Vec<&str>, none: &str| if names.is_empty() { none.to_owned() } else { names.join(", ") };
     let profiles = list(policy.posture.profiles().iter().map(|profile| profile.name()).collect(), "");
     say(format_args!("Project: {}", policy.surroundings.project.display()))?;

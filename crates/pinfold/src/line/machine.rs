@@ -5,7 +5,10 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use pinfold_policy::{Access, Ground, Policy, SCRATCH, Target};
-use pinfold_shell::{MAX_SIZE, Machine, is_credential};
+use pinfold_shell::{MAX_SCRIPT_SIZE, Machine, is_binary, is_credential};
+
+/// Enough to tell a script from a compiled program, of which no more is read.
+const FIRST_READ: u64 = 4096;
 
 pub(super) struct Host<'a>(pub(super) &'a Policy);
 
@@ -39,12 +42,14 @@ impl Machine for Host<'_> {
         let target = Target::resolve("/".as_ref(), path).ok()?;
         let ground = self.0.files.judge(Access::Read, &target).ground;
         let may_read = ground == Ground::Granted || (ground < Ground::Granted && !is_credential(target.real()));
-        let mut bytes = Vec::new();
-        File::open(Some(target.real()).filter(|real| may_read && real.is_file())?)
-            .ok()?
-            .take(MAX_SIZE as u64 + 1)
-            .read_to_end(&mut bytes)
-            .ok()?;
+        if !may_read || !target.real().is_file() {
+            return None;
+        }
+        let (file, mut bytes) = (File::open(target.real()).ok()?, Vec::new());
+        (&file).take(FIRST_READ).read_to_end(&mut bytes).ok()?;
+        if !is_binary(&bytes) {
+            file.take(MAX_SCRIPT_SIZE as u64).read_to_end(&mut bytes).ok()?;
+        }
         Some(String::from_utf8_lossy(&bytes).into_owned())
     }
 

@@ -8,6 +8,7 @@ mod fixture;
 mod batch;
 mod calls;
 mod cases;
+mod debug_output;
 mod editing;
 mod formats;
 mod import;

@@ -119,3 +119,45 @@ fn every_path_that_a_call_names_is_judged() {
         ask tool frobnicate {"path": "README.md"}"#;
     fixture.expect(&[], table);
 }
+
+#[test]
+fn what_a_client_runs_is_protected_at_the_depth_that_it_looks() {
+    let fixture = Fixture::new();
+    let protected = ".github/mcp.json .github/lsp.json .github/extensions/x/extension.mjs .github/agents/x.md tui.json \
+        tui.jsonc .agents/skills/x/SKILL.md .cursor/worktrees.json src/.claude/skills/x/SKILL.md \
+        a/b/.claude/skills/vendor/SKILL.md";
+    let open = ".github/workflows/ci.yml src/tui.json src/.claude/notes.md node_modules/p/.claude/skills/x/SKILL.md \
+        .venv/lib/python3/site-packages/p/.claude/skills/x/SKILL.md";
+    let rows = |verdict: &str, paths: &str| -> String {
+        paths.split(' ').map(|path| format!("{verdict} write {path}\n")).collect()
+    };
+    fixture.expect(&[], &(rows("ask:PATH_PROTECTED", protected) + &rows("allow", open)));
+    fixture.host("mkdir -p app/deep");
+    fixture.policy("filesystem.read_write = ['~/project']");
+    let app = fixture.project.join("app").display().to_string();
+    fixture.expect(&["--project", "app/deep"], &format!("ask write {app}/.mcp.json\nallow write {app}/other.json"));
+}
+
+#[test]
+fn every_link_in_a_large_protected_folder_is_protected_at_its_target() {
+    let fixture = Fixture::new();
+    fixture.make_folder("project/.claude/skills");
+    for number in 0..400 {
+        let link = fixture.project.join(format!(".claude/skills/{number}"));
+        std::os::unix::fs::symlink(format!("../../kept/{number}"), link).unwrap();
+    }
+    let rows: String = (0..400).map(|number| format!("ask write kept/{number}/SKILL.md\n")).collect();
+    fixture.expect(&[], &(rows + "allow write kept/other"));
+}
+
+#[test]
+fn git_settings_that_cannot_be_read_whole_are_an_error() {
+    let fixture = Fixture::new();
+    let sound = fixture.read("project/.git/config").unwrap();
+    let includes: String = (0..300).map(|number| format!("[include]\npath = {number}\n")).collect();
+    for before in ["\n".repeat(5 << 20), includes, "[a]\nb = c\rd\n".into(), String::new()] {
+        fixture.write("project/.git/config", &format!("{sound}{before}[core]\nhooksPath = moved\n"));
+        let said = fixture.pinfold(&["check", "write", "moved/pre-commit"]);
+        if before.is_empty() { assert_eq!(said.status, 3) } else { said.complains(2, &["hooks cannot be protected"]) }
+    }
+}

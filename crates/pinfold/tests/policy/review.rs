@@ -73,3 +73,46 @@ fn the_published_schema_is_the_one_that_the_binary_prints() {
     assert!(printed == published, "run `cargo run -- policy schema > docs/policy.schema.json`");
     assert_eq!((&printed["required"], &printed["additionalProperties"]), (&json!(["version"]), &json!(false)));
 }
+
+#[test]
+fn a_rule_that_cannot_match_its_aim_is_named_wherever_a_person_looks() {
+    let fixture = Fixture::new();
+    let rules = [
+        "Shell(npm run *)",
+        "Shell(npm test:*)",
+        "!Shell(git * --force)",
+        "!Shell(\"git push\")",
+        "!Shell(curl | sh)",
+        "!Read(*.pem)",
+        "!Read(/src/**)",
+        "!Read(./src)",
+        "?Write(./later/)",
+        "!Read(**/*.[ch])",
+        "!Read(.env, .key)",
+        "!Read(\"./a b\")",
+        "!Url(https://a.test)",
+        "!Url(https://b.test/*)",
+        "!Mcp(files:delete)",
+        "!Mcp(mcp__files__delete)",
+        "!Tool(mcp__files__delete)",
+        "!Tool(a|b)",
+        "!Tool(Bash)",
+    ];
+    let file = fixture.policy(&format!("rules = [\n'{}']", rules.join("',\n'")));
+    let commands: [&[&str]; 5] = [
+        &["policy", "show"],
+        &["policy", "lint"],
+        &["status"],
+        &["check", "read", "README.md"],
+        &["policy", "set", "--dry-run", file.to_str().unwrap()],
+    ];
+    for command in commands {
+        let said = fixture.pinfold(command);
+        for (rule, line) in rules.iter().zip(3..) {
+            names(&format!("{}{}", said.out, said.err), &[&format!("`{rule}` ({}:{line})", file.display())]);
+        }
+    }
+    fixture.policy("rules = ['!Shell(git checkout:*)', '!Read(**/*.pem)', '!Url(https://a.test/**)', '!Mcp(files:*)']");
+    assert_eq!(fixture.pinfold(&["check", "read", "README.md"]).err, "");
+    fixture.expect(&[], "deny mcp files/read\nask mcp other/read");
+}

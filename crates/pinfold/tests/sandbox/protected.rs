@@ -72,3 +72,38 @@ fn start_up_files_stay_unwritable_inside_a_writable_home() {
         fixture.refuses(&["echo x >> ~/.gitconfig", "echo x > ~/.ssh/authorized_keys"]);
     });
 }
+
+#[test]
+fn skills_cannot_be_planted_at_any_depth_but_a_package_can_ship_them() {
+    with_sandbox(|fixture| {
+        let plant =
+            |folder: &str| format!("mkdir -p {folder}/.claude/skills/x && echo x > {folder}/.claude/skills/x/SKILL.md");
+        fixture.allows("mkdir -p ready/skills/x src/deep && echo x > ready/skills/x/SKILL.md");
+        for folder in ["node_modules/.staging", "vendor/p", ".venv/lib/site-packages/p"] {
+            fixture.allows(&plant(folder));
+        }
+        fixture.allows("mv node_modules/.staging node_modules/p && mv .venv other && rm -r other");
+        fixture.refuses(&[
+            "mv ready src/deep/.claude",
+            "ln -s ../../ready src/deep/.claude",
+            "mv node_modules/p src/p",
+            "mv node_modules modules",
+            &plant("src/deep"),
+            "mv ready/skills src/deep/.claude/",
+            "ln -s ../../../ready/skills src/deep/.claude/skills",
+        ]);
+        assert_eq!(fixture.host("find src -name skills"), "");
+    });
+}
+
+#[test]
+fn a_folder_with_skills_can_be_moved_and_removed_but_they_cannot_be_changed() {
+    with_sandbox(|fixture| {
+        fixture.host("mkdir -p src/.claude/skills/x; echo x > src/.claude/skills/x/SKILL.md");
+        fixture.host("git add src; git commit -qm skill");
+        fixture
+            .allows("git switch -qc other && echo x > src/new && git add -A && git commit -qm new && git switch -q -");
+        fixture.refuses(&["echo y > src/.claude/skills/x/SKILL.md", "mv README.md src/.claude/skills/x/SKILL.md"]);
+        assert_eq!(fixture.allows("mv src moved && cat moved/.claude/skills/x/SKILL.md && rm -r moved"), "x\n");
+    });
+}

@@ -1,5 +1,7 @@
 //! Allow rules match literally; deny and ask rules match every spelling.
 
+use serde_json::json;
+
 use crate::fixture::Fixture;
 use crate::verdicts::{ASK, AUTO, YOLO, names, omits};
 
@@ -79,5 +81,77 @@ fn a_link_is_judged_and_shown_by_where_it_leads() {
         let decision = fixture.judge(AUTO, line);
         assert_eq!(decision["verdict"], "ask");
         names(&decision["reasons"].to_string(), &[fixture.home.join(real).to_str().unwrap()]);
+    }
+}
+
+#[test]
+fn a_final_star_in_a_deny_or_an_ask_means_anything_more() {
+    let fixture = Fixture::new();
+    for rule in ["git checkout -- *", "git checkout *", "git checkout:*", "git checkout*"] {
+        for (mark, verdict) in [("!", "deny"), ("?", "ask")] {
+            fixture.policy(&format!("rules = ['{mark}Shell({rule})']"));
+            let stopped = "git checkout -- README.md\ngit -C . checkout -- README.md\nsh -c 'git checkout -- a b'";
+            fixture.expect(AUTO, &format!("= {verdict}\n{stopped}\n= allow\ngit status\necho git checkout -- a"));
+        }
+    }
+    fixture.policy("rules = ['!Shell(make test:*)', '!Shell(mkfoo*)']");
+    fixture
+        .expect(AUTO, "= deny\nmake test\nmake test:unit -j2\nmkfoo.ext4 x\n= allow\nmake tests\n= ask\nmake $(cat x)");
+}
+
+#[test]
+fn a_final_star_does_not_widen_an_allow() {
+    let fixture = Fixture::new();
+    fixture.policy("rules = ['Shell(make *)', 'Shell(make test:*)', 'Shell(make te*)', 'Shell(make lint)']");
+    fixture.expect(ASK, "= ask\nmake test\n= allow\nmake lint");
+}
+
+#[test]
+fn a_deny_rule_is_not_outrun_by_padding() {
+    let fixture = Fixture::new();
+    fixture.policy("rules = ['!Shell(git push)']");
+    let padding = "x = 1\n".repeat(50_000);
+    fixture.write("project/long.py", &format!("{padding}os.system('git push')\n"));
+    fixture.write("project/plain.py", &padding);
+    fixture.write("project/nul.sh", "git push\nexit\n\0");
+    let writes: String = (0..9).map(|number| format!("echo echo {number} > a; ")).collect();
+    let table = format!(
+        "= deny\npython3 long.py\nsh nul.sh\n{writes}echo git push > a; cp a b; sh b\n= allow\npython3 plain.py"
+    );
+    fixture.expect(AUTO, &table);
+}
+
+#[test]
+fn a_word_is_judged_wherever_its_wide_letters_and_unknown_parts_stand() {
+    let fixture = Fixture::new();
+    let parts = [
+        "é",
+        "日",
+        "$(x)",
+        "/",
+        "///",
+        "@(a|é)",
+        "é(",
+        "*",
+        "{é,ü}",
+        "$'\\né\\n\\n'",
+        "=",
+        "-",
+        "\\é",
+        "$(echo é$(x))",
+    ];
+    let frames = ["cat _", "cp é _", "rm -r _", "find _ -delete", "curl _", "echo > /dev/tcp/_", "dd of=_", "git -_"];
+    let mut calls = Vec::new();
+    for (one, two) in parts.iter().flat_map(|one| parts.map(|two| (one, two))) {
+        for word in [format!("{one}{two}"), format!("{one}{two}$(x)"), format!("{one}{two}@(a)")] {
+            calls.extend(
+                frames.map(|frame| json!({"tool": "run_command", "input": {"command": frame.replace('_', &word)}})),
+            );
+        }
+    }
+    let decisions = fixture.decide(&calls, AUTO);
+    assert_eq!(decisions.len(), calls.len());
+    for (call, decision) in calls.iter().zip(decisions) {
+        assert!(decision["shell"].is_object(), "{call}: {decision}");
     }
 }

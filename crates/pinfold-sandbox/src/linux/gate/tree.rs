@@ -108,6 +108,13 @@ impl Gate<'_> {
         linkat(CWD, own_name(&held.file), slot.folder()?, &slot.name, AtFlags::SYMLINK_FOLLOW).map(|()| Reply::Done)
     }
 
+    /// Removing a nested skill plants nothing, and a folder that has one could not be deleted otherwise.
+    fn is_nested_client_file(&self, real: &Path) -> bool {
+        self.policy.files.is_nested_protection(real)
+            && self.content_at(real) == (Content::Host { writable: true })
+            && self.nests.allow(Access::Write, real)
+    }
+
     pub(super) fn remove(&self, caller: &Caller, written: &Written, is_folder: bool) -> Result<Reply> {
         let slot = written.slot(caller)?;
         if written.ends_in_dots() {
@@ -122,7 +129,7 @@ impl Gate<'_> {
         if is_folder && slot.target.git_part().is_some() && has_entries() {
             return Err(Errno::NOTEMPTY);
         }
-        if !self.is_part_of_other_repository(&slot.target) {
+        if !self.is_part_of_other_repository(&slot.target) && !self.is_nested_client_file(slot.real()) {
             self.permit_existing(Access::Write, &slot.target)?;
         }
         self.keep_unseen_worktree(slot.real())?;

@@ -42,7 +42,7 @@ impl Home {
         let surroundings = Surroundings {
             project: self.project.clone(),
             home: self.home.clone(),
-            variables: variables.map(|(name, value)| (name.into(), value.into())).into(),
+            variables: pinfold_policy::Secret(variables.map(|(name, value)| (name.into(), value.into())).into()),
             command: vec!["go".into()],
             binary: None,
             session: None,

@@ -1,0 +1,136 @@
+//! Finds statements that load, but cannot match what they plainly aim at. Most are written in another tool's syntax.
+
+use crate::files::{Entry, Role};
+use crate::glob::Segment;
+use crate::layer::{Note, Stated};
+use crate::platform::Platform;
+use crate::policy::Policy;
+use crate::rule::{Kind, Rule, Subject};
+use crate::ruling::Verdict;
+
+/// A note's id, and its text after the statement.
+type Mistake = (&'static str, &'static str);
+
+const NEVER: &str = "never-matches";
+
+/// A note, with file and line, for each such statement.
+pub fn mistakes(policy: &Policy) -> Vec<Note> {
+    let stated = policy.files.entries().iter().filter(|entry| !entry.origin.source.is_automatic());
+    let paths = stated.map(|entry| (&entry.origin, in_path(policy, entry)));
+    let calls = policy.rules().map(|rule| (&rule.origin, in_call(rule)));
+    let variables = policy.layers.iter().flat_map(|layer| layer.pass_variables.iter().chain(&layer.remove_variables));
+    let variables = variables.map(|variable| (&variable.origin, in_variable(&variable.origin.text)));
+    let mut notes = Vec::new();
+    for (origin, mistake) in paths.chain(calls).chain(variables) {
+        notes.extend(mistake.map(|(id, text)| origin.note(id, text)));
+    }
+    notes.sort();
+    notes.dedup();
+    notes
+}
+
+/// What stands between a rule's parentheses. A place has none.
+fn argument(text: &str) -> &str {
+    match text.strip_suffix(')').and_then(|text| text.split_once('(')) {
+        Some((_, argument)) => argument.trim(),
+        None => text,
+    }
+}
+
+fn between(text: &str, open: char, close: char) -> impl Iterator<Item = &str> {
+    text.split(open).skip(1).filter_map(move |rest| Some(rest.split_once(close)?.0))
+}
+
+/// A choice or a class of other tools' globs. `[id]` is neither: web frameworks name folders so.
+fn in_glob(text: &str) -> Option<Mistake> {
+    let is_range =
+        |class: &str| class.starts_with(['!', '^']) || ["0-9", "a-z", "A-Z"].iter().any(|each| class.contains(each));
+    if between(text, '{', '}').any(|choices| choices.contains(',')) {
+        Some((NEVER, "matches only a name with those very braces: write one rule for each choice."))
+    } else if text.contains("*.[") || between(text, '[', ']').any(is_range) {
+        Some((NEVER, "matches only a name with those very brackets: use `?`, or one rule for each choice."))
+    } else {
+        None
+    }
+}
+
+fn in_path(policy: &Policy, entry: &Entry) -> Option<Mistake> {
+    if matches!(entry.role, Role::Approved(_) | Role::CeilingList(_)) {
+        return None;
+    }
+    let text = argument(&entry.origin.text);
+    let restricts = matches!(entry.role, Role::Deny(_) | Role::Ask(_));
+    let is_meant_in_project = || {
+        let Some(first) = text.strip_prefix('/').and_then(|rest| rest.split('/').next()) else { return false };
+        !std::path::Path::new("/").join(first).exists() && policy.surroundings.project.join(first).exists()
+    };
+    let is_foreign = text.starts_with(['"', '\'', '!', '%', '^'])
+        || text.ends_with(":*")
+        || [", ", "|", "${"].iter().any(|mark| text.contains(mark))
+        || (text.contains('\\') && Platform::HOST != Platform::Windows);
+    if let Some(mistake) = in_glob(text) {
+        Some(mistake)
+    } else if is_foreign && (text.contains('*') || !entry.root.exists()) {
+        Some((NEVER, "is taken as one name, character for character, but for `*`, `**` and `?`: write one plain path."))
+    } else if is_meant_in_project() {
+        Some((NEVER, "starts at the root of the file system: write `./` for the project."))
+    } else if restricts && !entry.floats && !text.contains('/') && text.contains('*') {
+        Some(("top-only", "holds only at the top of the project: start it with `**/` for every folder, or with `./`."))
+    } else if entry.tail.is_empty() && (text.ends_with('/') || entry.root.is_dir()) {
+        Some(("folder-only", "covers the folder itself and nothing in it: add `/**`."))
+    } else {
+        None
+    }
+}
+
+fn in_call(Stated { value: rule, origin }: &Stated<Rule>) -> Option<Mistake> {
+    let Subject::Steps(steps) = &rule.subject else { return None };
+    let (text, restricts) = (argument(&origin.text), rule.verdict != Verdict::Allow);
+    match rule.kind {
+        Kind::Shell => in_command(text, steps),
+        // The first three steps are the scheme, the host and the port.
+        Kind::Url if restricts && (steps.len() == 3 || (steps.len() == 4 && steps[3].as_bytes() == b"*")) => {
+            Some(("top-only", "holds only at the top of that site: end it with `/**` for every page."))
+        }
+        Kind::Url => in_glob(text),
+        Kind::Mcp | Kind::Tool => in_name(rule.kind, if restricts { text.trim_end_matches(":*") } else { text }),
+        Kind::Read | Kind::Write => None,
+    }
+}
+
+fn in_command(text: &str, steps: &[Segment]) -> Option<Mistake> {
+    let has_plain_star = steps.iter().any(|step| matches!(step, Segment::Literal(word) if word.contains(&b'*')));
+    let program = steps.first().map_or(&[][..], Segment::as_bytes);
+    if text.contains([';', '|', '&', '`', '>', '<']) || text.contains("$(") || text.contains(", ") {
+        Some((NEVER, "never matches: a rule names one command, without operators."))
+    } else if has_plain_star {
+        Some((
+            NEVER,
+            "never matches: `*` is a wildcard only at the end of a deny or an ask, and any arguments may follow a rule's words.",
+        ))
+    } else if program.starts_with(b"^") || program.ends_with(b".*") {
+        Some((NEVER, "never matches: a rule is plain words, not a regular expression."))
+    } else if program.contains(&b' ') && !program.contains(&b'/') {
+        Some((NEVER, "never matches: the quotes make one word of the command. Leave them out."))
+    } else {
+        None
+    }
+}
+
+fn in_name(kind: Kind, text: &str) -> Option<Mistake> {
+    if text.starts_with("mcp__")
+        || (kind == Kind::Mcp && !text.contains('/') && (text.contains(':') || text.contains("__")))
+    {
+        Some((NEVER, "never matches: a server's tool is written Mcp(server/tool)."))
+    } else if text.contains([',', '|', '{', '[', '(', '"', '\'']) {
+        Some((NEVER, "never matches: a rule has one name, whose only wildcards are `*` and `?`."))
+    } else {
+        None
+    }
+}
+
+fn in_variable(text: &str) -> Option<Mistake> {
+    let is_foreign = text.contains(['$', '=', ',', ' ', '{', '[', '|']);
+    is_foreign
+        .then_some((NEVER, "never matches: write one variable's bare name, whose only wildcards are `*` and `?`."))
+}
