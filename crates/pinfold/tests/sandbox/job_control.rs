@@ -1,13 +1,12 @@
 //! On a real terminal, a confined command is a job like any other.
 
 use std::os::unix::process::CommandExt;
-use std::process::Command;
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, waitid};
 use rustix::thread::{CpuSet, sched_getcpu, sched_setaffinity};
 
 use crate::confinement::lacks;
-use crate::fixture::{said, with_sandbox};
+use crate::fixture::{Fixture, with_sandbox};
 use crate::running::Running;
 use crate::terminal::{PROMPT, Terminal};
 
@@ -72,13 +71,13 @@ fn has_stopped(launcher: Pid) -> bool {
 
 /// Sends the stopped launcher "continue" and then Ctrl-Z's signal, before it has had a turn: it shares the sender's
 /// processor, and a batch process does not push another aside when it wakes.
-fn continue_and_stop_at_once(launcher: &Running) {
-    said(Command::new("chrt").args(["--batch", "--pid", "0", &launcher.id().to_string()])).ok();
+fn continue_and_stop_at_once(fixture: &Fixture, launcher: &Running) {
+    let (number, id) = (sched_getcpu(), launcher.id());
+    fixture.host(&format!("chrt --batch --pid 0 {id}; taskset --cpu-list --pid {number} {id}"));
     let send = || {
         let mut processor = CpuSet::new();
-        processor.set(sched_getcpu());
+        processor.set(number);
         sched_setaffinity(None, &processor).unwrap();
-        sched_setaffinity(Some(launcher.id()), &processor).unwrap();
         launcher.signal(Signal::CONT);
         launcher.signal(Signal::TSTP);
     };
@@ -87,7 +86,7 @@ fn continue_and_stop_at_once(launcher: &Running) {
 
 #[test]
 fn a_ctrl_z_that_comes_as_the_launcher_resumes_is_left_to_the_command() {
-    if lacks(&["chrt", "python3"]) {
+    if lacks(&["chrt", "taskset", "python3"]) {
         return;
     }
     let source = "
@@ -106,14 +105,14 @@ print('resumed', flush=True); signal.sigwait([signal.SIGTSTP]); print('handled')
         assert!(has_stopped(running.id()));
         running.proceed();
         running.expect("resumed\n");
-        continue_and_stop_at_once(&running);
+        continue_and_stop_at_once(fixture, &running);
         assert!(!has_stopped(running.id()), "the launcher has stopped, and the command has not");
         assert_eq!(running.finish(), (Some(0), "handled\n".into()));
 
         // A command that does not handle the signal stops, and the launcher with it.
         let mut running = Running::until_ready(fixture.python_command(source).process_group(0));
         assert!(has_stopped(running.id()));
-        continue_and_stop_at_once(&running);
+        continue_and_stop_at_once(fixture, &running);
         assert!(has_stopped(running.id()));
         running.signal(Signal::CONT);
         running.proceed();
