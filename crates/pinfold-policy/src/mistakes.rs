@@ -66,7 +66,7 @@ fn in_path(policy: &Policy, entry: &Entry) -> Option<Mistake> {
     };
     let is_foreign = text.starts_with(['"', '\'', '!', '%', '^'])
         || text.ends_with(":*")
-        || [", ", "|", "${"].iter().any(|mark| text.contains(mark))
+        || [", ", ",.", ",*", "|", "${"].iter().any(|mark| text.contains(mark))
         || (text.contains('\\') && Platform::HOST != Platform::Windows);
     if let Some(mistake) = in_glob(text) {
         Some(mistake)
@@ -76,10 +76,18 @@ fn in_path(policy: &Policy, entry: &Entry) -> Option<Mistake> {
         Some((NEVER, "starts at the root of the file system: write `./` for the project."))
     } else if restricts && !entry.floats && !text.contains('/') && text.contains('*') {
         Some(("top-only", "holds only at the top of the project: start it with `**/` for every folder, or with `./`."))
-    } else if entry.tail.is_empty() && (text.ends_with('/') || entry.root.is_dir()) {
+    } else if names_folder_alone(policy, entry, text) {
         Some(("folder-only", "covers the folder itself and nothing in it: add `/**`."))
     } else {
         None
+    }
+}
+
+fn names_folder_alone(policy: &Policy, entry: &Entry, text: &str) -> bool {
+    match entry.tail.last() {
+        None => text.ends_with('/') || entry.root.is_dir(),
+        Some(Segment::AnyDepth) => false,
+        Some(_) => text.ends_with('/') || policy.surroundings.project.join(text.trim_start_matches("**/")).is_dir(),
     }
 }
 
@@ -89,8 +97,8 @@ fn in_call(Stated { value: rule, origin }: &Stated<Rule>) -> Option<Mistake> {
     match rule.kind {
         Kind::Shell => in_command(text, steps),
         // The first three steps are the scheme, the host and the port.
-        Kind::Url if restricts && (steps.len() == 3 || (steps.len() == 4 && steps[3].as_bytes() == b"*")) => {
-            Some(("top-only", "holds only at the top of that site: end it with `/**` for every page."))
+        Kind::Url if restricts && (steps.len() == 3 || text.ends_with("/*")) => {
+            Some(("top-only", "holds only at that level of the site: end it with `/**` for every page beneath."))
         }
         Kind::Url => in_glob(text),
         Kind::Mcp | Kind::Tool => in_name(rule.kind, if restricts { text.trim_end_matches(":*") } else { text }),
@@ -100,20 +108,33 @@ fn in_call(Stated { value: rule, origin }: &Stated<Rule>) -> Option<Mistake> {
 
 fn in_command(text: &str, steps: &[Segment]) -> Option<Mistake> {
     let has_plain_star = steps.iter().any(|step| matches!(step, Segment::Literal(word) if word.contains(&b'*')));
+    let has_inner_star = text.trim_end_matches('*').contains('*');
     let program = steps.first().map_or(&[][..], Segment::as_bytes);
     if text.contains([';', '|', '&', '`', '>', '<']) || text.contains("$(") || text.contains(", ") {
         Some((NEVER, "never matches: a rule names one command, without operators."))
-    } else if has_plain_star {
+    } else if has_plain_star || has_inner_star {
         Some((
             NEVER,
             "never matches: `*` is a wildcard only at the end of a deny or an ask, and any arguments may follow a rule's words.",
         ))
-    } else if program.starts_with(b"^") || program.ends_with(b".*") {
+    } else if program.starts_with(b"^") || program.ends_with(b".*") || text.ends_with(" .*") {
         Some((NEVER, "never matches: a rule is plain words, not a regular expression."))
     } else if program.contains(&b' ') && !program.contains(&b'/') {
         Some((NEVER, "never matches: the quotes make one word of the command. Leave them out."))
+    } else if text.ends_with(" :*") || program.strip_suffix(b":*").unwrap_or(program).contains(&b':') && cfg!(unix) {
+        Some((NEVER, "never matches: words have spaces between them, and `:*` follows the last one directly."))
+    } else if program.contains(&b'=') {
+        Some((
+            "as-written",
+            "misses the command without that variable, or with another: start the rule with the program.",
+        ))
+    } else if text.contains([' ', '\t']) && text.split_whitespace().skip(1).any(|word| word.starts_with(['~', '$'])) {
+        Some((
+            "as-written",
+            "misses the word once the shell has expanded it: write it out, or use a Read or Write rule.",
+        ))
     } else {
-        None
+        in_glob(text)
     }
 }
 

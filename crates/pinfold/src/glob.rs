@@ -13,7 +13,7 @@ pub(crate) fn stays_beneath_its_start(glob: &str) -> bool {
     let rest = &glob[glob[..special].rfind('/').map_or(0, |slash| slash + 1)..];
     if special == glob.len() {
         return true;
-    } else if glob.len() > MAX_LENGTH || (rest.contains('{') && rest.contains('\\')) {
+    } else if glob.len() > MAX_LENGTH || ["\\{", "\\}", "\\,"].iter().any(|escaped| rest.contains(escaped)) {
         return false;
     }
     let (mut unread, mut count) = (vec![rest.to_owned()], 0);

@@ -274,6 +274,11 @@ impl Reader<'_> {
         if written.len() > MAX_PATHS {
             return Err(invalid("The call names more than 1,000 paths."));
         }
+        // The tool may start its paths from a folder of its own.
+        if let Some(cwd) = self.input["cwd"].as_str() {
+            let relative = written.iter().filter(|path| path.is_relative() && *path != Path::new(cwd));
+            written.extend(relative.map(|path| Path::new(cwd).join(path)).collect::<Vec<_>>());
+        }
         if self.by_client {
             written = written.iter().flat_map(|path| self.readings(path)).collect();
         }
@@ -351,6 +356,9 @@ impl Reader<'_> {
     fn other(&self, server: Option<String>, tool: String, delegates: bool) -> Result<Request, Refusal> {
         if server.as_ref().is_some_and(String::is_empty) || tool.is_empty() {
             return Err(invalid("An MCP call needs a server and a tool."));
+        }
+        if self.is_path_scope && !self.input.is_object() && !self.input.is_null() {
+            return Err(invalid("The call's input is not an object, so its paths cannot be told."));
         }
         let written = if self.is_path_scope && !delegates { self.written_paths()? } else { Vec::new() };
         let paths = self.resolve_all(written.into_iter().map(PathBuf::from).collect())?;

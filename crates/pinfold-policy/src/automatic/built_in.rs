@@ -218,10 +218,7 @@ impl Found<'_> {
                 for folder in folders.submodules() {
                     let mut own = self.git_settings();
                     own.read(&folder.join("config"), self.surroundings);
-                    // Without a `HEAD` it is no repository, and any command could have written the file.
-                    if folder.join("HEAD").exists() {
-                        config.unread.append(&mut own.unread);
-                    }
+                    // A command can make such a folder, so a fault in one must not stop all work in the project.
                     let tops: Vec<PathBuf> = own.values("core.worktree").map(|top| folder.join(top)).collect();
                     protected.extend(
                         self.moved_hooks(&own, &tops).into_iter().chain([folder.join("hooks")]).chain(own.files),

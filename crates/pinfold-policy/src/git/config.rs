@@ -84,7 +84,7 @@ impl Config {
         }
         let index = self.files.len();
         self.files.push(file.to_owned());
-        let Some(pairs) = read_small(file).and_then(|text| parse_config(&text)) else {
+        let Some(pairs) = read_small(file).and_then(|text| parse_config(&tidied(&text))) else {
             if file.is_file() && fs::File::open(file).is_ok() {
                 self.unread.push(file.to_owned());
             }
@@ -116,6 +116,13 @@ pub(super) fn read_small(file: &Path) -> Option<Vec<u8>> {
     let mut content = Vec::with_capacity(size.min(MAX_SIZE) as usize + 1);
     fs::File::open(file).ok()?.take(MAX_SIZE + 1).read_to_end(&mut content).ok()?;
     (content.len() as u64 <= MAX_SIZE).then_some(content)
+}
+
+/// Without the oddities that git reads and `parse_config` refuses: a lone CR, which is white space, a key before any
+/// section, and a backslash at the very end.
+fn tidied(content: &[u8]) -> Vec<u8> {
+    let text = String::from_utf8_lossy(content).replace("\r\n", "\n").replace('\r', " ");
+    format!("[none]\n{}\n", text.trim_start_matches('\u{feff}')).into_bytes()
 }
 
 /// Parses as git does. `None` if git would refuse the text, or might read it another way.

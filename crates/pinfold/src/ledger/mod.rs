@@ -11,6 +11,7 @@ mod record;
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use pinfold_policy::sources::{create_private_folder, private_file};
 use pinfold_policy::{Surroundings, hash_of};
@@ -30,6 +31,8 @@ const HASH_FIELD: &str = ",\"hash\":\"";
 const HEAD_SIZE: usize = 256;
 /// Above any record, whose fields are cut to size.
 const MAX_RECORD: u64 = 1 << 20;
+/// No more files than this are kept, however recent.
+const MAX_FILES: usize = 128;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the ledger in {} cannot be used: {}", .0.display(), .1)]
@@ -39,8 +42,10 @@ pub(crate) struct Ledger {
     folder: PathBuf,
     /// A file is closed once it has this many bytes.
     file_size: u64,
-    /// The oldest file is deleted when there are more than this.
+    /// The oldest file is deleted when there are more than this, unless it is recent.
     files_kept: usize,
+    /// How long a file counts as recent. A flood of records must not wipe out what happened just before it.
+    recent: Duration,
 }
 
 /// Where the chain stands.
@@ -77,7 +82,12 @@ impl Link {
 
 impl Ledger {
     pub(crate) fn of(surroundings: &Surroundings) -> Self {
-        Self { folder: surroundings.state_folder().join("ledger"), file_size: 8 << 20, files_kept: 8 }
+        Self {
+            folder: surroundings.state_folder().join("ledger"),
+            file_size: 8 << 20,
+            files_kept: 8,
+            recent: Duration::from_secs(7 * 24 * 60 * 60),
+        }
     }
 
     fn failure(&self, error: io::Error) -> LedgerError {
@@ -170,7 +180,13 @@ impl Ledger {
     /// The head is written first, so that a kill at any point leaves a ledger that verifies.
     fn rotate(&self, head_file: &File, head: &mut Head) -> io::Result<()> {
         let firsts = self.firsts()?;
-        let (dropped, kept) = firsts.split_at((firsts.len() + 1).saturating_sub(self.files_kept));
+        let past = |limit: usize| (firsts.len() + 1).saturating_sub(limit);
+        let is_old = |first: &&u64| {
+            let modified = self.file(**first).metadata().and_then(|file| file.modified());
+            modified.is_ok_and(|time| time.elapsed().unwrap_or_default() >= self.recent)
+        };
+        let old = firsts[..past(self.files_kept)].iter().take_while(is_old).count();
+        let (dropped, kept) = firsts.split_at(old.max(past(MAX_FILES)));
         head.current = head.seq + 1;
         head.oldest = if dropped.is_empty() { head.oldest } else { *kept.first().unwrap_or(&head.current) };
         write_head(head_file, head)?;
@@ -218,9 +234,17 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_flood_does_not_rotate_recent_records_away() {
+        let folder = tempfile::tempdir().unwrap();
+        let ledger = Ledger { folder: folder.path().into(), file_size: 1000, files_kept: 3, recent: Duration::MAX };
+        (0..60).for_each(|_| _ = ledger.append(&[serde_json::json!({"event": "test"})]).unwrap());
+        assert_eq!(ledger.verify().unwrap().unwrap().records, 60);
+    }
+
+    #[test]
     fn rotation_bounds_the_files_and_the_chain_still_verifies() {
         let folder = tempfile::tempdir().unwrap();
-        let ledger = Ledger { folder: folder.path().into(), file_size: 1000, files_kept: 3 };
+        let ledger = Ledger { folder: folder.path().into(), file_size: 1000, files_kept: 3, recent: Duration::ZERO };
         (1..=60).for_each(|seq| assert_eq!(ledger.append(&[serde_json::json!({"event": "test"})]).unwrap(), seq));
         let firsts = ledger.firsts().unwrap();
         assert_eq!(firsts.len(), 3);

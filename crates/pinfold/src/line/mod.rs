@@ -95,8 +95,10 @@ impl Line {
             })
         };
         let places: Vec<Place> = effects.paths.iter().filter_map(place).collect();
-        // No rule speaks for a path that could not be judged, unless a sandbox holds it.
-        if !has_sandbox && places.len() < effects.paths.len() {
+        // No rule speaks for a path that could not be judged. In a sandbox, a word that may be no path does not count.
+        let counts = |usage: &PathUse| !has_sandbox || usage.touch != Touch::Mention;
+        let judged = places.iter().filter(|place| counts(&place.usage)).count();
+        if judged < effects.paths.iter().filter(|usage| counts(usage)).count() {
             effects.commands.iter_mut().for_each(|command| command.is_allowable = false);
         }
         let is_own = |folder: &Path| {

@@ -114,6 +114,7 @@ fn every_field_that_a_tool_could_act_on_is_judged() {
         allow tool apply_patch {"command": ["apply_patch", "*** Add File: src/a"]}
         deny:RULE_DENIED tool apply_patch {"patch": "*** Add File: src/a", "command": ["*** Add File: vendor/a"]}
         allow tool Glob {"pattern": "{src,out}/**/*.rs"}
+        allow tool Glob {"pattern": "**/\\[id\\]/*.{ts,tsx}"}
         deny:INVALID_CALL tool Glob {"pattern": "*/../../.ssh/*"}
         deny:INVALID_CALL tool Glob {"pattern": "{src,/home}/*"}
         deny:INVALID_CALL tool Glob {"pattern": ["../*"]}

@@ -172,3 +172,20 @@ fn a_command_runs_once_its_policy_is_mended() {
         assert!(fixture.read("project/ran").is_some());
     });
 }
+
+#[test]
+fn rules_in_the_spelling_of_gitignore_and_of_other_tools_are_named() {
+    let fixture = Fixture::new();
+    let warns = |rule: &str| {
+        fixture.policy(&format!("rules = ['{rule}']"));
+        fixture.pinfold(&["check", "read", "README.md"]).err.contains("policy.toml:2")
+    };
+    let paths = ["!Read(**/keys/)", "!Read(**/secrets)", "!Read(.env,.x)", "!Url(https://a.test/a/*)"];
+    let commands = ["*--force*", "git checkout :*", "git checkout .*", "git {a,b}", "A=1 make", "cat ~/x", "git:push"];
+    for rule in paths.map(String::from).into_iter().chain(commands.map(|words| format!("!Shell({words})"))) {
+        assert!(warns(&rule), "{rule}");
+    }
+    for rule in ["!Read(**/.env)", "!Read(**/secrets/**)", "!Shell(git:*)", "!Shell(npm run test:*)", "!Shell(mkfs*)"] {
+        assert!(!warns(rule), "{rule}");
+    }
+}

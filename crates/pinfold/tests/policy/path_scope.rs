@@ -104,6 +104,8 @@ fn input_that_is_partly_understood_or_too_large_is_not_judged_on_the_rest() {
         ("deny:PATH_REQUIRED", json!({"path": "src", "files": [{"name": ".env"}]})),
         ("deny:PATH_SCOPE_DENIED", json!({"files": [{"path": "src", "file_path": ".env"}]})),
         ("deny:PATH_SCOPE_DENIED", json!({"paths": [["src"], [".env"]]})),
+        ("deny:PATH_SCOPE_DENIED", json!({"path": "id_ed25519", "cwd": "~/.ssh"})),
+        ("deny", json!([".env"])),
         ("allow", after_many(999, "README.md")),
         ("deny:PATH_SCOPE_DENIED", after_many(999, ".env")),
         ("deny:INVALID_CALL", after_many(1000, ".env")),

@@ -155,9 +155,20 @@ fn git_settings_that_cannot_be_read_whole_are_an_error() {
     let fixture = Fixture::new();
     let sound = fixture.read("project/.git/config").unwrap();
     let includes: String = (0..300).map(|number| format!("[include]\npath = {number}\n")).collect();
-    for before in ["\n".repeat(5 << 20), includes, "[a]\nb = c\rd\n".into(), String::new()] {
+    for before in ["\n".repeat(5 << 20), includes, "[a]\nb c\n".into(), String::new()] {
         fixture.write("project/.git/config", &format!("{sound}{before}[core]\nhooksPath = moved\n"));
         let said = fixture.pinfold(&["check", "write", "moved/pre-commit"]);
         if before.is_empty() { assert_eq!(said.status, 3) } else { said.complains(2, &["hooks cannot be protected"]) }
+    }
+}
+
+#[test]
+fn an_odd_git_configuration_is_read_and_a_broken_one_that_a_command_could_make_stops_nothing() {
+    let fixture = Fixture::new();
+    fixture.write("project/.git/modules/m/HEAD", "ref: refs/heads/main\n");
+    fixture.write("project/.git/modules/m/config", "[\n");
+    for odd in ["a = b\n[core]\nhooksPath = moved\r", "# a\rb\r\r\n[core]\r\r\nhooksPath = moved\\"] {
+        fixture.write(".gitconfig", odd);
+        fixture.expect(&[], "ask:PATH_PROTECTED write moved/pre-commit\nallow write src/new");
     }
 }

@@ -120,3 +120,12 @@ fn a_trusted_program_takes_only_inert_commands_to_the_host() {
     fixture.policy("[shell]\ntrusted = ['hosttool']\n[sandbox]\nallow_bypass = false");
     fixture.expect(AUTO, "= allow sandbox\nhosttool --version");
 }
+
+#[test]
+fn a_path_that_cannot_be_judged_keeps_a_line_from_going_to_the_host_unasked() {
+    let fixture = Fixture::new();
+    fixture.host("ln -s loop loop");
+    for (file, verdict) in [("README.md", "allow"), ("loop", "ask")] {
+        assert_eq!(fixture.judge(AUTO, &format!("cat {file}; git fetch"))["verdict"], verdict, "{file}");
+    }
+}
