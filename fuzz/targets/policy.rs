@@ -5,7 +5,7 @@ use std::path::Path;
 
 use pinfold::{Call, Policy, Verdict};
 use pinfold_policy::formats::{self, Format};
-use pinfold_policy::{Source, Surroundings};
+use pinfold_policy::{Source, HostContext};
 
 const DENY: &str = "!Read(./guarded)";
 
@@ -23,7 +23,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
                 format.parse(&shorter, source.clone()).expect("a removal leaves a policy");
             }
         }
-        if let Ok(policy) = pinfold_policy::Policy::compose(vec![layer], Surroundings::of_process(None).unwrap()) {
+        if let Ok(policy) = pinfold_policy::Policy::compose(vec![layer], HostContext::of_process(None).unwrap()) {
             pinfold_policy::lint(&policy);
         }
         if let Ok(Some(longer)) = formats::with_rule(file, Some(text), DENY) {

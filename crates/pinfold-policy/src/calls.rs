@@ -7,7 +7,7 @@ use crate::glob::Segment;
 use crate::layer::{Origin, Stated};
 use crate::matcher::Matcher;
 use crate::rule::{Kind, Rule, Subject};
-use crate::ruling::{Ground, Ruling, Verdict};
+use crate::ruling::{MatchKind, Ruling, Verdict};
 
 /// The `Shell`, `Url`, `Mcp` and `Tool` rules of every source.
 #[derive(Debug, Default)]
@@ -49,13 +49,13 @@ impl CallRules {
             matcher.matches(&states).map(|index| &self.rules[index]).filter(|rule| counts(&rule.value))
         {
             ruling.covered |= !origin.source.is_managed();
-            let ground = match rule.verdict {
-                Verdict::Allow => Ground::Granted,
-                Verdict::Ask => Ground::Asked,
-                Verdict::Deny => Ground::Denied,
+            let matched = match rule.verdict {
+                Verdict::Allow => MatchKind::Granted,
+                Verdict::Ask => MatchKind::Asked,
+                Verdict::Deny => MatchKind::Denied,
             };
-            ruling.raise(ground, origin);
-            if ground == Ground::Granted {
+            ruling.raise(matched, origin);
+            if matched == MatchKind::Granted {
                 ruling.shadowed = ruling.shadowed.into_iter().chain([origin]).min();
             }
         }

@@ -1,16 +1,16 @@
 //! Policy sources and formats, their composition, and what a policy says of a path, URL, command or tool.
 //!
 //! A file is parsed into a [`Layer`]. [`Policy::compose`] joins the layers with the automatic grants of the
-//! [`Surroundings`]. Every question to the composed policy is pure and is answered by a [`Ruling`].
+//! [`HostContext`]. Every question to the composed policy is pure and is answered by a [`Ruling`].
 
 #![forbid(unsafe_code)]
 
 mod address;
 mod automatic;
 mod calls;
+mod context;
 mod declared;
 mod digest;
-mod enclosure;
 mod environment;
 mod error;
 mod files;
@@ -26,20 +26,20 @@ mod platform;
 mod policy;
 mod profile;
 mod resolve;
+mod restrictions;
 mod rule;
 mod ruling;
 mod secret;
 mod settings;
 pub mod sources;
 mod stored_path;
-mod surroundings;
 
 pub use address::Address;
 pub use automatic::{Cache, Loan, RUNTIME_BASE, SCRATCH};
 pub use calls::{CallRules, command_words};
+pub use context::HostContext;
 pub use declared::{Classifier, Operation};
 pub use digest::hash_of;
-pub use enclosure::Enclosure;
 pub use environment::{is_secret_name, is_secret_value};
 pub use error::PolicyError;
 pub use files::{Access, Entry, FilePolicy, Formula, PathPattern, Reach, Rights, Role, Target};
@@ -47,13 +47,13 @@ pub use glob::{Segment, wild_matches};
 pub use layer::{Approval, Expectation, Layer, Note, Origin, Source, Stated};
 pub use lint::lint;
 pub use mistakes::mistakes;
-pub use network::{Allowance, HostPattern, NetworkLists, NetworkPolicy, is_private, normal_host};
+pub use network::{Allowance, HostPattern, NetworkLists, NetworkPolicy, Registries, is_private, normal_host};
 pub use platform::{Platform, fold, forms_of, real_path};
 pub use policy::Policy;
-pub use profile::{Posture, Profile};
+pub use profile::{ActiveProfiles, Profile};
 pub use resolve::{Resolution, is_within, lexical, resolve, resolve_with};
+pub use restrictions::StepRestrictions;
 pub use rule::{Kind, Rule, Subject};
-pub use ruling::{Ground, Ruling, Verdict};
+pub use ruling::{MatchKind, Ruling, Verdict};
 pub use secret::Secret;
-pub use settings::{Chosen, Setting, Settings};
-pub use surroundings::Surroundings;
+pub use settings::{AutoApprove, Chosen, Setting, Settings, ShellMode};

@@ -9,7 +9,7 @@ use crate::matcher::Matcher;
 use crate::mistakes::mistakes;
 use crate::policy::Policy;
 use crate::rule::{Kind, Subject};
-use crate::ruling::{Ground, Verdict};
+use crate::ruling::{MatchKind, Verdict};
 
 /// One statement about one kind of call.
 struct Claim<'a> {
@@ -122,13 +122,13 @@ fn path_finding(policy: &Policy, entry: &Entry) -> Option<Note> {
     let finding = |id, text: &str| Some(entry.origin.note(id, text));
     let is_whole = entry.tail.is_empty() || entry.is_subtree();
     let ruling = policy.files.judge_real(Access::Write, &entry.root, crate::git::Part::at(&entry.root));
-    match (ruling.ground, ruling.origin) {
+    match (ruling.matched, ruling.origin) {
         _ if !entry.role.grants(Access::Write) || !is_whole || entry.root.ends_with(".git") => None,
-        (Ground::Own, _) => finding("shadowed", "cannot be granted: Pinfold's own files are never writable."),
-        (Ground::Protected | Ground::GitPart(_), _) => {
+        (MatchKind::Own, _) => finding("shadowed", "cannot be granted: Pinfold's own files are never writable."),
+        (MatchKind::Protected | MatchKind::GitPart(_), _) => {
             finding("shadowed", "does not lift the prompt: the path is protected.")
         }
-        (Ground::Withheld, Some(place)) => finding("shadowed", &format!("is shadowed by the read-only {place}.")),
+        (MatchKind::Withheld, Some(place)) => finding("shadowed", &format!("is shadowed by the read-only {place}.")),
         _ => None,
     }
 }

@@ -62,7 +62,7 @@ fn in_path(policy: &Policy, entry: &Entry) -> Option<Mistake> {
     let restricts = matches!(entry.role, Role::Deny(_) | Role::Ask(_));
     let is_meant_in_project = || {
         let Some(first) = text.strip_prefix('/').and_then(|rest| rest.split('/').next()) else { return false };
-        !std::path::Path::new("/").join(first).exists() && policy.surroundings.project.join(first).exists()
+        !std::path::Path::new("/").join(first).exists() && policy.context.project.join(first).exists()
     };
     let is_foreign = text.starts_with(['"', '\'', '!', '%', '^'])
         || text.ends_with(":*")
@@ -87,7 +87,7 @@ fn names_folder_alone(policy: &Policy, entry: &Entry, text: &str) -> bool {
     match entry.tail.last() {
         None => text.ends_with('/') || entry.root.is_dir(),
         Some(Segment::AnyDepth) => false,
-        Some(_) => text.ends_with('/') || policy.surroundings.project.join(text.trim_start_matches("**/")).is_dir(),
+        Some(_) => text.ends_with('/') || policy.context.project.join(text.trim_start_matches("**/")).is_dir(),
     }
 }
 

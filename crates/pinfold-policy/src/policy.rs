@@ -6,31 +6,31 @@ use std::sync::Arc;
 
 use crate::automatic::{self, Cache};
 use crate::calls::CallRules;
+use crate::context::HostContext;
 use crate::declared::{Classifier, Operation};
 use crate::digest::hash_of;
-use crate::enclosure::Enclosure;
 use crate::environment::is_removed;
 use crate::error::PolicyError;
 use crate::files::{FilePolicy, stated_entries};
 use crate::git::Repository;
 use crate::layer::{Layer, Note, Origin, Stated};
 use crate::network::NetworkPolicy;
-use crate::profile::{Posture, Profile};
+use crate::profile::{ActiveProfiles, Profile};
+use crate::restrictions::StepRestrictions;
 use crate::rule::Rule;
 use crate::ruling::Verdict;
 use crate::secret::Secret;
 use crate::settings::{Setting, Settings};
-use crate::surroundings::Surroundings;
 
 /// A composed policy. It holds every fact that it needs, so asking it does no I/O.
 #[derive(Debug)]
 pub struct Policy {
     /// What it was composed for.
-    pub surroundings: Surroundings,
+    pub context: HostContext,
     /// What it was composed from.
     pub layers: Vec<Layer>,
     /// The profiles in force.
-    pub posture: Posture,
+    pub profiles: ActiveProfiles,
     /// The switches.
     pub settings: Settings,
     /// What it says of paths.
@@ -51,38 +51,38 @@ pub struct Policy {
 
 impl Policy {
     /// Composes `layers`. Their order does not matter.
-    pub fn compose(layers: Vec<Layer>, surroundings: Surroundings) -> Result<Self, PolicyError> {
-        Self::compose_within(layers, surroundings, None)
+    pub fn compose(layers: Vec<Layer>, context: HostContext) -> Result<Self, PolicyError> {
+        Self::compose_within(layers, context, None)
     }
 
     pub(crate) fn compose_within(
         layers: Vec<Layer>,
-        surroundings: Surroundings,
-        enclosure: Option<&Enclosure>,
+        context: HostContext,
+        restrictions: Option<&StepRestrictions>,
     ) -> Result<Self, PolicyError> {
         let mut notes: Vec<Note> = layers.iter().flat_map(|layer| layer.notes.clone()).collect();
-        let posture = Posture::compose(&layers, &mut notes);
+        let profiles = ActiveProfiles::compose(&layers, &mut notes);
         let settings = Settings::compose(&layers, &mut notes);
-        let mut network = NetworkPolicy::compose(&layers, &surroundings, &mut notes);
-        let repository = Repository::discover(&surroundings);
+        let mut network = NetworkPolicy::compose(&layers, &context, &mut notes);
+        let repository = Repository::discover(&context);
 
-        let wants = |setting| (posture.grants_automatically() || enclosure.is_some()) && settings.is_on(setting);
-        let mut found = automatic::Found::new(&surroundings, repository.as_ref(), &layers);
+        let wants = |setting| (profiles.grants_automatically() || restrictions.is_some()) && settings.is_on(setting);
+        let mut found = automatic::Found::new(&context, repository.as_ref(), &layers);
         if wants(Setting::WorkingDirectory) {
             found.grant_working_directory();
         }
         if wants(Setting::DevTools) {
             found.grant_dev_tools();
         }
-        let (is_open, reads_caches) = (enclosure.is_none(), wants(Setting::DevTools));
+        let (is_open, reads_caches) = (restrictions.is_none(), wants(Setting::DevTools));
         if found.add_managed_caches(reads_caches || !is_open, is_open) && is_open && reads_caches {
-            automatic::lend_caches(&surroundings, &mut network);
+            automatic::lend_caches(&context, &mut network);
         }
-        let protects = posture.has(Profile::Standard) || !is_open;
+        let protects = profiles.has(Profile::Standard) || !is_open;
         found.add_built_in(protects)?;
         stated_entries(&layers, &mut found)?;
-        enclosure.into_iter().for_each(|enclosure| enclosure.narrow(&mut found.entries));
-        let files = FilePolicy::new(found.entries, found.links, protects, surroundings.platform);
+        restrictions.into_iter().for_each(|restrictions| restrictions.narrow(&mut found.entries));
+        let files = FilePolicy::new(found.entries, found.links, protects, context.platform);
 
         notes.extend(found.notes);
         notes.extend(files.ceiling_notes());
@@ -92,9 +92,9 @@ impl Policy {
         let (missing_caches, stand_ins) = (found.missing_caches, Secret(found.stand_ins));
         let calls = CallRules::new(rules_in_force(&layers));
         Ok(Self {
-            surroundings,
+            context,
             layers,
-            posture,
+            profiles,
             settings,
             files,
             calls,
@@ -118,12 +118,12 @@ impl Policy {
 
     /// The variables that a confined command does not get.
     pub fn removed_variables(&self) -> Vec<OsString> {
-        self.surroundings.variables.keys().filter(|name| self.removes_variable(name)).cloned().collect()
+        self.context.variables.keys().filter(|name| self.removes_variable(name)).cloned().collect()
     }
 
     /// Whether a confined command does not get this variable.
     pub fn removes_variable(&self, name: &OsStr) -> bool {
-        let value = self.surroundings.variables.get(name);
+        let value = self.context.variables.get(name);
         value.is_some_and(|value| is_removed(&self.layers, &name.to_string_lossy(), &value.to_string_lossy()))
     }
 
@@ -155,7 +155,7 @@ impl Policy {
     /// A digest of all that the sources state. Their order, comments and layout do not change it.
     pub fn digest(&self) -> String {
         let mut statements: Vec<String> = self.layers.iter().flat_map(Layer::statements).collect();
-        statements.extend(self.posture.profiles().iter().map(|profile| profile.name().to_owned()));
+        statements.extend(self.profiles.all().iter().map(|profile| profile.name().to_owned()));
         statements.sort_unstable();
         hash_of(statements.join("\n").as_bytes())
     }

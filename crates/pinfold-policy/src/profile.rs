@@ -91,13 +91,13 @@ impl FromStr for Profile {
 /// The profiles in force. No two profiles are stricter than each other in everything, so all of them apply at once
 /// and each question gets its strictest answer.
 #[derive(Debug, Clone)]
-pub struct Posture {
+pub struct ActiveProfiles {
     profiles: Vec<Profile>,
     locked: bool,
     has_rules: [bool; Kind::ALL.len()],
 }
 
-impl Posture {
+impl ActiveProfiles {
     pub(crate) fn compose(layers: &[Layer], notes: &mut Vec<Note>) -> Self {
         let of = |wanted: fn(&Source) -> bool| layers.iter().filter(move |layer| wanted(&layer.source));
         let own = || of(|source| matches!(source, Source::User(_) | Source::Inline));
@@ -130,7 +130,7 @@ impl Posture {
     }
 
     /// The profiles in force, the strictest first.
-    pub fn profiles(&self) -> &[Profile] {
+    pub fn all(&self) -> &[Profile] {
         &self.profiles
     }
 

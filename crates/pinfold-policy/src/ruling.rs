@@ -32,7 +32,7 @@ impl fmt::Display for Verdict {
 
 /// Why a policy answers as it does. Where several apply, the greatest decides.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Ground {
+pub enum MatchKind {
     /// Nothing covers the subject.
     Uncovered,
     /// Nothing covers the path, but confined commands can read it as part of the runtime base.
@@ -63,7 +63,7 @@ pub enum Ground {
 #[derive(Debug, Clone, Copy)]
 pub struct Ruling<'a> {
     /// Why.
-    pub ground: Ground,
+    pub matched: MatchKind,
     /// The entry that decided, if one did.
     pub origin: Option<&'a Arc<Origin>>,
     /// Whether a grant, or an ask rule of the user's, covers the subject. If not, the profile has its say too.
@@ -73,28 +73,31 @@ pub struct Ruling<'a> {
 }
 
 impl<'a> Ruling<'a> {
-    pub(crate) const UNCOVERED: Self = Self { ground: Ground::Uncovered, origin: None, covered: false, shadowed: None };
+    pub(crate) const UNCOVERED: Self =
+        Self { matched: MatchKind::Uncovered, origin: None, covered: false, shadowed: None };
 
-    /// Takes `ground` if it outranks the present one. Origins break ties, so that the order of rules never shows.
-    pub(crate) fn raise(&mut self, ground: Ground, origin: &'a Arc<Origin>) {
-        if ground > self.ground || (ground == self.ground && self.origin.is_none_or(|present| origin < present)) {
-            (self.ground, self.origin) = (ground, Some(origin));
+    /// Takes `matched` if it outranks the present one. Origins break ties, so that the order of rules never shows.
+    pub(crate) fn raise(&mut self, matched: MatchKind, origin: &'a Arc<Origin>) {
+        if matched > self.matched || (matched == self.matched && self.origin.is_none_or(|present| origin < present)) {
+            (self.matched, self.origin) = (matched, Some(origin));
         }
     }
 
     /// Whether a confined process may go ahead.
     pub fn is_granted(&self) -> bool {
-        self.ground == Ground::Granted
+        self.matched == MatchKind::Granted
     }
 
     /// The verdict, where the profile gives `uncovered` to what nothing covers.
     pub fn verdict(&self, uncovered: Verdict) -> Verdict {
-        let own = match self.ground {
-            Ground::Uncovered | Ground::RuntimeBase | Ground::Scratch | Ground::Credential | Ground::Granted => {
-                Verdict::Allow
-            }
-            Ground::BeyondCeiling | Ground::GitPart(_) | Ground::Protected | Ground::Asked => Verdict::Ask,
-            Ground::Withheld | Ground::Denied | Ground::Own => Verdict::Deny,
+        let own = match self.matched {
+            MatchKind::Uncovered
+            | MatchKind::RuntimeBase
+            | MatchKind::Scratch
+            | MatchKind::Credential
+            | MatchKind::Granted => Verdict::Allow,
+            MatchKind::BeyondCeiling | MatchKind::GitPart(_) | MatchKind::Protected | MatchKind::Asked => Verdict::Ask,
+            MatchKind::Withheld | MatchKind::Denied | MatchKind::Own => Verdict::Deny,
         };
         if self.covered { own } else { own.max(uncovered) }
     }

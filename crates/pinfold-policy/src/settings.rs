@@ -20,6 +20,30 @@ pub enum Setting {
     AutoReadOnly,
 }
 
+/// `shell.mode`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ShellMode {
+    /// Whatever does no harm runs unasked, also on the host.
+    GuardedYolo,
+    /// What the sandbox contains runs unasked.
+    Auto,
+    /// Only what a rule allows runs unasked.
+    Ask,
+}
+
+/// `shell.auto_approve`: which git and gh commands may run on the host unasked.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum AutoApprove {
+    /// Those that write to the project's own remote, too.
+    RemoteWrite,
+    /// Those that change the local repository, too.
+    LocalWrite,
+    /// Those that only read.
+    Read,
+    /// None.
+    Off,
+}
+
 const STRICT_WHEN_OFF: &[&str] = &["true", "false"];
 const STRICT_WHEN_ON: &[&str] = &["false", "true"];
 
@@ -112,6 +136,17 @@ impl Settings {
     /// Whether a true-or-false switch is true.
     pub fn is_on(&self, setting: Setting) -> bool {
         self.get(setting).value() == "true"
+    }
+
+    /// `shell.mode`.
+    pub fn shell_mode(&self) -> ShellMode {
+        [ShellMode::GuardedYolo, ShellMode::Auto, ShellMode::Ask][self.get(Setting::ShellMode).rank]
+    }
+
+    /// `shell.auto_approve`.
+    pub fn auto_approve(&self) -> AutoApprove {
+        [AutoApprove::RemoteWrite, AutoApprove::LocalWrite, AutoApprove::Read, AutoApprove::Off]
+            [self.get(Setting::AutoApprove).rank]
     }
 
     /// Every switch, in the order of the policy file.

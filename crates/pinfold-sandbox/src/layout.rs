@@ -9,7 +9,7 @@ mod ungated;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use pinfold_policy::{Access, Entry, Ground, Note, Policy, RUNTIME_BASE, Reach, Role, SCRATCH, Secret, is_within};
+use pinfold_policy::{Access, Entry, MatchKind, Note, Policy, RUNTIME_BASE, Reach, Role, SCRATCH, Secret, is_within};
 use serde::{Deserialize, Serialize};
 
 use crate::git_index::Index;
@@ -189,7 +189,7 @@ impl Layout {
         let stated = !entry.origin.source.is_automatic();
         let has_gate = self.means.has_gate;
         let can_open = |folder: &Path| {
-            let is_narrow = folder.components().count() > 2 && !policy.surroundings.home.starts_with(folder);
+            let is_narrow = folder.components().count() > 2 && !policy.context.home.starts_with(folder);
             let is_shown = readable.iter().any(|whole| folder.starts_with(whole));
             stated
                 && has_gate
@@ -246,10 +246,7 @@ impl Layout {
                 continue;
             }
             // A host tree that is partly shown here must refuse writes to its other parts, not swallow them.
-            let shown = self
-                .host_zones()
-                .map(|zone| &zone.path)
-                .chain([&policy.surroundings.home, &policy.surroundings.project]);
+            let shown = self.host_zones().map(|zone| &zone.path).chain([&policy.context.home, &policy.context.project]);
             let trees = shown.filter_map(|path| Some(private.join(path.strip_prefix(private).ok()?.iter().next()?)));
             let trees: Vec<PathBuf> = trees.collect();
             self.add(Zone { path: private.into(), content: Content::Private, is_folder: true });
@@ -351,9 +348,9 @@ pub(crate) fn innermost<'a>(zones: &'a [Zone], real: &Path) -> Option<&'a Zone> 
 }
 
 /// Whether a confined process has this access to a host path in view, on which the policy has ruled so.
-pub(crate) fn is_open(ground: Ground, access: Access, real: &Path) -> bool {
+pub(crate) fn is_open(matched: MatchKind, access: Access, real: &Path) -> bool {
     let in_base = || RUNTIME_BASE.iter().any(|base| is_within(real, base.as_ref()));
-    ground == Ground::Granted || (ground < Ground::Granted && access == Access::Read && in_base())
+    matched == MatchKind::Granted || (matched < MatchKind::Granted && access == Access::Read && in_base())
 }
 
 fn host(path: PathBuf, writable: bool, is_folder: bool) -> Zone {

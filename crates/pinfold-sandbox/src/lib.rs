@@ -63,14 +63,14 @@ pub struct Plan<'a> {
     /// stops, and does not wait for the sandbox to be torn down.
     pub stands_in: bool,
     /// The session to take part in.
-    pub stay: Option<Stay<'a>>,
+    pub attachment: Option<SessionAttachment<'a>>,
     /// The key that git may sign with.
     pub signing: Option<Signing>,
 }
 
 /// A command's stay in a session, where its background jobs outlive it.
 #[derive(Clone, Copy)]
-pub struct Stay<'a> {
+pub struct SessionAttachment<'a> {
     /// The session.
     pub session: &'a Session,
     /// Hears of each block that no outcome carries: those of a run that broke down, and, in a forked copy of this

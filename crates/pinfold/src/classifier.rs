@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pinfold_policy::{Classifier, Policy, Setting};
+use pinfold_policy::{Classifier, Policy, ShellMode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -35,7 +35,7 @@ pub(crate) fn advise(policy: &Policy, line: &Line, mut decision: Decision) -> De
     let asks_about_harm = decision.verdict == Verdict::Ask
         && matches!(decision.code, Code::ShellHarmful | Code::RuleAsk)
         && decision.harm() > Some(Harm::Allow);
-    if line.has_sandbox || !asks_about_harm || policy.settings.get(Setting::ShellMode).value() == "guarded-yolo" {
+    if line.has_sandbox || !asks_about_harm || policy.settings.shell_mode() == ShellMode::GuardedYolo {
         return decision;
     }
     for classifier in policy.classifiers() {
@@ -75,7 +75,7 @@ fn consult(classifier: &Classifier, policy: &Policy, line: &Line) -> Fallible<Op
         return Err("the line is longer than the 8 KiB that it is sent".into());
     }
     let facts = json!({
-        "project": policy.surroundings.project.to_string_lossy(),
+        "project": policy.context.project.to_string_lossy(),
         "cwd": line.cwd.to_string_lossy(),
         "command": command,
     });

@@ -4,9 +4,9 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use pinfold_policy::git::Part;
-use pinfold_policy::{Access, Ruling, Secret, Surroundings, real_path};
+use pinfold_policy::{Access, HostContext, Ruling, Secret, real_path};
 pub use pinfold_sandbox::{Attempt, Gap};
-use pinfold_sandbox::{Plan, SandboxError, Stay, Stream};
+use pinfold_sandbox::{Plan, SandboxError, SessionAttachment, Stream};
 
 use crate::policy::{Policy, PolicyError};
 
@@ -111,17 +111,21 @@ impl Command {
     /// Runs the command and waits for it. Nothing that it started is left running.
     pub fn run(mut self) -> Result<Outcome, RunError> {
         // Tool grants depend on the command, and on what exists now.
-        let mut surroundings = Surroundings { command: self.words.to_vec(), ..self.policy.0.surroundings.clone() };
-        surroundings.variables.extend(std::mem::take(&mut self.variables.0));
-        self.policy = self.policy.recomposed([], surroundings).map_err(Failure::Policy)?;
+        let mut context = HostContext { command: self.words.to_vec(), ..self.policy.0.context.clone() };
+        context.variables.extend(std::mem::take(&mut self.variables.0));
+        self.policy = self.policy.recomposed([], context).map_err(Failure::Policy)?;
         self.launch(false, None)
     }
 
     /// Runs under the policy as it stands. If `stands_in`, this process takes the command's signals, and ends with it.
-    pub(crate) fn launch(self, stands_in: bool, stay: Option<Stay<'_>>) -> Result<Outcome, RunError> {
+    pub(crate) fn launch(
+        self,
+        stands_in: bool,
+        attachment: Option<SessionAttachment<'_>>,
+    ) -> Result<Outcome, RunError> {
         let Self { policy, words, cwd, watch, stdio, .. } = self;
         let policy = policy.0;
-        let project = &policy.surroundings.project;
+        let project = &policy.context.project;
         let cwd = match cwd {
             Some(cwd) => real_path(&project.join(&cwd)).map_err(|error| Failure::Folder(cwd, error))?,
             None => project.clone(),
@@ -134,7 +138,7 @@ impl Command {
             watch,
             stdio,
             stands_in,
-            stay,
+            attachment,
             signing,
         });
         let pinfold_sandbox::Outcome { status, not_started, enforcement, blocks, not_held, shortfalls } =
@@ -218,7 +222,7 @@ impl Block {
     /// What the policy says of the host, if the block is about a TCP connection that the policy refused by its name.
     pub(crate) fn host_ruling<'a>(&self, policy: &'a pinfold_policy::Policy) -> Option<Ruling<'a>> {
         let target = self.target().to_str().filter(|target| !target.starts_with('/') && self.0.cause.is_none())?;
-        policy.network.judge_entry(target, &policy.surroundings).pop()
+        policy.network.judge_entry(target, &Default::default()).pop()
     }
 
     /// What was tried.

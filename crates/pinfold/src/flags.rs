@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::Args;
 use pinfold_policy::formats::{self, Format};
 use pinfold_policy::sources::{self, PolicyFile};
-use pinfold_policy::{Source, Surroundings};
+use pinfold_policy::{HostContext, Source};
 use pinfold_sandbox::Session;
 use serde::{Deserialize, Serialize};
 
@@ -88,13 +88,13 @@ impl Common {
         all.filter_map(|(flag, value)| Some([flag.into(), value?])).flatten().collect()
     }
 
-    pub(crate) fn surroundings(&self) -> Result<Surroundings, PolicyError> {
-        Ok(Surroundings::of_process(self.project.as_deref())?)
+    pub(crate) fn context(&self) -> Result<HostContext, PolicyError> {
+        Ok(HostContext::of_process(self.project.as_deref())?)
     }
 
     /// The user's file, or the one named in its place.
     pub(crate) fn own_file(&self) -> Result<PathBuf, PolicyError> {
-        self.policy.clone().map_or_else(|| Ok(sources::user_file(&self.surroundings()?)), Ok)
+        self.policy.clone().map_or_else(|| Ok(sources::user_file(&self.context()?)), Ok)
     }
 
     /// Adds a rule to the user's file, or only prints the difference. Returns the new policy; `None` if the file has
@@ -121,12 +121,12 @@ impl Common {
 
     /// The builder, with the grants of the session if that is running. Starts nothing.
     pub(crate) fn peeking(&self) -> Fallible<PolicyBuilder> {
-        if self.session.is_some() { self.peeking_amid(self.surroundings()?) } else { Ok(self.builder()) }
+        if self.session.is_some() { self.peeking_amid(self.context()?) } else { Ok(self.builder()) }
     }
 
     /// As `peeking`, for a caller that has the surroundings already.
-    pub(crate) fn peeking_amid(&self, surroundings: Surroundings) -> Fallible<PolicyBuilder> {
-        let (state, builder) = (surroundings.state_folder(), self.builder().amid(surroundings));
+    pub(crate) fn peeking_amid(&self, context: HostContext) -> Fallible<PolicyBuilder> {
+        let (state, builder) = (context.state_folder(), self.builder().amid(context));
         let Some(id) = &self.session else { return Ok(builder) };
         Ok(builder.in_session(id, Session::find(&state, id)?.as_ref().map(grants_of)))
     }
@@ -153,12 +153,12 @@ pub(crate) fn parse_id(id: &str) -> Result<String, String> {
 }
 
 /// Those of this process, where no project matters.
-pub(crate) fn own_surroundings() -> Fallible<Surroundings> {
-    Ok(Surroundings::of_process(Some("/".as_ref()))?)
+pub(crate) fn own_context() -> Fallible<HostContext> {
+    Ok(HostContext::of_process(Some("/".as_ref()))?)
 }
 
 pub(crate) fn state_folder() -> Fallible<PathBuf> {
-    Ok(own_surroundings()?.state_folder())
+    Ok(own_context()?.state_folder())
 }
 
 pub(crate) fn open(id: &str) -> Fallible<Session> {

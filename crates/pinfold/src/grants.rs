@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use pinfold_policy::{Policy, Setting, Verdict, hash_of};
+use pinfold_policy::{Policy, Setting, ShellMode, Verdict, hash_of};
 
 use crate::decision::{Code, Decision, Run};
 use crate::line::Line;
@@ -37,7 +37,7 @@ impl Grant {
     pub(crate) fn obstacle(self, policy: &Policy) -> Option<String> {
         let settings = &policy.settings;
         let setting = match self {
-            Self::GuardedYolo if settings.get(Setting::ShellMode).value() != self.name() => Setting::ShellMode,
+            Self::GuardedYolo if settings.shell_mode() != ShellMode::GuardedYolo => Setting::ShellMode,
             Self::NoSandbox if !settings.is_on(Setting::AllowBypass) => Setting::AllowBypass,
             Self::NoSandbox if settings.is_on(Setting::SandboxRequired) => Setting::SandboxRequired,
             _ => return None,
@@ -70,12 +70,11 @@ impl Grants {
     pub(crate) fn answering(policy: &Policy, line: &Line, decision: &Decision) -> Option<String> {
         let is_routine = matches!(decision.code, Code::ShellExternal | Code::ShellAskMode | Code::ShellNoSandbox);
         let details = decision.shell.as_ref().filter(|_| is_routine && decision.verdict == Verdict::Ask)?;
-        if details.outside_read && policy.settings.get(Setting::ShellMode).value() != "ask" {
+        if details.outside_read && policy.settings.shell_mode() != ShellMode::Ask {
             return Some(Grant::OutsideRead.name().into());
         }
         // The same words can come to mean other paths or hosts, and that is a new question.
-        let meaning =
-            (&policy.surroundings.project, &line.cwd, &line.text, details.run, &details.paths, &details.hosts);
+        let meaning = (&policy.context.project, &line.cwd, &line.text, details.run, &details.paths, &details.hosts);
         Some(format!("{LINE}{}", hash_of(format!("{meaning:?}").as_bytes())))
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use pinfold_policy::{Access, Ground, Policy, RUNTIME_BASE};
+use pinfold_policy::{Access, MatchKind, Policy, RUNTIME_BASE};
 
 use crate::{Attempt, Block};
 
@@ -40,9 +40,9 @@ pub(crate) fn is_noise(block: &Block, has_succeeded: bool, policy: &Policy) -> b
         let is_update_check = block.0.cause.is_none() && UPDATE_CHECKS.iter().any(|host| block.target() == *host);
         return is_known_place(path, policy) || (has_succeeded && is_update_check);
     };
-    if ruling.ground > Ground::Granted {
+    if ruling.matched > MatchKind::Granted {
         // Tools lock and stamp a cache that they only read.
-        return access == Access::Write && has_succeeded && path.starts_with(policy.surroundings.cache_folder());
+        return access == Access::Write && has_succeeded && path.starts_with(policy.context.cache_folder());
     }
     if is_known_place(path, policy) {
         return true;
@@ -51,22 +51,22 @@ pub(crate) fn is_noise(block: &Block, has_succeeded: bool, policy: &Policy) -> b
         Attempt::Read => {
             let is_system = RUNTIME_BASE.iter().chain(&["/sys", "/proc", "/dev"]).any(|base| path.starts_with(base));
             let is_setting = name_in_home(path, policy).is_some_and(|name| SETTINGS_FILES.contains(&name));
-            (is_system && ruling.ground != Ground::Credential) || (has_succeeded && is_setting)
+            (is_system && ruling.matched != MatchKind::Credential) || (has_succeeded && is_setting)
         }
-        _ => is_bytecode_cache(path, policy) || (has_succeeded && path.starts_with(policy.surroundings.cache_folder())),
+        _ => is_bytecode_cache(path, policy) || (has_succeeded && path.starts_with(policy.context.cache_folder())),
     }
 }
 
 fn name_in_home<'a>(path: &'a Path, policy: &Policy) -> Option<&'a str> {
-    if path.parent()? == policy.surroundings.home { path.file_name()?.to_str() } else { None }
+    if path.parent()? == policy.context.home { path.file_name()?.to_str() } else { None }
 }
 
 fn is_known_place(path: &Path, policy: &Policy) -> bool {
-    let surroundings = &policy.surroundings;
+    let context = &policy.context;
     let is_movable = |(variable, default, places): &(&str, &str, &[&str])| {
-        places.iter().any(|place| path.starts_with(surroundings.relocatable(variable, default).join(place)))
+        places.iter().any(|place| path.starts_with(context.relocatable(variable, default).join(place)))
     };
-    PLACES.iter().any(|place| path.starts_with(surroundings.expand_home(place.as_ref())))
+    PLACES.iter().any(|place| path.starts_with(context.expand_home(place.as_ref())))
         || MOVABLE_PLACES.iter().any(is_movable)
         || name_in_home(path, policy).is_some_and(|name| HISTORY_FILES.iter().any(|start| name.starts_with(start)))
 }
@@ -76,8 +76,8 @@ fn is_bytecode_cache(path: &Path, policy: &Policy) -> bool {
     let is_bytecode = path.file_name().is_some_and(|name| name.to_string_lossy().contains(".pyc"));
     let cache = if is_bytecode { path.parent().unwrap_or(path) } else { path };
     let is_readable = || {
-        let ground = policy.files.judge_real(Access::Read, cache, None).ground;
-        matches!(ground, Ground::Granted | Ground::RuntimeBase)
+        let matched = policy.files.judge_real(Access::Read, cache, None).matched;
+        matches!(matched, MatchKind::Granted | MatchKind::RuntimeBase)
     };
     cache.ends_with("__pycache__") && is_readable()
 }

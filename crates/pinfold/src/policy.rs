@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use pinfold_policy::formats::Format;
-use pinfold_policy::{Enclosure, Layer, Rights, Secret, Setting, Source, Surroundings, sources};
+use pinfold_policy::{HostContext, Layer, Rights, Secret, Setting, Source, StepRestrictions, sources};
 
 use crate::call::Call;
 use crate::command::Command;
@@ -40,8 +40,8 @@ impl fmt::Debug for Policy {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let sources: Vec<&Source> = self.0.layers.iter().map(|layer| &layer.source).collect();
         out.debug_struct("Policy")
-            .field("project", &self.0.surroundings.project)
-            .field("profiles", &self.0.posture.profiles())
+            .field("project", &self.0.context.project)
+            .field("profiles", &self.0.profiles.all())
             .field("sources", &sources)
             .finish_non_exhaustive()
     }
@@ -94,21 +94,25 @@ impl Policy {
 
     /// The same sources and one more, composed anew.
     pub(crate) fn with(&self, layer: Layer) -> Result<Self, PolicyError> {
-        self.recomposed([layer], self.0.surroundings.clone())
+        self.recomposed([layer], self.0.context.clone())
     }
 
     /// The narrower policy for a step of preparation.
-    pub(crate) fn enclosed(&self, enclosure: &Enclosure, command: Vec<OsString>) -> Result<Self, PolicyError> {
-        Ok(Self(self.0.enclosed(enclosure, command)?.into(), self.1, Arc::default()))
+    pub(crate) fn restricted(
+        &self,
+        restrictions: &StepRestrictions,
+        command: Vec<OsString>,
+    ) -> Result<Self, PolicyError> {
+        Ok(Self(self.0.restricted(restrictions, command)?.into(), self.1, Arc::default()))
     }
 
     pub(crate) fn recomposed(
         &self,
         more: impl IntoIterator<Item = Layer>,
-        surroundings: Surroundings,
+        context: HostContext,
     ) -> Result<Self, PolicyError> {
         let layers = self.0.layers.iter().cloned().chain(more).collect();
-        Ok(Self(pinfold_policy::Policy::compose(layers, surroundings)?.into(), self.1, self.2.clone()))
+        Ok(Self(pinfold_policy::Policy::compose(layers, context)?.into(), self.1, self.2.clone()))
     }
 
     /// What the person should be told before this policy is used, such as that a project's file does not count.
@@ -147,7 +151,7 @@ enum Statement {
 pub struct PolicyBuilder {
     project: Option<PathBuf>,
     /// Those of the project, if the caller has them already.
-    surroundings: Option<Surroundings>,
+    context: Option<HostContext>,
     file: Option<PathBuf>,
     texts: Secret<Vec<String>>,
     managed: Vec<PathBuf>,
@@ -228,8 +232,8 @@ impl PolicyBuilder {
         Self { command, ..self }
     }
 
-    pub(crate) fn amid(self, surroundings: Surroundings) -> Self {
-        Self { surroundings: Some(surroundings), ..self }
+    pub(crate) fn amid(self, context: HostContext) -> Self {
+        Self { context: Some(context), ..self }
     }
 
     /// The session that calls belong to, and its grants if it is running.
@@ -249,25 +253,22 @@ impl PolicyBuilder {
 
     /// Composes what was given with the user's file and the project's trusted one.
     pub fn load(self) -> Result<Policy, PolicyError> {
-        self.compose(|file, surroundings| {
-            Ok(sources::user_layer(file, surroundings)?
-                .into_iter()
-                .chain(sources::project_layers(surroundings)?)
-                .collect())
+        self.compose(|file, context| {
+            Ok(sources::user_layer(file, context)?.into_iter().chain(sources::project_layers(context)?).collect())
         })
     }
 
     pub(crate) fn compose(
         self,
-        files: impl FnOnce(Option<&Path>, &Surroundings) -> Result<Vec<Layer>, PolicyError>,
+        files: impl FnOnce(Option<&Path>, &HostContext) -> Result<Vec<Layer>, PolicyError>,
     ) -> Result<Policy, PolicyError> {
-        let surroundings = Surroundings {
+        let context = HostContext {
             command: self.command,
             session: self.session,
-            ..self.surroundings.map_or_else(|| Surroundings::of_process(self.project.as_deref()), Ok)?
+            ..self.context.map_or_else(|| HostContext::of_process(self.project.as_deref()), Ok)?
         };
         let mut layers = sources::managed_layers(&self.managed)?;
-        layers.extend(files(self.file.as_deref(), &surroundings)?);
+        layers.extend(files(self.file.as_deref(), &context)?);
         for text in self.texts.iter() {
             layers.push(Format::Toml.parse(text, Source::Inline)?);
         }
@@ -283,7 +284,7 @@ impl PolicyBuilder {
             }?;
         }
         layers.extend((!self.statements.is_empty()).then_some(inline));
-        let policy = pinfold_policy::Policy::compose(layers, surroundings)?;
+        let policy = pinfold_policy::Policy::compose(layers, context)?;
         // A session that is running shows that there is a sandbox.
         let has_sandbox = self
             .grants

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use pinfold_policy::git::Part;
-use pinfold_policy::{Ground, Kind, Origin, Ruling};
+use pinfold_policy::{Kind, MatchKind, Origin, Ruling};
 
 /// One reason for a [`Decision`](crate::Decision). It displays as one sentence.
 ///
@@ -18,7 +18,7 @@ pub(crate) enum Cause {
     Ruled {
         kind: Kind,
         subject: Arc<str>,
-        ground: Ground,
+        matched: MatchKind,
         origin: Option<Arc<Origin>>,
         passes: bool,
     },
@@ -33,7 +33,7 @@ impl Reason {
         Self(Cause::Ruled {
             kind,
             subject: subject.clone(),
-            ground: ruling.ground,
+            matched: ruling.matched,
             origin: ruling.origin.cloned(),
             passes,
         })
@@ -48,19 +48,19 @@ impl Reason {
         match &self.0 {
             Cause::Stated { id, .. } => id,
             Cause::Ruled { passes: true, .. } => "profile-allows",
-            Cause::Ruled { ground, .. } => match ground {
-                Ground::Uncovered => "not-covered",
-                Ground::RuntimeBase => "runtime-base",
-                Ground::Scratch => "private-scratch",
-                Ground::Credential => "credential",
-                Ground::BeyondCeiling => "managed-ceiling",
-                Ground::Granted => "granted",
-                Ground::GitPart(_) => "protected-git",
-                Ground::Protected => "protected",
-                Ground::Asked => "ask-rule",
-                Ground::Withheld => "access-withheld",
-                Ground::Denied => "deny-rule",
-                Ground::Own => "pinfold-files",
+            Cause::Ruled { matched, .. } => match matched {
+                MatchKind::Uncovered => "not-covered",
+                MatchKind::RuntimeBase => "runtime-base",
+                MatchKind::Scratch => "private-scratch",
+                MatchKind::Credential => "credential",
+                MatchKind::BeyondCeiling => "managed-ceiling",
+                MatchKind::Granted => "granted",
+                MatchKind::GitPart(_) => "protected-git",
+                MatchKind::Protected => "protected",
+                MatchKind::Asked => "ask-rule",
+                MatchKind::Withheld => "access-withheld",
+                MatchKind::Denied => "deny-rule",
+                MatchKind::Own => "pinfold-files",
             },
         }
     }
@@ -68,45 +68,45 @@ impl Reason {
 
 impl fmt::Display for Reason {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (kind, subject, ground, origin, passes) = match &self.0 {
+        let (kind, subject, matched, origin, passes) = match &self.0 {
             Cause::Stated { text, .. } => return out.write_str(text),
-            Cause::Ruled { kind, subject, ground, origin, passes } => (kind, subject, ground, origin, passes),
+            Cause::Ruled { kind, subject, matched, origin, passes } => (kind, subject, matched, origin, passes),
         };
         let by = origin.as_ref().map(ToString::to_string).unwrap_or_default();
         let act = ["Reading", "Writing", "Running", "Fetching", "Calling", "Calling"][*kind as usize];
         write!(out, "{act} {subject} ")?;
-        match ground {
+        match matched {
             _ if *passes => write!(out, "is allowed by the profile, since no rule stops it."),
-            Ground::Granted if origin.as_ref().is_some_and(|origin| origin.source.is_automatic()) => {
+            MatchKind::Granted if origin.as_ref().is_some_and(|origin| origin.source.is_automatic()) => {
                 write!(out, "is granted automatically, for {by}.")
             }
-            Ground::Granted => write!(out, "is allowed by {by}."),
-            Ground::Uncovered => write!(out, "is not covered by any grant or rule."),
-            Ground::RuntimeBase if *kind == Kind::Read => {
+            MatchKind::Granted => write!(out, "is allowed by {by}."),
+            MatchKind::Uncovered => write!(out, "is not covered by any grant or rule."),
+            MatchKind::RuntimeBase if *kind == Kind::Read => {
                 write!(out, "is not granted to tools. Confined commands see {by}, without its secrets.")
             }
-            Ground::RuntimeBase => write!(out, "is not granted: it is part of {by}, which is read-only."),
-            Ground::Scratch => {
+            MatchKind::RuntimeBase => write!(out, "is not granted: it is part of {by}, which is read-only."),
+            MatchKind::Scratch => {
                 write!(
                     out,
                     "is not granted: that is the host's /tmp, and confined commands have a private scratch folder."
                 )
             }
-            Ground::Credential => {
+            MatchKind::Credential => {
                 write!(out, "is not granted: it holds credentials, which are never granted automatically.")
             }
-            Ground::BeyondCeiling => write!(out, "cannot be granted: it is outside the managed {by}."),
-            Ground::GitPart(Part::Hook) => write!(out, "is protected: git runs its hooks on the host."),
-            Ground::GitPart(Part::Settings) => write!(out, "is protected: git's settings can run code on the host."),
-            Ground::GitPart(Part::Pointer) => {
+            MatchKind::BeyondCeiling => write!(out, "cannot be granted: it is outside the managed {by}."),
+            MatchKind::GitPart(Part::Hook) => write!(out, "is protected: git runs its hooks on the host."),
+            MatchKind::GitPart(Part::Settings) => write!(out, "is protected: git's settings can run code on the host."),
+            MatchKind::GitPart(Part::Pointer) => {
                 write!(out, "is protected: it tells git where to find hooks and settings.")
             }
-            Ground::Protected => write!(out, "is protected: {by} can make the host run code."),
-            Ground::Asked => write!(out, "needs approval under {by}."),
-            Ground::Withheld if *kind == Kind::Write => write!(out, "is refused: {by} is read-only."),
-            Ground::Withheld => write!(out, "is refused: {by} is write-only."),
-            Ground::Denied => write!(out, "is denied by {by}."),
-            Ground::Own => write!(out, "is never allowed: it is one of {by}."),
+            MatchKind::Protected => write!(out, "is protected: {by} can make the host run code."),
+            MatchKind::Asked => write!(out, "needs approval under {by}."),
+            MatchKind::Withheld if *kind == Kind::Write => write!(out, "is refused: {by} is read-only."),
+            MatchKind::Withheld => write!(out, "is refused: {by} is write-only."),
+            MatchKind::Denied => write!(out, "is denied by {by}."),
+            MatchKind::Own => write!(out, "is never allowed: it is one of {by}."),
         }
     }
 }

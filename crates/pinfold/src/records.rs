@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use pinfold_policy::Surroundings;
+use pinfold_policy::HostContext;
 use pinfold_policy::sources::{create_private_folder, private_file};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -30,8 +30,8 @@ pub(crate) fn random_id<const N: usize>() -> io::Result<String> {
 }
 
 impl Records {
-    pub(crate) fn of(surroundings: &Surroundings, kind: &str) -> Self {
-        Self(surroundings.state_folder().join(kind))
+    pub(crate) fn of(context: &HostContext, kind: &str) -> Self {
+        Self(context.state_folder().join(kind))
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {

@@ -167,14 +167,13 @@ fn request(call: &Call, policy: &Policy, sandbox: Option<bool>) -> Result<Reques
     if tool.is_empty() {
         return Err(invalid("The call names no tool."));
     }
-    let cwd =
-        policy.surroundings.project.join(policy.surroundings.expand_home(call.cwd.as_deref().unwrap_or("".as_ref())));
+    let cwd = policy.context.project.join(policy.context.expand_home(call.cwd.as_deref().unwrap_or("".as_ref())));
     let reader = Reader {
         input: &call.input,
         by_client: call.by_client,
         cwd,
         policy,
-        is_path_scope: policy.posture.has(Profile::PathScope),
+        is_path_scope: policy.profiles.has(Profile::PathScope),
     };
     if let Some(server) = &call.server {
         return reader.other(Some(server.trim().to_lowercase()), tool, false);
@@ -190,8 +189,7 @@ fn request(call: &Call, policy: &Policy, sandbox: Option<bool>) -> Result<Reques
             let line = call.input["command"].as_str().unwrap_or_default();
             let cwd = reader.shell_folder()?;
             // A client on Windows may hand any line to PowerShell, whatever it calls the tool.
-            let is_foreign =
-                capability == Capability::ForeignShell || policy.surroundings.platform == Platform::Windows;
+            let is_foreign = capability == Capability::ForeignShell || policy.context.platform == Platform::Windows;
             let has_sandbox = !is_foreign && sandbox.unwrap_or_else(pinfold_sandbox::is_available);
             Ok(Request::Shell(Line::of(line, is_foreign, &cwd, policy, has_sandbox).into()))
         }
@@ -243,7 +241,7 @@ impl Reader<'_> {
     }
 
     fn resolve(&self, path: &Path) -> Result<Named<Target>, Refusal> {
-        let target = Target::resolve(&self.cwd, &self.policy.surroundings.expand_home(path));
+        let target = Target::resolve(&self.cwd, &self.policy.context.expand_home(path));
         target.map(Named::of).map_err(|cause| (Code::PathRequired, format!("The path cannot be resolved: {cause}.")))
     }
 
@@ -260,7 +258,7 @@ impl Reader<'_> {
             if !glob::stays_beneath_its_start(pattern) {
                 return Err(invalid(glob::MAY_LEAVE));
             }
-            let fixed = self.policy.surroundings.expand_home(&fixed_part(pattern));
+            let fixed = self.policy.context.expand_home(&fixed_part(pattern));
             written = written.iter().map(|folder| folder.join(&fixed)).collect();
         }
         self.on_paths(usage, written)
@@ -300,7 +298,7 @@ impl Reader<'_> {
             texts.extend(new);
         }
         let climbing = texts.iter().filter(|text| text.contains(".."));
-        let collapsed = climbing.map(|text| lexical(&self.cwd, &self.policy.surroundings.expand_home(text.as_ref())));
+        let collapsed = climbing.map(|text| lexical(&self.cwd, &self.policy.context.expand_home(text.as_ref())));
         texts.iter().map(PathBuf::from).chain(collapsed).collect()
     }
 

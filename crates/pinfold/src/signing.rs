@@ -40,7 +40,7 @@ pub(crate) fn tested_key(policy: &Policy) -> Option<Result<Signing, String>> {
 pub(crate) fn hindrance(line: &str, status: u8, policy: &Policy) -> Option<String> {
     let has = |word| line.split(|each: char| each.is_whitespace() || ";&|(".contains(each)).any(|own| own == word);
     let is_set = || {
-        let git = Git::plain(&policy.surroundings.project, policy);
+        let git = Git::plain(&policy.context.project, policy);
         git.ask(&["config", "--type=bool", "commit.gpgsign"]).is_some_and(|value| value.trim() == "true")
     };
     (status == GIT_GAVE_UP && has("git") && has("commit") && !has("--no-gpg-sign") && (has("-S") || is_set()))
@@ -48,11 +48,11 @@ pub(crate) fn hindrance(line: &str, status: u8, policy: &Policy) -> Option<Strin
 }
 
 fn find(policy: &Policy) -> Result<Signing, String> {
-    let agent = policy.surroundings.path_variable("SSH_AUTH_SOCK");
+    let agent = policy.context.path_variable("SSH_AUTH_SOCK");
     let agent = agent.filter(|socket| crate::platform::is_socket(socket));
     let agent = agent.ok_or("SSH_AUTH_SOCK does not name the socket of an ssh-agent")?;
     // Only git knows which of its conditional includes hold here.
-    let settings = Git::plain(&policy.surroundings.project, policy)
+    let settings = Git::plain(&policy.context.project, policy)
         .ask(&["config", "-z", "--get-regexp", r"^(gpg\.format|user\.signingkey)$"])
         .unwrap_or_default();
     let value = |key: &str| settings.rsplit('\0').find_map(|pair| pair.strip_prefix(key)?.strip_prefix('\n'));
@@ -76,9 +76,9 @@ fn public_key(text: &str) -> Option<String> {
 /// A private key's file is never opened: only the `.pub` beside it.
 fn from_file(named: &str, policy: &Policy) -> Result<String, String> {
     let name = format!("{}.pub", named.strip_suffix(".pub").unwrap_or(named));
-    let top = policy.repository.as_ref().map_or(&policy.surroundings.project, |repository| &repository.top);
-    let file = Target::resolve(top, &policy.surroundings.expand_home(name.as_ref()))
-        .map_err(|error| format!("{name}: {error}"))?;
+    let top = policy.repository.as_ref().map_or(&policy.context.project, |repository| &repository.top);
+    let file =
+        Target::resolve(top, &policy.context.expand_home(name.as_ref())).map_err(|error| format!("{name}: {error}"))?;
     let is_writable = |path: &Path| policy.files.judge_real(Access::Write, path, None).is_granted();
     if is_writable(file.real()) || file.spellings().iter().any(|path| is_writable(path)) {
         return Err(format!("a confined command could put another key in {name}"));

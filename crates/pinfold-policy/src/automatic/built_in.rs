@@ -93,7 +93,7 @@ const START_UP_FILES: &[&str] = &[
 impl Found<'_> {
     pub(crate) fn add_built_in(&mut self, protects: bool) -> Result<(), PolicyError> {
         let origin = |text| Origin::automatic(Source::BuiltIn, text);
-        let (base, places) = (origin("the runtime base"), self.surroundings.platform.places());
+        let (base, places) = (origin("the runtime base"), self.context.platform.places());
         self.entries.extend(
             places.runtime_base.iter().map(|root| Entry::subtree(Role::RuntimeBase, root.into(), base.clone())),
         );
@@ -114,17 +114,17 @@ impl Found<'_> {
         }
         self.restrict(
             Role::Deny(Rights::READ),
-            &self.surroundings.state_folder(),
+            &self.context.state_folder(),
             &origin("the privacy of Pinfold's records"),
         );
         if !protects {
             return Ok(());
         }
-        let home = self.surroundings.home.as_path();
+        let home = self.context.home.as_path();
         self.protect_clients();
         let start_up = origin("start-up files");
         START_UP_FILES.iter().chain(places.start_up_files).for_each(|name| self.protect(&home.join(name), &start_up));
-        if let Some(folder) = self.surroundings.path_variable("ZDOTDIR") {
+        if let Some(folder) = self.context.path_variable("ZDOTDIR") {
             for name in START_UP_FILES.iter().filter(|name| name.starts_with(".z")) {
                 self.protect(&folder.join(name), &start_up);
             }
@@ -134,10 +134,10 @@ impl Found<'_> {
 
     fn protect_clients(&mut self) {
         let origin = Origin::automatic(Source::BuiltIn, "agent and editor settings");
-        let home = self.surroundings.home.as_path();
+        let home = self.context.home.as_path();
         // Clients also look in the folders above the one that they start in.
         let may_be_written = |folder: &&Path| self.untrusted.iter().any(|writable| folder.starts_with(writable));
-        let above = self.surroundings.project.ancestors().filter(may_be_written);
+        let above = self.context.project.ancestors().filter(may_be_written);
         let folders: Vec<&Path> = above.filter(|folder| *folder != home).chain([home]).collect();
         for folder in folders {
             clients::SETTINGS.iter().for_each(|name| self.protect(&folder.join(name), &origin));
@@ -147,7 +147,7 @@ impl Found<'_> {
             self.restrict(Role::Protected, &home.join(name), &origin);
         }
         for (variable, name) in clients::VARIABLES {
-            if let Some(place) = self.surroundings.path_variable(variable) {
+            if let Some(place) = self.context.path_variable(variable) {
                 self.protect(&place.join(name), &origin);
             }
         }
@@ -158,7 +158,7 @@ impl Found<'_> {
 
     /// These are patterns, held by name when they are used, so nothing is searched for.
     fn protect_nested(&mut self, origin: &Arc<Origin>) {
-        let top = self.repository.map_or(&self.surroundings.project, |repository| &repository.top);
+        let top = self.repository.map_or(&self.context.project, |repository| &repository.top);
         let is_cache = |entry: &&Entry| {
             entry.origin.source == Source::DevTools
                 && entry.role == Role::Automatic(Rights::BOTH)
@@ -183,20 +183,19 @@ impl Found<'_> {
 
     fn credentials(&self) -> Vec<PathBuf> {
         let relocated = RELOCATED_CREDENTIALS.iter();
-        let relocated =
-            relocated.filter_map(|(variable, name)| Some(self.surroundings.path_variable(variable)?.join(name)));
-        let names = CREDENTIALS.iter().chain(self.surroundings.platform.places().credentials);
-        names.map(|name| self.surroundings.home.join(name)).chain(relocated).collect()
+        let relocated = relocated.filter_map(|(variable, name)| Some(self.context.path_variable(variable)?.join(name)));
+        let names = CREDENTIALS.iter().chain(self.context.platform.places().credentials);
+        names.map(|name| self.context.home.join(name)).chain(relocated).collect()
     }
 
     /// The default folders count even when a variable moves them, since the next launch may not have it set.
     fn own_files(&self) -> Vec<PathBuf> {
-        let surroundings = self.surroundings;
-        let mut own = vec![surroundings.config_folder(), surroundings.state_folder(), MANAGED_FOLDER.into()];
-        own.extend([".config/pinfold", ".local/state/pinfold"].map(|name| surroundings.home.join(name)));
-        own.extend(surroundings.path_variable("XDG_RUNTIME_DIR").map(|folder| folder.join("pinfold")));
-        own.push(user_file(surroundings));
-        own.extend(surroundings.binary.clone());
+        let context = self.context;
+        let mut own = vec![context.config_folder(), context.state_folder(), MANAGED_FOLDER.into()];
+        own.extend([".config/pinfold", ".local/state/pinfold"].map(|name| context.home.join(name)));
+        own.extend(context.path_variable("XDG_RUNTIME_DIR").map(|folder| folder.join("pinfold")));
+        own.push(user_file(context));
+        own.extend(context.binary.clone());
         own.extend(self.tops().map(|top| top.join(PROJECT_FILE)));
         own.extend(self.layers.iter().filter_map(|layer| layer.source.file()).map(Path::to_owned));
         own.sort_unstable();
@@ -210,22 +209,22 @@ impl Found<'_> {
         let origin = Origin::automatic(Source::BuiltIn, "git's hooks and settings");
         let mut config = self.git_settings();
         let mut protected = Vec::new();
-        let mut tops = vec![self.surroundings.project.clone()];
+        let mut tops = vec![self.context.project.clone()];
         if let Some(Repository { top, folders }) = self.repository {
             self.entries.push(Entry::new(Role::Protected, top.join(".git"), Vec::new(), origin.clone()));
             tops = vec![top.clone()];
             if let Some(folders) = folders {
                 for folder in folders.submodules() {
                     let mut own = self.git_settings();
-                    own.read(&folder.join("config"), self.surroundings);
+                    own.read(&folder.join("config"), self.context);
                     // A command can make such a folder, so a fault in one must not stop all work in the project.
                     let tops: Vec<PathBuf> = own.values("core.worktree").map(|top| folder.join(top)).collect();
                     protected.extend(
                         self.moved_hooks(&own, &tops).into_iter().chain([folder.join("hooks")]).chain(own.files),
                     );
                 }
-                config.read(&folders.common.join("config"), self.surroundings);
-                config.read(&folders.own.join("config.worktree"), self.surroundings);
+                config.read(&folders.common.join("config"), self.context);
+                config.read(&folders.own.join("config.worktree"), self.context);
                 protected.push(folders.common.join("hooks"));
                 if config.values("core.hookspath").next().is_some() {
                     tops.extend(folders.worktrees().into_iter().chain(folders.common.parent().map(Path::to_owned)));
@@ -247,7 +246,7 @@ impl Found<'_> {
     /// Where `core.hooksPath` leads from each of these checkouts.
     fn moved_hooks(&self, config: &Config, tops: &[PathBuf]) -> Vec<PathBuf> {
         let moved = config.values("core.hookspath").filter(|value| !value.is_empty() && !value.starts_with("/dev/"));
-        let moved = moved.map(|value| self.surroundings.expand_home(value.as_ref()));
+        let moved = moved.map(|value| self.context.expand_home(value.as_ref()));
         // Husky's generated hooks run the scripts of the folder above them.
         let moved = moved.map(|path| if path.ends_with("_") { path.with_file_name("") } else { path });
         moved.flat_map(|path| tops.iter().map(move |top| top.join(&path))).collect()

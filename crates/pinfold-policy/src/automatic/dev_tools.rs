@@ -48,7 +48,7 @@ const CREDENTIAL_WORDS: &[&str] = &["token", "password", "secret", "authorizatio
 impl Found<'_> {
     pub(crate) fn grant_dev_tools(&mut self) {
         for &variable in LIST_VARIABLES.iter().chain(PLACE_VARIABLES) {
-            let Some(value) = self.surroundings.variable(variable) else { continue };
+            let Some(value) = self.context.variable(variable) else { continue };
             let origin = Origin::automatic(Source::DevTools, variable);
             for path in env::split_paths(value).filter(|path| path.is_absolute()) {
                 if let Some(real) = self.grant_tool(Rights::READ, &path, &origin).filter(|_| variable == "PATH") {
@@ -56,10 +56,10 @@ impl Found<'_> {
                 }
             }
         }
-        let search_path: Vec<PathBuf> = self.surroundings.variable("PATH").iter().flat_map(env::split_paths).collect();
+        let search_path: Vec<PathBuf> = self.context.variable("PATH").iter().flat_map(env::split_paths).collect();
         self.grant_linked_program(&search_path);
 
-        let command: Vec<_> = self.surroundings.command.iter().map(|word| word.to_string_lossy()).collect();
+        let command: Vec<_> = self.context.command.iter().map(|word| word.to_string_lossy()).collect();
         let words = programs_in(&command);
         for toolchain in TOOLCHAINS {
             let named = toolchain.programs.iter().any(|program| words.contains(program));
@@ -116,13 +116,11 @@ impl Found<'_> {
             let (first, rest) = text.split_once('/').unwrap_or((text, ""));
             let base = match (first.strip_prefix('$'), XDG.iter().find(|(mark, ..)| *mark == first)) {
                 (Some(variable), _) => {
-                    env::split_paths(self.surroundings.variable(variable)?).next().filter(|path| path.is_absolute())?
+                    env::split_paths(self.context.variable(variable)?).next().filter(|path| path.is_absolute())?
                 }
-                (None, Some(("{cache}", ..))) if let Some(own) = self.own_caches(rest) => {
-                    self.surroundings.home.join(own)
-                }
-                (None, Some((_, variable, default))) => self.surroundings.relocatable(variable, default),
-                (None, None) => self.surroundings.home.join(first),
+                (None, Some(("{cache}", ..))) if let Some(own) = self.own_caches(rest) => self.context.home.join(own),
+                (None, Some((_, variable, default))) => self.context.relocatable(variable, default),
+                (None, None) => self.context.home.join(first),
             };
             Some((base.components().chain(Path::new(rest).components()).collect(), text.len() == alternative.len()))
         })
@@ -130,7 +128,7 @@ impl Found<'_> {
 
     /// The system's own folder of caches, if it has one and this cache is kept there.
     fn own_caches(&self, cache: &str) -> Option<&'static str> {
-        self.surroundings.platform.places().caches.filter(|_| !["uv", "node/corepack"].contains(&cache))
+        self.context.platform.places().caches.filter(|_| !["uv", "node/corepack"].contains(&cache))
     }
 
     /// Grants a tool's folder or file if it exists, and returns its real path if that made a new place visible.
@@ -151,8 +149,8 @@ impl Found<'_> {
 
     /// Whether granting `path` would hand over a tool and no more.
     fn is_tool_place(&mut self, path: &Path, resolution: &Resolution, origin: &Origin) -> bool {
-        let (real, home) = (&resolution.real, &self.surroundings.home);
-        let mut xdg = XDG.iter().map(|(_, variable, default)| self.surroundings.relocatable(variable, default));
+        let (real, home) = (&resolution.real, &self.context.home);
+        let mut xdg = XDG.iter().map(|(_, variable, default)| self.context.relocatable(variable, default));
         let holds = |folder: &Path| is_within(folder, real);
         let in_home = real.strip_prefix(home).ok();
         let cause = if holds(home)
@@ -174,7 +172,7 @@ impl Found<'_> {
 
     /// Whether a link on the way leads out of another checkout or a cache, where an earlier run could have planted it.
     fn leaves_earlier_grant(&self, resolution: &Resolution) -> bool {
-        let home = &self.surroundings.home;
+        let home = &self.context.home;
         resolution.links.iter().any(|link| {
             let caches = TOOLCHAINS
                 .iter()
@@ -187,7 +185,7 @@ impl Found<'_> {
     }
 
     fn grant_beside_bin(&mut self, bin: &Path, origin: &Arc<Origin>) {
-        let home = &self.surroundings.home;
+        let home = &self.context.home;
         let Some(prefix) = bin.parent().filter(|prefix| bin.ends_with("bin") && prefix != home) else { return };
         // `~/.local/share` is every application's data, not a part of an installation.
         for name in BESIDE_BIN.iter().filter(|name| **name != "share" || !prefix.ends_with(".local")) {
@@ -197,7 +195,7 @@ impl Found<'_> {
 
     /// The program named, where `PATH` holds only a link to it.
     fn grant_linked_program(&mut self, search_path: &[PathBuf]) {
-        let Some(program) = self.surroundings.command.first().map(Path::new) else { return };
+        let Some(program) = self.context.command.first().map(Path::new) else { return };
         let candidates = search_path.iter().filter(|folder| folder.is_absolute()).map(|folder| folder.join(program));
         let found = candidates.take_while(|_| program.components().count() == 1).find(|path| path.is_file());
         let origin = Origin::automatic(Source::DevTools, "PATH");

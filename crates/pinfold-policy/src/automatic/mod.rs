@@ -19,13 +19,13 @@ pub use self::built_in::{RUNTIME_BASE, SCRATCH};
 pub(crate) use self::clients::NESTED;
 pub use self::prepared::Loan;
 pub(crate) use self::prepared::lend_caches;
+use crate::context::HostContext;
 use crate::files::{Entry, Rights, Role};
 use crate::git::{Config, Repository};
 use crate::layer::{Layer, Note, Origin};
 use crate::resolve::{Resolution, is_within, lexical, resolve, resolve_with};
 use crate::rule::{Kind, Subject};
 use crate::ruling::Verdict;
-use crate::surroundings::Surroundings;
 
 /// A granted cache that does not exist yet.
 #[derive(Debug, Clone)]
@@ -47,7 +47,7 @@ enum Sight {
 
 /// The entries gathered so far for one policy.
 pub(crate) struct Found<'a> {
-    pub(crate) surroundings: &'a Surroundings,
+    pub(crate) context: &'a HostContext,
     repository: Option<&'a Repository>,
     layers: &'a [Layer],
     /// The folders whose content an agent, or whoever wrote the repository, controls.
@@ -63,7 +63,7 @@ pub(crate) struct Found<'a> {
 }
 
 impl<'a> Found<'a> {
-    pub(crate) fn new(surroundings: &'a Surroundings, repository: Option<&'a Repository>, layers: &'a [Layer]) -> Self {
+    pub(crate) fn new(context: &'a HostContext, repository: Option<&'a Repository>, layers: &'a [Layer]) -> Self {
         let own = || layers.iter().filter(|layer| !layer.source.is_managed());
         let places =
             own().flat_map(|layer| &layer.places).filter(|place| place.value.1.write).map(|place| &place.value.0);
@@ -73,14 +73,14 @@ impl<'a> Found<'a> {
             }
             _ => None,
         });
-        let writable = places.chain(rules).map(|pattern| surroundings.expand_home(&pattern.root));
+        let writable = places.chain(rules).map(|pattern| context.expand_home(&pattern.root));
         let mut untrusted: Vec<PathBuf> =
-            writable.filter_map(|root| Some(resolve(&surroundings.project, &root).ok()?.real)).collect();
-        untrusted.push(repository.map_or(&surroundings.project, |repository| &repository.top).clone());
+            writable.filter_map(|root| Some(resolve(&context.project, &root).ok()?.real)).collect();
+        untrusted.push(repository.map_or(&context.project, |repository| &repository.top).clone());
         let (seen, git_settings, links, missing_caches, stand_ins, notes) = Default::default();
         let entries = Vec::with_capacity(256);
         Self {
-            surroundings,
+            context,
             repository,
             layers,
             untrusted,
@@ -105,12 +105,12 @@ impl<'a> Found<'a> {
 
     /// The user's git configuration.
     fn git_settings(&self) -> Config {
-        self.git_settings.get_or_init(|| Config::of_user(self.surroundings)).clone()
+        self.git_settings.get_or_init(|| Config::of_user(self.context)).clone()
     }
 
     /// Resolves an absolute path, and tells whether it exists.
     fn look_up(&self, path: &Path) -> Option<(Resolution, bool)> {
-        let known = [&self.surroundings.project, &self.surroundings.home];
+        let known = [&self.context.project, &self.context.home];
         let (base, rest) = known
             .iter()
             .find_map(|base| Some((base.as_path(), path.strip_prefix(base).ok()?)))
@@ -169,7 +169,7 @@ impl<'a> Found<'a> {
 
     /// The project, and its repository's top if that is another folder.
     fn tops(&self) -> impl Iterator<Item = &'a Path> + use<'a> {
-        let project = self.surroundings.project.as_path();
+        let project = self.context.project.as_path();
         let top = self.repository.map(|repository| repository.top.as_path());
         std::iter::once(project).chain(top.filter(|top| *top != project))
     }

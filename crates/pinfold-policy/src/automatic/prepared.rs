@@ -7,12 +7,12 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::Found;
+use crate::context::HostContext;
 use crate::digest::hash_of;
 use crate::files::{Rights, Role};
 use crate::layer::{Origin, Source};
 use crate::network::NetworkPolicy;
 use crate::ruling::Ruling;
-use crate::surroundings::Surroundings;
 
 const VERSION: u32 = 1;
 
@@ -56,7 +56,7 @@ impl Loan {
 impl Found<'_> {
     /// Lets commands read the managed caches, and keeps all but preparation from writing them. Tells whether any exist.
     pub(crate) fn add_managed_caches(&mut self, grants: bool, protects: bool) -> bool {
-        let folder = self.surroundings.cache_folder();
+        let folder = self.context.cache_folder();
         let exists = self.look_up(&folder).is_some_and(|(_, exists)| exists);
         if grants && exists {
             self.grant_tool(Rights::READ, &folder, &Origin::automatic(Source::DevTools, "prepared caches"));
@@ -69,13 +69,16 @@ impl Found<'_> {
 }
 
 /// Points tools at the managed caches. A command that may reach the registry keeps its own cache, which it can add to.
-pub(crate) fn lend_caches(surroundings: &Surroundings, network: &mut NetworkPolicy) {
-    let records = surroundings.state_folder().join(Loan::FOLDER);
+pub(crate) fn lend_caches(context: &HostContext, network: &mut NetworkPolicy) {
+    let records = context.state_folder().join(Loan::FOLDER);
     for (cache, registries, variables) in LENT {
-        if Loan::holds(&records.join(Loan::name(&surroundings.project, cache))) == Some(true)
-            && !network.judge_entry(registries, surroundings).iter().all(Ruling::is_granted)
+        if Loan::holds(&records.join(Loan::name(&context.project, cache))) == Some(true)
+            && !network
+                .judge_entry(registries, &crate::network::Registries::find([*registries], context))
+                .iter()
+                .all(Ruling::is_granted)
         {
-            let folder = surroundings.cache_folder().join(cache);
+            let folder = context.cache_folder().join(cache);
             network.variables.extend(variables.split(' ').map(|name| (name, folder.to_string_lossy().into())));
         }
     }

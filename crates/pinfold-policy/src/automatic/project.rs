@@ -18,12 +18,12 @@ const PATH_SETTINGS: &[&str] = &[
 impl Found<'_> {
     /// Whether the project is neither the root nor a folder above the home.
     pub(super) fn is_project_narrow(&self) -> bool {
-        let (project, home) = (&self.surroundings.project, &self.surroundings.home);
+        let (project, home) = (&self.context.project, &self.context.home);
         project.parent().is_some() && (home == project || !home.starts_with(project))
     }
 
     pub(crate) fn grant_working_directory(&mut self) {
-        let project = &self.surroundings.project;
+        let project = &self.context.project;
         let origin = |text| Origin::automatic(Source::WorkingDirectory, text);
         if !self.is_project_narrow() {
             let text = format!(
@@ -57,17 +57,17 @@ impl Found<'_> {
     fn grant_git_configuration(&mut self) {
         let origin = Origin::automatic(Source::DevTools, "git's configuration");
         let config = self.git_settings();
-        let folder = self.surroundings.relocatable("XDG_CONFIG_HOME", ".config").join("git");
+        let folder = self.context.relocatable("XDG_CONFIG_HOME", ".config").join("git");
         let named = PATH_SETTINGS.iter().flat_map(|key| config.values(key));
-        let named = named.map(|value| self.surroundings.expand_home(value.as_ref())).filter(|path| path.is_absolute());
+        let named = named.map(|value| self.context.expand_home(value.as_ref())).filter(|path| path.is_absolute());
         // A file that the agent can write could name anything, so what such a file names is not granted.
         let trusted = !config.files.iter().any(|file| {
             self.resolve(file)
-                .is_none_or(|file| self.tops().any(|top| top != self.surroundings.home && file.real.starts_with(top)))
+                .is_none_or(|file| self.tops().any(|top| top != self.context.home && file.real.starts_with(top)))
         });
         let named: Vec<_> = named.chain(config.files.iter().cloned()).filter(|_| trusted).collect();
         let own =
-            Config::user_files(self.surroundings).into_iter().chain([folder.join("ignore"), folder.join("attributes")]);
+            Config::user_files(self.context).into_iter().chain([folder.join("ignore"), folder.join("attributes")]);
         // A file that was not understood may hold a credential.
         for path in own.chain(named).filter(|path| !config.unread.contains(path)) {
             match config.without_credentials(&path).zip(self.resolve(&path)) {

@@ -26,7 +26,7 @@ use crate::glob::Segment;
 use crate::layer::{Origin, Source};
 use crate::matcher::Matcher;
 use crate::platform::{Platform, fold};
-use crate::ruling::{Ground, Ruling};
+use crate::ruling::{MatchKind, Ruling};
 
 /// Every path entry of a policy, in one matcher.
 #[derive(Debug)]
@@ -81,7 +81,7 @@ impl FilePolicy {
         let ruling = self.judge_real(access, target.real(), target.git_part());
         let by_spelling = target.spellings().iter().map(|spelling| self.judge_real(access, spelling, None));
         let mut denials =
-            by_spelling.filter(|spelled| spelled.ground == Ground::Denied && ruling.ground < Ground::Denied);
+            by_spelling.filter(|spelled| spelled.matched == MatchKind::Denied && ruling.matched < MatchKind::Denied);
         denials.next().unwrap_or(ruling)
     }
 
@@ -107,23 +107,23 @@ impl FilePolicy {
             approved.is_some_and(names_it) || (entry.is_nested() && hits.iter().any(|hit| hit.role == Role::Packages))
         };
         for entry in hits.iter().filter(|entry| entry.role.rights().has(access) && !(exempt && entry.floats)) {
-            let ground = match entry.role {
-                Role::Own => Ground::Own,
-                Role::Deny(_) => Ground::Denied,
+            let matched = match entry.role {
+                Role::Own => MatchKind::Own,
+                Role::Deny(_) => MatchKind::Denied,
                 Role::Ask(_) | Role::Protected if is_lifted(entry) => continue,
-                Role::Ask(_) => Ground::Asked,
-                Role::Protected => Ground::Protected,
+                Role::Ask(_) => MatchKind::Asked,
+                Role::Protected => MatchKind::Protected,
                 _ => continue,
             };
-            ruling.covered |= ground == Ground::Asked && !entry.origin.source.is_managed();
-            ruling.raise(ground, &entry.origin);
+            ruling.covered |= matched == MatchKind::Asked && !entry.origin.source.is_managed();
+            ruling.raise(matched, &entry.origin);
         }
         let names_part = approved.is_some_and(|approved| approved.root == real || approved.root.ends_with("hooks"));
         match git_part
             .filter(|_| access == Access::Write && self.protects_git && !exempt && !names_part)
-            .map(Ground::GitPart)
+            .map(MatchKind::GitPart)
         {
-            Some(ground) if ground > ruling.ground => Ruling { ground, origin: None, ..ruling },
+            Some(matched) if matched > ruling.matched => Ruling { matched, origin: None, ..ruling },
             _ => ruling,
         }
     }
@@ -165,28 +165,28 @@ impl FilePolicy {
         };
         let granting = most_specific(&|entry| entry.role.grants(access) && counts(entry));
         let withholding = most_specific(&|entry| matches!(entry.role, Role::Place(rights) if !rights.has(access)));
-        let ruled = |ground, entry: &'a Entry| Ruling {
-            ground,
+        let ruled = |matched, entry: &'a Entry| Ruling {
+            matched,
             origin: Some(&entry.origin),
             covered: granting.is_some(),
             shadowed: None,
         };
         match (granting, withholding) {
-            (Some(grant), Some(place)) if grant.depth > place.depth => return ruled(Ground::Granted, grant),
-            (_, Some(place)) => return ruled(Ground::Withheld, place),
-            (Some(grant), None) => return ruled(Ground::Granted, grant),
+            (Some(grant), Some(place)) if grant.depth > place.depth => return ruled(MatchKind::Granted, grant),
+            (_, Some(place)) => return ruled(MatchKind::Withheld, place),
+            (Some(grant), None) => return ruled(MatchKind::Granted, grant),
             (None, None) => {}
         }
         let mut ruling = Ruling::UNCOVERED;
         let wanted = hits.iter().map(|entry| entry.role).find(|role| role.grants(access));
         if let Some(ceiling) = self.ceiling_over(wanted.unwrap_or(Role::Allow(access.into())), hits) {
-            ruling.raise(Ground::BeyondCeiling, ceiling);
+            ruling.raise(MatchKind::BeyondCeiling, ceiling);
         }
         for entry in hits {
             match entry.role {
-                Role::Credential => ruling.raise(Ground::Credential, &entry.origin),
-                Role::RuntimeBase => ruling.raise(Ground::RuntimeBase, &entry.origin),
-                Role::Scratch => ruling.raise(Ground::Scratch, &entry.origin),
+                Role::Credential => ruling.raise(MatchKind::Credential, &entry.origin),
+                Role::RuntimeBase => ruling.raise(MatchKind::RuntimeBase, &entry.origin),
+                Role::Scratch => ruling.raise(MatchKind::Scratch, &entry.origin),
                 _ => {}
             }
         }
@@ -225,7 +225,7 @@ impl FilePolicy {
             return false;
         }
         let ruling = self.judge_real(Access::Write, real, None);
-        ruling.ground == Ground::Protected
+        ruling.matched == MatchKind::Protected
             && Part::at(real).is_none()
             && ruling.covered
             && self.hits(real).iter().all(|entry| entry.role != Role::Protected || entry.is_nested())

@@ -49,8 +49,8 @@ fn add(found: &mut Found<'_>, role: Role, pattern: &PathPattern, origin: &Arc<Or
         found.entries.push(Entry { floats: true, ..entry("/".into()) });
         return Ok(());
     }
-    let project: &Path = &found.surroundings.project;
-    let written = found.surroundings.expand_home(&pattern.root);
+    let project: &Path = &found.context.project;
+    let written = found.context.expand_home(&pattern.root);
     let resolution = resolve(project, &written).map_err(|error| origin.error(error))?;
     if restricts {
         // The links on the way are covered too, or replacing one would lead the name out from under its rule.

@@ -4,9 +4,9 @@ use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use crate::context::HostContext;
 use crate::environment::has_address_with_password;
 use crate::secret::Secret;
-use crate::surroundings::Surroundings;
 
 /// Far above any real configuration.
 const MAX_SIZE: u64 = 4 << 20;
@@ -59,23 +59,21 @@ pub struct Config {
 
 impl Config {
     /// The files of the user's own configuration, whether or not they exist.
-    pub fn user_files(surroundings: &Surroundings) -> Vec<PathBuf> {
-        let usual = [
-            surroundings.relocatable("XDG_CONFIG_HOME", ".config").join("git/config"),
-            surroundings.home.join(".gitconfig"),
-        ];
-        let moved = surroundings.path_variable("GIT_CONFIG_GLOBAL").filter(|file| !file.starts_with("/dev"));
+    pub fn user_files(context: &HostContext) -> Vec<PathBuf> {
+        let usual =
+            [context.relocatable("XDG_CONFIG_HOME", ".config").join("git/config"), context.home.join(".gitconfig")];
+        let moved = context.path_variable("GIT_CONFIG_GLOBAL").filter(|file| !file.starts_with("/dev"));
         usual.into_iter().chain(moved.map(Path::to_owned)).collect()
     }
 
-    pub(crate) fn of_user(surroundings: &Surroundings) -> Self {
+    pub(crate) fn of_user(context: &HostContext) -> Self {
         let mut config = Self::default();
-        Self::user_files(surroundings).iter().for_each(|file| config.read(file, surroundings));
+        Self::user_files(context).iter().for_each(|file| config.read(file, context));
         config
     }
 
     /// Adds a file's settings. One that is missing adds none.
-    pub(crate) fn read(&mut self, file: &Path, surroundings: &Surroundings) {
+    pub(crate) fn read(&mut self, file: &Path, context: &HostContext) {
         if self.files.iter().any(|known| known == file) {
             return;
         }
@@ -92,7 +90,7 @@ impl Config {
         };
         for pair in pairs {
             if pair.key == "include.path" || (pair.key.starts_with("includeif.") && pair.key.ends_with(".path")) {
-                self.read(&file.with_file_name("").join(surroundings.expand_home(pair.value.as_ref())), surroundings);
+                self.read(&file.with_file_name("").join(context.expand_home(pair.value.as_ref())), context);
             }
             self.pairs.push((index, pair));
         }

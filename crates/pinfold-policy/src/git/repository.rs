@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::config::{Pair, parse_config, read_small};
+use crate::context::HostContext;
 use crate::resolve::resolve;
-use crate::surroundings::Surroundings;
 
 /// The checkout that holds the project.
 #[derive(Debug, Clone)]
@@ -59,8 +59,8 @@ impl Repository {
     }
 
     /// A repository at the home folder or above it keeps dotfiles, and is not that of a project beneath it.
-    pub(crate) fn discover(surroundings: &Surroundings) -> Option<Self> {
-        let Surroundings { project, home, .. } = surroundings;
+    pub(crate) fn discover(context: &HostContext) -> Option<Self> {
+        let HostContext { project, home, .. } = context;
         let mut candidates = project.ancestors().take_while(|top| top == project || !home.starts_with(top));
         candidates.find_map(|top| {
             let marker = top.join(".git");

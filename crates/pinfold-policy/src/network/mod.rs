@@ -3,14 +3,15 @@
 mod host;
 mod presets;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 pub use self::host::{HostPattern, is_private, normal_host};
+use crate::context::HostContext;
 use crate::layer::{Layer, Note, Stated};
 use crate::resolve::resolve;
-use crate::ruling::{Ground, Ruling};
+use crate::ruling::{MatchKind, Ruling};
 use crate::secret::Secret;
-use crate::surroundings::Surroundings;
 
 /// One entry of `network.allow`, as it is written.
 #[derive(Debug, Clone)]
@@ -26,6 +27,24 @@ impl Allowance {
     pub fn parse(text: &str) -> Result<Self, String> {
         text.strip_prefix('@')
             .map_or_else(|| HostPattern::parse(text).map(Self::Hosts), |name| presets::named(name).map(Self::Preset))
+    }
+}
+
+/// The hosts that presets such as `@npm` stand for under the user's own configuration. Looking them up reads files, so it
+/// is done before anything is decided.
+#[derive(Debug, Clone, Default)]
+pub struct Registries(BTreeMap<&'static str, Vec<HostPattern>>);
+
+impl Registries {
+    /// Looks up the presets among these entries.
+    pub fn find<'a>(entries: impl IntoIterator<Item = &'a str>, context: &HostContext) -> Self {
+        let mut found = BTreeMap::new();
+        for entry in entries {
+            if let Some(Ok(name)) = entry.strip_prefix('@').map(presets::named) {
+                found.entry(name).or_insert_with(|| presets::hosts(name, context, &mut Vec::new()));
+            }
+        }
+        Self(found)
     }
 }
 
@@ -82,7 +101,7 @@ fn under_ceilings<T: Clone + PartialEq>(
 }
 
 impl NetworkPolicy {
-    pub(crate) fn compose(layers: &[Layer], surroundings: &Surroundings, notes: &mut Vec<Note>) -> Self {
+    pub(crate) fn compose(layers: &[Layer], context: &HostContext, notes: &mut Vec<Note>) -> Self {
         let mut network = Self::default();
         for layer in layers {
             network.denied.extend(layer.network.deny.iter().cloned());
@@ -93,7 +112,7 @@ impl NetworkPolicy {
                     Allowance::Hosts(pattern) => vec![pattern.clone()],
                     // The user's configuration must not move an administrator's ceiling.
                     Allowance::Preset(name) if layer.source.is_managed() => presets::usual_hosts(name),
-                    Allowance::Preset(name) => presets::hosts(name, surroundings, &mut network.variables),
+                    Allowance::Preset(name) => presets::hosts(name, context, &mut network.variables),
                 };
                 hosts.extend(patterns.into_iter().map(|value| Stated { value, origin: origin.clone() }));
             }
@@ -114,8 +133,8 @@ impl NetworkPolicy {
         }
         network.published = under_ceilings(layers, |lists| lists.publish.clone(), notes);
         let real = |socket: &Stated<PathBuf>| {
-            let resolution = resolve(&surroundings.project, &surroundings.expand_home(&socket.value)).ok()?;
-            let is_planted = resolution.links.iter().any(|link| link.starts_with(&surroundings.project));
+            let resolution = resolve(&context.project, &context.expand_home(&socket.value)).ok()?;
+            let is_planted = resolution.links.iter().any(|link| link.starts_with(&context.project));
             (!is_planted).then(|| Stated { value: resolution.real, origin: socket.origin.clone() })
         };
         network.unix_sockets =
@@ -144,26 +163,28 @@ impl NetworkPolicy {
         if let Some((list, _)) =
             self.ceilings.iter().find(|(_, room)| !room.iter().any(|pattern| pattern.allows(host, port)))
         {
-            ruling.raise(Ground::BeyondCeiling, list);
+            ruling.raise(MatchKind::BeyondCeiling, list);
         } else {
             let is_plainly_private = host == host::LOCALHOST || host.parse().is_ok_and(is_private);
             let fits = |(each, may_be_private): &&(Stated<HostPattern>, bool)| {
                 each.value.allows(host, port) && (!is_plainly_private || (*may_be_private && each.value.is_exact()))
             };
-            self.allowed.iter().filter(fits).for_each(|(each, _)| ruling.raise(Ground::Granted, &each.origin));
+            self.allowed.iter().filter(fits).for_each(|(each, _)| ruling.raise(MatchKind::Granted, &each.origin));
         }
         self.denied
             .iter()
             .filter(|each| each.value.denies(host, port))
-            .for_each(|each| ruling.raise(Ground::Denied, &each.origin));
+            .for_each(|each| ruling.raise(MatchKind::Denied, &each.origin));
         Ruling { covered: ruling.is_granted(), ..ruling }
     }
 
     /// The rulings on the connections that an entry such as `docs.rs` or `@npm` stands for.
-    pub fn judge_entry(&self, entry: &str, surroundings: &Surroundings) -> Vec<Ruling<'_>> {
+    pub fn judge_entry(&self, entry: &str, registries: &Registries) -> Vec<Ruling<'_>> {
         let patterns = match Allowance::parse(entry) {
             Ok(Allowance::Hosts(pattern)) => vec![pattern],
-            Ok(Allowance::Preset(name)) => presets::hosts(name, surroundings, &mut Vec::new()),
+            Ok(Allowance::Preset(name)) => {
+                registries.0.get(name).cloned().unwrap_or_else(|| presets::usual_hosts(name))
+            }
             Err(_) => return vec![Ruling::UNCOVERED],
         };
         patterns.iter().map(HostPattern::sample).map(|(host, port)| self.judge(host, port)).collect()

@@ -1,7 +1,7 @@
 //! The registries of the package ecosystems. Only the user's own configuration is read: a project's is the agent's.
 
 use super::HostPattern;
-use crate::surroundings::Surroundings;
+use crate::context::HostContext;
 
 struct Preset {
     name: &'static str,
@@ -76,19 +76,15 @@ pub(super) fn usual_hosts(name: &str) -> Vec<HostPattern> {
 }
 
 /// The usual hosts, and those of the registries that the user has configured.
-pub(super) fn hosts(
-    name: &str,
-    surroundings: &Surroundings,
-    passed: &mut Vec<(&'static str, String)>,
-) -> Vec<HostPattern> {
+pub(super) fn hosts(name: &str, context: &HostContext, passed: &mut Vec<(&'static str, String)>) -> Vec<HostPattern> {
     let mut addresses: Vec<String> = Vec::new();
     for preset in presets(name) {
         addresses.extend(
-            preset.variables.iter().filter_map(|variable| surroundings.variable(variable)?.to_str()).map(Into::into),
+            preset.variables.iter().filter_map(|variable| context.variable(variable)?.to_str()).map(Into::into),
         );
         let is_set = !addresses.is_empty();
         let texts = preset.files.iter().filter_map(|(variable, folder, file)| {
-            std::fs::read_to_string(surroundings.relocatable(variable, folder).join(file)).ok()
+            std::fs::read_to_string(context.relocatable(variable, folder).join(file)).ok()
         });
         for text in texts {
             let settings = text.trim_start_matches('\u{feff}').lines().filter_map(|line| line.split_once('='));

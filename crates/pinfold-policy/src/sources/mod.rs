@@ -11,10 +11,10 @@ use std::sync::Arc;
 
 pub use self::project::{project_layers, revoke, trust};
 pub use self::store::{PolicyFile, create_private_folder, private_file};
+use crate::context::HostContext;
 use crate::error::PolicyError;
 use crate::formats::{Format, MAX_SIZE, NOT_UTF_8, TOO_LARGE};
 use crate::layer::{Layer, Source};
-use crate::surroundings::Surroundings;
 
 /// The folder of the system's managed policies.
 pub const MANAGED_FOLDER: &str = crate::Platform::HOST.places().managed;
@@ -22,8 +22,8 @@ pub const MANAGED_FOLDER: &str = crate::Platform::HOST.places().managed;
 pub const PROJECT_FILE: &str = ".pinfold.toml";
 
 /// The user's policy file, whether or not it exists.
-pub fn user_file(surroundings: &Surroundings) -> PathBuf {
-    surroundings.config_folder().join("policy.toml")
+pub fn user_file(context: &HostContext) -> PathBuf {
+    context.config_folder().join("policy.toml")
 }
 
 /// The system's managed sources, and the `extra` ones.
@@ -33,8 +33,8 @@ pub fn managed_layers(extra: &[PathBuf]) -> Result<Vec<Layer>, PolicyError> {
 }
 
 /// The user's source: the file `named`, or else the usual one if it exists.
-pub fn user_layer(named: Option<&Path>, surroundings: &Surroundings) -> Result<Option<Layer>, PolicyError> {
-    let usual = user_file(surroundings);
+pub fn user_layer(named: Option<&Path>, context: &HostContext) -> Result<Option<Layer>, PolicyError> {
+    let usual = user_file(context);
     let file = named.or_else(|| is_present(&usual).then_some(usual.as_path()));
     file.map(|file| read_layer(file, Source::User)).transpose()
 }

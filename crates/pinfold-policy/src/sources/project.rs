@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{PROJECT_FILE, PolicyFile, is_present, read_text};
+use crate::context::HostContext;
 use crate::digest::hash_of;
 use crate::error::PolicyError;
 use crate::formats::Format;
 use crate::git::Repository;
 use crate::layer::{Layer, Note, Source};
-use crate::surroundings::Surroundings;
 
 const VERSION: u32 = 1;
 
@@ -25,20 +25,20 @@ struct Record {
 
 /// The project's file, that at the top of its repository, and any above the project that was trusted: a command can
 /// start a new repository in between.
-fn candidates(surroundings: &Surroundings) -> Vec<PathBuf> {
-    let top = Repository::discover(surroundings).map(|repository| repository.top);
-    let has_records = is_present(&surroundings.state_folder().join("trust"));
+fn candidates(context: &HostContext) -> Vec<PathBuf> {
+    let top = Repository::discover(context).map(|repository| repository.top);
+    let has_records = is_present(&context.state_folder().join("trust"));
     let counts = |folder: &&Path| {
-        *folder == surroundings.project
+        *folder == context.project
             || Some(*folder) == top.as_deref()
-            || (has_records && is_present(&record_of(&folder.join(PROJECT_FILE), surroundings)))
+            || (has_records && is_present(&record_of(&folder.join(PROJECT_FILE), context)))
     };
-    surroundings.project.ancestors().filter(counts).map(|folder| folder.join(PROJECT_FILE)).collect()
+    context.project.ancestors().filter(counts).map(|folder| folder.join(PROJECT_FILE)).collect()
 }
 
-fn record_of(file: &Path, surroundings: &Surroundings) -> PathBuf {
+fn record_of(file: &Path, context: &HostContext) -> PathBuf {
     let name = hash_of(file.as_os_str().as_encoded_bytes());
-    surroundings.state_folder().join("trust").join(name + ".json")
+    context.state_folder().join("trust").join(name + ".json")
 }
 
 fn trusted_text(record: &Path) -> Result<Option<String>, PolicyError> {
@@ -73,10 +73,10 @@ fn parse(file: &Path, text: &str) -> Result<Layer, PolicyError> {
 }
 
 /// The project's sources. One that does not count is there for its warning, and for the denies that it once had.
-pub fn project_layers(surroundings: &Surroundings) -> Result<Vec<Layer>, PolicyError> {
+pub fn project_layers(context: &HostContext) -> Result<Vec<Layer>, PolicyError> {
     let mut layers = Vec::new();
-    for file in candidates(surroundings) {
-        let trusted = trusted_text(&record_of(&file, surroundings))?;
+    for file in candidates(context) {
+        let trusted = trusted_text(&record_of(&file, context))?;
         let warning =
             |id, text: &str| Note { id, text: format!("{} {text}", file.display()), source: Some(file.clone()) };
         let (mut layer, note) = match trusted {
@@ -103,29 +103,29 @@ pub fn project_layers(surroundings: &Surroundings) -> Result<Vec<Layer>, PolicyE
 }
 
 /// Trusts the project's files as they read now, and returns them with their text. A broken one is not trusted.
-pub fn trust(surroundings: &Surroundings) -> Result<Vec<(PathBuf, String)>, PolicyError> {
+pub fn trust(context: &HostContext) -> Result<Vec<(PathBuf, String)>, PolicyError> {
     let read = |file: PathBuf| {
         let text = present_text(&file)?;
         parse(&file, &text).map(|_| (file, text))
     };
     let files: Vec<_> =
-        candidates(surroundings).into_iter().filter(|file| is_present(file)).map(read).collect::<Result<_, _>>()?;
+        candidates(context).into_iter().filter(|file| is_present(file)).map(read).collect::<Result<_, _>>()?;
     if files.is_empty() {
-        return Err(PolicyError::new(format_args!("there is no {PROJECT_FILE} in {}", surroundings.project.display())));
+        return Err(PolicyError::new(format_args!("there is no {PROJECT_FILE} in {}", context.project.display())));
     }
     for (file, text) in &files {
         let record = Record { version: VERSION, file: file.to_string_lossy().into_owned(), text: text.clone() };
-        PolicyFile::lock(&record_of(file, surroundings))?
+        PolicyFile::lock(&record_of(file, context))?
             .replace(&serde_json::to_string(&record).map_err(PolicyError::new)?)?;
     }
     Ok(files)
 }
 
 /// Forgets the project's files, and returns those that were trusted.
-pub fn revoke(surroundings: &Surroundings) -> Result<Vec<PathBuf>, PolicyError> {
-    let mut files = candidates(surroundings);
-    files.retain(|file| is_present(&record_of(file, surroundings)));
-    for record in files.iter().map(|file| record_of(file, surroundings)) {
+pub fn revoke(context: &HostContext) -> Result<Vec<PathBuf>, PolicyError> {
+    let mut files = candidates(context);
+    files.retain(|file| is_present(&record_of(file, context)));
+    for record in files.iter().map(|file| record_of(file, context)) {
         fs::remove_file(&record).map_err(|error| PolicyError::new(error).in_file(Some(&record)))?;
     }
     Ok(files)

@@ -40,7 +40,7 @@ impl Layout {
             // A `.git` folder's name is protected, and stays put as the folder above its hooks. Its content is not.
             let judged = if path.ends_with(".git") && path.is_dir() { path.join("index") } else { path.clone() };
             let has =
-                |access| is_open(policy.files.judge_real(access, &judged, Part::at(&judged)).ground, access, &path);
+                |access| is_open(policy.files.judge_real(access, &judged, Part::at(&judged)).matched, access, &path);
             let content = match has(Access::Read) {
                 true => Content::Host { writable: may_be_writable && has(Access::Write) },
                 false => Content::Mask,

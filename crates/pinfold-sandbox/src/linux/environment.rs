@@ -41,7 +41,7 @@ pub(super) fn environment(
         layout.zone_of(&real).content == Content::Private
             || plan.policy.files.judge_real(Access::Write, &real.join("file"), None).is_granted()
     };
-    let variables = plan.policy.surroundings.variables.iter().filter_map(|(name, value)| match name.to_str() {
+    let variables = plan.policy.context.variables.iter().filter_map(|(name, value)| match name.to_str() {
         _ if plan.policy.removes_variable(name) => None,
         Some(MARKER) => None,
         Some(proxy) if PROXY_VARIABLES.contains(&proxy) => None,

@@ -17,7 +17,7 @@ use super::network::relay::in_background;
 use super::processes;
 use super::supervisor::JOB_CONTROL;
 use super::sys::{SignalQueue, start_copy, stop_once};
-use crate::Stay;
+use crate::SessionAttachment;
 use crate::outcome::{Attempt, Block, Gap, SandboxError, Step};
 use crate::unix::blocks::SeenBlocks;
 
@@ -46,7 +46,7 @@ impl<'a> Follower<'a> {
         &mut self,
         signals: &SignalQueue,
         published: &[(u16, TcpListener)],
-        stay: Option<Stay<'_>>,
+        attachment: Option<SessionAttachment<'_>>,
     ) -> Result<Ending, SandboxError> {
         let (mut blocks, mut stops, channel) = (Vec::new(), 0, self.channel);
         let watched: Vec<_> = published.iter().map(|(_, listener)| listener.as_fd()).chain([signals.as_fd()]).collect();
@@ -67,13 +67,13 @@ impl<'a> Follower<'a> {
                     stop_too(signal, signals, channel, stops);
                 }
                 Some((Event::Ended { status, not_started, lingers }, _)) => {
-                    stay.filter(|_| lingers).map_or(Ok(()), |stay| self.leave_attendant(stay))?;
+                    attachment.filter(|_| lingers).map_or(Ok(()), |attachment| self.leave_attendant(attachment))?;
                     return Ok(Ending::Ran { status, not_started, blocks, overflow: self.seen.overflow() });
                 }
                 Some((Event::Failed(error), _)) => break error,
                 Some((Event::Lacking(lack, error), _)) => return Ok(Ending::Lacking(lack, error)),
                 Some((event, along)) => blocks.extend(self.serve(event, along)),
-                None if stay.is_some() => {
+                None if attachment.is_some() => {
                     break SandboxError::new(
                         "the session was ended or the command's gate was killed, and the command with it",
                     );
@@ -82,21 +82,21 @@ impl<'a> Follower<'a> {
             }
         };
         // There is no outcome to carry them. In a session a command can kill its own gate, which must not hide them.
-        if let Some(stay) = stay {
-            blocks.into_iter().for_each(stay.on_late_block);
+        if let Some(attachment) = attachment {
+            blocks.into_iter().for_each(attachment.on_late_block);
         }
         Err(failure)
     }
 
     /// Leaves a copy of this process to serve the background jobs. They end if it is killed.
-    fn leave_attendant(&mut self, stay: Stay<'_>) -> Result<(), SandboxError> {
+    fn leave_attendant(&mut self, attachment: SessionAttachment<'_>) -> Result<(), SandboxError> {
         // A copy has none of the threads.
         self.dials.drain(..).for_each(|dial| _ = dial.join());
         let attendant = start_copy(|| {
             if processes::detach(&[self.channel.as_fd()]).is_ok() && std::env::set_current_dir("/").is_ok() {
                 processes::rename(c"sandbox-relay");
                 while let Some((event, along)) = self.channel.receive_with() {
-                    self.serve(event, along).into_iter().for_each(stay.on_late_block);
+                    self.serve(event, along).into_iter().for_each(attachment.on_late_block);
                 }
             }
         });
@@ -107,7 +107,7 @@ impl<'a> Follower<'a> {
     fn serve(&mut self, event: Event, along: Option<OwnedFd>) -> Option<Block> {
         let block = match event {
             Event::Dial { host, port } => {
-                let new = || Arc::new(Dialer::new(&self.policy.network, &self.policy.surroundings));
+                let new = || Arc::new(Dialer::new(&self.policy.network, &self.policy.context));
                 let (dialer, line) = (Arc::clone(self.dialer.get_or_init(new)), Channel::from(along?));
                 self.dials.retain(|dial| !dial.is_finished());
                 self.dials.extend(in_background(move || {

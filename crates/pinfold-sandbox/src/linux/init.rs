@@ -146,7 +146,7 @@ impl<'a> Init<'a> {
             move_gate_aside(processors);
         }
         let mut signing = None;
-        let mounts = walls::build(layout, &[&plan.cwd, &plan.policy.surroundings.home], session, || {
+        let mounts = walls::build(layout, &[&plan.cwd, &plan.policy.context.home], session, || {
             // The new root is the working directory.
             self.listen_for_signers(|socket| socket.iter().skip(1).collect()).map(|socket| signing = socket)
         });

@@ -51,7 +51,10 @@ pub(crate) fn run(mut plan: Plan<'_>) -> Result<Outcome, SandboxError> {
     let mut stdio = std::mem::take(&mut plan.stdio);
     let mut means = match tell_outer_gate(&[]) {
         Ok(()) => Means { has_namespaces: false, has_gate: false, is_nested: true },
-        Err(_) => Means { has_namespaces: plan.stay.is_none_or(|stay| stay.session.has_namespaces()), ..Means::ALL },
+        Err(_) => Means {
+            has_namespaces: plan.attachment.is_none_or(|attachment| attachment.session.has_namespaces()),
+            ..Means::ALL
+        },
     };
     let nested =
         || SandboxError::new("this process is inside another Pinfold sandbox").with_fix("Only `run` works there.");
@@ -65,7 +68,9 @@ pub(crate) fn run(mut plan: Plan<'_>) -> Result<Outcome, SandboxError> {
             }
             Ending::Lacking(lack, error) => {
                 match lack {
-                    Lack::Namespaces if means.has_namespaces && plan.stay.is_none() => means.has_namespaces = false,
+                    Lack::Namespaces if means.has_namespaces && plan.attachment.is_none() => {
+                        means.has_namespaces = false
+                    }
                     Lack::Gate if means.has_gate => means.has_gate = false,
                     _ => return Err(error),
                 }
@@ -80,7 +85,7 @@ fn arrange(plan: &Plan<'_>, means: Means, signs: bool) -> Result<(Layout, Belong
     let (mut layout, belongings, socket) = if means.has_namespaces {
         (Layout::in_namespaces(plan.policy, means), Belongings::default(), signing::SOCKET.into())
     } else {
-        let shared = plan.stay.and_then(|stay| stay.session.description.scratch.clone());
+        let shared = plan.attachment.and_then(|attachment| attachment.session.description.scratch.clone());
         let (own, for_signing) = (shared.is_none().then(private_name), signs.then(private_name));
         let layout = Layout::in_place(plan.policy, means, shared.or(own.clone()).unwrap_or_default());
         let socket = for_signing.as_ref().map(|folder| folder.join("agent")).unwrap_or_default();
@@ -92,13 +97,13 @@ fn arrange(plan: &Plan<'_>, means: Means, signs: bool) -> Result<(Layout, Belong
 }
 
 fn attempt(plan: &Plan<'_>, means: Means, stdio: &mut [Option<OwnedFd>; 3]) -> Result<Ending, SandboxError> {
-    let Plan { policy, stands_in, stay, .. } = *plan;
+    let Plan { policy, stands_in, attachment, .. } = *plan;
     let signer = plan.signing.as_ref().and_then(Signer::connect);
     let (layout, belongings, socket) = arrange(plan, means, signer.is_some())?;
     let ports = published_ports(policy)?;
     // Without namespaces, a server inside is on the host's loopback already.
     let to_publish = if means.has_namespaces { &ports[..] } else { &[] };
-    let (published, session) = match stay.map(|stay| stay.session) {
+    let (published, session) = match attachment.map(|attachment| attachment.session) {
         Some(session) => (Vec::new(), Some(session.publish(to_publish, listen).and_then(|()| session.enter())?)),
         None => (to_publish.iter().map(|&port| Ok((port, listen(port)?))).collect::<Result<_, SandboxError>>()?, None),
     };
@@ -138,7 +143,7 @@ fn attempt(plan: &Plan<'_>, means: Means, stdio: &mut [Option<OwnedFd>; 3]) -> R
     };
     let signals =
         SignalQueue::of(&if stands_in { forwarded_signals() } else { Signals::of([]) }).step("watch for signals")?;
-    let ending = Follower::new(&channel, policy, &ports).follow(&signals, &published, stay);
+    let ending = Follower::new(&channel, policy, &ports).follow(&signals, &published, attachment);
 
     if had_terminal {
         reclaim_terminal();

@@ -16,7 +16,7 @@ pub(super) fn environment(
     signs: bool,
 ) -> io::Result<BTreeMap<OsString, OsString>> {
     let policy = plan.policy;
-    let mut all = policy.surroundings.variables.0.clone();
+    let mut all = policy.context.variables.0.clone();
     all.retain(|name, _| !policy.removes_variable(name) && name != "SSH_AUTH_SOCK");
     let mut set = |names: &[&str], value: &dyn AsRef<OsStr>| {
         all.extend(names.iter().map(|name| (name.into(), value.as_ref().into())));

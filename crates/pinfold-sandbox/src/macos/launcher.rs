@@ -131,7 +131,7 @@ impl Drop for Service {
 fn open_proxy(policy: &Policy, witness: &Witness) -> io::Result<(Service, u16)> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     let (address, dialer, witness) =
-        (listener.local_addr()?, Dialer::new(&policy.network, &policy.surroundings), witness.clone());
+        (listener.local_addr()?, Dialer::new(&policy.network, &policy.context), witness.clone());
     let serve = move |(client, _)| proxy::serve(client, &dialer, &witness);
     Ok((Service::start(move || listener.accept(), serve, move || _ = TcpStream::connect(address))?, address.port()))
 }

@@ -62,7 +62,7 @@ const GAPS: &[Gap] = &[
 pub(crate) fn run(plan: crate::Plan<'_>) -> Result<crate::Outcome, SandboxError> {
     self_test::require(SANDBOX_EXEC.as_ref())?;
     let make = || launcher::private_folder().map(tempfile::TempDir::keep);
-    let shared = plan.stay.map(|stay| stay.session.scratch(is_own_folder, make)).transpose()?;
+    let shared = plan.attachment.map(|attachment| attachment.session.scratch(is_own_folder, make)).transpose()?;
     launcher::run(SANDBOX_EXEC.as_ref(), plan, shared)
 }
 

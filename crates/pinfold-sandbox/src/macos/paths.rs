@@ -43,7 +43,7 @@ impl<'a> Paths<'a> {
         let roams = |limit: &Entry| {
             limit.tail.iter().any(|step| step.as_bytes().iter().any(|&byte| byte != b'*'))
                 && limit.tail[0] == Segment::AnyDepth
-                && policy.surroundings.project.starts_with(&limit.root)
+                && policy.context.project.starts_with(&limit.root)
         };
         let usable = |access, also_stopped: Formula<'a>| {
             let roaming = limits().filter(|limit| limit.role.limits(access) && roams(limit) && !limit.is_nested());

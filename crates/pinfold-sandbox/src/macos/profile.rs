@@ -54,8 +54,8 @@ pub(super) fn mark_of(scratch: &Path) -> String {
 }
 
 pub(super) fn profile(policy: &Policy, fittings: &Fittings<'_>) -> Result<String, SandboxError> {
-    let surroundings = &policy.surroundings;
-    let filters = Filters { anchors: vec![&surroundings.project, &surroundings.home] };
+    let context = &policy.context;
+    let filters = Filters { anchors: vec![&context.project, &context.home] };
     let Paths { readable, writable, fixed, pinned, granted_roots } = Paths::of(policy, fittings.scratch);
     let mut lines = vec![BASE.to_owned()];
     let named = [
@@ -115,7 +115,7 @@ fn ports(policy: &Policy, proxy_port: u16) -> Vec<String> {
     for port in network.published.iter().map(|port| port.value) {
         rules.push(listen(&port));
         rules.extend(
-            (network.judge("localhost", port).ground != pinfold_policy::Ground::Denied)
+            (network.judge("localhost", port).matched != pinfold_policy::MatchKind::Denied)
                 .then(|| connect("allow", &port)),
         );
     }

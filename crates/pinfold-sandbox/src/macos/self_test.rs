@@ -8,7 +8,7 @@ use std::{fs, io};
 
 use pinfold_policy::formats::Format;
 use pinfold_policy::sources::PolicyFile;
-use pinfold_policy::{Platform, Policy, Source, Surroundings};
+use pinfold_policy::{HostContext, Platform, Policy, Source};
 
 use super::{launcher, sys};
 use crate::outcome::Step;
@@ -68,10 +68,10 @@ pub(super) fn repeat(sandbox_exec: &Path) -> Result<(), SandboxError> {
 
 /// Where a pass is recorded, and the text that stands for this build on this system.
 fn record() -> Option<(PathBuf, String)> {
-    let surroundings = Surroundings::of_process(Some("/".as_ref())).ok()?;
-    let built = surroundings.binary.as_ref()?.metadata().and_then(|found| found.modified()).ok()?;
+    let context = HostContext::of_process(Some("/".as_ref())).ok()?;
+    let built = context.binary.as_ref()?.metadata().and_then(|found| found.modified()).ok()?;
     let text = format!("version 1\n{built:?}\n{:?}\n", rustix::system::uname().version());
-    Some((surroundings.state_folder().join("seatbelt-self-test"), text))
+    Some((context.state_folder().join("seatbelt-self-test"), text))
 }
 
 fn throwaway_policy(home: &Path) -> Result<Policy, Box<dyn std::error::Error>> {
@@ -80,7 +80,7 @@ fn throwaway_policy(home: &Path) -> Result<Policy, Box<dyn std::error::Error>> {
         fs::create_dir_all(file.parent().unwrap_or(home)).and_then(|()| fs::write(&file, ""))?;
     }
     let variables = pinfold_policy::Secret([("PATH".into(), "/usr/bin:/bin".into())].into());
-    let surroundings = Surroundings {
+    let context = HostContext {
         project,
         home: home.into(),
         variables,
@@ -90,7 +90,7 @@ fn throwaway_policy(home: &Path) -> Result<Policy, Box<dyn std::error::Error>> {
         platform: Platform::MacOs,
     };
     let file = home.join("policy.toml");
-    Ok(Policy::compose(vec![Format::of(&file).parse(POLICY, Source::User(file.as_path().into()))?], surroundings)?)
+    Ok(Policy::compose(vec![Format::of(&file).parse(POLICY, Source::User(file.as_path().into()))?], context)?)
 }
 
 /// Each way in which the sandbox is not as it should be, as the end of "a command ...".
@@ -108,11 +108,11 @@ pub(super) fn faults(sandbox_exec: &Path) -> Result<Vec<String>, SandboxError> {
     let plan = Plan {
         policy: &policy,
         command: ["/bin/bash", "-c", &script, "self-test", &port.to_string()].map(Into::into).into(),
-        cwd: policy.surroundings.project.clone(),
+        cwd: policy.context.project.clone(),
         watch: false,
         stdio: [None, Some(writer.into()), Some(errors.into())],
         stands_in: false,
-        stay: None,
+        attachment: None,
         signing: None,
     };
     let (outcome, mut said) = (launcher::run(sandbox_exec, plan, None), String::new());

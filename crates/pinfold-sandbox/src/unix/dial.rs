@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use percent_encoding::percent_decode_str;
-use pinfold_policy::{NetworkPolicy, Surroundings, is_private};
+use pinfold_policy::{HostContext, NetworkPolicy, is_private};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -46,9 +46,8 @@ pub(crate) struct Dialer {
 }
 
 impl Dialer {
-    pub(crate) fn new(network: &NetworkPolicy, surroundings: &Surroundings) -> Self {
-        let first =
-            |names: &[&str]| names.iter().find_map(|name| surroundings.variable(name)?.to_str()).map(str::to_owned);
+    pub(crate) fn new(network: &NetworkPolicy, context: &HostContext) -> Self {
+        let first = |names: &[&str]| names.iter().find_map(|name| context.variable(name)?.to_str()).map(str::to_owned);
         let [secure, plain, any] = [0, 2, 4].map(|at| first(&PROXY_VARIABLES[at..at + 2]));
         let direct = first(&["no_proxy", "NO_PROXY"]).unwrap_or_default().to_lowercase();
         Self { network: network.clone(), proxies: [plain.or(any.clone()), secure.or(any)], direct }
@@ -77,7 +76,7 @@ impl Dialer {
         let addresses: Vec<SocketAddr> = (host, port).to_socket_addrs()?.collect();
         let is_denied = |address: &SocketAddr| {
             pinfold_policy::normal_host(&address.ip().to_string())
-                .is_some_and(|name| self.network.judge(&name, port).ground == pinfold_policy::Ground::Denied)
+                .is_some_and(|name| self.network.judge(&name, port).matched == pinfold_policy::MatchKind::Denied)
         };
         let is_forbidden = |address: &&SocketAddr| {
             is_denied(address) || (is_private(address.ip()) && !self.network.names_exactly(host, port))

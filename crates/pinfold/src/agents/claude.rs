@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use pinfold_policy::Surroundings;
+use pinfold_policy::HostContext;
 use pinfold_policy::formats::claude_path_denies;
 use serde_json::{Value, json};
 
@@ -38,14 +38,14 @@ pub(super) static CLIENT: Client = Client {
         let globs = paths.iter().fold(given, |globs, path| format!("{globs} !**/{path}"));
         input.as_object_mut().map(|fields| fields.insert("glob".into(), globs.trim().into())).is_some()
     },
-    parts: |surroundings, invocation| {
+    parts: |context, invocation| {
         let plain = json!({"hooks": [{"type": "command", "command": invocation.line()}]});
         let others = AFTER_CALL.into_iter().chain(["SessionEnd"]).map(|event| (event, plain.clone()));
         let entries = [("PreToolUse", entry(invocation))].into_iter().chain(others).collect();
-        vec![Part::hooks(folder(surroundings).join("settings.json"), entries)]
+        vec![Part::hooks(folder(context).join("settings.json"), entries)]
     },
-    obstacles: |surroundings, _| {
-        let files = files(surroundings);
+    obstacles: |context, _| {
+        let files = files(context);
         let own_sandbox =
             "starts Pinfold inside Claude Code's own sandbox, where it cannot keep its records and so runs nothing";
         [
@@ -64,13 +64,13 @@ pub(super) static CLIENT: Client = Client {
     ..ROW
 };
 
-fn folder(surroundings: &Surroundings) -> PathBuf {
-    surroundings.relocatable("CLAUDE_CONFIG_DIR", ".claude")
+fn folder(context: &HostContext) -> PathBuf {
+    context.relocatable("CLAUDE_CONFIG_DIR", ".claude")
 }
 
-fn files(surroundings: &Surroundings) -> Vec<PathBuf> {
-    let mut files = settings::in_project(surroundings, &[".claude/settings.json", ".claude/settings.local.json"]);
-    files.extend([folder(surroundings).join("settings.json"), Path::new(MANAGED).join("managed-settings.json")]);
+fn files(context: &HostContext) -> Vec<PathBuf> {
+    let mut files = settings::in_project(context, &[".claude/settings.json", ".claude/settings.local.json"]);
+    files.extend([folder(context).join("settings.json"), Path::new(MANAGED).join("managed-settings.json")]);
     files.extend(settings::files_in(&Path::new(MANAGED).join("managed-settings.d"), "json"));
     files
 }
@@ -125,16 +125,15 @@ pub(super) fn reply(proposal: &Proposal, reply: Reply) -> Option<Value> {
 }
 
 /// Plans, this project's memory and long results, and the output of its background tasks.
-fn working_folders(surroundings: &Surroundings, proposal: &Proposal) -> Vec<PathBuf> {
-    let mut folders = vec![folder(surroundings).join("plans")];
+fn working_folders(context: &HostContext, proposal: &Proposal) -> Vec<PathBuf> {
+    let mut folders = vec![folder(context).join("plans")];
     if let Some((own, project)) =
         proposal.transcript.as_ref().and_then(|file| Some((file.with_extension(""), file.parent()?)))
     {
         #[cfg(unix)]
         folders.extend(project.file_name().zip(own.file_name()).map(|(project, session)| {
             let user = format!("claude-{}", rustix::process::getuid().as_raw());
-            let scratch =
-                surroundings.path_variable("CLAUDE_CODE_TMPDIR").map_or_else(std::env::temp_dir, Path::to_owned);
+            let scratch = context.path_variable("CLAUDE_CODE_TMPDIR").map_or_else(std::env::temp_dir, Path::to_owned);
             scratch.join(user).join(project).join(session).join("tasks")
         }));
         folders.extend([project.join("memory"), own]);
@@ -142,13 +141,13 @@ fn working_folders(surroundings: &Surroundings, proposal: &Proposal) -> Vec<Path
     folders
 }
 
-fn own_rules(surroundings: &Surroundings) -> OwnRules {
+fn own_rules(context: &HostContext) -> OwnRules {
     let mut rules = OwnRules::default();
     let mut add = |verdict, text: &str, source: &dyn std::fmt::Display| {
         arguments(text, "Bash").for_each(|pattern| rules.add(verdict, pattern, source));
         rules.path_denies.extend(claude_path_denies(text).into_iter().filter(|_| verdict == Verdict::Deny));
     };
-    for file in files(surroundings) {
+    for file in files(context) {
         let found = settings::read(&file);
         for (list, verdict) in [("ask", Verdict::Ask), ("deny", Verdict::Deny)] {
             settings::texts(&found["permissions"][list]).for_each(|text| add(verdict, text, &file.display()));

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use jsonc_parser::ParseOptions;
-use pinfold_policy::{Surroundings, hash_of};
+use pinfold_policy::{HostContext, hash_of};
 use serde_json::{Value, json};
 
 use super::own_rules::OwnRules;
@@ -29,26 +29,26 @@ pub(super) static CLIENT: Client = Client {
     passes: "spawn_agent send_input send_message resume_agent wait wait_agent close_agent list_agents list_agent_models \
         tool_search list_mcp_resources list_mcp_resource_templates",
     own_rules,
-    servers: |surroundings| settings::keys(configurations(surroundings), "mcp_servers"),
-    parts: |surroundings, invocation| {
+    servers: |context| settings::keys(configurations(context), "mcp_servers"),
+    parts: |context, invocation| {
         let rule = format!(
             "# Written by `pinfold install`. A wrapped line runs in Pinfold's sandbox, in place of Codex's.\n\
              prefix_rule(pattern={}, decision=\"allow\")\n",
             json!([invocation.program, "wrapped"])
         );
         vec![
-            Part::hooks(folder(surroundings).join("hooks.json"), vec![("PreToolUse", claude::entry(invocation))]),
-            Part::whole(folder(surroundings).join("rules/pinfold.rules"), rule),
+            Part::hooks(folder(context).join("hooks.json"), vec![("PreToolUse", claude::entry(invocation))]),
+            Part::whole(folder(context).join("rules/pinfold.rules"), rule),
         ]
     },
-    obstacles: |surroundings, invocation| {
+    obstacles: |context, invocation| {
         let required = [Path::new(MANAGED).join("requirements.toml")];
         let is_forced = !switched(&required, "/features/hooks", true, "").is_empty();
-        let files = if is_forced { Vec::new() } else { configurations(surroundings) };
+        let files = if is_forced { Vec::new() } else { configurations(context) };
         [
             switched(&files, "/features/hooks", false, TURNS_OFF),
             switched(&required, "/allow_managed_hooks_only", true, TURNS_OFF),
-            distrust(surroundings, invocation).into_iter().collect(),
+            distrust(context, invocation).into_iter().collect(),
         ]
         .concat()
     },
@@ -61,17 +61,17 @@ pub(super) static CLIENT: Client = Client {
     ..ROW
 };
 
-fn folder(surroundings: &Surroundings) -> PathBuf {
-    surroundings.relocatable("CODEX_HOME", ".codex")
+fn folder(context: &HostContext) -> PathBuf {
+    context.relocatable("CODEX_HOME", ".codex")
 }
 
 /// The folders that hold its settings and rules.
-fn folders(surroundings: &Surroundings) -> impl Iterator<Item = PathBuf> {
-    [MANAGED.into(), folder(surroundings)].into_iter().chain(settings::in_project(surroundings, &[".codex"]))
+fn folders(context: &HostContext) -> impl Iterator<Item = PathBuf> {
+    [MANAGED.into(), folder(context)].into_iter().chain(settings::in_project(context, &[".codex"]))
 }
 
-fn configurations(surroundings: &Surroundings) -> Vec<PathBuf> {
-    folders(surroundings).map(|folder| folder.join("config.toml")).collect()
+fn configurations(context: &HostContext) -> Vec<PathBuf> {
+    folders(context).map(|folder| folder.join("config.toml")).collect()
 }
 
 fn read(mut payload: Value) -> Result<Heard, String> {
@@ -97,9 +97,9 @@ fn read(mut payload: Value) -> Result<Heard, String> {
 }
 
 /// Codex keeps a hash of each hook's definition that the person has approved.
-fn distrust(surroundings: &Surroundings, invocation: &Invocation) -> Option<String> {
-    let file = folder(surroundings).join("hooks.json");
-    let (hooks, configuration) = (settings::read(&file), settings::read(&folder(surroundings).join("config.toml")));
+fn distrust(context: &HostContext, invocation: &Invocation) -> Option<String> {
+    let file = folder(context).join("hooks.json");
+    let (hooks, configuration) = (settings::read(&file), settings::read(&folder(context).join("config.toml")));
     let ((outer, inner), group, hook) = invocation.find(&hooks["hooks"]["PreToolUse"]).next()?;
     let mut definition = json!({"event_name": "pre_tool_use", "hooks": [hook], "matcher": group["matcher"]});
     definition["hooks"][0]["async"] = false.into();
@@ -152,9 +152,9 @@ fn prefixes(pattern: &Value) -> Option<Vec<String>> {
     (starts.iter().any(|start| !start.is_empty())).then_some(starts)
 }
 
-fn own_rules(surroundings: &Surroundings) -> OwnRules {
+fn own_rules(context: &HostContext) -> OwnRules {
     let mut rules = OwnRules::default();
-    for file in folders(surroundings).flat_map(|folder| settings::files_in(&folder.join("rules"), "rules")) {
+    for file in folders(context).flat_map(|folder| settings::files_in(&folder.join("rules"), "rules")) {
         let text = settings::text_of(&file);
         let text: Vec<&str> = text.lines().filter(|line| !line.trim_start().starts_with('#')).collect();
         for rule in text.join("\n").split("prefix_rule").skip(1) {

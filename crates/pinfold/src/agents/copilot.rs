@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use pinfold_policy::Surroundings;
+use pinfold_policy::HostContext;
 use serde_json::{Value, json};
 
 use super::own_rules::{OwnRules, arguments};
@@ -33,8 +33,8 @@ pub(super) static CLIENT: Client = Client {
     fields: Fields { shell_folders: &[], search_folder: "paths", search_filter: Some("glob") },
     passes: "task task_complete read_agent write_agent list_agents read_bash stop_bash list_bash skill sql exit_plan_mode \
         fetch_copilot_cli_documentation",
-    working_folders: |surroundings, proposal| {
-        proposal.session.iter().map(|id| folder(surroundings).join("session-state").join(id)).collect()
+    working_folders: |context, proposal| {
+        proposal.session.iter().map(|id| folder(context).join("session-state").join(id)).collect()
     },
     own_rules: |_| {
         let mut rules = OwnRules::default();
@@ -46,32 +46,32 @@ pub(super) static CLIENT: Client = Client {
         }
         rules
     },
-    servers: |surroundings| {
-        let own = settings::in_project(surroundings, &[".mcp.json", ".github/mcp.json"]);
-        settings::keys(own.into_iter().chain([folder(surroundings).join("mcp-config.json")]), "mcpServers")
+    servers: |context| {
+        let own = settings::in_project(context, &[".mcp.json", ".github/mcp.json"]);
+        settings::keys(own.into_iter().chain([folder(context).join("mcp-config.json")]), "mcpServers")
     },
     skip_in_search: |_, input, paths| search::skip_by_glob(input, "glob", paths),
-    parts: |surroundings, invocation| {
+    parts: |context, invocation| {
         let entry = json!({"type": "command", "bash": invocation.line(), "powershell": format!("& {}", invocation.line()), "timeoutSec": 60});
         let entries = vec![("preToolUse", entry.clone()), ("postToolUse", entry)];
-        vec![Part::versioned_hooks(folder(surroundings).join("hooks/pinfold.json"), entries)]
+        vec![Part::versioned_hooks(folder(context).join("hooks/pinfold.json"), entries)]
     },
-    obstacles: |surroundings, _| {
+    obstacles: |context, _| {
         let names = [
             ".github/copilot/settings.json",
             ".github/copilot/settings.local.json",
             ".claude/settings.json",
             ".claude/settings.local.json",
         ];
-        let own = ["settings.json", "config.json", "hooks/pinfold.json"].map(|name| folder(surroundings).join(name));
-        switched(&[&settings::in_project(surroundings, &names)[..], &own].concat(), "/disableAllHooks", true, TURNS_OFF)
+        let own = ["settings.json", "config.json", "hooks/pinfold.json"].map(|name| folder(context).join(name));
+        switched(&[&settings::in_project(context, &names)[..], &own].concat(), "/disableAllHooks", true, TURNS_OFF)
     },
     unseen: &["commands that you type with !", "a hook that hangs for 60 seconds, after which the call runs"],
     next_step: "Start Copilot CLI again.",
 };
 
-fn folder(surroundings: &Surroundings) -> PathBuf {
-    surroundings.relocatable("COPILOT_HOME", ".copilot")
+fn folder(context: &HostContext) -> PathBuf {
+    context.relocatable("COPILOT_HOME", ".copilot")
 }
 
 fn read(mut payload: Value) -> Result<Heard, String> {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use pinfold_policy::Surroundings;
+use pinfold_policy::HostContext;
 use serde_json::{Value, json};
 
 use super::own_rules::{OwnRules, arguments};
@@ -21,18 +21,18 @@ pub(super) static CLIENT: Client = Client {
     },
     fields: Fields { shell_folders: &["working_directory", "cwd"], search_folder: "path", search_filter: None },
     passes: "task",
-    own_rules: |surroundings| {
+    own_rules: |context| {
         let mut rules = OwnRules::default();
-        for file in [folder(surroundings).join("cli-config.json"), surroundings.project.join(".cursor/cli.json")] {
+        for file in [folder(context).join("cli-config.json"), context.project.join(".cursor/cli.json")] {
             for text in settings::texts(&settings::read(&file)["permissions"]["deny"]) {
                 arguments(text, "Shell").for_each(|prefix| rules.add_prefix(Verdict::Deny, prefix, file.display()));
             }
         }
         rules
     },
-    parts: |surroundings, invocation| {
+    parts: |context, invocation| {
         let entry = json!({"command": invocation.line(), "timeout": 60, "failClosed": true});
-        vec![Part::versioned_hooks(folder(surroundings).join("hooks.json"), vec![("preToolUse", entry)])]
+        vec![Part::versioned_hooks(folder(context).join("hooks.json"), vec![("preToolUse", entry)])]
     },
     unseen: &[
         "Tab completion, and a cloud agent's first turns",
@@ -42,8 +42,8 @@ pub(super) static CLIENT: Client = Client {
     ..ROW
 };
 
-fn folder(surroundings: &Surroundings) -> PathBuf {
-    surroundings.home.join(".cursor")
+fn folder(context: &HostContext) -> PathBuf {
+    context.home.join(".cursor")
 }
 
 fn read(mut payload: Value) -> Result<Heard, String> {

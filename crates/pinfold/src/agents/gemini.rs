@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use pinfold_policy::Surroundings;
+use pinfold_policy::HostContext;
 use serde_json::{Value, json};
 
 use super::own_rules::{OwnRules, arguments};
@@ -30,30 +30,28 @@ pub(super) static CLIENT: Client = Client {
     passes: "invoke_agent complete_task update_topic enter_plan_mode exit_plan_mode activate_skill get_internal_docs \
         list_background_processes read_background_output codebase_investigator generalist cli_help",
     // Its transcripts lie in a folder of this project's working folder.
-    working_folders: |surroundings, proposal| {
-        let all = folder(surroundings).join("tmp");
+    working_folders: |context, proposal| {
+        let all = folder(context).join("tmp");
         let own = proposal.transcript.iter().flat_map(|file| file.ancestors()).find(|own| own.parent() == Some(&all));
         own.into_iter().map(Into::into).collect()
     },
     own_rules,
-    skip_in_search: |surroundings, input, paths| {
-        input["pattern"].is_string()
-            && has_ripgrep(surroundings)
-            && search::skip_by_glob(input, "include_pattern", paths)
+    skip_in_search: |context, input, paths| {
+        input["pattern"].is_string() && has_ripgrep(context) && search::skip_by_glob(input, "include_pattern", paths)
     },
-    parts: |surroundings, invocation| {
+    parts: |context, invocation| {
         let hook = |line| json!([{"type": "command", "command": line, "timeout": 60_000}]);
         let entries = vec![
             ("BeforeTool", json!({"matcher": "*", "hooks": hook(blocking(invocation))})),
             ("SessionEnd", json!({"hooks": hook(invocation.line())})),
         ];
         vec![
-            Part::hooks(folder(surroundings).join("settings.json"), entries),
-            Part::whole(folder(surroundings).join("policies/pinfold.toml"), allowances(invocation)),
+            Part::hooks(folder(context).join("settings.json"), entries),
+            Part::whole(folder(context).join("policies/pinfold.toml"), allowances(invocation)),
         ]
     },
-    obstacles: |surroundings, _| {
-        let mut files = files(surroundings);
+    obstacles: |context, _| {
+        let mut files = files(context);
         let names_hook = |file: &&PathBuf| {
             settings::texts(&settings::read(file)["hooksConfig"]["disabled"]).any(|name| name.contains(" hook gemini"))
         };
@@ -73,17 +71,17 @@ pub(super) static CLIENT: Client = Client {
     ..ROW
 };
 
-fn folder(surroundings: &Surroundings) -> PathBuf {
-    surroundings.relocatable("GEMINI_CLI_HOME", "").join(".gemini")
+fn folder(context: &HostContext) -> PathBuf {
+    context.relocatable("GEMINI_CLI_HOME", "").join(".gemini")
 }
 
 /// The folders of its settings and policies, the system's first.
-fn folders(surroundings: &Surroundings) -> [PathBuf; 3] {
-    [Path::new(MANAGED).into(), folder(surroundings), surroundings.project.join(".gemini")]
+fn folders(context: &HostContext) -> [PathBuf; 3] {
+    [Path::new(MANAGED).into(), folder(context), context.project.join(".gemini")]
 }
 
-fn files(surroundings: &Surroundings) -> Vec<PathBuf> {
-    folders(surroundings).map(|folder| folder.join("settings.json")).into()
+fn files(context: &HostContext) -> Vec<PathBuf> {
+    folders(context).map(|folder| folder.join("settings.json")).into()
 }
 
 /// Only status 2 blocks, and a hook that is killed has another.
@@ -103,11 +101,11 @@ fn allowances(invocation: &Invocation) -> String {
 }
 
 /// It searches with ripgrep only if the system has it. Its other ways find nothing under a glob that excludes.
-fn has_ripgrep(surroundings: &Surroundings) -> bool {
-    let mut folders = surroundings.variable("PATH").into_iter().flat_map(std::env::split_paths);
+fn has_ripgrep(context: &HostContext) -> bool {
+    let mut folders = context.variable("PATH").into_iter().flat_map(std::env::split_paths);
     let found = folders.find_map(|folder| folder.join("rg").canonicalize().ok());
     found.is_some_and(|program| ["/usr/bin", "/usr/local/bin"].iter().any(|folder| program.starts_with(folder)))
-        && switched(&files(surroundings), "/tools/useRipgrep", false, "").is_empty()
+        && switched(&files(context), "/tools/useRipgrep", false, "").is_empty()
 }
 
 fn reply(proposal: &Proposal, reply: Reply) -> Option<Value> {
@@ -168,17 +166,16 @@ fn pinned(tool: &str, path: &str, project: &Path) -> Option<PathBuf> {
     if Path::new(path).is_relative() && (is_in_editor || is_searched_for) { Some(project.join(path)) } else { None }
 }
 
-fn own_rules(surroundings: &Surroundings) -> OwnRules {
+fn own_rules(context: &HostContext) -> OwnRules {
     let mut rules = OwnRules::default();
-    for file in files(surroundings) {
+    for file in files(context) {
         let found = settings::read(&file);
         for text in settings::texts(&found["tools"]["exclude"]).chain(settings::texts(&found["excludeTools"])) {
             let prefixes = arguments(text, "run_shell_command").chain(arguments(text, "ShellTool"));
             prefixes.for_each(|prefix| rules.add_prefix(Verdict::Deny, prefix, file.display()));
         }
     }
-    let policies =
-        folders(surroundings).into_iter().flat_map(|folder| settings::files_in(&folder.join("policies"), "toml"));
+    let policies = folders(context).into_iter().flat_map(|folder| settings::files_in(&folder.join("policies"), "toml"));
     for file in policies.filter(|file| !file.ends_with("pinfold.toml")) {
         for rule in settings::read(&file)["rule"].as_array().into_iter().flatten() {
             let verdict = match rule["decision"].as_str() {

@@ -30,13 +30,13 @@ pub(crate) fn judge(client: &Client, proposal: &mut Proposal, mut flags: Common)
     flags.project = flags.project.or(proposal.project.take());
     flags.session = flags.session.or(proposal.session.as_deref().map(parse_id).transpose()?);
     let is_shell = proposal.mcp.is_empty() && capability(&proposal.tool) == Some(Capability::Shell);
-    let surroundings = flags.surroundings()?;
-    let own_rules = if is_shell { (client.own_rules)(&surroundings) } else { Default::default() };
+    let context = flags.context()?;
+    let own_rules = if is_shell { (client.own_rules)(&context) } else { Default::default() };
     flags.denies.clone_from(&own_rules.path_denies);
     if is_shell {
         take_plain_line(proposal)?;
     }
-    let policy = load(flags.peeking_amid(surroundings)?)?;
+    let policy = load(flags.peeking_amid(context)?)?;
     let hearing = Hearing { client, proposal, desk: Desk::of(flags.anchored()?, policy, client.name) };
     let mut case = hearing.weigh();
     own_rules.apply(&mut case);
@@ -67,7 +67,7 @@ impl Hearing<'_> {
     /// rules do, the strictest first.
     fn weigh(&self) -> Case {
         let (call, mcp) = (self.client.fields.call(self.proposal, &self.desk.policy.0), &self.proposal.mcp);
-        let servers = if mcp.len() > 1 { (self.client.servers)(&self.desk.policy.0.surroundings) } else { Vec::new() };
+        let servers = if mcp.len() > 1 { (self.client.servers)(&self.desk.policy.0.context) } else { Vec::new() };
         let is_known = |server: &str| servers.iter().any(|known| known.eq_ignore_ascii_case(server));
         let knows_any = mcp.iter().any(|(server, _)| is_known(server));
         let readings = mcp.iter().rev().filter(|(server, _)| !knows_any || is_known(server));
@@ -98,9 +98,9 @@ impl Hearing<'_> {
         if decision.verdict != Verdict::Ask {
             return;
         }
-        let is_unruled = decision.rule().is_none() && policy.posture.has(Profile::Standard);
+        let is_unruled = decision.rule().is_none() && policy.profiles.has(Profile::Standard);
         let excuse = match &case.resolved.0 {
-            Request::Other { server: Some(server), .. } if Presence::is_beside_hook(&policy.surroundings, server) => {
+            Request::Other { server: Some(server), .. } if Presence::is_beside_hook(&policy.context, server) => {
                 Some(("judged-by-server", "Pinfold stands before this server too, and judges the call there."))
             }
             Request::Other { server: None, tool, .. }
@@ -109,7 +109,7 @@ impl Hearing<'_> {
                 Some(("client-tool", "The tool is part of the client's own workings."))
             }
             Request::Files(_, targets) if is_unruled => {
-                let folders = (self.client.working_folders)(&policy.surroundings, self.proposal);
+                let folders = (self.client.working_folders)(&policy.context, self.proposal);
                 let folders: Vec<Target> =
                     folders.iter().filter_map(|folder| Target::resolve(folder, "".as_ref()).ok()).collect();
                 let is_own = |path: &Path| folders.iter().any(|folder| path.starts_with(folder.real()));
@@ -150,7 +150,7 @@ impl Hearing<'_> {
             _ => None,
         };
         let wrapped =
-            wrapped.filter(|_| case.decision.run() != Some(Run::Host) || desk.policy.0.posture.has(Profile::Standard));
+            wrapped.filter(|_| case.decision.run() != Some(Run::Host) || desk.policy.0.profiles.has(Profile::Standard));
         let mut wider = None;
         if let Some(line) = wrapped.filter(|_| asked.is_none() || proposal.can_ask) {
             let retry = desk.retry_key(&line.text, &line.cwd);
@@ -195,7 +195,7 @@ impl Hearing<'_> {
             ..ticket
         };
         let mut input = proposal.input.clone();
-        input["command"] = ticket.wrap(&self.program()?, &desk.policy.0.surroundings)?.into();
+        input["command"] = ticket.wrap(&self.program()?, &desk.policy.0.context)?.into();
         Ok(input)
     }
 
@@ -203,9 +203,9 @@ impl Hearing<'_> {
     /// folder in which the agent could put a program.
     fn program(&self) -> Fallible<String> {
         let policy = &self.desk.policy.0;
-        let binary = policy.surroundings.binary.as_deref().ok_or("Pinfold's own path is unknown")?;
+        let binary = policy.context.binary.as_deref().ok_or("Pinfold's own path is unknown")?;
         let by_name = || {
-            let (given, fixed) = (policy.surroundings.variable("PATH")?, host_search_path(policy));
+            let (given, fixed) = (policy.context.variable("PATH")?, host_search_path(policy));
             let safe =
                 std::env::split_paths(given).zip(std::env::split_paths(&fixed)).take_while(|(one, other)| one == other);
             (safe.filter_map(|(folder, _)| folder.join("pinfold").canonicalize().ok()).next()? == binary)

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::time::Duration;
 
-use pinfold_policy::{Surroundings, hash_of};
+use pinfold_policy::{HostContext, hash_of};
 
 use crate::records::Records;
 
@@ -59,15 +59,15 @@ fn name_for(alias: &str, client: u32) -> String {
 }
 
 impl Presence {
-    pub(crate) fn announce(surroundings: &Surroundings, alias: &str) -> Option<Self> {
-        let (records, name) = (Records::of(surroundings, "servers"), name_for(alias, ancestors().next()?));
+    pub(crate) fn announce(context: &HostContext, alias: &str) -> Option<Self> {
+        let (records, name) = (Records::of(context, "servers"), name_for(alias, ancestors().next()?));
         records.sweep(Duration::MAX, 1000);
         let lock = records.open(&name).ok()?;
         lock.lock_shared().ok().map(|()| Self { records, name, _lock: lock })
     }
 
-    pub(super) fn is_beside_hook(surroundings: &Surroundings, alias: &str) -> bool {
-        let records = Records::of(surroundings, "servers");
+    pub(super) fn is_beside_hook(context: &HostContext, alias: &str) -> bool {
+        let records = Records::of(context, "servers");
         let mut files = ancestors().filter_map(|client| File::open(records.path(&name_for(alias, client))).ok());
         files.any(|file| matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)))
     }

@@ -17,7 +17,7 @@ mod setup;
 
 use std::path::PathBuf;
 
-use pinfold_policy::Surroundings;
+use pinfold_policy::HostContext;
 use serde_json::Value;
 
 use self::fields::Fields;
@@ -35,7 +35,7 @@ pub(crate) struct Client {
     pub(crate) name: &'static str,
     pub(crate) title: &'static str,
     /// The folder of the user's settings.
-    folder: fn(&Surroundings) -> PathBuf,
+    folder: fn(&HostContext) -> PathBuf,
     pub(crate) read: fn(Value) -> Result<Heard, String>,
     /// What the hook prints, if anything.
     pub(crate) reply: fn(&Proposal, Reply) -> Option<Value>,
@@ -43,17 +43,17 @@ pub(crate) struct Client {
     /// Tools that keep its notes, or only start and watch what is judged anyway. They need no rule under `standard`.
     passes: &'static str,
     /// Where it keeps plans and long output for the model to read back.
-    working_folders: fn(&Surroundings, &Proposal) -> Vec<PathBuf>,
+    working_folders: fn(&HostContext, &Proposal) -> Vec<PathBuf>,
     /// Its own rules on commands, which it would apply to the wrapper and so miss.
-    own_rules: fn(&Surroundings) -> OwnRules,
+    own_rules: fn(&HostContext) -> OwnRules,
     /// The names of its MCP servers.
-    servers: fn(&Surroundings) -> Vec<String>,
+    servers: fn(&HostContext) -> Vec<String>,
     /// Makes a search skip the paths that end in these ways, if its tool can.
-    skip_in_search: fn(&Surroundings, &mut Value, &[String]) -> bool,
+    skip_in_search: fn(&HostContext, &mut Value, &[String]) -> bool,
     /// What `install` writes.
-    parts: fn(&Surroundings, &Invocation) -> Vec<Part>,
+    parts: fn(&HostContext, &Invocation) -> Vec<Part>,
     /// What keeps installed hooks from running in this project, a sentence each.
-    obstacles: fn(&Surroundings, &Invocation) -> Vec<String>,
+    obstacles: fn(&HostContext, &Invocation) -> Vec<String>,
     /// What its hooks cannot see.
     pub(crate) unseen: &'static [&'static str],
     /// What the person has to do after `install`.
@@ -64,7 +64,7 @@ pub(crate) struct Client {
 const ROW: Client = Client {
     name: "",
     title: "",
-    folder: |surroundings| surroundings.home.clone(),
+    folder: |context| context.home.clone(),
     read: |_| Ok(Heard::Nothing),
     reply: |_, _| None,
     fields: Fields { shell_folders: &[], search_folder: "path", search_filter: None },

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
-use pinfold_policy::{Surroundings, lexical};
+use pinfold_policy::{HostContext, lexical};
 use serde_json::{Value, json};
 
 use super::own_rules::OwnRules;
@@ -28,15 +28,15 @@ pub(super) static CLIENT: Client = Client {
     },
     fields: Fields { shell_folders: &["workdir"], search_folder: "path", search_filter: Some("include") },
     passes: "task skill question invalid plan_enter plan_exit",
-    working_folders: |surroundings, _| {
+    working_folders: |context, _| {
         ["tool-output", "plans"]
-            .map(|name| surroundings.relocatable("XDG_DATA_HOME", ".local/share").join("opencode").join(name))
+            .map(|name| context.relocatable("XDG_DATA_HOME", ".local/share").join("opencode").join(name))
             .into()
     },
     own_rules,
-    servers: |surroundings| settings::keys(files(surroundings), "mcp"),
+    servers: |context| settings::keys(files(context), "mcp"),
     skip_in_search: |_, input, paths| search::skip_by_glob(input, "include", paths),
-    parts: |surroundings, invocation| {
+    parts: |context, invocation| {
         let plugin = PLUGIN
             .replacen("const PROGRAM = \"pinfold\"", &format!("const PROGRAM = {}", json!(invocation.program)), 1)
             .replacen(
@@ -44,7 +44,7 @@ pub(super) static CLIENT: Client = Client {
                 &format!("{ARGUMENTS}{}", json!(invocation.arguments)),
                 1,
             );
-        vec![Part::whole(folder(surroundings).join("plugins/pinfold.js"), plugin)]
+        vec![Part::whole(folder(context).join("plugins/pinfold.js"), plugin)]
     },
     unseen: &[
         "files that you attach, and commands that you type with !",
@@ -55,18 +55,18 @@ pub(super) static CLIENT: Client = Client {
     ..ROW
 };
 
-fn folder(surroundings: &Surroundings) -> PathBuf {
-    surroundings.relocatable("XDG_CONFIG_HOME", ".config").join("opencode")
+fn folder(context: &HostContext) -> PathBuf {
+    context.relocatable("XDG_CONFIG_HOME", ".config").join("opencode")
 }
 
 /// Later ones override earlier ones.
-fn files(surroundings: &Surroundings) -> Vec<PathBuf> {
+fn files(context: &HostContext) -> Vec<PathBuf> {
     let names = ["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"];
     let own = names[..2]
         .iter()
-        .map(|name| folder(surroundings).join(name))
-        .chain(surroundings.path_variable("OPENCODE_CONFIG").map(Into::into));
-    own.chain(settings::in_project(surroundings, &names)).chain(["/etc/opencode/opencode.json".into()]).collect()
+        .map(|name| folder(context).join(name))
+        .chain(context.path_variable("OPENCODE_CONFIG").map(Into::into));
+    own.chain(settings::in_project(context, &names)).chain(["/etc/opencode/opencode.json".into()]).collect()
 }
 
 fn read(mut payload: Value) -> Result<Heard, String> {
@@ -113,9 +113,9 @@ fn mentioned_files(prompt: &str, project: &Path) -> Result<Vec<PathBuf>, String>
 }
 
 /// `permission.bash`, in which the order counts. OpenCode itself applies `*` to the wrapper.
-fn own_rules(surroundings: &Surroundings) -> OwnRules {
+fn own_rules(context: &HostContext) -> OwnRules {
     let mut rules = OwnRules::default();
-    for file in files(surroundings) {
+    for file in files(context) {
         let text = settings::text_of(&file);
         let parsed = parse_to_ast(&text, &CollectOptions::default(), &ParseOptions::default())
             .ok()

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use globset::GlobBuilder;
-use pinfold_policy::{Access, Entry, Ground, Kind, Policy, Segment};
+use pinfold_policy::{Access, Entry, Kind, MatchKind, Policy, Segment};
 use serde_json::Value;
 
 use super::{Client, Proposal};
@@ -28,17 +28,14 @@ pub(super) fn guard(client: &Client, proposal: &Proposal, policy: &Policy, case:
     if let Some(root) = roots.iter().find(|root| is_granted_alone(policy, root)) {
         let text =
             format!("{} may be listed, but no grant covers all that the search would read in it.", root.display());
-        let verdict = policy.posture.uncovered(Kind::Read);
+        let verdict = policy.profiles.uncovered(Kind::Read);
         case.decision.tighten(verdict, Code::SearchWithheld, Reason::stated("search-withheld", text));
     }
     let limits: Vec<&Entry> = policy.files.entries().iter().filter(|entry| entry.role.limits_reading()).collect();
-    let cwd = proposal
-        .cwd
-        .as_ref()
-        .map_or(Ok(policy.surroundings.project.clone()), |cwd| pinfold_policy::real_path(cwd))
-        .ok();
+    let cwd =
+        proposal.cwd.as_ref().map_or(Ok(policy.context.project.clone()), |cwd| pinfold_policy::real_path(cwd)).ok();
     // A tool matches a path from the folder that it runs in, which may be any of these.
-    let inner = cwd.iter().chain([&policy.surroundings.project]).map(PathBuf::as_path);
+    let inner = cwd.iter().chain([&policy.context.project]).map(PathBuf::as_path);
     let starts = inner.filter(|start| roots.iter().any(|root| start.starts_with(root))).chain(roots.iter().copied());
     let patterns = starts.flat_map(|start| limits.iter().flat_map(move |entry| present_beneath(entry, start)));
     let endings: Option<BTreeSet<String>> = patterns.map(|pattern| ending(&pattern)).collect();
@@ -49,7 +46,7 @@ pub(super) fn guard(client: &Client, proposal: &Proposal, policy: &Policy, case:
     let starts_in_the_open = cwd.is_some_and(|cwd| policy.files.judge_real(Access::Read, &cwd, None).is_granted());
     let mut input = proposal.input.clone();
     if let Some(endings) = endings.filter(|_| starts_in_the_open).map(Vec::from_iter)
-        && (client.skip_in_search)(&policy.surroundings, &mut input, &endings)
+        && (client.skip_in_search)(&policy.context, &mut input, &endings)
     {
         let note = format!(
             "Pinfold keeps this search out of every path that ends in: {}. In the shell, `rg` skips only what is denied.",
@@ -68,10 +65,10 @@ pub(super) fn guard(client: &Client, proposal: &Proposal, policy: &Policy, case:
 
 /// Whether a rule grants a folder without what lies in it.
 fn is_granted_alone(policy: &Policy, folder: &Path) -> bool {
-    let ground = |path: &Path| policy.files.judge_real(Access::Read, path, None).ground;
-    policy.posture.uncovered(Kind::Read) != Verdict::Allow
-        && ground(folder) == Ground::Granted
-        && ["any", "any/any"].iter().any(|inner| ground(&folder.join(inner)) < Ground::Granted)
+    let matched = |path: &Path| policy.files.judge_real(Access::Read, path, None).matched;
+    policy.profiles.uncovered(Kind::Read) != Verdict::Allow
+        && matched(folder) == MatchKind::Granted
+        && ["any", "any/any"].iter().any(|inner| matched(&folder.join(inner)) < MatchKind::Granted)
 }
 
 /// What an entry can match beneath a folder. Nothing, if what it names there does not exist.
@@ -143,7 +140,7 @@ fn first_withheld(
             }
             let ruling = policy.files.judge_real(Access::Read, &path, None);
             if !ruling.is_granted()
-                && (ruling.ground, ruling.origin) != (at_root.ground, at_root.origin)
+                && (ruling.matched, ruling.origin) != (at_root.matched, at_root.origin)
                 && is_looked_at(&path)
             {
                 return Some(format!("The search would look into {}, which may not be read.", path.display()));

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use jsonc_parser::ParseOptions;
-use pinfold_policy::Surroundings;
+use pinfold_policy::HostContext;
 use pinfold_policy::formats::without_bom;
 use serde_json::Value;
 
@@ -42,9 +42,9 @@ pub(super) fn files_in(folder: &Path, ending: &str) -> Vec<PathBuf> {
 }
 
 /// These names in each folder from the top of the project's repository down to the project.
-pub(super) fn in_project(surroundings: &Surroundings, names: &[&str]) -> Vec<PathBuf> {
-    let folders = surroundings.project.ancestors();
-    let top = folders.take_while(|folder| *folder != surroundings.home).position(|folder| folder.join(".git").exists());
+pub(super) fn in_project(context: &HostContext, names: &[&str]) -> Vec<PathBuf> {
+    let folders = context.project.ancestors();
+    let top = folders.take_while(|folder| *folder != context.home).position(|folder| folder.join(".git").exists());
     let mut folders: Vec<&Path> = folders.take(top.unwrap_or(0) + 1).collect();
     folders.reverse();
     folders.into_iter().flat_map(|folder| names.iter().map(|name| folder.join(name))).collect()

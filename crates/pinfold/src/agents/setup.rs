@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
-use pinfold_policy::Surroundings;
+use pinfold_policy::HostContext;
 use pinfold_policy::formats::without_bom;
 use serde::Serialize;
 use serde_json::Value;
@@ -21,12 +21,9 @@ pub(crate) struct Invocation {
 }
 
 impl Invocation {
-    pub(crate) fn new(client: &Client, surroundings: &Surroundings, flags: &Common) -> Fallible<Self> {
-        let program = surroundings
-            .binary
-            .as_deref()
-            .and_then(Path::to_str)
-            .ok_or("Pinfold's own path is unknown, or not UTF-8")?;
+    pub(crate) fn new(client: &Client, context: &HostContext, flags: &Common) -> Fallible<Self> {
+        let program =
+            context.binary.as_deref().and_then(Path::to_str).ok_or("Pinfold's own path is unknown, or not UTF-8")?;
         // The shells that run hooks on Windows all take a forward slash.
         let program = if cfg!(windows) { program.replace('\\', "/") } else { program.into() };
         Ok(Self { program, arguments: [vec!["hook".into(), client.name.into()], flags.words()].concat() })
@@ -245,22 +242,22 @@ pub(crate) struct Protection {
 }
 
 impl Client {
-    pub(crate) fn parts(&self, surroundings: &Surroundings, invocation: &Invocation) -> Vec<Part> {
-        (self.parts)(surroundings, invocation)
+    pub(crate) fn parts(&self, context: &HostContext, invocation: &Invocation) -> Vec<Part> {
+        (self.parts)(context, invocation)
     }
 
     /// Whether the user has its settings or its program.
-    pub(crate) fn is_present(&self, surroundings: &Surroundings) -> bool {
-        let mut folders = surroundings.variable("PATH").into_iter().flat_map(std::env::split_paths);
+    pub(crate) fn is_present(&self, context: &HostContext) -> bool {
+        let mut folders = context.variable("PATH").into_iter().flat_map(std::env::split_paths);
         let has_program = |folder: PathBuf| {
             ["", "exe", "cmd"].iter().any(|ending| folder.join(self.name).with_extension(ending).is_file())
         };
-        (self.folder)(surroundings).is_dir() || folders.any(has_program)
+        (self.folder)(context).is_dir() || folders.any(has_program)
     }
 
-    pub(crate) fn protection(&self, surroundings: &Surroundings) -> Fallible<Protection> {
-        let invocation = Invocation::new(self, surroundings, &Common::default())?;
-        let parts = self.parts(surroundings, &invocation);
+    pub(crate) fn protection(&self, context: &HostContext) -> Fallible<Protection> {
+        let invocation = Invocation::new(self, context, &Common::default())?;
+        let parts = self.parts(context, &invocation);
         let missing: Vec<&Part> = parts.iter().filter(|part| !part.is_in_place(&invocation)).collect();
         let installed = parts.first().is_some_and(|part| {
             let old = Some(settings::text_of(&part.file)).filter(|text| !text.is_empty());
@@ -274,12 +271,12 @@ impl Client {
                 .collect(),
             false => vec![format!("Pinfold is not installed in it: {mend}")],
         };
-        problems.extend((self.obstacles)(surroundings, &invocation));
+        problems.extend((self.obstacles)(context, &invocation));
         let flags = parts.first().and_then(|part| part.flags(&invocation));
         if flags.as_ref().is_some_and(|flags| flags.to_lowercase().contains("--profile open")) {
             problems.push(format!("Its hook has the open profile, which confines nothing: {mend}"));
         }
-        let (present, protected) = (self.is_present(surroundings), problems.is_empty());
+        let (present, protected) = (self.is_present(context), problems.is_empty());
         Ok(Protection { client: self.name, present, installed, protected, flags, problems, unseen: self.unseen })
     }
 }

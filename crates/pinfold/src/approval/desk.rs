@@ -42,19 +42,15 @@ impl Desk {
     }
 
     pub(crate) fn of(flags: Common, policy: Policy, via: &str) -> Self {
-        Self {
-            flags: Common { project: Some(policy.0.surroundings.project.clone()), ..flags },
-            policy,
-            via: via.into(),
-        }
+        Self { flags: Common { project: Some(policy.0.context.project.clone()), ..flags }, policy, via: via.into() }
     }
 
     pub(crate) fn pending(&self) -> Pending {
-        Pending::of(&self.policy.0.surroundings)
+        Pending::of(&self.policy.0.context)
     }
 
     pub(crate) fn may_ask(&self) -> bool {
-        !self.policy.0.posture.has(Profile::RestrictedUnattended)
+        !self.policy.0.profiles.has(Profile::RestrictedUnattended)
     }
 
     pub(crate) fn may_leave(&self) -> bool {

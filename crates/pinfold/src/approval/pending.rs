@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use pinfold_policy::{Surroundings, hash_of};
+use pinfold_policy::{HostContext, hash_of};
 use serde::{Deserialize, Serialize};
 
 use super::{Answer, Desk, Question};
@@ -83,8 +83,8 @@ struct Prompted {
 pub(crate) struct Pending(Records);
 
 impl Pending {
-    pub(crate) fn of(surroundings: &Surroundings) -> Self {
-        Self(Records::of(surroundings, "approvals"))
+    pub(crate) fn of(context: &HostContext) -> Self {
+        Self(Records::of(context, "approvals"))
     }
 
     fn live(&self, name: &str, life: Duration) -> Option<Petition> {

@@ -1,6 +1,6 @@
 //! The rules that "always" saves: short, reusable, and with no secret in them.
 
-use pinfold_policy::{Access, Ground, Kind, Layer, Source, Target};
+use pinfold_policy::{Access, Kind, Layer, MatchKind, Source, Target};
 use pinfold_shell::{Invocation, Role, unversioned};
 
 use super::Case;
@@ -64,11 +64,11 @@ fn rule_for(command: &Invocation) -> Option<String> {
 
 fn rules_for_line(policy: &Policy, line: &Line, details: &ShellDetails) -> Vec<String> {
     let paths = details.paths.iter().flat_map(|approval| {
-        let path = policy.0.surroundings.abbreviate(&approval.path);
+        let path = policy.0.context.abbreviate(&approval.path);
         let beneath = if approval.path.is_dir() && approval.is_recursive { "/**" } else { "" };
         let kinds: &[&str] = if approval.access == Access::Read { &["Read"] } else { &["Read", "Write"] };
         let is_nameable = (approval.pattern.is_none() || approval.access == Access::Read)
-            && !policy.0.surroundings.home.starts_with(&approval.path)
+            && !policy.0.context.home.starts_with(&approval.path)
             && !path.to_string_lossy().contains(['*', '?']);
         kinds.iter().filter(move |_| is_nameable).map(move |kind| format!("{kind}({}{beneath})", path.display()))
     });
@@ -91,12 +91,11 @@ fn candidates(policy: &Policy, call: &Call, request: &Request, decision: &Decisi
                 targets.iter().flat_map(|target| [Access::Read, Access::Write].map(|access| (access, &target.subject)));
             // Neither a credential nor a whole home folder is ever offered.
             let paths = paths.filter(|(access, target)| {
-                judge(*access, target).ground != Ground::Credential
-                    && !policy.0.surroundings.home.starts_with(target.real())
+                judge(*access, target).matched != MatchKind::Credential
+                    && !policy.0.context.home.starts_with(target.real())
             });
             let rule = |(access, target): (Access, &Target)| {
-                let rule =
-                    literal(Kind::from(access).name(), policy.0.surroundings.abbreviate(target.real()).to_str()?)?;
+                let rule = literal(Kind::from(access).name(), policy.0.context.abbreviate(target.real()).to_str()?)?;
                 let reads_beneath = searches_content(&call.tool) && target.real().is_dir();
                 Some(if reads_beneath { format!("{}/**)", rule.strip_suffix(')')?) } else { rule })
             };

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use pinfold_policy::Surroundings;
+use pinfold_policy::HostContext;
 use serde::{Deserialize, Serialize};
 
 use super::Question;
@@ -36,14 +36,14 @@ pub(crate) struct Ticket {
     pub(crate) hands_back_folder: bool,
 }
 
-fn records(surroundings: &Surroundings) -> Records {
-    Records::of(surroundings, "tickets")
+fn records(context: &HostContext) -> Records {
+    Records::of(context, "tickets")
 }
 
 impl Ticket {
     /// Stores the ticket, and returns its id.
-    pub(crate) fn issue(&self, surroundings: &Surroundings) -> io::Result<String> {
-        let (records, id) = (records(surroundings), random_id::<8>()?);
+    pub(crate) fn issue(&self, context: &HostContext) -> io::Result<String> {
+        let (records, id) = (records(context), random_id::<8>()?);
         // One call in 256 clears away the tickets that were never used.
         if id.starts_with("00") {
             records.sweep(LIFE, MAX_KEPT);
@@ -52,20 +52,20 @@ impl Ticket {
     }
 
     /// Issues the ticket, and returns the command line that uses it.
-    pub(crate) fn wrap(&self, program: &str, surroundings: &Surroundings) -> io::Result<String> {
-        let id = self.issue(surroundings)?;
-        let folder = self.hands_back_folder.then(|| Self::folder_link(&id, surroundings));
+    pub(crate) fn wrap(&self, program: &str, context: &HostContext) -> io::Result<String> {
+        let id = self.issue(context)?;
+        let folder = self.hands_back_folder.then(|| Self::folder_link(&id, context));
         let then = folder.map(|link| format!("{THEN_MOVE}{}", word(&link.to_string_lossy()))).unwrap_or_default();
         Ok(format!("{} wrapped {id} {}{then}", word(program), quoted(&self.line)))
     }
 
     /// The link that leads to the folder in which the line ended.
-    pub(crate) fn folder_link(id: &str, surroundings: &Surroundings) -> PathBuf {
-        records(surroundings).path(&format!("{id}.folder"))
+    pub(crate) fn folder_link(id: &str, context: &HostContext) -> PathBuf {
+        records(context).path(&format!("{id}.folder"))
     }
 
-    pub(crate) fn redeem(id: &str, line: &str, surroundings: &Surroundings) -> Fallible<Self> {
-        let records = records(surroundings);
+    pub(crate) fn redeem(id: &str, line: &str, context: &HostContext) -> Fallible<Self> {
+        let records = records(context);
         let is_live = id.bytes().all(|byte| byte.is_ascii_hexdigit()) && records.age(id).is_some_and(|age| age < LIFE);
         let ticket = if is_live { records.read::<Self>(id)? } else { None };
         let unusable = "not run: only Pinfold's hook can wrap a line, and for one run. Send the plain line.";

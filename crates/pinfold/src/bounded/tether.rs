@@ -5,12 +5,12 @@ use std::io::{self, Write};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use pinfold_policy::Surroundings;
+use pinfold_policy::HostContext;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Ending, follow_with};
-use crate::flags::{Fallible, own_surroundings};
+use crate::flags::{Fallible, own_context};
 use crate::records::{Records, random_id};
 use crate::terminal::{complain, inert};
 
@@ -72,13 +72,13 @@ pub(crate) trait Job: Serialize + DeserializeOwned {
     /// The arguments that make Pinfold redeem such a job, given its id.
     const WORDS: &[&str];
 
-    fn records(surroundings: &Surroundings) -> Records {
-        Records::of(surroundings, "jobs")
+    fn records(context: &HostContext) -> Records {
+        Records::of(context, "jobs")
     }
 
     /// Has the job done, and hands on its output as it comes.
     fn follow(&self, limit: Duration, onlooker: &dyn Onlooker, sink: &mut dyn FnMut(&[u8])) -> Fallible<Ending> {
-        let (records, id) = (Self::records(&own_surroundings()?), random_id::<16>()?);
+        let (records, id) = (Self::records(&own_context()?), random_id::<16>()?);
         let mut command = Command::new(std::env::current_exe()?);
         command.args(Self::WORDS).arg(&id);
         records.create(&id, self)?;
@@ -117,7 +117,7 @@ pub(crate) trait Job: Serialize + DeserializeOwned {
 
     /// In the copy: takes the job.
     fn redeem(id: &str) -> Fallible<Self> {
-        let records = Self::records(&own_surroundings()?);
+        let records = Self::records(&own_context()?);
         let is_id = id.len() == 32 && id.bytes().all(|digit| digit.is_ascii_hexdigit());
         let is_fresh = is_id && records.age(id).is_some_and(|age| age < Duration::from_secs(60));
         let job = is_fresh.then(|| records.read(id)).transpose()?.flatten().filter(|_| records.remove(id));

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use pinfold_policy::{Access, Ground, Kind, Policy, sources};
+use pinfold_policy::{Access, Kind, MatchKind, Policy, sources};
 use pinfold_sandbox::Session;
 
 use crate::grants::UNRECORDED;
@@ -17,15 +17,16 @@ const MAX_NOTED: usize = 5;
 
 /// How to allow what `reason` refused, if a grant can.
 pub(crate) fn for_reason(reason: &Reason, policy: &Policy) -> Option<String> {
-    let Cause::Ruled { kind, subject, ground, passes: false, .. } = &reason.0 else { return None };
+    let Cause::Ruled { kind, subject, matched, passes: false, .. } = &reason.0 else { return None };
     let rule = |argument: &str| {
         format!("To allow it: pinfold policy allow {}", quoted(&format!("{}({argument})", kind.name())))
     };
-    match (ground, kind) {
-        (Ground::Uncovered | Ground::Scratch, Kind::Read | Kind::Write) | (Ground::RuntimeBase, Kind::Write) => {
+    match (matched, kind) {
+        (MatchKind::Uncovered | MatchKind::Scratch, Kind::Read | Kind::Write)
+        | (MatchKind::RuntimeBase, Kind::Write) => {
             Some(narrowest_grant(Path::new(&**subject), *kind == Kind::Write, policy))
         }
-        (Ground::Uncovered, Kind::Url | Kind::Mcp | Kind::Tool) => Some(rule(subject)),
+        (MatchKind::Uncovered, Kind::Url | Kind::Mcp | Kind::Tool) => Some(rule(subject)),
         _ => None,
     }
 }
@@ -33,37 +34,33 @@ pub(crate) fn for_reason(reason: &Reason, policy: &Policy) -> Option<String> {
 /// A new file needs the folder that it goes in, but never the whole home folder.
 fn narrowest_grant(path: &Path, writes: bool, policy: &Policy) -> String {
     let missing = path.ancestors().take_while(|each| !each.exists()).last().filter(|_| writes);
-    if let Some(shared) = missing.filter(|missing| {
-        [".cache", ".config", ".local"].iter().any(|name| policy.surroundings.home.join(name) == *missing)
-    }) {
+    if let Some(shared) = missing
+        .filter(|missing| [".cache", ".config", ".local"].iter().any(|name| policy.context.home.join(name) == *missing))
+    {
         return format!("Create {} outside the sandbox, then run again to see what is needed in it.", shared.display());
     }
-    let is_wide = |folder: &Path| policy.surroundings.home.starts_with(folder) || folder.components().count() < 3;
+    let is_wide = |folder: &Path| policy.context.home.starts_with(folder) || folder.components().count() < 3;
     let (place, first) = match missing.and_then(|missing| Some((missing, missing.parent()?))) {
         Some((missing, folder)) if is_wide(folder) => (missing, "create it outside the sandbox, and "),
         Some((missing, _)) => (missing, ""),
         None => (path, ""),
     };
     let list = if writes { "read_write" } else { "read_only" };
-    let place = serde_json::Value::from(policy.surroundings.abbreviate(place).to_string_lossy());
+    let place = serde_json::Value::from(policy.context.abbreviate(place).to_string_lossy());
     let own = policy.layers.iter().find(|layer| matches!(layer.source, pinfold_policy::Source::User(_)));
-    let file = own
-        .and_then(|layer| layer.source.file())
-        .map_or_else(|| sources::user_file(&policy.surroundings), Path::to_owned);
-    format!(
-        "To allow it, {first}add {place} to filesystem.{list} in {}.",
-        policy.surroundings.abbreviate(&file).display()
-    )
+    let file =
+        own.and_then(|layer| layer.source.file()).map_or_else(|| sources::user_file(&policy.context), Path::to_owned);
+    format!("To allow it, {first}add {place} to filesystem.{list} in {}.", policy.context.abbreviate(&file).display())
 }
 
 /// What was blocked and why, and the narrowest grant.
 fn explain(block: &Block, policy: &Policy) -> String {
     let (path, target) = (Path::new(block.target()), block.target().to_string_lossy());
     let Some((access, ruling)) = block.ruling(policy) else {
-        let why = match (block.host_ruling(policy).map(|ruling| (ruling.ground, ruling.origin)), &block.0.cause) {
+        let why = match (block.host_ruling(policy).map(|ruling| (ruling.matched, ruling.origin)), &block.0.cause) {
             (_, Some(cause)) => cause.clone(),
-            (Some((Ground::Denied, Some(rule))), _) => format!("It is denied by {rule}."),
-            (Some((Ground::BeyondCeiling, Some(list))), _) => format!("It is outside the managed {list}."),
+            (Some((MatchKind::Denied, Some(rule))), _) => format!("It is denied by {rule}."),
+            (Some((MatchKind::BeyondCeiling, Some(list))), _) => format!("It is outside the managed {list}."),
             _ if path.is_absolute() => format!("To allow it, add {target:?} to network.unix_sockets."),
             _ => format!("To allow it, add {target:?} to network.allow."),
         };
@@ -81,8 +78,10 @@ fn explain(block: &Block, policy: &Policy) -> String {
         );
     }
     let reason = Reason::ruled(kind, &target.into(), &ruling, false);
-    let step = match ruling.ground {
-        Ground::GitPart(_) | Ground::Protected => Some("If you want this change, make it outside the sandbox.".into()),
+    let step = match ruling.matched {
+        MatchKind::GitPart(_) | MatchKind::Protected => {
+            Some("If you want this change, make it outside the sandbox.".into())
+        }
         _ => for_reason(&reason, policy),
     };
     format!("{reason} {}", step.unwrap_or_default()).trim_end().to_owned()
@@ -101,13 +100,13 @@ pub(crate) fn conclude(outcome: &mut Outcome, subject: &str, policy: &Policy) ->
     blocks
 }
 
-/// As `conclude`, for a step of a preparation, which runs `enclosed` in far less than the person's `own` policy.
-pub(crate) fn conclude_step(outcome: &mut Outcome, subject: &str, enclosed: &Policy, own: &Policy) {
-    tell(&record(outcome, subject, enclosed, own), |block| match block.ruling(enclosed) {
-        Some((Access::Write, ruling)) if ruling.ground < Ground::Granted && block.0.cause.is_none() => {
+/// As `conclude`, for a step of a preparation, which runs `restricted` in far less than the person's `own` policy.
+pub(crate) fn conclude_step(outcome: &mut Outcome, subject: &str, restricted: &Policy, own: &Policy) {
+    tell(&record(outcome, subject, restricted, own), |block| match block.ruling(restricted) {
+        Some((Access::Write, ruling)) if ruling.matched < MatchKind::Granted && block.0.cause.is_none() => {
             format!("Writing {} is refused. A step writes only the project and its caches.", block.target().display())
         }
-        _ => explain(block, enclosed),
+        _ => explain(block, restricted),
     });
 }
 
@@ -139,10 +138,10 @@ fn tell(blocks: &[Block], explain: impl Fn(&Block) -> String) {
 /// session for its next command to report.
 pub(crate) fn record_late(block: Block, subject: &str, policy: &Policy) {
     let is_noise = is_noise(&block, true, policy);
-    let surroundings = &policy.surroundings;
+    let context = &policy.context;
     if Event::Blocks(&[(block, is_noise)]).record(subject, policy).is_err()
-        && let Some(id) = &surroundings.session
-        && let Ok(Some(session)) = Session::find(&surroundings.state_folder(), id)
+        && let Some(id) = &context.session
+        && let Ok(Some(session)) = Session::find(&context.state_folder(), id)
     {
         let _ = session.set(UNRECORDED, true);
     }

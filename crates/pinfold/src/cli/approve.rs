@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::Exit;
 use crate::approval::{Answer, Pending, Petition, Terminal};
-use crate::flags::own_surroundings;
+use crate::flags::own_context;
 use crate::terminal::{complain, print_json, say};
 
 #[derive(Args)]
@@ -34,7 +34,7 @@ fn origin(age: Duration, petition: &Petition) -> String {
 impl Approve {
     pub(super) fn run(self) -> Exit {
         super::only_on_the_host("only the person can approve a call, from their own terminal")?;
-        let mut waiting = Pending::of(&own_surroundings()?).all();
+        let mut waiting = Pending::of(&own_context()?).all();
         waiting.retain(|(_, petition)| self.id.as_ref().is_none_or(|id| id.trim().eq_ignore_ascii_case(petition.id())));
         if self.json {
             return Ok(print_json(&waiting.iter().map(|(age, petition)| petition.to_json(*age)).collect::<Vec<_>>())

@@ -82,7 +82,7 @@ fn batch(policy: &Policy, cwd: &Path) -> io::Result<()> {
         };
         let decision = match call {
             Ok(call) => policy.decide(&Call {
-                cwd: Some(cwd.join(policy.0.surroundings.expand_home(call.cwd.as_deref().unwrap_or(cwd)))),
+                cwd: Some(cwd.join(policy.0.context.expand_home(call.cwd.as_deref().unwrap_or(cwd)))),
                 ..call
             }),
             Err(cause) => crate::decide::unusable(

@@ -37,7 +37,7 @@ impl Clearance {
             let mut command = std::process::Command::new(&words[0]);
             command.args(&words[1..]).current_dir(cwd);
             // Nobody has seen this line, so its programs must be the ones that their names say.
-            if !self.by_person && policy.0.posture.has(pinfold_policy::Profile::Standard) {
+            if !self.by_person && policy.0.profiles.has(pinfold_policy::Profile::Standard) {
                 command.env("PATH", host_search_path(&policy.0));
             }
             return Ok(Outcome::of_host(pinfold_sandbox::run_unconfined(command)?));

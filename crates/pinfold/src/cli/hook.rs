@@ -11,7 +11,7 @@ use super::{Common, Exit, USAGE};
 use crate::agents::{self, Client, Heard};
 use crate::approval::Pending;
 use crate::call::MAX_CALL;
-use crate::flags::{own_surroundings, state_folder};
+use crate::flags::{own_context, state_folder};
 use crate::terminal::complain;
 
 /// Shorter than the time after which a client gives up on the hook, and runs the call.
@@ -53,7 +53,7 @@ impl Hook {
                 }
             }
             Heard::SessionEnd(id) => Session::find(&state_folder()?, &id)?.into_iter().for_each(Session::end),
-            Heard::Made(call) => Pending::of(&own_surroundings()?).settle_by_client(&call)?,
+            Heard::Made(call) => Pending::of(&own_context()?).settle_by_client(&call)?,
             Heard::Nothing => {}
         }
         Ok(0)

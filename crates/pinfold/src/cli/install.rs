@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use clap::Args;
-use pinfold_policy::Surroundings;
+use pinfold_policy::HostContext;
 use pinfold_policy::sources::{PolicyFile, read_if_present};
 
 use super::{Common, Exit, USAGE, load};
@@ -24,8 +24,8 @@ pub(super) struct Install {
 }
 
 impl Install {
-    fn chosen(&self, surroundings: &Surroundings) -> Fallible<Vec<&'static Client>> {
-        let present = || CLIENTS.into_iter().filter(|client| client.is_present(surroundings)).collect();
+    fn chosen(&self, context: &HostContext) -> Fallible<Vec<&'static Client>> {
+        let present = || CLIENTS.into_iter().filter(|client| client.is_present(context)).collect();
         let chosen: Vec<_> = if self.clients.is_empty() { present() } else { self.clients.clone() };
         let none =
             || format!("no agent client was found: name one of {}", CLIENTS.map(|client| client.name).join(", "));
@@ -33,25 +33,25 @@ impl Install {
     }
 
     /// Goes on after a client that fails, so that one broken file does not leave the others as they were.
-    fn for_each_client(&self, surroundings: &Surroundings, work: impl Fn(&Client) -> Fallible<()>) -> Exit {
-        let failures = self.chosen(surroundings)?.into_iter().filter_map(|client| work(client).err());
+    fn for_each_client(&self, context: &HostContext, work: impl Fn(&Client) -> Fallible<()>) -> Exit {
+        let failures = self.chosen(context)?.into_iter().filter_map(|client| work(client).err());
         Ok(if failures.map(complain).count() > 0 { USAGE } else { 0 })
     }
 
     pub(super) fn install(self) -> Exit {
-        let surroundings = self.common.surroundings()?;
+        let context = self.common.context()?;
         if let Err(error) = load(self.common.builder()) {
             complain(format_args!("WARNING: every call is blocked until the policy is mended: {error}"));
         }
-        self.for_each_client(&surroundings, |client| {
-            let has_changed = self.edit(client, &surroundings, true)?;
+        self.for_each_client(&context, |client| {
+            let has_changed = self.edit(client, &context, true)?;
             if !self.dry_run {
                 say(format_args!(
                     "{}: {}.",
                     client.title,
                     if has_changed { "installed" } else { "already installed" }
                 ))?;
-                let problems = client.protection(&surroundings)?.problems;
+                let problems = client.protection(&context)?.problems;
                 let steps = problems.iter().map(|problem| format!("NOT PROTECTED: {problem}"));
                 steps
                     .chain(has_changed.then(|| client.next_step.into()))
@@ -62,9 +62,9 @@ impl Install {
     }
 
     pub(super) fn uninstall(self) -> Exit {
-        let surroundings = self.common.surroundings()?;
-        self.for_each_client(&surroundings, |client| {
-            let has_changed = self.edit(client, &surroundings, false)?;
+        let context = self.common.context()?;
+        self.for_each_client(&context, |client| {
+            let has_changed = self.edit(client, &context, false)?;
             if !self.dry_run {
                 say(format_args!(
                     "{}: {}.",
@@ -78,12 +78,12 @@ impl Install {
 
     /// Tells whether anything had to change. The hook is the first to come and the last to go, so that what a client is
     /// told to allow is never there without it.
-    fn edit(&self, client: &Client, surroundings: &Surroundings, installs: bool) -> Fallible<bool> {
+    fn edit(&self, client: &Client, context: &HostContext, installs: bool) -> Fallible<bool> {
         if self.common.mode.as_ref().is_some_and(|mode| mode.contains("yolo")) {
             return Err("guarded-yolo is never saved: grant it with `pinfold session allow`".into());
         }
-        let invocation = Invocation::new(client, surroundings, &self.common.clone().anchored()?)?;
-        let mut parts = client.parts(surroundings, &invocation);
+        let invocation = Invocation::new(client, context, &self.common.clone().anchored()?)?;
+        let mut parts = client.parts(context, &invocation);
         if !installs {
             parts.reverse();
         }

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use pinfold_sandbox::{Session, Stay, Stream};
+use pinfold_sandbox::{Session, SessionAttachment, Stream};
 
 use super::advice;
 use crate::{Block, Outcome, Policy};
@@ -28,6 +28,6 @@ impl Launch<'_> {
         let on_late_block = &|block| advice::record_late(Block(block), self.subject, &policy.0);
         let command = policy.command(&self.words[0]).args(&self.words[1..]).current_dir(self.cwd).watch(self.watch);
         let command = output.into_iter().fold(command, crate::Command::stdout);
-        command.launch(true, self.session.map(|session| Stay { session, on_late_block }))
+        command.launch(true, self.session.map(|session| SessionAttachment { session, on_late_block }))
     }
 }

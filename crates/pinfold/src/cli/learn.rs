@@ -59,7 +59,7 @@ impl Learn {
         }
         proposal.explanation().iter().try_for_each(say)?;
         let Some(new) = new else {
-            say(format_args!("Nothing to propose for {}.", policy.0.surroundings.project.display()))?;
+            say(format_args!("Nothing to propose for {}.", policy.0.context.project.display()))?;
             return Ok(0);
         };
         say("")?;

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use pinfold_policy::{Access, Approval, Ground};
+use pinfold_policy::{Access, Approval, MatchKind};
 use pinfold_sandbox::Session;
 
 use super::advice;
@@ -81,7 +81,7 @@ impl<'a> Life<'a> {
     fn remedy(&self, block: &Block, widened: &Policy) -> Option<Need> {
         if block.attempt() == Attempt::Connect {
             return match block.host_ruling(&widened.0) {
-                Some(ruling) if ruling.ground == Ground::Uncovered => {
+                Some(ruling) if ruling.matched == MatchKind::Uncovered => {
                     Some(Need { hosts: vec![block.target().to_string_lossy().into()], ..Need::NOTHING })
                 }
                 Some(_) => None,
@@ -97,11 +97,11 @@ impl<'a> Life<'a> {
             .last()
             .filter(|_| access == Access::Write)
             .unwrap_or(path);
-        let is_narrow = !self.desk.policy.0.surroundings.home.starts_with(path)
+        let is_narrow = !self.desk.policy.0.context.home.starts_with(path)
             && !path.starts_with("/proc")
             && !path.starts_with("/dev");
-        let is_approvable =
-            ruling.ground < Ground::Withheld && !matches!(ruling.ground, Ground::BeyondCeiling | Ground::Granted);
+        let is_approvable = ruling.matched < MatchKind::Withheld
+            && !matches!(ruling.matched, MatchKind::BeyondCeiling | MatchKind::Granted);
         (is_narrow && is_approvable).then(|| Need {
             paths: vec![Approval { path: path.into(), pattern: None, is_recursive: true, access }],
             ..Need::NOTHING

@@ -39,12 +39,12 @@ pub(super) struct Log {
 impl Log {
     /// A broken policy does not keep the person from the ledger. `--project` filters.
     pub(super) fn run(self) -> Exit {
-        let surroundings = self.common.surroundings()?;
-        let ledger = Ledger::of(&surroundings);
+        let context = self.common.context()?;
+        let ledger = Ledger::of(&context);
         if self.verify {
             return self.report(&ledger);
         }
-        let matches = self.filter.matcher(self.common.project.as_ref().map(|_| &*surroundings.project));
+        let matches = self.filter.matcher(self.common.project.as_ref().map(|_| &*context.project));
         let (mut position, mut limit, mut held) = (Default::default(), self.last, VecDeque::new());
         loop {
             ledger.records(&mut position, |record, line| {

@@ -140,13 +140,13 @@ impl Import {
 
 impl Trust {
     pub(super) fn run(self) -> Exit {
-        let surroundings = self.common.surroundings()?;
+        let context = self.common.context()?;
         if self.revoke {
-            let forgotten = sources::revoke(&surroundings)?;
+            let forgotten = sources::revoke(&context)?;
             forgotten.iter().try_for_each(|file| say(format_args!("{} no longer counts.", file.display())))?;
             return Ok(if forgotten.is_empty() { say("Nothing is trusted here.") } else { Ok(()) }.map(|()| 0)?);
         }
-        for (file, text) in sources::trust(&surroundings)? {
+        for (file, text) in sources::trust(&context)? {
             say(format_args!("Trusted {}, for as long as it reads:", file.display()))?;
             text.replace('\t', "    ").lines().try_for_each(|line| say(format_args!("  {line}")))?;
         }

@@ -80,7 +80,7 @@ fn parse_choice(text: &str) -> Result<(String, String), &'static str> {
 impl Op {
     pub(super) fn run(self) -> Exit {
         super::only_on_the_host("this cannot run in the sandbox. An agent calls the tool run_operation")?;
-        let journal = |common: &Common| common.surroundings().map(|surroundings| Journal::of(&surroundings));
+        let journal = |common: &Common| common.context().map(|context| Journal::of(&context));
         match &self.action {
             Action::Job { id } => return HostJob::redeem(id)?.perform(),
             Action::XcodeMcp(common) => return serve_xcode(&Desk::open(&common.clone().anchored()?, "op")?),
@@ -160,18 +160,15 @@ fn run(name: &str, choices: &[(String, String)], timeout: Option<u64>, flags: &F
 
 fn serve_xcode(desk: &Desk) -> Exit {
     let policy = &desk.policy.0;
-    if !Journal::of(&policy.surroundings).is_enrolled() {
+    if !Journal::of(&policy.context).is_enrolled() {
         complain(op::NOT_ENROLLED);
         return Ok(DENIED);
     }
     let mut command = Command::new(std::env::current_exe()?);
     command.args(["mcp", "wrap", "xcodebuild", "--on-host"]).args(desk.flags.words());
     // With the project as its prefix, npx would take settings and packages that an agent can write.
-    command
-        .args(["--", "npx", "--yes", "--prefix"])
-        .arg(policy.surroundings.state_folder())
-        .args([XCODE_SERVER, "mcp"]);
-    command.current_dir(&policy.surroundings.project).env("PATH", host_search_path(policy));
+    command.args(["--", "npx", "--yes", "--prefix"]).arg(policy.context.state_folder()).args([XCODE_SERVER, "mcp"]);
+    command.current_dir(&policy.context.project).env("PATH", host_search_path(policy));
     command.env("XCODEBUILDMCP_ENABLED_WORKFLOWS", XCODE_WORKFLOWS).env("XCODEBUILDMCP_SENTRY_DISABLED", "true");
     Ok(pinfold_sandbox::run_unconfined(command)?)
 }

@@ -82,15 +82,15 @@ impl Prepare {
     }
 }
 
-fn do_job(ConfinedJob { flags, enclosure, words, scratch }: &ConfinedJob) -> Exit {
+fn do_job(ConfinedJob { flags, restrictions, words, scratch }: &ConfinedJob) -> Exit {
     let own = flags.builder().load()?;
-    let policy = own.enclosed(enclosure, words.iter().map(Into::into).collect())?;
+    let policy = own.restricted(restrictions, words.iter().map(Into::into).collect())?;
     let (nothing, _) = std::io::pipe()?;
-    let command = policy.command(&words[0]).args(&words[1..]).current_dir(&enclosure.root).stdin(nothing);
+    let command = policy.command(&words[0]).args(&words[1..]).current_dir(&restrictions.root).stdin(nothing);
     let mut outcome = end_when_let_go(Some(scratch.clone()), || command.launch(false, None))?;
     outcome.not_started.iter().for_each(complain);
     // A check is expected to knock on walls, and its output may be a part of the stamp.
-    if enclosure.writes_root {
+    if restrictions.writes_root {
         advice::conclude_step(&mut outcome, &line(words), &policy.0, &own.0);
     }
     Ok(outcome.status())

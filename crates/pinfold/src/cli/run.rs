@@ -51,7 +51,7 @@ impl Run {
 
 /// Why a program that the host has was not found inside.
 fn out_of_view(program: &Path, cwd: &Path, policy: &Policy) -> Option<String> {
-    let search_path = policy.0.surroundings.variable("PATH").into_iter().flat_map(std::env::split_paths);
+    let search_path = policy.0.context.variable("PATH").into_iter().flat_map(std::env::split_paths);
     let folders: Vec<PathBuf> = if program.components().count() > 1 { vec![cwd.into()] } else { search_path.collect() };
     let found = folders.iter().filter_map(|folder| Target::resolve(&cwd.join(folder), program).ok());
     let target = found.into_iter().find(|target| target.real().is_file())?;

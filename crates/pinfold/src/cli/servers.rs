@@ -12,7 +12,7 @@ use super::{Common, Exit, advice, load};
 use crate::agents::Presence;
 use crate::approval::Need;
 use crate::call::MAX_CALL;
-use crate::flags::{Fallible, own_surroundings, state_folder};
+use crate::flags::{Fallible, own_context, state_folder};
 use crate::records::random_id;
 use crate::terminal::complain;
 use crate::{Policy, mcp};
@@ -61,13 +61,13 @@ impl McpCommand {
                 if alias.is_empty() || alias.contains(|each: char| each.is_whitespace() || "/*?()".contains(each)) {
                     return Err("an alias is one word, with no slash, wildcard or bracket".into());
                 }
-                let _presence = Presence::announce(&own_surroundings()?, &alias);
+                let _presence = Presence::announce(&own_context()?, &alias);
                 let flags = server.common.clone();
                 server.run(Setting::McpServers, on_host, |input, output| mcp::relay(&alias, flags, input, output))
             }
             Self::Serve(mut flags) => {
                 load(flags.builder())?;
-                let _presence = Presence::announce(&own_surroundings()?, "pinfold");
+                let _presence = Presence::announce(&own_context()?, "pinfold");
                 let own_session =
                     flags.session.is_none().then(|| random_id::<6>().map(|id| format!("mcp-{id}"))).transpose()?;
                 flags.session = flags.session.or(own_session.clone());
@@ -118,7 +118,7 @@ impl Server {
     /// The policy, widened by the flags and by reading the server's own code: its script, or the packages it is among.
     fn policy(&self) -> Fallible<Policy> {
         let policy = load(self.common.builder().for_command(self.command.clone()))?;
-        let on_path = policy.0.surroundings.variable("PATH").into_iter().flat_map(std::env::split_paths);
+        let on_path = policy.0.context.variable("PATH").into_iter().flat_map(std::env::split_paths);
         let program = on_path.map(|folder| folder.join(&self.command[0])).find(|path| path.is_file());
         let files = program
             .into_iter()
@@ -133,7 +133,7 @@ impl Server {
             Approval { path, pattern: None, is_recursive: true, access: Access::Read }
         });
         let is_uncovered = |code: &Approval| {
-            policy.0.files.judge_real(Access::Read, &code.path, None).ground == pinfold_policy::Ground::Uncovered
+            policy.0.files.judge_real(Access::Read, &code.path, None).matched == pinfold_policy::MatchKind::Uncovered
         };
         let need = Need { paths: code.filter(is_uncovered).collect(), hosts: self.allow_host.clone(), ..Need::NOTHING };
         let mut layer = Layer::new(Source::Inline);

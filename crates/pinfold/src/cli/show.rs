@@ -178,7 +178,7 @@ fn network(policy: &Policy) -> Vec<Statement<'_>> {
 }
 
 pub(super) fn profile_name(policy: &Policy) -> &'static str {
-    policy.posture.profiles()[0].name()
+    policy.profiles.all()[0].name()
 }
 
 pub(super) fn sources(policy: &Policy) -> Vec<Place> {
@@ -209,11 +209,11 @@ impl<'a> Report<'a> {
         });
         Self {
             version: VERSION,
-            project: text(&policy.surroundings.project),
+            project: text(&policy.context.project),
             profile: profile_name(policy),
-            profiles: policy.posture.profiles().iter().map(|profile| profile.name()).collect(),
-            profile_locked: policy.posture.is_locked(),
-            coverage: policy.posture.coverage().map(Kind::name).collect(),
+            profiles: policy.profiles.all().iter().map(|profile| profile.name()).collect(),
+            profile_locked: policy.profiles.is_locked(),
+            coverage: policy.profiles.coverage().map(Kind::name).collect(),
             sources: sources(policy),
             paths: paths(policy, layout),
             rules: rules.chain(policy.shell_denied().map(|origin| Statement::of(origin, "deny", None))).collect(),
@@ -285,7 +285,7 @@ impl Statement<'_> {
 fn summary(group: &[&Statement<'_>], policy: &Policy) -> String {
     let paths = group.iter().filter_map(|statement| statement.path.as_deref()).map(Path::new);
     let present: Vec<String> =
-        paths.filter(|path| path.exists()).map(|path| text(&policy.surroundings.abbreviate(path))).collect();
+        paths.filter(|path| path.exists()).map(|path| text(&policy.context.abbreviate(path))).collect();
     let absent = Some(group.len() - present.len())
         .filter(|count| *count > 0)
         .map(|count| format!("{count} absent (see --json)"));
@@ -308,13 +308,13 @@ pub(super) fn print_head(policy: &Policy) -> io::Result<()> {
 /// The project, the profile and the sources.
 fn print_sources(policy: &Policy) -> io::Result<()> {
     let list = |names: Vec<&str>, none: &str| if names.is_empty() { none.to_owned() } else { names.join(", ") };
-    let profiles = list(policy.posture.profiles().iter().map(|profile| profile.name()).collect(), "");
-    say(format_args!("Project: {}", policy.surroundings.project.display()))?;
+    let profiles = list(policy.profiles.all().iter().map(|profile| profile.name()).collect(), "");
+    say(format_args!("Project: {}", policy.context.project.display()))?;
     say(format_args!(
         "Profile: {profiles}{}",
-        if policy.posture.is_locked() { " (locked by a managed source)" } else { "" }
+        if policy.profiles.is_locked() { " (locked by a managed source)" } else { "" }
     ))?;
-    say(format_args!("Coverage: {}", list(policy.posture.coverage().map(Kind::name).collect(), "none")))?;
+    say(format_args!("Coverage: {}", list(policy.profiles.coverage().map(Kind::name).collect(), "none")))?;
     let sources: Vec<String> = sources(policy)
         .into_iter()
         .map(|place| format!("{} ({})", place.file.unwrap_or_default(), place.source))

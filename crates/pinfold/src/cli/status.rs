@@ -49,9 +49,8 @@ impl Status {
         let shortfalls = sandbox.iter().flat_map(|outcome| &outcome.shortfalls).map(ToString::to_string);
         let shortfalls: Vec<String> = shortfalls.collect();
         let signing = policy.as_ref().ok().and_then(|policy| crate::signing::tested_key(&policy.0));
-        let surroundings = self.common.surroundings()?;
-        let clients: Vec<_> =
-            CLIENTS.iter().map(|client| client.protection(&surroundings)).collect::<Result<_, _>>()?;
+        let context = self.common.context()?;
+        let clients: Vec<_> = CLIENTS.iter().map(|client| client.protection(&context)).collect::<Result<_, _>>()?;
         if self.json {
             let policy = match &policy {
                 Ok(policy) => {

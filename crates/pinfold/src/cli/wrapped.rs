@@ -9,7 +9,7 @@ use super::last_folder::LastFolder;
 use super::life::{DENIED, Life, NEEDS_APPROVAL};
 use crate::Verdict;
 use crate::approval::{Admission, Answer, Ticket};
-use crate::flags::own_surroundings;
+use crate::flags::own_context;
 use crate::terminal::complain;
 
 #[derive(Args)]
@@ -21,8 +21,8 @@ pub(super) struct Wrapped {
 
 impl Wrapped {
     pub(super) fn run(self) -> Exit {
-        let surroundings = own_surroundings()?;
-        let ticket = Ticket::redeem(&self.ticket, &self.line, &surroundings)?;
+        let context = own_context()?;
+        let ticket = Ticket::redeem(&self.ticket, &self.line, &context)?;
         #[cfg(unix)]
         let last_folder = ticket.hands_back_folder.then(LastFolder::new).transpose()?;
         #[cfg(windows)]
@@ -64,8 +64,7 @@ impl Wrapped {
             complain(ticket.how_to_ask.map_or(by_person, |how| format!("To ask the person for this, {how}.")));
         }
         #[cfg(unix)]
-        last_folder
-            .map_or(Ok(()), |last| last.leave_link(&Ticket::folder_link(&self.ticket, &surroundings), &life.cwd))?;
+        last_folder.map_or(Ok(()), |last| last.leave_link(&Ticket::folder_link(&self.ticket, &context), &life.cwd))?;
         Ok(outcome.status())
     }
 }

@@ -1,6 +1,6 @@
 //! Decides calls on paths.
 
-use pinfold_policy::{Access, Ground, Kind, Policy, Profile, Source, Target, Verdict};
+use pinfold_policy::{Access, Kind, MatchKind, Policy, Profile, Source, Target, Verdict};
 
 use super::{ruled, strictest};
 use crate::decision::{Code, Decision};
@@ -35,16 +35,16 @@ pub(super) fn unknown_use(policy: &Policy, tool: &str, targets: &[Named<Target>]
 pub(super) fn access_to(policy: &Policy, access: Access, target: &Named<Target>) -> Decision {
     let kind = Kind::from(access);
     let ruling = policy.files.judge(access, &target.subject);
-    let decision = ruled(kind, &target.name, &ruling, policy.posture.uncovered(kind));
-    if decision.verdict != Verdict::Deny || !policy.posture.has(Profile::PathScope) {
+    let decision = ruled(kind, &target.name, &ruling, policy.profiles.uncovered(kind));
+    if decision.verdict != Verdict::Deny || !policy.profiles.has(Profile::PathScope) {
         return decision;
     }
-    let scope_rule = match ruling.ground {
-        Ground::Denied if ruling.origin.is_some_and(|origin| matches!(origin.source, Source::User(_))) => {
+    let scope_rule = match ruling.matched {
+        MatchKind::Denied if ruling.origin.is_some_and(|origin| matches!(origin.source, Source::User(_))) => {
             "path-exclusion"
         }
-        Ground::Withheld => "path-access",
-        ground if ground < Ground::BeyondCeiling => "path-root",
+        MatchKind::Withheld => "path-access",
+        matched if matched < MatchKind::BeyondCeiling => "path-root",
         _ => return decision,
     };
     Decision { code: Code::PathScopeDenied, scope_rule: Some(scope_rule), ..decision }

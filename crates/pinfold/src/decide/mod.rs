@@ -5,7 +5,7 @@ mod shell;
 
 use std::sync::Arc;
 
-use pinfold_policy::{Address, Ground, Kind, Policy, Profile, Ruling, Verdict};
+use pinfold_policy::{Address, Kind, MatchKind, Policy, Profile, Ruling, Verdict};
 
 use crate::decision::{Code, Decision};
 use crate::reason::Reason;
@@ -27,7 +27,7 @@ pub(crate) fn decide(policy: &Policy, request: &Request) -> Decision {
         }
         Request::Unusable(code, cause) => unusable(policy, *code, cause.clone()),
     };
-    if decision.verdict == Verdict::Ask && policy.posture.has(Profile::RestrictedUnattended) {
+    if decision.verdict == Verdict::Ask && policy.profiles.has(Profile::RestrictedUnattended) {
         decision.verdict = Verdict::Deny;
         decision.reasons.push(Reason::stated("unattended", "Under the restricted-unattended profile nobody is asked."));
     }
@@ -41,7 +41,7 @@ pub(crate) fn unusable(policy: &Policy, code: Code, cause: Arc<str>) -> Decision
         Code::UrlInvalid => "url-invalid",
         _ => "invalid-call",
     };
-    let scope_rule = (code == Code::PathRequired && policy.posture.has(Profile::PathScope)).then_some(id);
+    let scope_rule = (code == Code::PathRequired && policy.profiles.has(Profile::PathScope)).then_some(id);
     Decision { scope_rule, ..Decision::new(Verdict::Deny, code, Reason::stated(id, cause)) }
 }
 
@@ -62,17 +62,19 @@ fn strictest(decisions: impl IntoIterator<Item = Decision>) -> Decision {
 /// The decision that a ruling makes, where the profile gives `uncovered` to what nothing covers.
 fn ruled(kind: Kind, subject: &Arc<str>, ruling: &Ruling<'_>, uncovered: Verdict) -> Decision {
     let verdict = ruling.verdict(uncovered);
-    let code = match ruling.ground {
+    let code = match ruling.matched {
         _ if verdict == Verdict::Allow => Code::Allow,
-        Ground::Uncovered | Ground::RuntimeBase | Ground::Scratch | Ground::Credential | Ground::Granted => {
-            Code::NotCovered
-        }
-        Ground::BeyondCeiling => Code::ManagedCeiling,
-        Ground::GitPart(_) | Ground::Protected => Code::PathProtected,
-        Ground::Asked => Code::RuleAsk,
-        Ground::Withheld => Code::PathReadOnly,
-        Ground::Denied => Code::RuleDenied,
-        Ground::Own => Code::PathPinfold,
+        MatchKind::Uncovered
+        | MatchKind::RuntimeBase
+        | MatchKind::Scratch
+        | MatchKind::Credential
+        | MatchKind::Granted => Code::NotCovered,
+        MatchKind::BeyondCeiling => Code::ManagedCeiling,
+        MatchKind::GitPart(_) | MatchKind::Protected => Code::PathProtected,
+        MatchKind::Asked => Code::RuleAsk,
+        MatchKind::Withheld => Code::PathReadOnly,
+        MatchKind::Denied => Code::RuleDenied,
+        MatchKind::Own => Code::PathPinfold,
     };
     let reason = Reason::ruled(kind, subject, ruling, verdict == Verdict::Allow && !ruling.is_granted());
     let mut decision = Decision { origin: ruling.origin.cloned(), ..Decision::new(verdict, code, reason) };
@@ -87,24 +89,24 @@ fn ruled(kind: Kind, subject: &Arc<str>, ruling: &Ruling<'_>, uncovered: Verdict
 fn named(policy: &Policy, server: Option<&str>, tool: &Named<String>) -> Decision {
     match server {
         Some(server) => {
-            ruled(Kind::Mcp, &tool.name, &policy.calls.mcp(server, &tool.subject), policy.posture.uncovered(Kind::Mcp))
+            ruled(Kind::Mcp, &tool.name, &policy.calls.mcp(server, &tool.subject), policy.profiles.uncovered(Kind::Mcp))
         }
         None => ruled(
             Kind::Tool,
             &tool.name,
             &policy.calls.tool(&tool.subject),
-            policy.posture.uncovered_tool(&tool.subject),
+            policy.profiles.uncovered_tool(&tool.subject),
         ),
     }
 }
 
 fn fetch(policy: &Policy, address: &Named<Address>) -> Decision {
     let ruling = policy.calls.address(&address.subject);
-    let uncovered = policy.posture.uncovered(Kind::Url);
+    let uncovered = policy.profiles.uncovered(Kind::Url);
     let decision = ruled(Kind::Url, &address.name, &ruling, uncovered);
-    let verdict = if policy.posture.has(Profile::Legacy) { Verdict::Deny } else { uncovered };
+    let verdict = if policy.profiles.has(Profile::Legacy) { Verdict::Deny } else { uncovered };
     let is_guarded = !ruling.covered && verdict != Verdict::Allow && address.subject.is_private();
-    if !is_guarded || (ruling.ground != Ground::Uncovered && decision.verdict >= verdict) {
+    if !is_guarded || (ruling.matched != MatchKind::Uncovered && decision.verdict >= verdict) {
         return decision;
     }
     let text = format!("{} is on this machine or a private network, and no rule names its host.", address.name);

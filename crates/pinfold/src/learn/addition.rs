@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use pinfold_policy::{Ground, Layer, RUNTIME_BASE, Rights, Role, Source, Target, is_private};
+use pinfold_policy::{Layer, MatchKind, RUNTIME_BASE, Rights, Role, Source, Target, is_private};
 use pinfold_shell::is_credential;
 use serde::Serialize;
 
@@ -73,13 +73,13 @@ pub(super) fn widened<'a>(
 
 /// What the policy lacks for something that it stops.
 pub(super) fn needed(sighting: &Sighting, policy: &Policy) -> Result<Vec<Addition>, Obstacle> {
-    match sighting.ground(policy) {
-        Some(Ground::Credential) => return Err(Obstacle::Credential),
-        Some(ground) if ground > Ground::Credential => return Err(Obstacle::Intended),
+    match sighting.matched(policy) {
+        Some(MatchKind::Credential) => return Err(Obstacle::Credential),
+        Some(matched) if matched > MatchKind::Credential => return Err(Obstacle::Intended),
         _ => {}
     }
     let written = |path: &Path| {
-        let text = policy.0.surroundings.abbreviate(path).to_string_lossy().into_owned();
+        let text = policy.0.context.abbreviate(path).to_string_lossy().into_owned();
         if text.contains(['*', '?', '\u{fffd}']) || text.trim() != text { Err(Obstacle::NoRule) } else { Ok(text) }
     };
     let additions = match sighting {
@@ -144,9 +144,9 @@ fn vet_host(entry: &str) -> Result<(), Obstacle> {
 }
 
 fn vet_path(written: &str, writes: bool, policy: &Policy) -> Result<(), Obstacle> {
-    let surroundings = &policy.0.surroundings;
-    let path = surroundings.project.join(surroundings.expand_home(written.trim_end_matches("/**").as_ref()));
-    let target = Target::resolve(&surroundings.project, &path).map_err(|_| Obstacle::NoRule)?;
+    let context = &policy.0.context;
+    let path = context.project.join(context.expand_home(written.trim_end_matches("/**").as_ref()));
+    let target = Target::resolve(&context.project, &path).map_err(|_| Obstacle::NoRule)?;
     let real = target.real();
     let overlaps = |other: &Path| other.starts_with(real) || real.starts_with(other);
     let mut credentials = policy.0.files.entries().iter().filter(|entry| entry.role == Role::Credential);
@@ -158,9 +158,9 @@ fn vet_path(written: &str, writes: bool, policy: &Policy) -> Result<(), Obstacle
         return Err(Obstacle::NoRule);
     }
     let is_under = |folders: &[&str]| folders.iter().any(|folder| real.starts_with(folder));
-    let mut programs = surroundings.variable("PATH").into_iter().flat_map(std::env::split_paths);
+    let mut programs = context.variable("PATH").into_iter().flat_map(std::env::split_paths);
     if real.components().count() < 3
-        || SHARED.iter().any(|shared| surroundings.home.join(shared).starts_with(real))
+        || SHARED.iter().any(|shared| context.home.join(shared).starts_with(real))
         || is_under(&["/proc", "/sys", "/dev", "/run"])
         || (writes && (is_under(RUNTIME_BASE) || programs.any(|folder| folder.is_absolute() && overlaps(&folder))))
     {

@@ -27,10 +27,10 @@ impl Experience {
     /// The prompts and blocks of this project that pass the filter. Refusals count from every project and time,
     /// because the user's policy holds for all.
     pub(crate) fn recorded(flags: &Common, policy: &Policy, filter: &Filter) -> Fallible<Self> {
-        let matches = filter.matcher(Some(&policy.0.surroundings.project));
+        let matches = filter.matcher(Some(&policy.0.context.project));
         let (mut declined, mut approved, mut let_through) = (HashSet::new(), HashSet::new(), HashSet::new());
         let mut stopped = BTreeMap::<(String, String, Sighting), (usize, bool)>::new();
-        Ledger::of(&policy.0.surroundings).records(&mut Default::default(), |record, _| {
+        Ledger::of(&policy.0.context).records(&mut Default::default(), |record, _| {
             let text = |name| field(&record, name).to_owned();
             match (field(&record, "event"), field(&record, "verdict")) {
                 ("answer", "allow") if record["decider"] == "person" => _ = approved.insert(text("subject")),
@@ -81,6 +81,6 @@ impl Experience {
 fn could_open(sighting: &Sighting, policy: &Policy) -> bool {
     match sighting.call() {
         Some(call) => !matches!(policy.decide(&call).code(), Code::Allow | Code::RuleDenied),
-        None => sighting.ground(policy).is_some_and(|ground| ground < pinfold_policy::Ground::Granted),
+        None => sighting.matched(policy).is_some_and(|matched| matched < pinfold_policy::MatchKind::Granted),
     }
 }

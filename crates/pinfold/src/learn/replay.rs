@@ -37,10 +37,10 @@ impl Comparison {
             let (policy, project) = (policy.map(Into::into), project.map(Into::into));
             Common { policy, project, ..flags.clone() }.builder().load()
         };
-        let surroundings = load(Some(candidate), flags.project.as_deref())?.0.surroundings.clone();
-        let matches = filter.matcher(flags.project.as_ref().map(|_| &*surroundings.project));
+        let context = load(Some(candidate), flags.project.as_deref())?.0.context.clone();
+        let matches = filter.matcher(flags.project.as_ref().map(|_| &*context.project));
         let (mut found, mut projects) = (Self::default(), BTreeMap::<String, Tally>::new());
-        Ledger::of(&surroundings).records(&mut Default::default(), |record, _| {
+        Ledger::of(&context).records(&mut Default::default(), |record, _| {
             if matches(&record) && field(&record, "event") != "answer" {
                 found.skipped += 1;
                 let Some(sighting) = Sighting::of(&record) else { return Ok(()) };

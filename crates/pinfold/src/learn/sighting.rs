@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use pinfold_policy::git::Part;
-use pinfold_policy::{Access, Ground};
+use pinfold_policy::{Access, MatchKind};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -96,16 +96,16 @@ impl Sighting {
     }
 
     /// What the policy says of a confined process that tries this.
-    pub(super) fn ground(&self, policy: &Policy) -> Option<Ground> {
-        let on_path = |access, path: &Path| Some(policy.0.files.judge_real(access, path, Part::at(path)).ground);
+    pub(super) fn matched(&self, policy: &Policy) -> Option<MatchKind> {
+        let on_path = |access, path: &Path| Some(policy.0.files.judge_real(access, path, Part::at(path)).matched);
         match self {
             Self::Write(path) => on_path(Access::Write, path),
             Self::Read(path) => on_path(Access::Read, path),
             Self::Connect(socket) if Path::new(socket).is_absolute() => {
                 let is_listed = policy.0.network.allows_socket(socket.as_ref());
-                Some(if is_listed { Ground::Granted } else { Ground::Uncovered })
+                Some(if is_listed { MatchKind::Granted } else { MatchKind::Uncovered })
             }
-            Self::Connect(host) => Some(policy.0.network.judge_entry(host, &policy.0.surroundings).pop()?.ground),
+            Self::Connect(host) => Some(policy.0.network.judge_entry(host, &Default::default()).pop()?.matched),
             Self::Call(..) => None,
         }
     }
@@ -113,7 +113,7 @@ impl Sighting {
     pub(super) fn fate(&self, policy: &Policy) -> Fate {
         match self.call() {
             Some(call) => Fate::of(&json!(policy.decide(&call))),
-            None if self.ground(policy) == Some(Ground::Granted) => Fate { verdict: Verdict::Allow, run: None },
+            None if self.matched(policy) == Some(MatchKind::Granted) => Fate { verdict: Verdict::Allow, run: None },
             None => Fate { verdict: Verdict::Deny, run: None },
         }
     }

@@ -70,7 +70,7 @@ fn value_at(text: &str, start: usize) -> Range<usize> {
 impl Mask {
     pub(crate) fn of(policy: &Policy) -> Self {
         let variables =
-            policy.surroundings.variables.iter().map(|(name, value)| (name.to_string_lossy(), value.to_string_lossy()));
+            policy.context.variables.iter().map(|(name, value)| (name.to_string_lossy(), value.to_string_lossy()));
         let secrets = variables
             .filter(|(name, value)| value.len() >= SHORTEST_SECRET && (is_secret_name(name) || is_secret_value(value)));
         Self { known: secrets.map(|(_, value)| value.into_owned()).collect() }

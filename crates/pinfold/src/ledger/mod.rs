@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use pinfold_policy::sources::{create_private_folder, private_file};
-use pinfold_policy::{Surroundings, hash_of};
+use pinfold_policy::{HostContext, hash_of};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::filter::{Filter, field};
@@ -81,9 +81,9 @@ impl Link {
 }
 
 impl Ledger {
-    pub(crate) fn of(surroundings: &Surroundings) -> Self {
+    pub(crate) fn of(context: &HostContext) -> Self {
         Self {
-            folder: surroundings.state_folder().join("ledger"),
+            folder: context.state_folder().join("ledger"),
             file_size: 8 << 20,
             files_kept: 8,
             recent: Duration::from_secs(7 * 24 * 60 * 60),

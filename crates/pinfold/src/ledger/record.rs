@@ -80,8 +80,8 @@ impl Event<'_> {
         let (mask, digest) = (Mask::of(policy), policy.digest());
         let mut common = json!({
             "subject": subject,
-            "project": policy.surroundings.project.to_string_lossy(),
-            "session": policy.surroundings.session,
+            "project": policy.context.project.to_string_lossy(),
+            "session": policy.context.session,
         });
         mask_texts(&mut common, &mask);
         for record in &mut records {
@@ -91,7 +91,7 @@ impl Event<'_> {
             }
             record["policy_digest"] = digest.as_str().into();
         }
-        Ledger::of(&policy.surroundings).append(&records).map(drop)
+        Ledger::of(&policy.context).append(&records).map(drop)
     }
 }
 

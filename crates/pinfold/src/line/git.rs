@@ -31,7 +31,7 @@ pub(crate) fn host_search_path(policy: &Policy) -> OsString {
         let is_writable = |name: &Path| policy.files.judge_real(Access::Write, name, None).is_granted();
         names.is_some_and(|names| !is_writable(names.real()) && !names.spellings().iter().any(|name| is_writable(name)))
     };
-    let folders = policy.surroundings.variable("PATH").into_iter().flat_map(env::split_paths).filter(is_fixed);
+    let folders = policy.context.variable("PATH").into_iter().flat_map(env::split_paths).filter(is_fixed);
     env::join_paths(folders.chain(["/usr/bin", "/bin"].map(PathBuf::from))).unwrap_or_default()
 }
 
@@ -65,7 +65,7 @@ impl<'a> Git<'a> {
 
     /// The output, if git succeeds in time.
     pub(crate) fn ask(&self, arguments: &[&str]) -> Option<String> {
-        let surroundings = &self.policy.surroundings;
+        let context = &self.policy.context;
         let mut command = Command::new("git");
         command
             .args(arguments)
@@ -74,11 +74,9 @@ impl<'a> Git<'a> {
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::null());
-        command.env("PATH", &self.search_path).env("HOME", &surroundings.home);
+        command.env("PATH", &self.search_path).env("HOME", &context.home);
         command.envs(
-            ["XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"]
-                .iter()
-                .filter_map(|name| Some((name, surroundings.variable(name)?))),
+            ["XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"].iter().filter_map(|name| Some((name, context.variable(name)?))),
         );
         // No index is written, and a partial clone fetches nothing.
         command.envs([

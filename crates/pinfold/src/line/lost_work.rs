@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use pinfold_policy::{Access, Ground, Policy};
+use pinfold_policy::{Access, MatchKind, Policy};
 use pinfold_shell::{Loss, is_credential};
 
 use super::git::Git;
@@ -79,7 +79,7 @@ impl LostWork {
 
 impl<'a> Survey<'a> {
     fn lose(&mut self, path: &Path, state: &str) {
-        self.lost.items.push(format!("{} ({state})", self.policy.surroundings.abbreviate(path).display()));
+        self.lost.items.push(format!("{} ({state})", self.policy.context.abbreviate(path).display()));
     }
 
     fn git<'f>(&mut self, folder: &'f Path) -> Option<Git<'f>>
@@ -127,7 +127,7 @@ impl<'a> Survey<'a> {
     }
 
     fn files(&mut self, real: &Path, pattern: Option<&str>) -> Option<()> {
-        let holds_project = self.policy.surroundings.project.starts_with(real);
+        let holds_project = self.policy.context.project.starts_with(real);
         if (is_scratch(real, self.policy) && !holds_project) || real.symlink_metadata().is_err() {
             return Some(());
         }
@@ -137,7 +137,7 @@ impl<'a> Survey<'a> {
         let top = checkout_top(if real.is_symlink() { real.parent()? } else { real });
         let Some((top, inside)) = top.as_deref().and_then(|top| Some((top, real.strip_prefix(top).ok()?))) else {
             let named = real.join(pattern.unwrap_or_default());
-            let own = named.strip_prefix(&self.policy.surroundings.project).ok();
+            let own = named.strip_prefix(&self.policy.context.project).ok();
             if !own.is_some_and(|own| {
                 is_output(own) || own.iter().next().is_some_and(|first| USUAL_OUTPUT.iter().any(|name| first == *name))
             }) {
@@ -211,7 +211,7 @@ impl<'a> Survey<'a> {
     fn is_precious(&self, path: &Path, name: &Path) -> bool {
         is_credential(name)
             || path.join(".git").exists()
-            || self.policy.files.judge_real(Access::Read, path, None).ground >= Ground::Asked
+            || self.policy.files.judge_real(Access::Read, path, None).matched >= MatchKind::Asked
     }
 
     /// The commits that no other branch, tag or remote has.

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use pinfold_policy::{Access, Ground, Policy, SCRATCH, Target};
+use pinfold_policy::{Access, MatchKind, Policy, SCRATCH, Target};
 use pinfold_shell::{MAX_SCRIPT_SIZE, Machine, is_binary, is_credential};
 
 /// Enough to tell a script from a compiled program, of which no more is read.
@@ -19,14 +19,14 @@ pub(super) fn checkout_top(real: &Path) -> Option<PathBuf> {
 
 impl Machine for Host<'_> {
     fn home(&self) -> &Path {
-        &self.0.surroundings.home
+        &self.0.context.home
     }
 
     /// What a confined command does not get must not show in a message either.
     fn variable(&self, name: &str) -> Option<&str> {
         match name {
             "TMPDIR" => Some(SCRATCH),
-            _ => self.0.surroundings.variable(name).filter(|_| !self.0.removes_variable(name.as_ref()))?.to_str(),
+            _ => self.0.context.variable(name).filter(|_| !self.0.removes_variable(name.as_ref()))?.to_str(),
         }
     }
 
@@ -40,8 +40,8 @@ impl Machine for Host<'_> {
 
     fn read(&self, path: &Path) -> Option<String> {
         let target = Target::resolve("/".as_ref(), path).ok()?;
-        let ground = self.0.files.judge(Access::Read, &target).ground;
-        let may_read = ground == Ground::Granted || (ground < Ground::Granted && !is_credential(target.real()));
+        let matched = self.0.files.judge(Access::Read, &target).matched;
+        let may_read = matched == MatchKind::Granted || (matched < MatchKind::Granted && !is_credential(target.real()));
         if !may_read || !target.real().is_file() {
             return None;
         }

@@ -8,7 +8,7 @@ mod picking;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use pinfold_policy::{Policy, Profile, SCRATCH, Target};
+use pinfold_policy::{Policy, Profile, Registries, SCRATCH, Target};
 use pinfold_shell::{Concern, Effects, Landmarks, PathUse, Touch};
 
 pub(crate) use self::git::{Git, host_search_path};
@@ -24,6 +24,7 @@ pub(crate) struct Line {
     pub(crate) effects: Effects,
     pub(crate) places: Vec<Place>,
     pub(crate) lost: LostWork,
+    pub(crate) registries: Registries,
     /// For each command, whether it runs in a checkout of the project's own repository.
     pub(crate) in_own_repository: Vec<bool>,
     pub(crate) has_sandbox: bool,
@@ -44,16 +45,16 @@ pub(crate) struct Place {
 }
 
 fn landmarks(policy: &Policy) -> Landmarks<'_> {
-    let surroundings = &policy.surroundings;
-    let top = policy.repository.as_ref().map_or(&surroundings.project, |repository| &repository.top);
-    Landmarks { home: &surroundings.home, project: &surroundings.project, top }
+    let context = &policy.context;
+    let top = policy.repository.as_ref().map_or(&context.project, |repository| &repository.top);
+    Landmarks { home: &context.home, project: &context.project, top }
 }
 
 /// A tree of the host's that is partly shown in `/tmp` is no scratch space, and neither is the rest of it.
 fn is_scratch(real: &Path, policy: &Policy) -> bool {
     let tree = |path: &'_ Path| Some(path.strip_prefix(SCRATCH).ok()?.iter().next().map(ToOwned::to_owned));
     let grants = policy.files.entries().iter().filter(|entry| entry.role.is_grant()).map(|entry| entry.root.as_path());
-    let mut shown = grants.chain([policy.surroundings.home.as_path(), &policy.surroundings.project]).filter_map(tree);
+    let mut shown = grants.chain([policy.context.home.as_path(), &policy.context.project]).filter_map(tree);
     tree(real).is_some_and(|own| !shown.any(|other| other.is_none() || other == own))
 }
 
@@ -111,11 +112,12 @@ impl Line {
             .iter()
             .map(|command| on_git(command.role) && command.folder.as_deref().is_some_and(is_own))
             .collect();
-        let lost = if policy.posture.has(Profile::Standard) {
+        let lost = if policy.profiles.has(Profile::Standard) {
             LostWork::of(&effects.losses, policy)
         } else {
             LostWork::default()
         };
-        Self { text: text.into(), cwd: cwd.into(), effects, places, lost, in_own_repository, has_sandbox }
+        let registries = Registries::find(effects.hosts.iter().map(String::as_str), &policy.context);
+        Self { text: text.into(), cwd: cwd.into(), effects, places, lost, registries, in_own_repository, has_sandbox }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use pinfold_policy::{Surroundings, hash_of};
+use pinfold_policy::{HostContext, hash_of};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -87,13 +87,8 @@ pub(super) struct Pin {
 }
 
 impl Pin {
-    pub(super) fn read(
-        surroundings: &Surroundings,
-        server: &str,
-        tool: &str,
-        definition: &Definition,
-    ) -> io::Result<Self> {
-        let (records, server) = (Records::of(surroundings, "mcp-tools"), server.to_lowercase());
+    pub(super) fn read(context: &HostContext, server: &str, tool: &str, definition: &Definition) -> io::Result<Self> {
+        let (records, server) = (Records::of(context, "mcp-tools"), server.to_lowercase());
         let name = hash_of(format!("{server}/{tool}").as_bytes());
         let wanted = Approved { server, tool: tool.into(), hash: hash(&definition.latest) };
         Ok(Self { stored: records.read(&name)?, records, name, wanted })

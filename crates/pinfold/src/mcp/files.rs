@@ -83,8 +83,8 @@ impl Task<'_> {
 
     /// The real path of `path`, if it may be written. The missing folders above it are judged too, and made.
     fn writable(&self, tool: &str) -> Fallible<PathBuf> {
-        let surroundings = &self.desk.policy.0.surroundings;
-        let target = Target::resolve(&surroundings.project, &surroundings.expand_home(self.text("path").as_ref()))?;
+        let context = &self.desk.policy.0.context;
+        let target = Target::resolve(&context.project, &context.expand_home(self.text("path").as_ref()))?;
         let missing: Vec<_> = target
             .real()
             .ancestors()
@@ -104,9 +104,9 @@ impl Task<'_> {
     pub(super) fn may_show(&self, root: &Path, real: &Path) -> bool {
         let judge = |path| self.desk.policy.0.files.judge_real(Access::Read, path, None);
         let (own, outer) = (judge(real), judge(root));
-        let uncovered = self.desk.policy.0.posture.uncovered(pinfold_policy::Kind::Read);
+        let uncovered = self.desk.policy.0.profiles.uncovered(pinfold_policy::Kind::Read);
         match (own.verdict(uncovered), outer.verdict(uncovered)) {
-            (crate::Verdict::Ask, crate::Verdict::Ask) => (own.ground, own.origin) == (outer.ground, outer.origin),
+            (crate::Verdict::Ask, crate::Verdict::Ask) => (own.matched, own.origin) == (outer.matched, outer.origin),
             (verdict, _) => verdict == crate::Verdict::Allow,
         }
     }

@@ -30,7 +30,7 @@ pub(super) const TOOLS: &[Tool] = &[
 ];
 
 fn list(task: &Task<'_>) -> Fallible<String> {
-    let journal = Journal::of(&task.desk.policy.0.surroundings);
+    let journal = Journal::of(&task.desk.policy.0.context);
     if !journal.is_enrolled() {
         return Err(op::NOT_ENROLLED.into());
     }

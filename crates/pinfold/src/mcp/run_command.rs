@@ -34,8 +34,8 @@ pub(super) const TOOLS: &[Tool] = &[Tool {
 
 fn run(task: &Task<'_>) -> Fallible<String> {
     let (desk, line) = (&task.desk, task.text("command"));
-    let surroundings = &desk.policy.0.surroundings;
-    let cwd = surroundings.project.join(surroundings.expand_home(task.text("cwd").as_ref()));
+    let context = &desk.policy.0.context;
+    let cwd = context.project.join(context.expand_home(task.text("cwd").as_ref()));
     let cwd = pinfold_policy::real_path(&cwd).map_err(|error| format!("{}: {error}", cwd.display()))?;
     let mut case = desk.weigh(Call::shell(line).in_folder(&cwd));
     let approved = (case.decision.verdict == Verdict::Ask).then(|| desk.key(&case));
@@ -59,7 +59,7 @@ fn run(task: &Task<'_>) -> Fallible<String> {
         ..Ticket::default()
     };
     let mut command = Command::new(std::env::current_exe()?);
-    command.args(["wrapped", &ticket.issue(surroundings)?, line]).current_dir(cwd);
+    command.args(["wrapped", &ticket.issue(context)?, line]).current_dir(cwd);
 
     let limit = Duration::from_secs(task.input["timeout"].as_u64().unwrap_or(DEFAULT_SECONDS).min(MAX_SECONDS));
     let (ending, output) = bounded::run(command, limit, MAX_RESULT, &|| task.is_cancelled.load(Ordering::Relaxed))?;

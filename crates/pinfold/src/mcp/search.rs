@@ -69,7 +69,7 @@ fn files(task: &Task<'_>, root: &Path, wanted: &GlobMatcher) -> (Vec<PathBuf>, u
 }
 
 fn shown(task: &Task<'_>, path: &Path) -> String {
-    inert(path.strip_prefix(&task.desk.policy.0.surroundings.project).unwrap_or(path).display())
+    inert(path.strip_prefix(&task.desk.policy.0.context.project).unwrap_or(path).display())
 }
 
 fn glob_files(task: &Task<'_>) -> Fallible<String> {

@@ -119,7 +119,7 @@ impl Guard {
             return consent::obtain(&self.client, &desk, &mut case);
         }
         let definition = self.definition(tool);
-        let pin = Pin::read(&desk.policy.0.surroundings, &self.alias, tool, &definition)?;
+        let pin = Pin::read(&desk.policy.0.context, &self.alias, tool, &definition)?;
         let decision = &mut case.decision;
         if decision.code == Code::NotCovered && definition.is_destructive() {
             decision.reasons.push(Reason::stated("destructive-hint", "The server marks the tool as destructive."));

@@ -22,10 +22,9 @@ pub(super) const OPERATIONS: &[BuiltIn] = &[
 
 /// The SDK. `local.properties` is not asked, since an agent can write it.
 fn sdk(run: &Run<'_>) -> Fallible<PathBuf> {
-    let surroundings = run.surroundings();
-    let named = ["ANDROID_HOME", "ANDROID_SDK_ROOT"].into_iter().filter_map(|name| surroundings.path_variable(name));
-    let usual =
-        ["Android/Sdk", "Library/Android/sdk", "AppData/Local/Android/Sdk"].map(|name| surroundings.home.join(name));
+    let context = run.context();
+    let named = ["ANDROID_HOME", "ANDROID_SDK_ROOT"].into_iter().filter_map(|name| context.path_variable(name));
+    let usual = ["Android/Sdk", "Library/Android/sdk", "AppData/Local/Android/Sdk"].map(|name| context.home.join(name));
     let found = named.map(Path::to_owned).chain(usual).find(|folder| folder.is_dir());
     Ok(found.ok_or("The Android SDK was not found. Install it, and set ANDROID_HOME.")?)
 }
@@ -59,7 +58,7 @@ fn plain_lines(output: &str) -> Vec<String> {
 
 /// The folder with Gradle's wrapper.
 fn gradle_root(run: &Run<'_>) -> Fallible<PathBuf> {
-    let project = &run.surroundings().project;
+    let project = &run.context().project;
     let found = [project.clone(), project.join("android")].into_iter().find(|folder| folder.join("gradlew").is_file());
     Ok(found.ok_or("There is no gradlew in the project or in android/.")?)
 }

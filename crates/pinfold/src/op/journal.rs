@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use pinfold_policy::sources::create_private_folder;
-use pinfold_policy::{Surroundings, hash_of};
+use pinfold_policy::{HostContext, hash_of};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -71,9 +71,9 @@ fn is_locked(path: PathBuf) -> bool {
 }
 
 impl Journal {
-    pub(crate) fn of(surroundings: &Surroundings) -> Self {
-        let project = hash_of(surroundings.project.as_os_str().as_encoded_bytes());
-        Self(Records::of(surroundings, &format!("operations/{}", &project[..32])))
+    pub(crate) fn of(context: &HostContext) -> Self {
+        let project = hash_of(context.project.as_os_str().as_encoded_bytes());
+        Self(Records::of(context, &format!("operations/{}", &project[..32])))
     }
 
     pub(crate) fn is_enrolled(&self) -> bool {

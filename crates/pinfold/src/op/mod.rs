@@ -116,7 +116,7 @@ impl<'a> Order<'a> {
         if !desk.may_leave() {
             let reason = Reason::stated("host-forbidden", "The policy lets nothing run outside the sandbox.");
             decision.tighten(Verdict::Deny, Code::HostForbidden, reason);
-        } else if !is_persons && !Journal::of(&desk.policy.0.surroundings).is_enrolled() {
+        } else if !is_persons && !Journal::of(&desk.policy.0.context).is_enrolled() {
             decision.tighten(Verdict::Deny, Code::NotEnrolled, Reason::stated("not-enrolled", NOT_ENROLLED));
         }
         case
@@ -133,7 +133,7 @@ impl<'a> Order<'a> {
             return Err(case.decision.explanation().into());
         }
         let (policy, work) = (&self.desk.policy, self.operation.work);
-        let journal = Journal::of(&policy.0.surroundings);
+        let journal = Journal::of(&policy.0.context);
         journal
             .entries()
             .iter()

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use pinfold_policy::Surroundings;
+use pinfold_policy::HostContext;
 use serde::{Deserialize, Serialize};
 
 use super::journal::{Entry, Journal, State};
@@ -112,8 +112,8 @@ impl<'a> Run<'a> {
         })
     }
 
-    pub(super) fn surroundings(&self) -> &'a Surroundings {
-        &self.policy.0.surroundings
+    pub(super) fn context(&self) -> &'a HostContext {
+        &self.policy.0.context
     }
 
     pub(super) fn scratch(&self) -> &'a Path {
@@ -141,7 +141,7 @@ impl<'a> Run<'a> {
         let words: Vec<String> = words.iter().map(|word| (*word).into()).collect();
         self.onlooker.note(&line(&words));
         self.append(format!("$ {}\n", line(&words)).as_bytes());
-        let (folder, tree) = (self.surroundings().project.clone(), self.journal.path(&self.entry.id, "tree"));
+        let (folder, tree) = (self.context().project.clone(), self.journal.path(&self.entry.id, "tree"));
         Ok(HostJob { words, folder, variables: self.variables.clone().into_iter().collect(), tree })
     }
 

@@ -52,7 +52,7 @@ fn texts<'a>(values: impl Iterator<Item = &'a Value>) -> Vec<String> {
 
 /// The project's workspace or Xcode project, as its option and name, and what that lists.
 fn container(run: &mut Run<'_>) -> Fallible<([String; 2], Value)> {
-    let project = &run.surroundings().project;
+    let project = &run.context().project;
     let names = ["", "ios/", "macos/"].into_iter().flat_map(|folder| {
         let entries = project.join(folder).read_dir().into_iter().flatten().flatten();
         entries.filter_map(move |entry| Some(format!("{folder}{}", entry.file_name().to_str()?)))

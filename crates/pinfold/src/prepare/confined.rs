@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use pinfold_policy::sources::create_private_folder;
-use pinfold_policy::{Enclosure, Surroundings};
+use pinfold_policy::{HostContext, StepRestrictions};
 use serde::{Deserialize, Serialize};
 
 use super::managers::{CHECK_VARIABLES, Manager, OFFLINE_VARIABLES, VARIABLES};
@@ -24,7 +24,7 @@ pub(super) const BUILD_HOME: &str = "build-home";
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ConfinedJob {
     pub(crate) flags: Common,
-    pub(crate) enclosure: Enclosure,
+    pub(crate) restrictions: StepRestrictions,
     pub(crate) words: Vec<String>,
     pub(crate) scratch: PathBuf,
 }
@@ -51,16 +51,16 @@ impl Drop for Scratch {
 }
 
 impl Bench<'_> {
-    pub(super) fn surroundings(&self) -> &Surroundings {
-        &self.desk.policy.0.surroundings
+    pub(super) fn context(&self) -> &HostContext {
+        &self.desk.policy.0.context
     }
 
     /// Runs a command with no network and nothing but scratch to write. Returns whether it succeeded, and its output.
     pub(super) fn probe(&self, words: Vec<String>) -> Fallible<(bool, String)> {
-        let enclosure = Enclosure { is_offline: true, ..Enclosure::default() };
+        let restrictions = StepRestrictions { is_offline: true, ..StepRestrictions::default() };
         match self.run(
             words,
-            enclosure,
+            restrictions,
             CHECK_VARIABLES,
             CHECK_LIMIT,
             &Watch { onlooker: self.onlooker, is_shown: false, cancel_mark: None },
@@ -72,26 +72,26 @@ impl Bench<'_> {
     }
 
     pub(super) fn perform(&self, step: &Step, is_offline: bool) -> Fallible<(Ending, String)> {
-        let mut enclosure = Enclosure {
+        let mut restrictions = StepRestrictions {
             writes_root: true,
             writable: step.caches.iter().map(|cache| self.open_cache(cache)).collect::<Fallible<_>>()?,
             registries: step.registries.clone(),
             hosts: step.hosts.clone(),
             is_offline,
-            ..Enclosure::default()
+            ..StepRestrictions::default()
         };
         if step.caches.contains(&BUILD_HOME) {
             let (toolchains, home) =
-                (self.surroundings().relocatable("RUSTUP_HOME", ".rustup"), self.open_cache(BUILD_HOME)?);
+                (self.context().relocatable("RUSTUP_HOME", ".rustup"), self.open_cache(BUILD_HOME)?);
             let moved = [("HOME", home), ("RUSTUP_HOME", toolchains)];
-            enclosure.variables.extend(moved.map(|(name, path)| (name.into(), path.to_string_lossy().into())));
+            restrictions.variables.extend(moved.map(|(name, path)| (name.into(), path.to_string_lossy().into())));
         }
-        self.run(step.words(is_offline), enclosure, &step.variables, STEP_LIMIT, self.onlooker)
+        self.run(step.words(is_offline), restrictions, &step.variables, STEP_LIMIT, self.onlooker)
     }
 
     /// Makes a managed cache, and returns its real path.
     fn open_cache(&self, name: &str) -> Fallible<PathBuf> {
-        let top = self.surroundings().cache_folder();
+        let top = self.context().cache_folder();
         let cache = top.join(name);
         if let Some(link) = [&top, &cache].into_iter().find(|folder| folder.is_symlink()) {
             return Err(format!("{} is a link. Remove it; XDG_CACHE_HOME moves the caches.", link.display()).into());
@@ -100,7 +100,7 @@ impl Bench<'_> {
         // Cargo keeps its settings with its cache. The link is followed only as far as the policy lets it be.
         #[cfg(unix)]
         if name == "cargo" {
-            let own = self.surroundings().relocatable("CARGO_HOME", ".cargo").join("config.toml");
+            let own = self.context().relocatable("CARGO_HOME", ".cargo").join("config.toml");
             let _ = fs::remove_file(cache.join("config.toml"));
             if own.is_file() {
                 std::os::unix::fs::symlink(own, cache.join("config.toml"))?;
@@ -112,14 +112,14 @@ impl Bench<'_> {
     fn run(
         &self,
         words: Vec<String>,
-        mut enclosure: Enclosure,
+        mut restrictions: StepRestrictions,
         variables: &str,
         limit: Duration,
         onlooker: &dyn Onlooker,
     ) -> Fallible<(Ending, String)> {
         let scratch = Scratch(std::env::temp_dir().canonicalize()?.join(format!("pinfold-{}", random_id::<8>()?)));
         create_private_folder(&scratch.0)?;
-        let (caches, is_offline) = (self.surroundings().cache_folder(), enclosure.is_offline);
+        let (caches, is_offline) = (self.context().cache_folder(), restrictions.is_offline);
         let of_managers = self.managers.iter().flat_map(|manager| {
             [manager.variables, if is_offline { manager.offline_variables } else { "" }]
                 .map(|list| (list, manager.name))
@@ -127,7 +127,7 @@ impl Bench<'_> {
         let shared = [VARIABLES, if is_offline { OFFLINE_VARIABLES } else { "" }, variables].map(|list| (list, ""));
         for (list, cache) in of_managers.chain(shared) {
             let places = [("{cache}", &caches.join(cache)), ("{caches}", &caches), ("{scratch}", &scratch.0)];
-            enclosure.variables.extend(list.split_whitespace().filter_map(|each| each.split_once('=')).map(
+            restrictions.variables.extend(list.split_whitespace().filter_map(|each| each.split_once('=')).map(
                 |(name, value)| {
                     let placed = places
                         .iter()
@@ -136,12 +136,12 @@ impl Bench<'_> {
                 },
             ));
         }
-        enclosure.root = self.root.into();
-        enclosure.writable.push(scratch.0.clone());
+        restrictions.root = self.root.into();
+        restrictions.writable.push(scratch.0.clone());
         let mut output = Excerpt::new(KEPT_OUTPUT);
         let job = ConfinedJob {
             flags: Common { session: None, ..self.desk.flags.clone() },
-            enclosure,
+            restrictions,
             words,
             scratch: scratch.0.clone(),
         };

@@ -89,7 +89,7 @@ impl Request<'_> {
             return Err("preparation needs the sandbox, and there is none here. `pinfold status` tells why".into());
         }
         let policy = &*self.desk.policy.0;
-        let project = &policy.surroundings.project;
+        let project = &policy.context.project;
         let root = pinfold_policy::real_path(&project.join(self.directory))
             .ok()
             .filter(|root| root.is_dir() && root.starts_with(project));
@@ -119,7 +119,7 @@ impl Request<'_> {
     }
 
     fn records(&self) -> Records {
-        Records::of(&self.desk.policy.0.surroundings, Loan::FOLDER)
+        Records::of(&self.desk.policy.0.context, Loan::FOLDER)
     }
 
     pub(crate) fn preflight(&self) -> Fallible<Report> {
@@ -145,7 +145,7 @@ impl Request<'_> {
         let plan = Plan::of(&bench, &project.choices, &project.declaration, &project.inputs)?;
         let readiness = Readiness::of(&bench, tree, &project.choices, &project.declaration)?;
         let is_cold = |manager: &&managers::Manager| {
-            !bench.surroundings().cache_folder().join(manager.name).read_dir().is_ok_and(|mut all| all.next().is_some())
+            !bench.context().cache_folder().join(manager.name).read_dir().is_ok_and(|mut all| all.next().is_some())
         };
         let stamp = self.records().read::<Stamp>(&Loan::name(root, STAMP));
         let is_current = matches!(&stamp, Ok(Some(stamp)) if *stamp == project.stamp(&readiness));
@@ -252,13 +252,13 @@ impl Request<'_> {
 
     /// Tells later commands, here and in the project above, which managed caches hold their dependencies.
     fn lend(&self, tree: &Tree<'_>, project: &Project) -> Fallible<()> {
-        let surroundings = &tree.policy.surroundings;
-        let has_fetched = surroundings.cache_folder().join("corepack/v1").is_dir();
+        let context = &tree.policy.context;
+        let has_fetched = context.cache_folder().join("corepack/v1").is_dir();
         for Choice { manager, lockfile, pin, .. } in &project.choices {
             let by_corepack = manager.in_corepack && pin.is_some() && has_fetched;
             for cache in [manager.name].into_iter().chain(by_corepack.then_some("corepack")) {
                 let loan = Loan::of(tree.root.join(lockfile));
-                for folder in [&tree.root, &surroundings.project] {
+                for folder in [&tree.root, &context.project] {
                     self.records().replace(&Loan::name(folder, cache), &loan)?;
                 }
             }

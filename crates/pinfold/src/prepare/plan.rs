@@ -49,7 +49,7 @@ impl Step {
     /// The install of one manager, or what keeps it from running.
     fn install(choice: &Choice, bench: &Bench<'_>) -> Fallible<(Self, Option<Problem>)> {
         let (manager, program) = (choice.manager, choice.manager.program);
-        let has = |program| is_in(bench.surroundings().variable("PATH"), program);
+        let has = |program| is_in(bench.context().variable("PATH"), program);
         let pinned = choice.pin.as_deref().map(|pin| pin.split('+').next().unwrap_or(pin));
         let is_there = has(program)
             && match pinned {
@@ -100,7 +100,7 @@ impl Step {
     }
 
     pub(super) fn describe(&self, bench: &Bench<'_>, is_offline: bool) -> Value {
-        let caches = self.caches.iter().map(|cache| bench.surroundings().cache_folder().join(cache));
+        let caches = self.caches.iter().map(|cache| bench.context().cache_folder().join(cache));
         let writes: Vec<String> =
             [bench.root.into()].into_iter().chain(caches).map(|path| path.display().to_string()).collect();
         let network = if is_offline { BTreeSet::new() } else { self.network(&bench.desk.policy.0) };

@@ -118,7 +118,7 @@ impl Readiness {
 /// The packages that `package.json` names and that are not there.
 fn missing_packages(tree: &Tree<'_>, choice: &Choice) -> Option<String> {
     if choice.manager.name == "yarn-modern" && tree.first(".pnp.cjs .pnp.js").is_some() {
-        let cache = tree.policy.surroundings.cache_folder().join("yarn-modern");
+        let cache = tree.policy.context.cache_folder().join("yarn-modern");
         return (!cache.is_dir()).then(|| format!("{} is gone.", cache.display()));
     }
     let lists = ["dependencies", "devDependencies"].into_iter().filter_map(|list| choice.package[list].as_object());

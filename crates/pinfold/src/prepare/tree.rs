@@ -6,7 +6,7 @@ use std::io::{ErrorKind, Read};
 use std::path::{Component, Path, PathBuf};
 
 use ignore::WalkBuilder;
-use pinfold_policy::{Access, Ground, Policy, Target, hash_of};
+use pinfold_policy::{Access, MatchKind, Policy, Target, hash_of};
 
 const MAX_FILES: usize = 20_000;
 const MAX_BYTES: u64 = 256 << 20;
@@ -46,7 +46,9 @@ impl Tree<'_> {
         let too_large = format!("it is past the limit of {} KiB", limit >> 10);
         match real.metadata() {
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(None),
-            _ if self.policy.files.judge_real(Access::Read, &real, None).ground > Ground::Granted => return Ok(None),
+            _ if self.policy.files.judge_real(Access::Read, &real, None).matched > MatchKind::Granted => {
+                return Ok(None);
+            }
             Ok(about) if !about.is_file() => return Err(failure(&"it is not a regular file")),
             Ok(about) if about.len() > limit => return Err(failure(&too_large)),
             _ => {}

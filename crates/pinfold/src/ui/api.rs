@@ -1,6 +1,6 @@
 //! What the page can ask. Each answer is made from the files as they are at that moment.
 
-use pinfold_policy::{Note, Policy, Surroundings, hash_of};
+use pinfold_policy::{HostContext, Note, Policy, hash_of};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -13,7 +13,7 @@ use crate::{Call, PolicyError};
 
 pub(crate) struct Api {
     pub(crate) flags: Common,
-    pub(crate) surroundings: Surroundings,
+    pub(crate) context: HostContext,
     /// What `policy show` says of a policy.
     pub(crate) describe: fn(&Policy) -> Value,
     /// What `policy lint` says of it.
@@ -68,7 +68,7 @@ impl Api {
 
     /// The oldest first, so that a new one moves no button.
     fn approvals(&self) -> Value {
-        let waiting = Pending::of(&self.surroundings).all().into_iter().rev().map(|(age, petition)| {
+        let waiting = Pending::of(&self.context).all().into_iter().rev().map(|(age, petition)| {
             let mut shown = petition.to_json(age);
             (shown["seal"], shown["grant"]) = (seal(&petition).into(), json!(petition.question.grant));
             shown
@@ -77,7 +77,7 @@ impl Api {
     }
 
     fn answer(&self, reply: &Reply) -> Fallible<Value> {
-        let mut waiting = Pending::of(&self.surroundings).all().into_iter().map(|(_, petition)| petition);
+        let mut waiting = Pending::of(&self.context).all().into_iter().map(|(_, petition)| petition);
         let petition = waiting.find(|petition| seal(petition) == reply.seal).ok_or("that call no longer waits")?;
         let is_offered = match reply.answer {
             Answer::Session => petition.question.grant.is_some(),

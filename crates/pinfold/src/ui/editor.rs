@@ -56,8 +56,8 @@ impl Api {
             effective
         });
         Ok(json!({
-            "home": self.surroundings.home.to_string_lossy(),
-            "project": self.surroundings.project.to_string_lossy(),
+            "home": self.context.home.to_string_lossy(),
+            "project": self.context.project.to_string_lossy(),
             "file": revision.file.to_string_lossy(),
             "revision": revision.id(),
             "text": revision.text,

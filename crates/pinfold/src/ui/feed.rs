@@ -50,9 +50,9 @@ fn cell(value: &Value) -> String {
 impl Api {
     /// Returns the position to go on from.
     fn each_match(&self, query: &Query, mut each: impl FnMut(Value, &[u8]) -> Fallible<()>) -> Fallible<Value> {
-        let matches = query.filter.matcher(query.here.then_some(&self.surroundings.project));
+        let matches = query.filter.matcher(query.here.then_some(&self.context.project));
         let mut position = Option::deserialize(&query.position)?.unwrap_or_default();
-        Ledger::of(&self.surroundings)
+        Ledger::of(&self.context)
             .records(&mut position, |record, line| if matches(&record) { each(record, line) } else { Ok(()) })?;
         Ok(json!(position))
     }

@@ -18,8 +18,8 @@ fn print_every_type() {
     for call in [Call::shell("echo $GH_TOKEN $PLAIN"), Call::tool("fetch_url", serde_json::json!({"url": address}))] {
         println!("{call:?} {:?} {:?}", policy.resolve(&call), policy.decide(&call));
     }
-    let surroundings = pinfold_policy::Surroundings::of_process(None).unwrap();
-    let inner = pinfold_policy::Policy::compose(Vec::new(), surroundings).unwrap();
+    let context = pinfold_policy::HostContext::of_process(None).unwrap();
+    let inner = pinfold_policy::Policy::compose(Vec::new(), context).unwrap();
     println!("{inner:?} {:?}", pinfold_sandbox::Layout::of(&inner));
 }
 

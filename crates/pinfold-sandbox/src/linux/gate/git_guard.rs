@@ -6,7 +6,7 @@ use std::os::fd::OwnedFd;
 use std::path::Path;
 
 use pinfold_policy::git::{Part, completes_git_folder, harmful_change, is_sample_hook};
-use pinfold_policy::{Access, Ground, Target, is_within};
+use pinfold_policy::{Access, MatchKind, Target, is_within};
 use rustix::fs::{AtFlags, Mode, OFlags, openat, renameat, unlinkat};
 use rustix::io::{Errno, Result};
 
@@ -48,16 +48,17 @@ fn publish(folder: &OwnedFd, name: &std::ffi::OsStr, content: &[u8], mode: Mode)
 
 impl Gate<'_> {
     /// The ground on which a git part is protected, if that alone keeps it from being written.
-    fn only_protected(&self, target: &Target, part: Part) -> Option<Ground> {
+    fn only_protected(&self, target: &Target, part: Part) -> Option<MatchKind> {
         if target.git_part() != Some(part) || self.content_at(target.real()) != (Content::Host { writable: true }) {
             return None;
         }
         let ruling = self.ruling(Access::Write, target);
-        (ruling.covered && matches!(ruling.ground, Ground::GitPart(_) | Ground::Protected)).then_some(ruling.ground)
+        (ruling.covered && matches!(ruling.matched, MatchKind::GitPart(_) | MatchKind::Protected))
+            .then_some(ruling.matched)
     }
 
     fn is_plain_part(&self, target: &Target) -> bool {
-        target.git_part().is_some_and(|part| self.only_protected(target, part) == Some(Ground::GitPart(part)))
+        target.git_part().is_some_and(|part| self.only_protected(target, part) == Some(MatchKind::GitPart(part)))
     }
 
     /// A new `.git` or `hooks` folder is harmless: whatever goes into it is judged in its turn.

@@ -12,7 +12,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use pinfold_policy::{Access, Ground, Role, Segment};
+use pinfold_policy::{Access, MatchKind, Role, Segment};
 use rustix::fs::{MemfdFlags, Mode, OFlags, memfd_create};
 use rustix::io::{Errno, Result};
 
@@ -38,7 +38,7 @@ impl Gate<'_> {
     }
 
     fn is_hidden(&self, real: &Path) -> bool {
-        self.policy.files.judge_real(Access::Read, real, None).ground >= Ground::Asked
+        self.policy.files.judge_real(Access::Read, real, None).matched >= MatchKind::Asked
     }
 
     /// What to hand a caller that has opened `real` for reading.

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use pinfold_policy::git::{Part, is_git_frame};
-use pinfold_policy::{Access, Ground};
+use pinfold_policy::{Access, MatchKind};
 use rustix::fs::{FileType, RenameFlags, renameat_with};
 use rustix::io::{Errno, Result};
 
@@ -95,7 +95,7 @@ impl Gate<'_> {
             // A repository from where git's files are not protected, such as a cache, may bring any hooks and settings.
             let part = (!files.protects_git_at(old)).then(|| Part::at(old)).flatten();
             let (before, after) = (files.judge_real(access, old, None), files.judge_real(access, new, part));
-            if matches!(after.ground, Ground::GitPart(_)) {
+            if matches!(after.matched, MatchKind::GitPart(_)) {
                 return Err(self.refuse_because(new, "A repository moved here would bring its own hooks and settings."));
             }
             let same_rule =

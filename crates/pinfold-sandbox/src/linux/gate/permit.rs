@@ -6,7 +6,7 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::Mutex;
 
-use pinfold_policy::{Access, Ground, Ruling, Target};
+use pinfold_policy::{Access, MatchKind, Ruling, Target};
 use rustix::fs::fstat;
 use rustix::io::{Errno, Result};
 
@@ -74,7 +74,7 @@ impl Gate<'_> {
             return false;
         }
         match (self.content_at(real), access) {
-            (Content::Host { .. }, _) => is_open(self.ruling(access, target).ground, access, real),
+            (Content::Host { .. }, _) => is_open(self.ruling(access, target).matched, access, real),
             (Content::Skeleton, _) if self.is_in_place() => false,
             (Content::Devices, _) if real.parent() == Some(TERMINALS.as_ref()) => self.is_own_terminal(real),
             (Content::Private, _) | (Content::Skeleton | Content::Devices, Access::Read) => true,
@@ -107,14 +107,15 @@ impl Gate<'_> {
 
     /// Records a block that the policy's ruling explains, under the name that the ruling is about.
     pub(super) fn refuse(&self, access: Access, target: &Target) -> Errno {
-        let ground_of = |name: &Path| self.policy.files.judge_real(access, name, target.git_part()).ground;
-        let denied_name = target.spellings().iter().find(|name| ground_of(name) == Ground::Denied);
-        let name = denied_name.filter(|_| ground_of(target.real()) < Ground::Denied).map_or(target.real(), |name| name);
+        let ground_of = |name: &Path| self.policy.files.judge_real(access, name, target.git_part()).matched;
+        let denied_name = target.spellings().iter().find(|name| ground_of(name) == MatchKind::Denied);
+        let name =
+            denied_name.filter(|_| ground_of(target.real()) < MatchKind::Denied).map_or(target.real(), |name| name);
         let cause = match self.content_at(name) {
             Content::Devices | Content::Processes => {
                 Some("This part of /dev and /proc is closed in the sandbox.".into())
             }
-            Content::Skeleton if self.is_in_place() && ground_of(name) == Ground::Scratch => {
+            Content::Skeleton if self.is_in_place() && ground_of(name) == MatchKind::Scratch => {
                 Some("On this host the sandbox has no /tmp of its own. Use $TMPDIR.".into())
             }
             _ => None,

@@ -6,7 +6,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
 
-use pinfold_policy::{Access, Ground};
+use pinfold_policy::{Access, MatchKind};
 use rustix::fs::{FileType, OFlags, fcntl_getfl};
 use rustix::io::{Errno, Result};
 use rustix::net::sockopt::socket_type;
@@ -141,7 +141,8 @@ impl Gate<'_> {
         };
         // Whoever reaches a session's keeper can grant anything.
         let is_named = || {
-            self.policy.network.allows_socket(target.real()) && self.ruling(Access::Write, target).ground != Ground::Own
+            self.policy.network.allows_socket(target.real())
+                && self.ruling(Access::Write, target).matched != MatchKind::Own
         };
         if self.content_at(target.real()) == Content::Private
             || Some(target.real()) == self.signing_socket

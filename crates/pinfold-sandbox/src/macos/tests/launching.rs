@@ -42,7 +42,7 @@ impl Home {
             watch: false,
             stdio,
             stands_in: false,
-            stay: None,
+            attachment: None,
             signing,
         };
         launcher::run(&self.stand_in(stand_in), plan, None).map(|outcome| (outcome, fs::read_to_string(file).unwrap()))

@@ -9,7 +9,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use pinfold_policy::formats::Format;
-use pinfold_policy::{Layer, Platform, Policy, Source, Surroundings};
+use pinfold_policy::{HostContext, Layer, Platform, Policy, Source};
 
 /// A throwaway home with a project in it.
 struct Home {
@@ -39,7 +39,7 @@ impl Home {
     /// As on a Mac, for a run of `go`, which has a cache.
     fn compose(&self, layers: Vec<Layer>) -> Policy {
         let variables = [("PATH", "/usr/bin:/bin"), ("GITHUB_TOKEN", "dummy-secret-value")];
-        let surroundings = Surroundings {
+        let context = HostContext {
             project: self.project.clone(),
             home: self.home.clone(),
             variables: pinfold_policy::Secret(variables.map(|(name, value)| (name.into(), value.into())).into()),
@@ -48,7 +48,7 @@ impl Home {
             session: None,
             platform: Platform::MacOs,
         };
-        Policy::compose(layers, surroundings).unwrap()
+        Policy::compose(layers, context).unwrap()
     }
 
     fn policy(&self, body: &str) -> Policy {

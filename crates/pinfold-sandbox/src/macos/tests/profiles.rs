@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use pinfold_policy::git::Part;
-use pinfold_policy::{Access, Approval, Ground, Policy, Source};
+use pinfold_policy::{Access, Approval, MatchKind, Policy, Source};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -253,11 +253,11 @@ proptest! {
         // The one difference: a limit at any depth holds also in the other places that can be written.
         let roams = |kind: &str| rules.iter().any(|rule| rule[1..].starts_with(kind) && rule.contains("**/"));
         for (start, rest) in probes {
-            let path = pinfold_policy::lexical(&home.project, &policy.surroundings.expand_home(format!("{start}{rest}").as_ref()));
+            let path = pinfold_policy::lexical(&home.project, &policy.context.expand_home(format!("{start}{rest}").as_ref()));
             for (access, kind, allowed) in [(Access::Read, "Read", profile.reads(&path)), (Access::Write, "Write", profile.writes(&path))] {
-                let ground = policy.files.judge_real(access, &path, Part::on(policy.surroundings.platform, &path)).ground;
+                let matched = policy.files.judge_real(access, &path, Part::on(policy.context.platform, &path)).matched;
                 let may_be_stricter = roams(kind) && !path.starts_with(&home.project) && !allowed;
-                prop_assert!(may_be_stricter || allowed == (ground == Ground::Granted), "{kind} {path:?}: {ground:?}");
+                prop_assert!(may_be_stricter || allowed == (matched == MatchKind::Granted), "{kind} {path:?}: {matched:?}");
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use pinfold_policy::{Access, Approval, Ground, Policy, RUNTIME_BASE, Ruling, Verdict};
+use pinfold_policy::{Access, Approval, MatchKind, Policy, RUNTIME_BASE, Ruling, Verdict};
 use pinfold_shell::{Concern, Finding, Harm, Reach, Role, Touch, is_credential};
 
 use super::stops::access_of;
@@ -27,19 +27,18 @@ pub(super) struct Assessment {
 }
 
 /// Whether a confined command has this by itself.
-fn is_inside(place: &Place, access: Access, ground: Ground) -> bool {
+fn is_inside(place: &Place, access: Access, matched: MatchKind) -> bool {
     let real = place.target.subject.real();
     let is_base = || RUNTIME_BASE.iter().chain(&["/proc", "/dev"]).any(|base| real.starts_with(base));
-    ground == Ground::Granted
-        || (ground < Ground::Granted
+    matched == MatchKind::Granted
+        || (matched < MatchKind::Granted
             && (place.is_scratch || real.starts_with("/dev/shm") || (access == Access::Read && is_base())))
 }
 
 impl Assessment {
     pub(super) fn of(policy: &Policy, line: &Line) -> Self {
         // What the policy's network already gives is within the sandbox.
-        let is_needed =
-            |host: &str| !policy.network.judge_entry(host, &policy.surroundings).iter().all(Ruling::is_granted);
+        let is_needed = |host: &str| !policy.network.judge_entry(host, &line.registries).iter().all(Ruling::is_granted);
         let connects =
             |finding: &Finding| matches!(finding.concern, Concern::Network | Concern::Upload | Concern::PackageInstall);
         let mut findings = line.effects.findings.clone();
@@ -57,7 +56,7 @@ impl Assessment {
         );
         for (index, place) in line.places.iter().enumerate() {
             let (access, usage) = (access_of(place), &place.usage);
-            let ground = policy.files.judge(access, &place.target.subject).ground;
+            let matched = policy.files.judge(access, &place.target.subject).matched;
             let name = usage.pattern.as_ref().map_or(place.target.name.to_string(), |pattern| {
                 format!("{}/{pattern}", place.target.name.trim_end_matches('/'))
             });
@@ -73,27 +72,27 @@ impl Assessment {
                 .pattern
                 .as_ref()
                 .is_some_and(|pattern| is_credential(Path::new(&pattern.replace(['*', '?'], ""))));
-            let is_own = is_inside(place, access, ground);
+            let is_own = is_inside(place, access, matched);
             // What the user has granted is no longer another's secret.
             let is_a_read = |harm: &Concern| matches!(harm, Concern::ReadCredential | Concern::ReadEverything);
-            let harm = match ground {
-                Ground::Own => Some(Concern::ChangePinfold),
-                Ground::Credential if access == Access::Read && place.missing.is_none() => {
+            let harm = match matched {
+                MatchKind::Own => Some(Concern::ChangePinfold),
+                MatchKind::Credential if access == Access::Read && place.missing.is_none() => {
                     place.harm.or(Some(Concern::ReadCredential))
                 }
                 _ if picks_credential && access == Access::Read && !is_own => Some(Concern::ReadCredential),
-                _ => place.harm.filter(|harm| !(is_a_read(harm) && ground == Ground::Granted)),
+                _ => place.harm.filter(|harm| !(is_a_read(harm) && matched == MatchKind::Granted)),
             };
             harm.into_iter().for_each(&mut note);
             let is_idle = match usage.touch {
-                Touch::Mention => place.missing.is_some() || place.is_broad || ground > Ground::Granted,
+                Touch::Mention => place.missing.is_some() || place.is_broad || matched > MatchKind::Granted,
                 Touch::Enter => place.is_broad,
                 _ => false,
             };
-            if is_own || is_idle || usage.in_script || ground >= Ground::Withheld {
+            if is_own || is_idle || usage.in_script || matched >= MatchKind::Withheld {
                 continue;
             }
-            if ground < Ground::Granted {
+            if matched < MatchKind::Granted {
                 note(if access == Access::Read { Concern::OutsideRead } else { Concern::OutsideWrite });
             }
             let is_recursive =
@@ -103,9 +102,9 @@ impl Assessment {
                     && !pattern.starts_with("**")
                     && (access == Access::Read || !pattern.starts_with(['*', '.', '?']))
             });
-            can_widen &= ground != Ground::BeyondCeiling
+            can_widen &= matched != MatchKind::BeyondCeiling
                 && (!place.is_broad || is_picky || (!is_recursive && access == Access::Read));
-            is_ordinary &= access == Access::Read && ground < Ground::Granted && !place.is_broad;
+            is_ordinary &= access == Access::Read && matched < MatchKind::Granted && !place.is_broad;
             let real = place.target.subject.real();
             let path = place.missing.as_deref().filter(|_| access == Access::Write).unwrap_or(real).to_owned();
             beyond.push((index, Approval { path, pattern: usage.pattern.clone(), is_recursive, access }));

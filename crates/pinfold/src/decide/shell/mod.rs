@@ -7,7 +7,7 @@ mod stops;
 
 use std::sync::Arc;
 
-use pinfold_policy::{Kind, Policy, Profile, Setting, Verdict};
+use pinfold_policy::{Kind, Policy, Profile, Setting, ShellMode, Verdict};
 use pinfold_shell::{Concern, Harm};
 
 use self::assessment::Assessment;
@@ -22,22 +22,22 @@ fn stated(verdict: Verdict, code: Code, id: &'static str, text: impl Into<Arc<st
 }
 
 pub(super) fn decide(policy: &Policy, line: &Line) -> Decision {
-    let (posture, settings) = (&policy.posture, &policy.settings);
+    let (profiles, settings) = (&policy.profiles, &policy.settings);
     let mut assessment = Assessment::of(policy, line);
-    if settings.get(Setting::ShellMode).value() == "auto" && permission::is_trusted(policy, line, &assessment) {
+    if settings.shell_mode() == ShellMode::Auto && permission::is_trusted(policy, line, &assessment) {
         assessment.needs = Run::Host;
     }
-    let is_judged = posture.has(Profile::Standard);
+    let is_judged = profiles.has(Profile::Standard);
     let may_leave = settings.is_on(Setting::AllowBypass);
     let run = match assessment.needs {
         _ if !line.has_sandbox => Run::Host,
         needs if is_judged => needs,
-        _ if posture.has(Profile::RestrictedUnattended) || !may_leave => Run::Sandbox,
+        _ if profiles.has(Profile::RestrictedUnattended) || !may_leave => Run::Sandbox,
         _ => Run::Host,
     };
-    let by_table = match settings.get(Setting::ShellMode).value() {
+    let by_table = match settings.shell_mode() {
         mode if is_judged => by_table(policy, line, &assessment, mode),
-        "ask" => permission::by_rules(policy, line, &assessment, Code::ShellAskMode),
+        ShellMode::Ask => permission::by_rules(policy, line, &assessment, Code::ShellAskMode),
         _ => super::ruled(Kind::Shell, &"the line".into(), &policy.calls.command([]), Verdict::Allow),
     };
     let no_place = match (line.has_sandbox, run) {
@@ -60,7 +60,7 @@ pub(super) fn decide(policy: &Policy, line: &Line) -> Decision {
         .trim()
         .is_empty()
         .then(|| stated(Verdict::Deny, Code::InvalidCall, "invalid-call", "The command is empty."));
-    let by_prefix = posture.refuses_metacharacters().then(|| prefix::decide(policy, &line.text));
+    let by_prefix = profiles.refuses_metacharacters().then(|| prefix::decide(policy, &line.text));
     let earlier = [refused_outright(policy), is_empty, stops::by_rules(policy, line), by_prefix, no_place];
     let mut decision = strictest(earlier.into_iter().flatten().chain([by_table]));
     if is_judged {
@@ -70,8 +70,8 @@ pub(super) fn decide(policy: &Policy, line: &Line) -> Decision {
     decision
 }
 
-fn by_table(policy: &Policy, line: &Line, assessment: &Assessment, mode: &str) -> Decision {
-    let is_yolo = mode == "guarded-yolo";
+fn by_table(policy: &Policy, line: &Line, assessment: &Assessment, mode: ShellMode) -> Decision {
+    let is_yolo = mode == ShellMode::GuardedYolo;
     match assessment.unexcused_harm(line) {
         _ if assessment.has(Concern::TooComplex) => Decision::bare(Verdict::Deny, Code::ShellTooComplex),
         Harm::Deny if is_yolo => Decision::bare(Verdict::Deny, Code::ShellHarmful),
@@ -88,9 +88,9 @@ fn by_table(policy: &Policy, line: &Line, assessment: &Assessment, mode: &str) -
         }
         Harm::Allow if !line.has_sandbox => permission::by_rules(policy, line, assessment, Code::ShellNoSandbox),
         Harm::Allow if assessment.needs == Run::Host => {
-            permission::for_the_host(policy, line, assessment, mode == "auto")
+            permission::for_the_host(policy, line, assessment, mode == ShellMode::Auto)
         }
-        Harm::Allow if mode == "ask" => permission::by_rules(policy, line, assessment, Code::ShellAskMode),
+        Harm::Allow if mode == ShellMode::Ask => permission::by_rules(policy, line, assessment, Code::ShellAskMode),
         Harm::Allow if assessment.scope == Scope::External => permission::to_widen(policy, line, assessment),
         Harm::Allow => stated(Verdict::Allow, Code::Allow, "contained", "It runs in the sandbox, which contains it."),
     }

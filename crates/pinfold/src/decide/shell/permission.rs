@@ -1,6 +1,6 @@
 //! What lets a line that would ask go ahead: the user's allow rules, the tiers of git and gh, and trusted programs.
 
-use pinfold_policy::{Kind, Policy, Ruling, Setting, Verdict};
+use pinfold_policy::{AutoApprove, Kind, Policy, Ruling, Setting, Verdict};
 use pinfold_shell::{Harm, Invocation, Reach, Role, Tier, Touch};
 
 use super::assessment::{Assessment, listing};
@@ -140,12 +140,12 @@ pub(super) fn is_trusted(policy: &Policy, line: &Line, assessment: &Assessment) 
 /// A line goes to the host unasked only if each command is inert, trusted, or a fixed shape that a tier or a rule
 /// allows on the project's own repository. `is_auto`: tiers and trusted programs count.
 pub(super) fn for_the_host(policy: &Policy, line: &Line, assessment: &Assessment, is_auto: bool) -> Decision {
-    let highest = match policy.settings.get(Setting::AutoApprove).value() {
+    let highest = match policy.settings.auto_approve() {
         _ if !is_auto => None,
-        "read" => Some(Tier::Read),
-        "local-write" => Some(Tier::LocalWrite),
-        "remote-write" => Some(Tier::RemoteWrite),
-        _ => None,
+        AutoApprove::Read => Some(Tier::Read),
+        AutoApprove::LocalWrite => Some(Tier::LocalWrite),
+        AutoApprove::RemoteWrite => Some(Tier::RemoteWrite),
+        AutoApprove::Off => None,
     };
     let passes = |(index, command): &(usize, &Invocation)| match command.role {
         _ if is_auto && is_trusted_program(policy, command) => true,

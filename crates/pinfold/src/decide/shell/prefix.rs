@@ -39,7 +39,7 @@ pub(super) fn decide(policy: &Policy, line: &Arc<str>) -> Decision {
             format!("Setting {name} changes which code runs."),
         );
     }
-    ruled(Kind::Shell, line, &policy.calls.command(command_words(line)), policy.posture.uncovered(Kind::Shell))
+    ruled(Kind::Shell, line, &policy.calls.command(command_words(line)), policy.profiles.uncovered(Kind::Shell))
 }
 
 fn steering_variable(line: &str) -> Option<&str> {

@@ -1,6 +1,6 @@
 //! The deny and ask rules that a line meets. They see through every wrapper, script and spelling.
 
-use pinfold_policy::{Access, Ground, Kind, Policy, Profile, Ruling, Verdict};
+use pinfold_policy::{Access, Kind, MatchKind, Policy, Profile, Ruling, Verdict};
 use pinfold_shell::{Invocation, Touch};
 
 use crate::decide::ruled;
@@ -15,9 +15,9 @@ pub(super) fn access_of(place: &Place) -> Access {
 /// The strictest deny or ask among the rules, if any applies.
 pub(super) fn by_rules(policy: &Policy, line: &Line) -> Option<Decision> {
     // The profiles that do not parse a line keep their own meaning of the user's rules.
-    let is_literal = !policy.posture.has(Profile::Standard) && !policy.posture.has(Profile::Open);
+    let is_literal = !policy.profiles.has(Profile::Standard) && !policy.profiles.has(Profile::Open);
     let counts = |ruling: &Ruling<'_>| {
-        ruling.ground > Ground::Granted
+        ruling.matched > MatchKind::Granted
             && (!is_literal || ruling.origin.is_some_and(|origin| origin.source.is_managed()))
     };
     let stop = |kind, name, ruling: Ruling<'_>| counts(&ruling).then(|| ruled(kind, &name, &ruling, Verdict::Allow));
@@ -40,7 +40,7 @@ pub(super) fn by_rules(policy: &Policy, line: &Line) -> Option<Decision> {
     let hosts = line.effects.hosts.iter().filter(|host| !host.starts_with('@')).flat_map(|host| {
         policy
             .network
-            .judge_entry(host, &policy.surroundings)
+            .judge_entry(host, &line.registries)
             .into_iter()
             .filter_map(move |ruling| stop(Kind::Url, host.as_str().into(), ruling))
     });

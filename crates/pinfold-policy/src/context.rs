@@ -12,7 +12,7 @@ use crate::secret::Secret;
 
 /// The project, the home folder, the environment and the command about to run.
 #[derive(Debug, Clone)]
-pub struct Surroundings {
+pub struct HostContext {
     /// The project's real path: what `./` means in a policy.
     pub project: PathBuf,
     /// The home folder's real path: what `~/` means in a policy.
@@ -29,7 +29,7 @@ pub struct Surroundings {
     pub platform: Platform,
 }
 
-impl Surroundings {
+impl HostContext {
     /// Those of this process. The project defaults to the working directory.
     pub fn of_process(project: Option<&Path>) -> Result<Self, PolicyError> {
         let project = project.unwrap_or(Path::new("."));

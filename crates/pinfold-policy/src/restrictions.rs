@@ -5,16 +5,16 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::context::HostContext;
 use crate::error::PolicyError;
 use crate::files::{Entry, Rights, Role};
 use crate::layer::{Layer, Origin, Source};
 use crate::policy::Policy;
 use crate::secret::Secret;
-use crate::surroundings::Surroundings;
 
 /// All that a step may change and reach. Whatever else the policy grants, it may only read, and every deny holds.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Enclosure {
+pub struct StepRestrictions {
     /// The real path of the project that is prepared.
     pub root: PathBuf,
     /// The step may write the project.
@@ -31,7 +31,7 @@ pub struct Enclosure {
     pub variables: Secret<Vec<(String, String)>>,
 }
 
-impl Enclosure {
+impl StepRestrictions {
     /// Takes writing out of every grant, and adds the enclosure's own.
     pub(crate) fn narrow(&self, entries: &mut Vec<Entry>) {
         let is_inside = |path: &Path| self.writes_root && path.starts_with(&self.root);
@@ -57,26 +57,26 @@ impl Enclosure {
 
 impl Policy {
     /// This policy, narrowed for one command.
-    pub fn enclosed(&self, enclosure: &Enclosure, command: Vec<OsString>) -> Result<Self, PolicyError> {
+    pub fn restricted(&self, restrictions: &StepRestrictions, command: Vec<OsString>) -> Result<Self, PolicyError> {
         let mut layers = self.layers.clone();
         for layer in layers.iter_mut().filter(|layer| !layer.source.is_managed()) {
             (layer.network.publish, layer.network.unix_sockets) = (None, None);
         }
-        for (hosts, is_unseen) in [(&enclosure.registries, false), (&enclosure.hosts, true)] {
+        for (hosts, is_unseen) in [(&restrictions.registries, false), (&restrictions.hosts, true)] {
             let mut layer = Layer::new(Source::Inline);
             layer.network.is_unseen = is_unseen;
             hosts.iter().try_for_each(|host| layer.allow_host(host, None))?;
             layers.push(layer);
         }
-        let surroundings = Surroundings { command, session: None, ..self.surroundings.clone() };
-        let mut policy = Self::compose_within(layers, surroundings, Some(enclosure))?;
-        if enclosure.is_offline {
+        let context = HostContext { command, session: None, ..self.context.clone() };
+        let mut policy = Self::compose_within(layers, context, Some(restrictions))?;
+        if restrictions.is_offline {
             policy.network.close();
         }
         policy.missing_caches.clear();
-        let variables = &mut policy.surroundings.variables;
+        let variables = &mut policy.context.variables;
         variables.remove(std::ffi::OsStr::new("SSH_AUTH_SOCK"));
-        variables.extend(enclosure.variables.iter().map(|(name, value)| (name.into(), value.into())));
+        variables.extend(restrictions.variables.iter().map(|(name, value)| (name.into(), value.into())));
         Ok(policy)
     }
 }
