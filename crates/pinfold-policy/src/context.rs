@@ -5,23 +5,29 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::PolicyError;
 use crate::platform::{Platform, real_path};
 use crate::resolve::resolve;
 use crate::secret::Secret;
 
 /// The project, the home folder, the environment and the command about to run.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct HostContext {
     /// The project's real path: what `./` means in a policy.
+    #[serde(with = "crate::stored_path")]
     pub project: PathBuf,
     /// The home folder's real path: what `~/` means in a policy.
+    #[serde(with = "crate::stored_path")]
     pub home: PathBuf,
     /// The environment that grants are discovered from, and that a confined command inherits.
+    #[serde(with = "as_pairs")]
     pub variables: Secret<BTreeMap<OsString, OsString>>,
     /// The command that tool grants are chosen for. May be empty.
     pub command: Vec<OsString>,
     /// Pinfold's own binary.
+    #[serde(with = "crate::stored_path::option")]
     pub binary: Option<PathBuf>,
     /// The id of the session that calls belong to.
     pub session: Option<String>,
@@ -98,5 +104,20 @@ impl HostContext {
             Some(Path::new(mark).components().chain(rest.components()).collect())
         };
         from(&self.project, ".").or_else(|| from(&self.home, "~")).unwrap_or_else(|| path.to_owned())
+    }
+}
+
+/// The variables are stored as a list of pairs, because the keys of a JSON object must be UTF-8.
+mod as_pairs {
+    use super::*;
+
+    type Variables = Secret<BTreeMap<OsString, OsString>>;
+
+    pub(super) fn serialize<S: serde::Serializer>(variables: &Variables, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_seq(variables.iter())
+    }
+
+    pub(super) fn deserialize<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Variables, D::Error> {
+        Ok(Secret(Vec::<(OsString, OsString)>::deserialize(input)?.into_iter().collect()))
     }
 }

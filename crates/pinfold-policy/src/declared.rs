@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::address::Address;
 
 /// The optional adviser of strict mode. It is consulted only where there is no sandbox, and can only deny.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Deserialize, JsonSchema, Serialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Classifier {
     /// An OpenAI-compatible endpoint on this machine or a private network.
@@ -44,7 +44,7 @@ impl Classifier {
 }
 
 /// A fixed command that `pinfold op run` runs on the host, in the project.
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Deserialize, JsonSchema, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Operation {
     /// What it does, for the person and the agent.

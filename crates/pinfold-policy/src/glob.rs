@@ -1,7 +1,9 @@
 //! One step of a pattern, and the wildcards `*`, `**` and `?`.
 
+use serde::{Deserialize, Serialize};
+
 /// One step of a pattern: a path component, a part of a URL, a word of a command or a name.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Segment {
     /// Exactly these bytes.
     Literal(Box<[u8]>),

@@ -1,5 +1,6 @@
 //! The model that every format is read into: one source's statements, not yet tied to a machine.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -16,14 +17,14 @@ use crate::ruling::Verdict;
 use crate::settings::Setting;
 
 /// Where a statement came from. Among equal statements, the earliest kind here is the one that is named.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Source {
     /// An administrator's file, which can only narrow.
-    Managed(Arc<Path>),
+    Managed(#[serde(with = "crate::stored_path")] Arc<Path>),
     /// The user's file.
-    User(Arc<Path>),
+    User(#[serde(with = "crate::stored_path")] Arc<Path>),
     /// The project's file, once trusted.
-    Project(Arc<Path>),
+    Project(#[serde(with = "crate::stored_path")] Arc<Path>),
     /// A flag, or a program that builds its policy.
     Inline,
     /// The project and its repository.
@@ -68,7 +69,7 @@ impl Source {
 }
 
 /// A statement as it was written, and where.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Origin {
     /// Who made it.
     pub source: Source,
@@ -89,7 +90,7 @@ impl Origin {
 
     /// A note about this statement.
     pub fn note(&self, id: &'static str, text: impl fmt::Display) -> Note {
-        Note { id, text: format!("{self} {text}"), source: self.source.file().map(Path::to_owned) }
+        Note { id: id.into(), text: format!("{self} {text}"), source: self.source.file().map(Path::to_owned) }
     }
 }
 
@@ -105,19 +106,20 @@ impl fmt::Display for Origin {
 }
 
 /// A parsed value with its origin.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Stated<T> {
     /// What was said.
     pub value: T,
     /// Where, and in which words.
+    #[serde(with = "shared")]
     pub origin: Arc<Origin>,
 }
 
 /// Something that the person should know about a policy, such as a setting that has no effect.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Note {
     /// The stable name of this kind of note.
-    pub id: &'static str,
+    pub id: Cow<'static, str>,
     /// One or two sentences.
     pub text: String,
     /// The file that it is about.
@@ -153,7 +155,7 @@ pub struct Approval {
 }
 
 /// Everything that one source states.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Layer {
     /// Whose statements these are.
     pub source: Source,
@@ -180,16 +182,18 @@ pub struct Layer {
     /// The `[network]` table.
     pub network: NetworkLists,
     /// Set by a path scope file that refuses every shell call.
-    pub shell_denied: Option<Arc<Origin>>,
+    pub shell_denied: Option<Stated<()>>,
     /// `shell.trusted`. In a managed source it is a ceiling.
     pub trusted: Option<Vec<Stated<()>>>,
     /// The `[classifier]` table.
+    #[serde(with = "exact_threshold")]
     pub classifier: Option<Stated<Classifier>>,
     /// The `[operations]` table.
     pub operations: Vec<Stated<Operation>>,
     /// What the person has approved for the command at hand.
     pub approvals: Vec<Approval>,
-    /// The verdicts that `policy test` checks.
+    /// The verdicts that `policy test` checks. A snapshot leaves them out.
+    #[serde(skip)]
     pub expectations: Vec<Stated<Expectation>>,
     /// What the file says that has no effect here.
     pub notes: Vec<Note>,
@@ -340,5 +344,36 @@ impl Layer {
         let text = format!("{} = {}", setting.name(), value.trim());
         self.settings.push(self.state(&text, line, |_| Ok((setting, setting.rank(value)?)))?);
         Ok(())
+    }
+}
+
+/// Stores the value behind an `Arc`.
+mod shared {
+    use super::*;
+
+    pub(super) fn serialize<S: serde::Serializer>(origin: &Origin, out: S) -> Result<S::Ok, S::Error> {
+        origin.serialize(out)
+    }
+
+    pub(super) fn deserialize<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Arc<Origin>, D::Error> {
+        Origin::deserialize(input).map(Arc::new)
+    }
+}
+
+/// Stores the bits of the threshold too: serde_json may round a long decimal, which would change the policy's digest.
+mod exact_threshold {
+    use super::*;
+
+    type Table = Option<Stated<Classifier>>;
+
+    pub(super) fn serialize<S: serde::Serializer>(table: &Table, out: S) -> Result<S::Ok, S::Error> {
+        table.as_ref().map(|table| (table, table.value.deny_threshold.to_bits())).serialize(out)
+    }
+
+    pub(super) fn deserialize<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Table, D::Error> {
+        Ok(Option::<(Stated<Classifier>, u64)>::deserialize(input)?.map(|(mut table, bits)| {
+            table.value.deny_threshold = f64::from_bits(bits);
+            table
+        }))
     }
 }

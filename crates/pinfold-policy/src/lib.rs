@@ -32,7 +32,7 @@ mod ruling;
 mod secret;
 mod settings;
 pub mod sources;
-mod stored_path;
+pub mod stored_path;
 
 pub use address::Address;
 pub use automatic::{Cache, Loan, RUNTIME_BASE, SCRATCH};
@@ -49,7 +49,7 @@ pub use lint::lint;
 pub use mistakes::mistakes;
 pub use network::{Allowance, HostPattern, NetworkLists, NetworkPolicy, Registries, is_private, normal_host};
 pub use platform::{Platform, fold, forms_of, real_path};
-pub use policy::Policy;
+pub use policy::{Policy, Snapshot};
 pub use profile::{ActiveProfiles, Profile};
 pub use resolve::{Resolution, is_within, lexical, resolve, resolve_with};
 pub use restrictions::StepRestrictions;

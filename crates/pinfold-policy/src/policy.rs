@@ -4,6 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::automatic::{self, Cache};
 use crate::calls::CallRules;
 use crate::context::HostContext;
@@ -13,7 +15,7 @@ use crate::environment::is_removed;
 use crate::error::PolicyError;
 use crate::files::{FilePolicy, stated_entries};
 use crate::git::Repository;
-use crate::layer::{Layer, Note, Origin, Stated};
+use crate::layer::{Layer, Note, Origin, Source, Stated};
 use crate::network::NetworkPolicy;
 use crate::profile::{ActiveProfiles, Profile};
 use crate::restrictions::StepRestrictions;
@@ -47,6 +49,30 @@ pub struct Policy {
     pub stand_ins: Secret<Vec<(PathBuf, String)>>,
     /// What was left out or has no effect, and why.
     pub notes: Vec<Note>,
+    /// For a step of preparation: its restrictions, and the context before the step's variables were set.
+    step: Option<Box<(StepRestrictions, HostContext)>>,
+}
+
+/// The inputs of a [`Policy`], for another process of the same binary. It holds the environment, secrets included, and
+/// its format may change with any release: pass it through a pipe, and do not store it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Snapshot {
+    /// What the sources state.
+    pub layers: Vec<Layer>,
+    /// What the policy is composed for.
+    pub context: HostContext,
+    /// Set if the policy came from [`Policy::restricted`].
+    pub restrictions: Option<StepRestrictions>,
+}
+
+impl Snapshot {
+    /// Composes the policy again. No policy file is read, but the automatic grants are discovered anew.
+    pub fn compose(self) -> Result<Policy, PolicyError> {
+        match self.restrictions {
+            Some(restrictions) => Policy::compose_step(self.layers, self.context, restrictions),
+            None => Policy::compose(self.layers, self.context),
+        }
+    }
 }
 
 impl Policy {
@@ -55,7 +81,51 @@ impl Policy {
         Self::compose_within(layers, context, None)
     }
 
-    pub(crate) fn compose_within(
+    /// This policy, narrowed for one command.
+    pub fn restricted(&self, restrictions: &StepRestrictions, command: Vec<OsString>) -> Result<Self, PolicyError> {
+        let mut layers = self.layers.clone();
+        for layer in layers.iter_mut().filter(|layer| !layer.source.is_managed()) {
+            (layer.network.publish, layer.network.unix_sockets) = (None, None);
+        }
+        for (hosts, is_unseen) in [(&restrictions.registries, false), (&restrictions.hosts, true)] {
+            let mut layer = Layer::new(Source::Inline);
+            layer.network.is_unseen = is_unseen;
+            hosts.iter().try_for_each(|host| layer.allow_host(host, None))?;
+            layers.push(layer);
+        }
+        let context = HostContext { command, session: None, ..self.context.clone() };
+        Self::compose_step(layers, context, restrictions.clone())
+    }
+
+    fn compose_step(
+        layers: Vec<Layer>,
+        context: HostContext,
+        restrictions: StepRestrictions,
+    ) -> Result<Self, PolicyError> {
+        let mut policy = Self::compose_within(layers, context, Some(&restrictions))?;
+        if restrictions.is_offline {
+            policy.network.close();
+        }
+        policy.missing_caches.clear();
+        // The step's variables are set only now, so that no grant is discovered from them.
+        let host_context = policy.context.clone();
+        let variables = &mut policy.context.variables;
+        variables.remove(OsStr::new("SSH_AUTH_SOCK"));
+        variables.extend(restrictions.variables.iter().map(|(name, value)| (name.into(), value.into())));
+        policy.step = Some(Box::new((restrictions, host_context)));
+        Ok(policy)
+    }
+
+    /// What another process needs to compose this policy again.
+    pub fn snapshot(&self) -> Snapshot {
+        let layers = self.layers.clone();
+        match self.step.as_deref().cloned() {
+            Some((restrictions, context)) => Snapshot { layers, context, restrictions: Some(restrictions) },
+            None => Snapshot { layers, context: self.context.clone(), restrictions: None },
+        }
+    }
+
+    fn compose_within(
         layers: Vec<Layer>,
         context: HostContext,
         restrictions: Option<&StepRestrictions>,
@@ -103,6 +173,7 @@ impl Policy {
             missing_caches,
             stand_ins,
             notes,
+            step: None,
         })
     }
 
@@ -113,7 +184,7 @@ impl Policy {
 
     /// The statement that refuses every shell call, if there is one.
     pub fn shell_denied(&self) -> Option<&Arc<Origin>> {
-        self.layers.iter().filter_map(|layer| layer.shell_denied.as_ref()).min()
+        self.layers.iter().filter_map(|layer| layer.shell_denied.as_ref()).map(|denied| &denied.origin).min()
     }
 
     /// The variables that a confined command does not get.
@@ -172,3 +243,6 @@ fn managed_grant_notes(layer: &Layer) -> impl Iterator<Item = Note> {
     let grants = grants.chain(layer.operations.iter().map(|operation| &operation.origin));
     grants.map(|origin| origin.note("ignored", "is ignored: a managed source grants nothing."))
 }
+
+#[cfg(all(test, unix))]
+mod tests;

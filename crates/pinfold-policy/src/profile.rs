@@ -2,12 +2,14 @@
 
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+
 use crate::layer::{Layer, Note, Source};
 use crate::rule::Kind;
 use crate::ruling::Verdict;
 
 /// The stance that a policy starts from.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Profile {
     /// No automatic grants; whatever no rule allows is denied, and nothing ever asks.

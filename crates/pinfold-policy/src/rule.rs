@@ -1,5 +1,7 @@
 //! The `Kind(argument)` rule.
 
+use serde::{Deserialize, Serialize};
+
 use crate::address;
 use crate::calls::command_words;
 use crate::files::{Access, PathPattern};
@@ -10,7 +12,7 @@ use crate::ruling::Verdict;
 pub(crate) const END_OF_COMMAND: &str = "$";
 
 /// What a rule is about.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Kind {
     /// Reading, listing or searching files.
     Read,
@@ -46,7 +48,7 @@ impl From<Access> for Kind {
 }
 
 /// What a rule matches.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Subject {
     /// Paths, still to be tied to a project and a home folder.
     Path(PathPattern),
@@ -55,7 +57,7 @@ pub enum Subject {
 }
 
 /// A parsed rule.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rule {
     /// `!` denies, `?` asks, a bare rule allows.
     pub verdict: Verdict,

@@ -89,7 +89,7 @@ impl Found<'_> {
                 self.grant_tool(Rights::READ, &path, &origin);
             } else {
                 let text = format!("{} is not granted, because it may hold a credential.", path.display());
-                self.notes.push(Note { id: "credential-not-granted", text, source: None });
+                self.notes.push(Note { id: "credential-not-granted".into(), text, source: None });
             }
         }
         let writable = caches.into_iter().map(|cache| (cache, false)).chain(locks.into_iter().map(|lock| (lock, true)));
@@ -166,7 +166,7 @@ impl Found<'_> {
             return !SYSTEM_TREES.iter().any(|tree| is_within(real, tree.as_ref()));
         };
         let text = format!("{} is not granted for {origin}: {cause}.", path.display());
-        self.notes.push(Note { id: "tool-not-granted", text, source: None });
+        self.notes.push(Note { id: "tool-not-granted".into(), text, source: None });
         false
     }
 

@@ -30,7 +30,7 @@ impl Found<'_> {
                 "{} is not granted as the project, because it holds whole home folders. Work in a folder beneath it.",
                 project.display()
             );
-            self.notes.push(Note { id: "project-not-granted", text, source: None });
+            self.notes.push(Note { id: "project-not-granted".into(), text, source: None });
         } else {
             self.grant(Rights::BOTH, project.clone(), &origin("the project"));
         }
@@ -47,7 +47,7 @@ impl Found<'_> {
                          If it is yours, add it to filesystem.read_write.",
                         repository.top.join(".git").display()
                     );
-                    self.notes.push(Note { id: "git-folder-not-granted", text, source: None });
+                    self.notes.push(Note { id: "git-folder-not-granted".into(), text, source: None });
                 }
             }
         }
@@ -74,7 +74,7 @@ impl Found<'_> {
                 Some((text, resolution)) => {
                     let note =
                         format!("{} holds a credential, so confined commands get a copy without it.", path.display());
-                    self.notes.push(Note { id: "credential-not-granted", text: note, source: None });
+                    self.notes.push(Note { id: "credential-not-granted".into(), text: note, source: None });
                     self.links.extend(resolution.links);
                     self.stand_ins.push((resolution.real, text));
                 }

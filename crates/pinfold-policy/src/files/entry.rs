@@ -20,7 +20,7 @@ pub enum Access {
 }
 
 /// A set of accesses.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rights {
     /// Reading is in the set.
     pub read: bool,

@@ -2,13 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use crate::glob::Segment;
 use crate::platform::Platform;
 
 /// A path pattern that is not tied to a project or a home folder yet.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PathPattern {
     /// The part before the first wildcard. It may start with `~`; a relative one is in the project.
+    #[serde(with = "crate::stored_path")]
     pub(crate) root: PathBuf,
     pub(crate) tail: Vec<Segment>,
     /// It starts with `**`.

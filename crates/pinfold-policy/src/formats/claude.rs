@@ -36,7 +36,7 @@ pub(super) fn read(root: &Node<'_>, layer: &mut Layer) -> Result<(), PolicyError
         for item in member.items()? {
             let text = item.text()?;
             if mark == "!" && ["Bash", "Bash(*)"].contains(&text) {
-                layer.shell_denied = Some(layer.origin(text, item.line()));
+                layer.shell_denied = Some(Stated { value: (), origin: layer.origin(text, item.line()) });
                 continue;
             }
             let (rules, difference) = translate(text, !mark.is_empty());

@@ -298,7 +298,8 @@ impl Reader<'_> {
             return Err(PolicyError::new(cause).at_line(self.line(mode)));
         }
         let denied = table.deny.as_ref().filter(|deny| *deny.0.get_ref());
-        self.layer.shell_denied = denied.map(|deny| self.layer.origin("shell.deny = true", self.line(deny)));
+        self.layer.shell_denied =
+            denied.map(|deny| Stated { value: (), origin: self.layer.origin("shell.deny = true", self.line(deny)) });
         self.layer.trusted = table.trusted.is_some().then(|| self.texts(table.trusted));
         for Stated { origin, .. } in self.layer.trusted.iter().flatten() {
             let family = origin.text.trim_end_matches(|character: char| character.is_ascii_digit() || character == '.');

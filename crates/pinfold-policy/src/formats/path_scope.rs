@@ -3,7 +3,7 @@
 use super::json::Node;
 use crate::error::PolicyError;
 use crate::files::{PathPattern, Rights};
-use crate::layer::Layer;
+use crate::layer::{Layer, Stated};
 use crate::profile::Profile;
 
 const MAX_ENTRIES: usize = 128;
@@ -27,7 +27,9 @@ pub(super) fn read(root: &Node<'_>, layer: &mut Layer) -> Result<(), PolicyError
     if let Some(scope) = root.get("shell_scope")? {
         match scope.text()?.to_ascii_lowercase().as_str() {
             "unscoped" => {}
-            "deny" => layer.shell_denied = Some(layer.origin("shell_scope: deny", scope.line())),
+            "deny" => {
+                layer.shell_denied = Some(Stated { value: (), origin: layer.origin("shell_scope: deny", scope.line()) })
+            }
             _ => return Err(scope.error("must be `unscoped` or `deny`")),
         }
     }

@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 
+use serde::{Deserialize, Serialize};
 use url::Host;
 
 /// What every spelling of this machine's usual loopback address comes to.
@@ -48,14 +49,14 @@ pub fn is_private(address: IpAddr) -> bool {
 }
 
 /// `host`, `*.domain` or `*`, each with an optional `:port` or `:*`.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HostPattern {
     /// A whole host; or an ending that starts with a dot; or empty, for every host.
     name: String,
     port: Port,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 enum Port {
     Unstated,
     One(u16),

@@ -6,6 +6,8 @@ mod presets;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 pub use self::host::{HostPattern, is_private, normal_host};
 use crate::context::HostContext;
 use crate::layer::{Layer, Note, Stated};
@@ -14,19 +16,21 @@ use crate::ruling::{MatchKind, Ruling};
 use crate::secret::Secret;
 
 /// One entry of `network.allow`, as it is written.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Allowance {
     /// Hosts, and perhaps a port.
     Hosts(HostPattern),
     /// The registries of a package ecosystem, such as `@npm`.
-    Preset(&'static str),
+    Preset(String),
 }
 
 impl Allowance {
     /// Parses an entry. The error is the cause alone.
     pub fn parse(text: &str) -> Result<Self, String> {
-        text.strip_prefix('@')
-            .map_or_else(|| HostPattern::parse(text).map(Self::Hosts), |name| presets::named(name).map(Self::Preset))
+        match text.strip_prefix('@') {
+            Some(name) => Ok(Self::Preset(presets::named(name)?.to_owned())),
+            None => HostPattern::parse(text).map(Self::Hosts),
+        }
     }
 }
 
@@ -49,7 +53,7 @@ impl Registries {
 }
 
 /// The `[network]` table of one source. In a managed one, each list but `deny` is a ceiling.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "each is named after its key in the policy file")]
 pub struct NetworkLists {
     pub allow: Option<Vec<Stated<Allowance>>>,
@@ -183,7 +187,7 @@ impl NetworkPolicy {
         let patterns = match Allowance::parse(entry) {
             Ok(Allowance::Hosts(pattern)) => vec![pattern],
             Ok(Allowance::Preset(name)) => {
-                registries.0.get(name).cloned().unwrap_or_else(|| presets::usual_hosts(name))
+                registries.0.get(name.as_str()).cloned().unwrap_or_else(|| presets::usual_hosts(&name))
             }
             Err(_) => return vec![Ruling::UNCOVERED],
         };

@@ -8,13 +8,15 @@ use std::borrow::Cow;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 pub use self::names::{fold, forms_of};
 
 /// Where macOS mounts the volume that also shows at `/Users`, `/private` and the like.
 const DATA_VOLUME: &str = "/System/Volumes/Data";
 
 /// The operating system that a policy is composed for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Platform {
     /// Linux, and any other Unix.
     Linux,

@@ -77,8 +77,11 @@ pub fn project_layers(context: &HostContext) -> Result<Vec<Layer>, PolicyError> 
     let mut layers = Vec::new();
     for file in candidates(context) {
         let trusted = trusted_text(&record_of(&file, context))?;
-        let warning =
-            |id, text: &str| Note { id, text: format!("{} {text}", file.display()), source: Some(file.clone()) };
+        let warning = |id: &'static str, text: &str| Note {
+            id: id.into(),
+            text: format!("{} {text}", file.display()),
+            source: Some(file.clone()),
+        };
         let (mut layer, note) = match trusted {
             None if !is_present(&file) => continue,
             None => {
