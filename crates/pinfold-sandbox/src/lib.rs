@@ -6,6 +6,9 @@
 
 #[cfg(target_os = "linux")]
 mod git_index;
+#[cfg(unix)]
+#[expect(unsafe_code, reason = "it runs before `main`, and asks the loader")]
+pub mod helper;
 #[cfg(target_os = "linux")]
 mod layout;
 #[cfg(target_os = "linux")]
@@ -16,6 +19,7 @@ mod macos;
 mod outcome;
 #[cfg(any(not(target_os = "linux"), test))]
 mod portable;
+mod scratch;
 #[cfg(unix)]
 mod unix;
 #[cfg(not(any(target_os = "linux", target_os = "macos")))]
@@ -36,6 +40,7 @@ pub use outcome::{Attempt, Block, Enforcement, Gap, Outcome, SandboxError};
 use pinfold_policy::Policy;
 #[cfg(not(target_os = "linux"))]
 pub use portable::{Description, Layout, Session};
+pub use scratch::ScratchDir;
 
 #[cfg(target_os = "linux")]
 use self::linux as system;
@@ -66,6 +71,11 @@ pub struct Plan<'a> {
     pub attachment: Option<SessionAttachment<'a>>,
     /// The key that git may sign with.
     pub signing: Option<Signing>,
+    /// When this becomes readable or hangs up, every process of the command is killed and the status is 137.
+    ///
+    /// With it, [`run`] returns only once the sandbox is gone, unless jobs live on in a session. This process then does
+    /// not stop when the command stops, since it could not cancel while stopped.
+    pub cancel: Option<Stream>,
 }
 
 /// A command's stay in a session, where its background jobs outlive it.
@@ -91,6 +101,11 @@ pub struct Signing {
 pub fn run(plan: Plan<'_>) -> Result<Outcome, SandboxError> {
     if plan.command.is_empty() {
         return Err(SandboxError::new("there is no command to run"));
+    }
+    #[cfg(unix)]
+    if let Some(cancel) = &plan.cancel {
+        use outcome::Step;
+        rustix::io::fcntl_setfd(cancel, rustix::io::FdFlags::CLOEXEC).step("keep a descriptor from the command")?;
     }
     system::run(plan)
 }
@@ -132,4 +147,23 @@ pub fn status_of(status: std::process::ExitStatus) -> u8 {
         return 128 + signal as u8;
     }
     status.code().map_or(1, |code| u8::try_from(code).unwrap_or(1))
+}
+
+/// Registers a `fn() -> u8` as what a helper process runs: see the `helper` module. Invoke it once in a program.
+#[macro_export]
+macro_rules! helper_main {
+    ($main:path) => {
+        #[cfg(unix)]
+        const _: () = {
+            extern "C" fn constructor() {
+                // SAFETY: this is a constructor.
+                unsafe { $crate::helper::enter($main) }
+            }
+            // The priority puts it after the standard library's constructor, and before the program's own.
+            #[used]
+            #[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func,mod_init_funcs"))]
+            #[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".init_array.00200"))]
+            static CONSTRUCTOR: extern "C" fn() = constructor;
+        };
+    };
 }

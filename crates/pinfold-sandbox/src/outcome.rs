@@ -1,13 +1,15 @@
 //! How a confined command ended, or why it never started.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fmt;
+use std::sync::{Mutex, PoisonError};
 
 use pinfold_policy::Access;
 use serde::{Deserialize, Serialize};
 
 /// How a confined command ended.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Outcome {
     /// Its exit status: 128 plus the number of a fatal signal, 126 if it could not be run, 127 if it was not found.
     pub status: u8,
@@ -23,6 +25,10 @@ pub struct Outcome {
     pub shortfalls: Vec<SandboxError>,
 }
 
+/// The status of a cancelled command: that of a process ended by `SIGKILL`.
+#[cfg(unix)]
+pub(crate) const CANCELLED: u8 = 137;
+
 /// Something that the sandbox does not hold on this host.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -33,8 +39,33 @@ pub struct Gap {
     pub text: &'static str,
 }
 
+impl<'de> Deserialize<'de> for Gap {
+    fn deserialize<D: serde::Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Fields {
+            id: String,
+            text: String,
+        }
+        let Fields { id, text } = Fields::deserialize(source)?;
+        Ok(Self { id: intern(id), text: intern(text) })
+    }
+}
+
+/// Keeps each distinct text for the life of the process. There are only as many as Pinfold has gaps.
+fn intern(text: String) -> &'static str {
+    static KNOWN: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(found) = known.get(text.as_str()) {
+        return found;
+    }
+    let text = text.leak();
+    known.insert(text);
+    text
+}
+
 /// The mechanism that holds a confined command.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Enforcement {
     /// Linux namespaces, with Landlock and the gate.

@@ -140,6 +140,7 @@ impl Command {
             stands_in,
             attachment,
             signing,
+            cancel: None,
         });
         let pinfold_sandbox::Outcome { status, not_started, enforcement, blocks, not_held, shortfalls } =
             outcome.map_err(Failure::Sandbox)?;

@@ -2,10 +2,11 @@
 
 use std::cell::OnceCell;
 use std::net::TcpListener;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 use std::sync::Arc;
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use pinfold_policy::{Access, Policy, resolve};
 use rustix::process::setpgid;
@@ -18,7 +19,7 @@ use super::processes;
 use super::supervisor::JOB_CONTROL;
 use super::sys::{SignalQueue, start_copy, stop_once};
 use crate::SessionAttachment;
-use crate::outcome::{Attempt, Block, Gap, SandboxError, Step};
+use crate::outcome::{Attempt, Block, CANCELLED, Gap, SandboxError, Step};
 use crate::unix::blocks::SeenBlocks;
 
 /// How a try at running the command has ended.
@@ -35,23 +36,40 @@ pub(super) struct Follower<'a> {
     dialer: OnceCell<Arc<Dialer>>,
     dials: Vec<JoinHandle<()>>,
     seen: SeenBlocks,
+    blocks: Vec<Block>,
 }
 
 impl<'a> Follower<'a> {
     pub(super) fn new(channel: &'a Channel, policy: &'a Policy, ports: &'a [u16]) -> Self {
-        Self { channel, policy, ports, dialer: OnceCell::new(), dials: Vec::new(), seen: SeenBlocks::default() }
+        Self {
+            channel,
+            policy,
+            ports,
+            dialer: OnceCell::new(),
+            dials: Vec::new(),
+            seen: SeenBlocks::default(),
+            blocks: Vec::new(),
+        }
     }
 
+    /// Serves init until the command ends. Returns `None` as soon as `cancel` is ready.
     pub(super) fn follow(
         &mut self,
         signals: &SignalQueue,
         published: &[(u16, TcpListener)],
         attachment: Option<SessionAttachment<'_>>,
-    ) -> Result<Ending, SandboxError> {
-        let (mut blocks, mut stops, channel) = (Vec::new(), 0, self.channel);
-        let watched: Vec<_> = published.iter().map(|(_, listener)| listener.as_fd()).chain([signals.as_fd()]).collect();
+        cancel: Option<BorrowedFd<'_>>,
+    ) -> Result<Option<Ending>, SandboxError> {
+        let (mut stops, channel) = (0, self.channel);
+        let watched: Vec<_> =
+            published.iter().map(|(_, listener)| listener.as_fd()).chain([signals.as_fd()]).chain(cancel).collect();
         let failure = loop {
-            if let Some(ready) = channel.wait_with(&watched) {
+            let ready = channel.wait_with(&watched);
+            // Checked by itself, so that a flood of events cannot put it off.
+            if cancel.is_some_and(|cancel| crate::unix::is_ready(cancel, Duration::ZERO)) {
+                return Ok(None);
+            }
+            if let Some(ready) = ready {
                 match published.get(ready) {
                     Some((port, listener)) => listener
                         .accept()
@@ -68,11 +86,11 @@ impl<'a> Follower<'a> {
                 }
                 Some((Event::Ended { status, not_started, lingers }, _)) => {
                     attachment.filter(|_| lingers).map_or(Ok(()), |attachment| self.leave_attendant(attachment))?;
-                    return Ok(Ending::Ran { status, not_started, blocks, overflow: self.seen.overflow() });
+                    return Ok(Some(self.ending(status, not_started)));
                 }
                 Some((Event::Failed(error), _)) => break error,
-                Some((Event::Lacking(lack, error), _)) => return Ok(Ending::Lacking(lack, error)),
-                Some((event, along)) => blocks.extend(self.serve(event, along)),
+                Some((Event::Lacking(lack, error), _)) => return Ok(Some(Ending::Lacking(lack, error))),
+                Some((event, along)) => self.serve_and_list(event, along),
                 None if attachment.is_some() => {
                     break SandboxError::new(
                         "the session was ended or the command's gate was killed, and the command with it",
@@ -83,9 +101,28 @@ impl<'a> Follower<'a> {
         };
         // There is no outcome to carry them. In a session a command can kill its own gate, which must not hide them.
         if let Some(attachment) = attachment {
-            blocks.into_iter().for_each(attachment.on_late_block);
+            self.blocks.drain(..).for_each(attachment.on_late_block);
         }
         Err(failure)
+    }
+
+    /// Collects the blocks that a killed init had already sent.
+    pub(super) fn finish_cancelled(&mut self) -> Ending {
+        while let Some((event, along)) = self.channel.receive_with() {
+            if !matches!(event, Event::Dial { .. }) {
+                self.serve_and_list(event, along);
+            }
+        }
+        self.ending(CANCELLED, None)
+    }
+
+    fn ending(&mut self, status: u8, not_started: Option<String>) -> Ending {
+        Ending::Ran { status, not_started, blocks: std::mem::take(&mut self.blocks), overflow: self.seen.overflow() }
+    }
+
+    fn serve_and_list(&mut self, event: Event, along: Option<OwnedFd>) {
+        let block = self.serve(event, along);
+        self.blocks.extend(block);
     }
 
     /// Leaves a copy of this process to serve the background jobs. They end if it is killed.

@@ -88,7 +88,7 @@ impl<'a> Init<'a> {
             name_server: name_server.map(|socket| (&*names, socket)),
             signing: self.signer.as_ref().map(|(signer, _)| *signer).zip(signing),
             belongings: self.belongings,
-            reports_stops: plan.stands_in,
+            reports_stops: plan.stands_in && plan.cancel.is_none(),
             is_in_session: session.is_some(),
             has_namespaces,
         };

@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 
 use pinfold_policy::Policy;
-use rustix::process::{WaitOptions, getpgrp, getpid, test_kill_process_group, waitpid};
+use rustix::process::{Signal, WaitOptions, getpgrp, getpid, kill_process, test_kill_process_group, waitpid};
 use rustix::termios::{tcgetpgrp, tcsetpgrp};
 
 use super::channel::{Channel, Lack};
@@ -16,7 +16,7 @@ use super::processes::Identity;
 use super::session::Membership;
 use super::signing::{self, Signer};
 use super::sys::{SignalQueue, Signals, group_of, start_in_namespaces, tell_outer_gate};
-use super::warden::{Belongings, Warden, private_name};
+use super::warden::{Belongings, Warden};
 use super::{diagnosis, gaps};
 use crate::Plan;
 use crate::layout::{Layout, Means};
@@ -86,7 +86,8 @@ fn arrange(plan: &Plan<'_>, means: Means, signs: bool) -> Result<(Layout, Belong
         (Layout::in_namespaces(plan.policy, means), Belongings::default(), signing::SOCKET.into())
     } else {
         let shared = plan.attachment.and_then(|attachment| attachment.session.description.scratch.clone());
-        let (own, for_signing) = (shared.is_none().then(private_name), signs.then(private_name));
+        let (own, for_signing) =
+            (shared.is_none().then(crate::scratch::unused_path), signs.then(crate::scratch::unused_path));
         let layout = Layout::in_place(plan.policy, means, shared.or(own.clone()).unwrap_or_default());
         let socket = for_signing.as_ref().map(|folder| folder.join("agent")).unwrap_or_default();
         let belongings = Belongings(own.into_iter().chain(for_signing).collect());
@@ -143,7 +144,22 @@ fn attempt(plan: &Plan<'_>, means: Means, stdio: &mut [Option<OwnedFd>; 3]) -> R
     };
     let signals =
         SignalQueue::of(&if stands_in { forwarded_signals() } else { Signals::of([]) }).step("watch for signals")?;
-    let ending = Follower::new(&channel, policy, &ports).follow(&signals, &published, attachment);
+    let cancel = plan.cancel.as_ref().map(AsFd::as_fd);
+    let mut follower = Follower::new(&channel, policy, &ports);
+    let ending = follower.follow(&signals, &published, attachment, cancel);
+    let is_cancelled = matches!(ending, Ok(None));
+    let ending = match ending.transpose() {
+        Some(ending) => ending,
+        None => {
+            // The command may have stopped init, so init is killed and not asked. Without namespaces `first` is the
+            // reaper, which does that when the channel is shut down.
+            if means.has_namespaces {
+                let _ = kill_process(first, Signal::KILL);
+            }
+            let _ = rustix::net::shutdown(&channel, rustix::net::Shutdown::Write);
+            Ok(follower.finish_cancelled())
+        }
+    };
 
     if had_terminal {
         reclaim_terminal();
@@ -154,9 +170,13 @@ fn attempt(plan: &Plan<'_>, means: Means, stdio: &mut [Option<OwnedFd>; 3]) -> R
         while has_run && signals.take().is_some() {}
         signal_mask.set_mask();
     }
-    if !(stands_in && has_run) {
+    let must_wait = is_cancelled || (cancel.is_some() && attachment.is_none());
+    if must_wait || !(stands_in && has_run) {
         drop(channel);
         let _ = rustix::io::retry_on_intr(|| waitpid(Some(first), WaitOptions::empty()));
+    }
+    if is_cancelled && let Some(attachment) = attachment {
+        attachment.session.wait_for_orphans();
     }
     ending
 }

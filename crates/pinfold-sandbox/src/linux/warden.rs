@@ -3,11 +3,8 @@
 //!
 //! It leaves the caller's process group and session, so that a signal to either does not take it along.
 
-use std::fs;
-use std::hash::{BuildHasher, RandomState};
 use std::os::fd::BorrowedFd;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Result as SysResult, retry_on_intr};
@@ -15,54 +12,29 @@ use rustix::process::{Pid, PidfdFlags, getpid, pidfd_open, set_child_subreaper, 
 
 use super::{processes, sys};
 use crate::outcome::{SandboxError, Step};
+use crate::scratch;
 
 /// The private folders that a sandbox has on the host, and must not leave there.
 #[derive(Debug, Default)]
 pub(super) struct Belongings(pub(super) Vec<PathBuf>);
 
-/// A name for a private folder, which nobody can guess.
-pub(super) fn private_name() -> PathBuf {
-    // In a repository, `git add` would take it along.
-    let is_in_repository = |folder: &PathBuf| folder.ancestors().any(|above| above.join(".git").exists());
-    let folder = std::env::temp_dir().canonicalize().ok().filter(|folder| !is_in_repository(folder));
-    let folder = folder.unwrap_or_else(|| pinfold_policy::SCRATCH.into());
-    folder.join(format!("pinfold-{:016x}", RandomState::new().hash_one(getpid())))
-}
-
 impl Belongings {
     pub(super) fn make(&self) -> Result<(), SandboxError> {
-        self.0.iter().try_for_each(|folder| {
-            let made = fs::DirBuilder::new().mode(0o700).create(folder).step(format_args!("make {}", folder.display()));
-            made.map_err(|error| error.with_fix("Set TMPDIR to a folder that you can write to."))
-        })
-    }
-
-    /// Only once no confined process is left, which could swap a link in.
-    pub(super) fn remove(&self) {
         for folder in &self.0 {
-            let is_there = |error: std::io::Error| error.kind() != std::io::ErrorKind::NotFound;
-            if fs::remove_dir(folder).is_err_and(is_there) && fs::remove_dir_all(folder).is_err() {
-                open_up(folder);
-                let _ = fs::remove_dir_all(folder);
-            }
+            let made = scratch::create(folder).step(format_args!("make {}", folder.display()));
+            made.map_err(|error| error.with_fix("Set TMPDIR to a folder that you can write to."))?;
         }
+        Ok(())
     }
-}
 
-/// Go, for one, leaves folders that their owner may not write to.
-fn open_up(top: &Path) {
-    let mut pending = vec![top.to_owned()];
-    while let Some(folder) = pending.pop() {
-        if folder.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-            let _ = fs::set_permissions(&folder, fs::Permissions::from_mode(0o700));
-            pending.extend(fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()));
-        }
+    pub(super) fn remove(&self) {
+        self.0.iter().for_each(|folder| scratch::remove(folder));
     }
 }
 
 pub(super) struct Warden<'a> {
     pub(super) belongings: &'a Belongings,
-    /// Closed last, so that whoever holds its other end can wait for all of this.
+    /// The sandbox ends when its other end is shut down. Closed last, so that the launcher can wait for the clean-up.
     pub(super) line: BorrowedFd<'a>,
     /// The sandbox also ends when this hangs up.
     pub(super) lifeline: Option<BorrowedFd<'a>>,
@@ -80,7 +52,7 @@ impl Warden<'_> {
             let _ = std::env::set_current_dir("/");
             processes::rename(c"sandbox-warden");
             if let Ok(ended) = pidfd_open(first, PidfdFlags::empty()) {
-                let mut watched = vec![PollFd::new(&ended, PollFlags::IN)];
+                let mut watched = vec![PollFd::new(&ended, PollFlags::IN), PollFd::new(&self.line, PollFlags::RDHUP)];
                 watched.extend(self.lifeline.map(|line| PollFd::from_borrowed_fd(line, PollFlags::IN)));
                 let _ = retry_on_intr(|| poll(&mut watched, None));
             }

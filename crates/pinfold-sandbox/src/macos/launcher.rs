@@ -1,48 +1,60 @@
 //! The part that stays outside: starts the command under its profile, serves it, and clears up after it.
 
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
-use std::os::unix::fs::PermissionsExt;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 use std::{fs, io};
 
-use pinfold_policy::{Policy, real_path};
+use pinfold_policy::Policy;
 use rustix::process::{Pid, Signal, getpgrp, kill_process};
 use rustix::termios::tcgetpgrp;
-use tempfile::TempDir;
 
 use super::environment::environment;
 use super::profile::{Fittings, mark_of, profile};
 use super::proxy::{self, Witness};
 use super::{GAPS, is_own_folder, sys};
-use crate::outcome::Step;
+use crate::outcome::{CANCELLED, Step};
 use crate::unix::caches::create_needed_caches;
 use crate::unix::dial::Dialer;
 use crate::unix::relay::{drain, in_background};
 use crate::unix::signing::Signer;
-use crate::{Enforcement, Outcome, Plan, SandboxError};
+use crate::{Enforcement, Outcome, Plan, SandboxError, ScratchDir};
 
 /// The first thing to run under the profile. It tells a profile that was refused from a command that failed.
 const STARTER: &str = r#"echo >> "$0" && exec "$@""#;
 /// A process can fork while it is being ended, so they are looked for again.
 const MAX_SWEEPS: usize = 100;
 
-/// Not in the user's own temporary folder, whose path is too long for a socket beneath it.
-pub(super) fn private_folder() -> Result<TempDir, SandboxError> {
-    let mut builder = tempfile::Builder::new();
-    builder.prefix("pinfold-").rand_bytes(12).permissions(fs::Permissions::from_mode(0o700));
-    real_path("/tmp".as_ref()).and_then(|folder| builder.tempdir_in(folder)).step("make a private folder")
+/// How often a command that can be cancelled is checked for having ended.
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
+
+pub(super) fn private_folder() -> Result<ScratchDir, SandboxError> {
+    ScratchDir::new().step("make a private folder")
+}
+
+/// Kills every process whose profile has the mark of this private folder.
+fn kill_marked(folder: &Path) {
+    for _ in 0..MAX_SWEEPS {
+        let left = sys::marked_processes(&mark_of(folder));
+        if left.is_empty() {
+            return;
+        }
+        for process in left {
+            let _ = kill_process(process, Signal::KILL);
+        }
+    }
 }
 
 /// Ends every process that has this scratch folder, and removes it.
 pub(crate) fn clear(scratch: &Path) {
-    let rounds = std::iter::repeat_with(|| sys::marked_processes(&mark_of(scratch))).take(MAX_SWEEPS);
-    rounds.take_while(|left| !left.is_empty()).flatten().for_each(|process| _ = kill_process(process, Signal::KILL));
+    kill_marked(scratch);
     if is_own_folder(scratch) {
-        let _ = fs::remove_dir_all(scratch);
+        crate::scratch::remove(scratch);
     }
 }
 
@@ -51,7 +63,7 @@ pub(super) fn run(sandbox_exec: &Path, plan: Plan<'_>, shared: Option<PathBuf>) 
     let policy = plan.policy;
     create_needed_caches(policy);
     let own = shared.is_none().then(private_folder).transpose()?;
-    let scratch = own.as_ref().map(TempDir::path).or(shared.as_deref()).unwrap_or(Path::new(""));
+    let scratch = own.as_ref().map(ScratchDir::path).or(shared.as_deref()).unwrap_or(Path::new(""));
     let (desk, witness) = (private_folder()?, Witness::default());
     let (_proxy, proxy_port) = open_proxy(policy, &witness).step("start the proxy")?;
     let fittings = Fittings { scratch, desk: desk.path(), proxy_port };
@@ -67,13 +79,18 @@ pub(super) fn run(sandbox_exec: &Path, plan: Plan<'_>, shared: Option<PathBuf>) 
     let [input, output, errors] = plan.stdio.map(|stream| stream.map_or_else(Stdio::inherit, Stdio::from));
     let child = command.stdin(input).stdout(output).stderr(errors).spawn().step("start sandbox-exec")?;
     drop(command);
-    let status = wait_for(child, plan.stands_in);
+    let status = wait_for(child, plan.stands_in, plan.cancel.as_ref());
+    if matches!(status, Ok(None)) {
+        kill_marked(desk.path());
+    }
     if own.is_some() {
         clear(scratch);
         drain();
     }
     let status = status?;
-    if !fittings.started().metadata().is_ok_and(|found| found.len() > 0) {
+    if let Some(status) = status
+        && !fittings.started().metadata().is_ok_and(|found| found.len() > 0)
+    {
         let fix = "It cannot start inside another sandbox, nor with very many rules.";
         return Err(SandboxError::new(format_args!(
             "sandbox-exec ended with status {status} before the command started"
@@ -81,7 +98,7 @@ pub(super) fn run(sandbox_exec: &Path, plan: Plan<'_>, shared: Option<PathBuf>) 
         .with_fix(fix));
     }
     Ok(Outcome {
-        status,
+        status: status.unwrap_or(CANCELLED),
         not_started: None,
         enforcement: Enforcement::Seatbelt,
         blocks: witness.blocks(),
@@ -90,10 +107,23 @@ pub(super) fn run(sandbox_exec: &Path, plan: Plan<'_>, shared: Option<PathBuf>) 
     })
 }
 
-pub(super) fn wait_for(mut child: Child, stands_in: bool) -> Result<u8, SandboxError> {
+/// Returns the exit status, or `None` if `cancel` became ready and the child was killed.
+pub(super) fn wait_for(
+    mut child: Child,
+    stands_in: bool,
+    cancel: Option<&OwnedFd>,
+) -> Result<Option<u8>, SandboxError> {
     let shares_terminal = || fs::File::open("/dev/tty").is_ok_and(|terminal| tcgetpgrp(terminal) == Ok(getpgrp()));
     let _forwarding = stands_in.then(|| sys::Forwarding::to(Pid::from_child(&child), shares_terminal()));
-    child.wait().map(crate::status_of).step("wait for the command")
+    while let Some(cancel) = cancel
+        && child.try_wait().step("wait for the command")?.is_none()
+    {
+        if crate::unix::is_ready(cancel.as_fd(), POLL_INTERVAL) {
+            child.kill().and_then(|()| child.wait()).step("kill the command")?;
+            return Ok(None);
+        }
+    }
+    Ok(Some(crate::status_of(child.wait().step("wait for the command")?)))
 }
 
 /// A listener that is served until this is dropped.

@@ -61,7 +61,11 @@ const GAPS: &[Gap] = &[
 #[cfg(target_os = "macos")]
 pub(crate) fn run(plan: crate::Plan<'_>) -> Result<crate::Outcome, SandboxError> {
     self_test::require(SANDBOX_EXEC.as_ref())?;
-    let make = || launcher::private_folder().map(tempfile::TempDir::keep);
+    let make = || {
+        let path = crate::scratch::unused_path();
+        crate::scratch::create(&path).step("make a private folder")?;
+        Ok(path)
+    };
     let shared = plan.attachment.map(|attachment| attachment.session.scratch(is_own_folder, make)).transpose()?;
     launcher::run(SANDBOX_EXEC.as_ref(), plan, shared)
 }
@@ -80,5 +84,6 @@ pub(crate) fn retest() -> Result<(), SandboxError> {
 }
 
 pub(crate) fn run_unconfined(mut command: Command) -> Result<u8, SandboxError> {
-    launcher::wait_for(command.spawn().step("start the shell")?, true)
+    let status = launcher::wait_for(command.spawn().step("start the shell")?, true, None)?;
+    Ok(status.unwrap_or(crate::outcome::CANCELLED))
 }

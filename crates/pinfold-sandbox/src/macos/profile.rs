@@ -47,7 +47,7 @@ impl Fittings<'_> {
     }
 }
 
-/// The name of a service that does not exist. That a process may look it up tells that it has this scratch folder.
+/// The name of a service that does not exist. That a process may look it up shows that it has this private folder.
 pub(super) fn mark_of(scratch: &Path) -> String {
     let digest = pinfold_policy::hash_of(scratch.as_os_str().as_encoded_bytes());
     format!("pinfold.mark.{}", &digest[..32])
@@ -73,6 +73,7 @@ pub(super) fn profile(policy: &Policy, fittings: &Fittings<'_>) -> Result<String
         format!("(allow file-read* (subpath {}))", path_string(fittings.desk)?),
         format!("(allow file-write-data (literal {}))", path_string(&fittings.started())?),
         format!("(allow mach-lookup (global-name \"{}\"))", mark_of(fittings.scratch)),
+        format!("(allow mach-lookup (global-name \"{}\"))", mark_of(fittings.desk)),
     ]);
     lines.extend(sockets(policy, fittings)?);
     lines.extend(ports(policy, fittings.proxy_port));

@@ -114,6 +114,7 @@ pub(super) fn faults(sandbox_exec: &Path) -> Result<Vec<String>, SandboxError> {
         stands_in: false,
         attachment: None,
         signing: None,
+        cancel: None,
     };
     let (outcome, mut said) = (launcher::run(sandbox_exec, plan, None), String::new());
     let _ = output.read_to_string(&mut said);

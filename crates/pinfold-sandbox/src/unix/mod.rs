@@ -6,3 +6,13 @@ pub(crate) mod dial;
 pub(crate) mod git_settings;
 pub(crate) mod relay;
 pub(crate) mod signing;
+
+use std::os::fd::BorrowedFd;
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, poll};
+
+/// Whether a descriptor is readable or has hung up, or does so within `timeout`.
+pub(crate) fn is_ready(file: BorrowedFd<'_>, timeout: Duration) -> bool {
+    poll(&mut [PollFd::new(&file, PollFlags::IN)], timeout.try_into().ok().as_ref()) == Ok(1)
+}

@@ -29,7 +29,7 @@ use super::diagnosis;
 use super::network::resolver::Names;
 use super::processes::{Identity, own_name};
 use super::sys::start_in_namespaces;
-use super::warden::{Belongings, Warden, private_name};
+use super::warden::{Belongings, Warden};
 use crate::outcome::{SandboxError, Step};
 
 /// A line to a session's keeper. While it is open, the session is not idle.
@@ -95,7 +95,7 @@ impl Directory {
     fn start_keeper(&self, id: &str, idle: Duration, folder: &Path) -> Result<Channel, SandboxError> {
         let started = match self.try_keeper(id, idle, None) {
             Err(Event::Lacking(..)) => {
-                let scratch = private_name();
+                let scratch = crate::scratch::unused_path();
                 // The marks stay among Pinfold's records, which no command can be granted.
                 let marks = folder.with_file_name(scratch.file_name().unwrap_or_default());
                 self.try_keeper(id, idle, Some(&Belongings(vec![scratch, marks])))
@@ -239,6 +239,11 @@ impl Session {
             let mut missing = ports.iter().filter(|port| !held.contains(port));
             missing.try_for_each(|&port| self.ask(&Request::Publish(port), Some(&listen(port)?.into())).map(drop))
         })
+    }
+
+    /// Returns once the processes of a killed init are gone: the keeper ends them before it answers any request.
+    pub(super) fn wait_for_orphans(&self) {
+        let _ = self.ask(&Request::Describe, None);
     }
 
     pub(super) fn has_namespaces(&self) -> bool {

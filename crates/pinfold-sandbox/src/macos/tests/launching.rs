@@ -43,6 +43,7 @@ impl Home {
             stdio,
             stands_in: false,
             attachment: None,
+            cancel: None,
             signing,
         };
         launcher::run(&self.stand_in(stand_in), plan, None).map(|outcome| (outcome, fs::read_to_string(file).unwrap()))
