@@ -37,7 +37,7 @@ impl Address {
     /// Whether the host is plainly this machine or on a private network. No name is looked up.
     pub fn is_private(&self) -> bool {
         match self.host.trim_matches(['[', ']']).parse() {
-            Ok(address) => crate::network::is_private(address),
+            Ok(address) => crate::host::is_private(address),
             Err(_) => self.host.rsplit('.').next() == Some("localhost"),
         }
     }

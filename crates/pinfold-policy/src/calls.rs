@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use crate::address::Address;
 use crate::glob::Segment;
-use crate::layer::{Origin, Stated};
 use crate::matcher::Matcher;
+use crate::origin::{Origin, Stated};
 use crate::rule::{Kind, Rule, Subject};
 use crate::ruling::{MatchKind, Ruling, Verdict};
 
@@ -13,7 +13,10 @@ use crate::ruling::{MatchKind, Ruling, Verdict};
 #[derive(Debug, Default)]
 pub struct CallRules {
     rules: Vec<Stated<Rule>>,
-    matchers: [Matcher; Kind::ALL.len()],
+    commands: Matcher,
+    addresses: Matcher,
+    mcp_tools: Matcher,
+    tools: Matcher,
 }
 
 impl CallRules {
@@ -21,7 +24,13 @@ impl CallRules {
         let mut all = Self::default();
         for rule in rules {
             if let Subject::Steps(steps) = &rule.value.subject {
-                let matcher = &mut all.matchers[rule.value.kind as usize];
+                let matcher = match rule.value.kind {
+                    Kind::Shell => &mut all.commands,
+                    Kind::Url => &mut all.addresses,
+                    Kind::Mcp => &mut all.mcp_tools,
+                    Kind::Tool => &mut all.tools,
+                    Kind::Read | Kind::Write => continue,
+                };
                 matcher.insert([], steps, all.rules.len());
                 if rule.value.verdict != Verdict::Allow && steps.iter().any(|step| step.as_bytes().ends_with(b":*")) {
                     matcher.insert([], &steps.iter().map(without_open_end).collect::<Vec<_>>(), all.rules.len());
@@ -32,17 +41,16 @@ impl CallRules {
         all
     }
 
-    fn judge<'a>(&self, kind: Kind, steps: impl IntoIterator<Item = &'a [u8]>) -> Ruling<'_> {
-        self.judge_by(kind, steps, |_| true)
+    fn judge<'a>(&self, matcher: &Matcher, steps: impl IntoIterator<Item = &'a [u8]>) -> Ruling<'_> {
+        self.judge_by(matcher, steps, |_| true)
     }
 
     fn judge_by<'a>(
         &self,
-        kind: Kind,
+        matcher: &Matcher,
         steps: impl IntoIterator<Item = &'a [u8]>,
         counts: impl Fn(&Rule) -> bool,
     ) -> Ruling<'_> {
-        let matcher = &self.matchers[kind as usize];
         let mut ruling = Ruling::UNCOVERED;
         let states = matcher.walk(steps);
         for Stated { value: rule, origin } in
@@ -59,15 +67,19 @@ impl CallRules {
                 ruling.shadowed = ruling.shadowed.into_iter().chain([origin]).min();
             }
         }
-        Ruling { shadowed: ruling.shadowed.filter(|_| !ruling.is_granted()), ..ruling }
+        if ruling.is_granted() {
+            ruling.shadowed = None;
+        }
+        ruling
     }
 
     /// The ruling on one command, by its leading words.
     pub fn command<'a>(&self, words: impl IntoIterator<Item = &'a str>) -> Ruling<'_> {
-        self.judge(Kind::Shell, words.into_iter().map(str::as_bytes))
+        self.judge(&self.commands, words.into_iter().map(str::as_bytes))
     }
 
-    /// A deny or ask rule that starts with these words and has more.
+    /// A deny or ask rule that starts with these words and goes on, and so may match once the rest of the command is
+    /// known.
     pub fn stop_beyond(&self, words: &[String]) -> Option<&Arc<Origin>> {
         let goes_on = |steps: &[Segment]| {
             matches!(steps.get(words.len()), Some(Segment::Literal(_) | Segment::Wild(_)))
@@ -88,7 +100,7 @@ impl CallRules {
 
     /// As [`address`](Self::address), where it is known whether the host leads to a private network.
     pub fn address_at(&self, address: &Address, is_private: bool) -> Ruling<'_> {
-        self.judge_by(Kind::Url, address.steps(), |rule| {
+        self.judge_by(&self.addresses, address.steps(), |rule| {
             let has_wild_host = matches!(&rule.subject, Subject::Steps(steps) if matches!(steps[1], Segment::Wild(_)));
             !(rule.verdict == Verdict::Allow && has_wild_host && is_private)
         })
@@ -96,12 +108,12 @@ impl CallRules {
 
     /// The ruling on a server's tool. Both names are in lower case.
     pub fn mcp(&self, server: &str, tool: &str) -> Ruling<'_> {
-        self.judge(Kind::Mcp, [server.as_bytes(), tool.as_bytes()])
+        self.judge(&self.mcp_tools, [server.as_bytes(), tool.as_bytes()])
     }
 
     /// The ruling on any other tool. The name is in lower case.
     pub fn tool(&self, name: &str) -> Ruling<'_> {
-        self.judge(Kind::Tool, [name.as_bytes()])
+        self.judge(&self.tools, [name.as_bytes()])
     }
 }
 
@@ -110,31 +122,5 @@ fn without_open_end(step: &Segment) -> Segment {
     match (step, step.as_bytes().strip_suffix(b":*")) {
         (Segment::Wild(_), Some(name)) => Segment::name(&String::from_utf8_lossy(name)),
         _ => step.clone(),
-    }
-}
-
-/// Splits at white space. A word that starts with a quote runs to the matching one; there are no escapes.
-pub fn command_words(mut line: &str) -> impl Iterator<Item = &str> {
-    std::iter::from_fn(move || {
-        line = line.trim_start();
-        let first = line.chars().next()?;
-        let quoted = matches!(first, '"' | '\'').then(|| line[1..].split_once(first)).flatten();
-        // `"git"leaks` is one word to a shell, so it must not pass for `git`.
-        let quoted = quoted.filter(|(_, rest)| rest.chars().next().is_none_or(char::is_whitespace));
-        let word;
-        (word, line) = quoted.or_else(|| line.split_once(char::is_whitespace)).unwrap_or((line, ""));
-        Some(word)
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn quotes_join_a_word_only_when_they_hold_all_of_it() {
-        let words = |line| command_words(line).collect::<Vec<_>>();
-        assert_eq!(words(" git  commit -m 'a b' \"c\""), ["git", "commit", "-m", "a b", "c"]);
-        assert_eq!(words("\"git\"leaks 'open"), ["\"git\"leaks", "'open"]);
     }
 }

@@ -36,7 +36,7 @@ pub struct HostContext {
 }
 
 impl HostContext {
-    /// Those of this process. The project defaults to the working directory.
+    /// The context of this process. The project defaults to the working directory.
     pub fn of_process(project: Option<&Path>) -> Result<Self, PolicyError> {
         let project = project.unwrap_or(Path::new("."));
         let real = real_path(project)
@@ -100,7 +100,9 @@ impl HostContext {
     /// `path` as a policy would write it: from `./` or `~/` where it can be.
     pub fn abbreviate(&self, path: &Path) -> PathBuf {
         let from = |base: &Path, mark: &str| {
-            let rest = path.strip_prefix(base).ok().filter(|_| base.parent().is_some())?;
+            // Every path lies beneath `/`, so a project or a home there shortens nothing.
+            base.parent()?;
+            let rest = path.strip_prefix(base).ok()?;
             Some(Path::new(mark).components().chain(rest.components()).collect())
         };
         from(&self.project, ".").or_else(|| from(&self.home, "~")).unwrap_or_else(|| path.to_owned())

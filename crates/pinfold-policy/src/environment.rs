@@ -1,8 +1,5 @@
 //! Which variables are kept from a confined command.
 
-use crate::glob::wild_matches;
-use crate::layer::{Layer, Stated};
-
 /// A word of a name, or its end, that marks a secret.
 const SECRET_ENDINGS: &[&str] =
     &["TOKEN", "SECRET", "SECRETS", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL", "CREDENTIALS", "APIKEY"];
@@ -41,16 +38,6 @@ pub fn is_secret_value(value: &str) -> bool {
     (is_token && TOKEN_PREFIXES.iter().any(|prefix| value.starts_with(prefix)))
         || value.contains("PRIVATE KEY-----")
         || has_address_with_password(value)
-}
-
-/// Whether a source lists the variable for removal, or it is a plain secret that the user does not pass.
-pub(crate) fn is_removed(layers: &[Layer], name: &str, value: &str) -> bool {
-    let lists = |patterns: &[Stated<()>]| {
-        patterns.iter().any(|pattern| wild_matches(pattern.origin.text.as_bytes(), name.as_bytes()))
-    };
-    let passed = || layers.iter().any(|layer| !layer.source.is_managed() && lists(&layer.pass_variables));
-    layers.iter().any(|layer| lists(&layer.remove_variables))
-        || ((is_secret_name(name) || is_secret_value(value)) && !passed())
 }
 
 #[cfg(test)]

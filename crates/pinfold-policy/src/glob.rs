@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::platform::fold;
+
 /// One step of a pattern: a path component, a part of a URL, a word of a command or a name.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Segment {
@@ -49,7 +51,7 @@ impl Segment {
     }
 
     pub(crate) fn folded(&self) -> Self {
-        let folded = |name: &[u8]| crate::fold(&String::from_utf8_lossy(name)).into_bytes().into();
+        let folded = |name: &[u8]| fold(&String::from_utf8_lossy(name)).into_bytes().into();
         match self {
             Self::Literal(name) => Self::Literal(folded(name)),
             Self::Wild(name) => Self::Wild(folded(name)),

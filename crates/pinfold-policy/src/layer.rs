@@ -1,135 +1,22 @@
 //! The model that every format is read into: one source's statements, not yet tied to a machine.
 
-use std::borrow::Cow;
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::access::{Access, Rights};
 use crate::declared::{Classifier, Operation};
 use crate::error::PolicyError;
-use crate::files::{Access, PathPattern, Rights};
-use crate::network::{Allowance, NetworkLists};
+use crate::host::HostPattern;
+use crate::note::Note;
+use crate::origin::{Origin, Source, Stated};
+use crate::path_pattern::PathPattern;
+use crate::presets::Allowance;
 use crate::profile::Profile;
 use crate::rule::{Kind, Rule, Subject};
 use crate::ruling::Verdict;
-use crate::settings::Setting;
-
-/// Where a statement came from. Among equal statements, the earliest kind here is the one that is named.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Source {
-    /// An administrator's file, which can only narrow.
-    Managed(#[serde(with = "crate::stored_path")] Arc<Path>),
-    /// The user's file.
-    User(#[serde(with = "crate::stored_path")] Arc<Path>),
-    /// The project's file, once trusted.
-    Project(#[serde(with = "crate::stored_path")] Arc<Path>),
-    /// A flag, or a program that builds its policy.
-    Inline,
-    /// The project and its repository.
-    WorkingDirectory,
-    /// Toolchains and caches.
-    DevTools,
-    /// Protected paths, credentials and the runtime base.
-    BuiltIn,
-}
-
-impl Source {
-    /// The file, for the sources that are one.
-    pub fn file(&self) -> Option<&Path> {
-        match self {
-            Self::Managed(file) | Self::User(file) | Self::Project(file) => Some(file),
-            _ => None,
-        }
-    }
-
-    /// Whether this source can only narrow.
-    pub fn is_managed(&self) -> bool {
-        matches!(self, Self::Managed(_))
-    }
-
-    /// Whether Pinfold made the statement by itself.
-    pub fn is_automatic(&self) -> bool {
-        matches!(self, Self::WorkingDirectory | Self::DevTools | Self::BuiltIn)
-    }
-
-    /// The stable name of this kind of source.
-    pub fn kind(&self) -> &'static str {
-        match self {
-            Self::Managed(_) => "managed",
-            Self::User(_) => "user",
-            Self::Project(_) => "project",
-            Self::Inline => "inline",
-            Self::WorkingDirectory => "working_directory",
-            Self::DevTools => "dev_tools",
-            Self::BuiltIn => "built_in",
-        }
-    }
-}
-
-/// A statement as it was written, and where.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Origin {
-    /// Who made it.
-    pub source: Source,
-    /// The rule or place as written; for an automatic entry, what it is for.
-    pub text: String,
-    /// The line in the source's file.
-    pub line: Option<usize>,
-}
-
-impl Origin {
-    pub(crate) fn automatic(source: Source, text: impl Into<String>) -> Arc<Self> {
-        Arc::new(Self { source, text: text.into(), line: None })
-    }
-
-    pub(crate) fn error(&self, cause: impl fmt::Display) -> PolicyError {
-        PolicyError::new(format_args!("`{}`: {cause}", self.text)).at_line(self.line).in_file(self.source.file())
-    }
-
-    /// A note about this statement.
-    pub fn note(&self, id: &'static str, text: impl fmt::Display) -> Note {
-        Note { id: id.into(), text: format!("{self} {text}"), source: self.source.file().map(Path::to_owned) }
-    }
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.source.file(), self.line) {
-            (Some(file), Some(line)) => write!(out, "`{}` ({}:{line})", self.text, file.display()),
-            (Some(file), None) => write!(out, "`{}` ({})", self.text, file.display()),
-            (None, _) if self.source.is_automatic() => out.write_str(&self.text),
-            (None, _) => write!(out, "`{}`", self.text),
-        }
-    }
-}
-
-/// A parsed value with its origin.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Stated<T> {
-    /// What was said.
-    pub value: T,
-    /// Where, and in which words.
-    #[serde(with = "shared")]
-    pub origin: Arc<Origin>,
-}
-
-/// Something that the person should know about a policy, such as a setting that has no effect.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Note {
-    /// The stable name of this kind of note.
-    pub id: Cow<'static, str>,
-    /// One or two sentences.
-    pub text: String,
-    /// The file that it is about.
-    #[serde(serialize_with = "lossy")]
-    pub source: Option<PathBuf>,
-}
-
-fn lossy<S: serde::Serializer>(path: &Option<PathBuf>, out: S) -> Result<S::Ok, S::Error> {
-    path.as_deref().map(Path::to_string_lossy).serialize(out)
-}
+use crate::settings::{Setting, SettingValue};
 
 /// A verdict that a policy expects of itself. Its origin's text is the subject.
 #[derive(Debug, Clone)]
@@ -165,16 +52,16 @@ pub struct Layer {
     pub default_profile: Profile,
     /// `Kind(argument)` rules.
     pub rules: Vec<Stated<Rule>>,
-    /// The kinds that it has, or once had, a rule of.
+    /// The kinds of its rules, including those of allow rules that were dropped when its trust lapsed.
     pub kinds: Vec<Kind>,
     /// Granted places. In a managed source they are ceilings.
     pub places: Vec<Stated<(PathPattern, Rights)>>,
-    /// The kinds of grant that it has a list for, even an empty one.
+    /// The `[filesystem]` grant lists that it has. An empty one counts: in a managed source it forbids all such grants.
     pub lists: Vec<Rights>,
     /// Paths denied for reading and writing.
     pub denied: Vec<Stated<PathPattern>>,
-    /// Switches, each with the rank of its value.
-    pub settings: Vec<Stated<(Setting, usize)>>,
+    /// Settings, each with its value.
+    pub settings: Vec<Stated<(Setting, SettingValue)>>,
     /// Variables to pass to a confined command, although they look like secrets.
     pub pass_variables: Vec<Stated<()>>,
     /// Variables to keep from a confined command.
@@ -244,7 +131,9 @@ impl Layer {
     /// Adds a `Kind(argument)` rule.
     pub fn add_rule(&mut self, text: &str, line: Option<usize>) -> Result<(), PolicyError> {
         let rule = self.state(text, line, Rule::parse)?;
-        self.kinds.extend(Some(rule.value.kind).filter(|kind| !self.kinds.contains(kind)));
+        if !self.kinds.contains(&rule.value.kind) {
+            self.kinds.push(rule.value.kind);
+        }
         self.rules.push(rule);
         Ok(())
     }
@@ -268,7 +157,7 @@ impl Layer {
         Ok(())
     }
 
-    /// Denies a name at any depth beneath a real folder, whose own name is taken as it is.
+    /// Denies `name` at any depth beneath a real folder. A `*` or `?` in the path of the folder is no wildcard.
     pub fn deny_beneath(&mut self, folder: &Path, name: &str) -> Result<(), PolicyError> {
         let in_folder = |text: &str| {
             Ok(PathPattern { root: folder.into(), floats: false, ..PathPattern::parse(text)?.with_subtree() })
@@ -292,7 +181,7 @@ impl Layer {
         self
     }
 
-    /// Only what narrows. A read-only place stays as a deny of writing.
+    /// Keeps only the statements that restrict. A read-only place becomes a deny of writing.
     pub(crate) fn without_grants(mut self) -> Self {
         self.rules.retain(|rule| rule.value.verdict != Verdict::Allow);
         for Stated { value: (pattern, rights), origin } in
@@ -309,54 +198,17 @@ impl Layer {
         Self { profile, rules, kinds, denied, settings, remove_variables, network, shell_denied, ..rest }
     }
 
-    /// Each statement, with what kind it is.
-    pub(crate) fn statements(&self) -> Vec<String> {
-        fn texts<'a, T>(kind: &'a str, stated: &'a [Stated<T>]) -> impl Iterator<Item = String> + 'a {
-            stated.iter().map(move |each| format!("{kind} {}", each.origin.text))
-        }
-        let all = (texts("rule", &self.rules).chain(texts("deny", &self.denied)).chain(texts("set", &self.settings)))
-            .chain(texts("pass", &self.pass_variables).chain(texts("remove", &self.remove_variables)))
-            .chain(texts("no host", &self.network.deny))
-            .chain(self.network.allow.iter().flat_map(|list| texts("host", list).chain(["hosts".into()])))
-            .chain(self.network.publish.iter().flat_map(|list| texts("port", list).chain(["ports".into()])))
-            .chain(self.network.unix_sockets.iter().flat_map(|list| texts("socket", list).chain(["sockets".into()])))
-            .chain(self.trusted.iter().flat_map(|list| texts("trust", list).chain(["trusted".into()])))
-            .chain(self.classifier.iter().map(|classifier| format!("{:?}", classifier.value)))
-            .chain(self.operations.iter().map(|each| format!("{} {:?}", each.origin.text, each.value)))
-            .chain(self.places.iter().map(|place| format!("{:?} {}", place.value.1, place.origin.text)))
-            .chain(
-                self.lists
-                    .iter()
-                    .map(|rights| format!("{rights:?}"))
-                    .chain(self.shell_denied.iter().map(|_| "no shell".into())),
-            );
-        all.map(|statement| format!("{} {statement}", self.source.kind())).collect()
-    }
-
     /// Names the profile.
     pub fn set_profile(&mut self, name: &str, line: Option<usize>) -> Result<(), PolicyError> {
         self.profile = Some(self.state(name, line, str::parse)?);
         Ok(())
     }
 
-    /// Sets a switch to the value of that name.
+    /// Sets a setting to the value of that name.
     pub fn set(&mut self, setting: Setting, value: &str, line: Option<usize>) -> Result<(), PolicyError> {
         let text = format!("{} = {}", setting.name(), value.trim());
-        self.settings.push(self.state(&text, line, |_| Ok((setting, setting.rank(value)?)))?);
+        self.settings.push(self.state(&text, line, |_| Ok((setting, setting.parse(value)?)))?);
         Ok(())
-    }
-}
-
-/// Stores the value behind an `Arc`.
-mod shared {
-    use super::*;
-
-    pub(super) fn serialize<S: serde::Serializer>(origin: &Origin, out: S) -> Result<S::Ok, S::Error> {
-        origin.serialize(out)
-    }
-
-    pub(super) fn deserialize<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Arc<Origin>, D::Error> {
-        Origin::deserialize(input).map(Arc::new)
     }
 }
 
@@ -376,4 +228,21 @@ mod exact_threshold {
             table
         }))
     }
+}
+
+/// The `[network]` table of one source. In a managed one, each list but `deny` is a ceiling.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "each is named after its key in the policy file")]
+pub struct NetworkLists {
+    pub allow: Option<Vec<Stated<Allowance>>>,
+    pub deny: Vec<Stated<HostPattern>>,
+    pub publish: Option<Vec<Stated<u16>>>,
+    pub unix_sockets: Option<Vec<Stated<PathBuf>>>,
+    /// The hosts in `allow` come from a command that no person has seen, so none of them may be private.
+    pub is_unseen: bool,
+}
+
+pub(crate) fn rules_in_force(layers: &[Layer]) -> impl Iterator<Item = &Stated<Rule>> {
+    let rules = layers.iter().flat_map(|layer| &layer.rules);
+    rules.filter(|rule| rule.value.verdict != Verdict::Allow || !rule.origin.source.is_managed())
 }

@@ -2,17 +2,20 @@
 
 use std::sync::Arc;
 
-use crate::files::{Access, Entry, Role, path_steps};
+use crate::access::{Access, Rights};
+use crate::files::{Entry, Role};
 use crate::glob::{Segment, wild_matches};
-use crate::layer::{Note, Origin};
 use crate::matcher::Matcher;
 use crate::mistakes::mistakes;
+use crate::note::{Note, NoteId};
+use crate::origin::{Origin, Stated};
+use crate::path_pattern::path_steps;
 use crate::policy::Policy;
-use crate::rule::{Kind, Subject};
+use crate::rule::{Kind, Rule, Subject};
 use crate::ruling::{MatchKind, Verdict};
 
 /// One statement about one kind of call.
-struct Claim<'a> {
+struct Statement<'a> {
     pattern: Vec<Segment>,
     verdict: Verdict,
     origin: &'a Arc<Origin>,
@@ -24,24 +27,25 @@ struct Claim<'a> {
 pub fn lint(policy: &Policy) -> Vec<Note> {
     let stated = || policy.files.entries().iter().filter(|entry| !entry.origin.source.is_automatic());
     let mut findings: Vec<Note> =
-        Kind::ALL.into_iter().flat_map(|kind| shadowed(&claims(policy, stated(), kind))).collect();
+        Kind::ALL.into_iter().flat_map(|kind| shadowed(&statements(policy, stated(), kind))).collect();
     findings.extend(stated().filter_map(|entry| path_finding(policy, entry)));
     findings.extend(mistakes(policy));
-    let is_about_a_grant = |note: &&Note| note.id == "link-not-followed" || note.text.contains("grants nothing");
+    let is_about_a_grant =
+        |note: &&Note| note.id == NoteId::LinkNotFollowed.name() || note.text.contains("grants nothing");
     findings.extend(policy.notes.iter().filter(is_about_a_grant).cloned());
     findings.sort();
     findings.dedup();
     findings
 }
 
-fn claims<'a>(policy: &'a Policy, entries: impl Iterator<Item = &'a Entry>, kind: Kind) -> Vec<Claim<'a>> {
+fn statements<'a>(policy: &'a Policy, entries: impl Iterator<Item = &'a Entry>, kind: Kind) -> Vec<Statement<'a>> {
     let access = match kind {
         Kind::Read => Access::Read,
         Kind::Write => Access::Write,
         _ => {
             let rules = policy.rules().filter(|rule| rule.value.kind == kind);
-            let claim = |rule: &'a crate::Stated<crate::Rule>| match &rule.value.subject {
-                Subject::Steps(steps) => Some(Claim {
+            let statement = |rule: &'a Stated<Rule>| match &rule.value.subject {
+                Subject::Steps(steps) => Some(Statement {
                     pattern: steps.clone(),
                     verdict: rule.value.verdict,
                     origin: &rule.origin,
@@ -49,10 +53,10 @@ fn claims<'a>(policy: &'a Policy, entries: impl Iterator<Item = &'a Entry>, kind
                 }),
                 Subject::Path(_) => None,
             };
-            return rules.filter_map(claim).collect();
+            return rules.filter_map(statement).collect();
         }
     };
-    let claim = |entry: &'a Entry| {
+    let statement = |entry: &'a Entry| {
         let verdict = match entry.role {
             Role::Deny(_) => Verdict::Deny,
             Role::Ask(_) => Verdict::Ask,
@@ -60,39 +64,42 @@ fn claims<'a>(policy: &'a Policy, entries: impl Iterator<Item = &'a Entry>, kind
             _ => return None,
         };
         let pattern = path_steps(&entry.root).map(Segment::literal).chain(entry.tail.iter().cloned()).collect();
-        let is_place = matches!(entry.role, Role::Place(_)) || entry.role.rights() == crate::Rights::BOTH;
-        Some(Claim { pattern, verdict, origin: &entry.origin, is_place })
+        let is_place = matches!(entry.role, Role::Place(_)) || entry.role.rights() == Rights::BOTH;
+        Some(Statement { pattern, verdict, origin: &entry.origin, is_place })
     };
-    entries.filter(|entry| entry.role.rights().has(access)).filter_map(claim).collect()
+    entries.filter(|entry| entry.role.rights().has(access)).filter_map(statement).collect()
 }
 
 /// A pattern's own text is matched against the others to find the few that may cover it.
-fn shadowed(claims: &[Claim<'_>]) -> Vec<Note> {
+fn shadowed(statements: &[Statement<'_>]) -> Vec<Note> {
     let mut matcher = Matcher::default();
-    claims.iter().enumerate().for_each(|(index, claim)| matcher.insert([], &claim.pattern, index));
-    let finding = |claim: &Claim<'_>| {
-        let states = matcher.walk(claim.pattern.iter().map(Segment::as_bytes));
-        let others = matcher.matches(&states).map(|index| &claims[index]).filter(|other| other.origin != claim.origin);
-        let wider = others.filter(|other| covers(&other.pattern, &claim.pattern)).filter(|other| {
-            let repeats =
-                other.verdict == claim.verdict && other.origin.source == claim.origin.source && !claim.is_place;
+    statements.iter().enumerate().for_each(|(index, statement)| matcher.insert([], &statement.pattern, index));
+    let finding = |statement: &Statement<'_>| {
+        let states = matcher.walk(statement.pattern.iter().map(Segment::as_bytes));
+        let others =
+            matcher.matches(&states).map(|index| &statements[index]).filter(|other| other.origin != statement.origin);
+        let wider = others.filter(|other| covers(&other.pattern, &statement.pattern)).filter(|other| {
+            let repeats = other.verdict == statement.verdict
+                && other.origin.source == statement.origin.source
+                && !statement.is_place;
             // A narrower allow can lift a read-only place, so only its exact twin makes it needless.
-            let is_needless = if other.pattern == claim.pattern {
+            let is_needless = if other.pattern == statement.pattern {
                 other.is_place
-                    || other.origin.line < claim.origin.line
-                    || (other.origin.line == claim.origin.line && other.origin < claim.origin)
+                    || other.origin.line < statement.origin.line
+                    || (other.origin.line == statement.origin.line && other.origin < statement.origin)
             } else {
                 !other.is_place
             };
-            other.verdict > claim.verdict || (repeats && is_needless)
+            other.verdict > statement.verdict || (repeats && is_needless)
         });
         let wider = wider.max_by_key(|other| (other.verdict, std::cmp::Reverse(other.origin)))?;
-        Some(match wider.verdict > claim.verdict {
-            true => claim.origin.note("shadowed", format_args!("is shadowed by {}, which is stricter.", wider.origin)),
-            false => claim.origin.note("redundant", format_args!("adds nothing: {} covers it.", wider.origin)),
+        Some(if wider.verdict > statement.verdict {
+            statement.origin.note(NoteId::Shadowed, format_args!("is shadowed by {}, which is stricter.", wider.origin))
+        } else {
+            statement.origin.note(NoteId::Redundant, format_args!("adds nothing: {} covers it.", wider.origin))
         })
     };
-    claims.iter().filter_map(finding).collect()
+    statements.iter().filter_map(finding).collect()
 }
 
 /// Whether `wide` matches everything that `narrow` does. In doubt, no.
@@ -124,11 +131,13 @@ fn path_finding(policy: &Policy, entry: &Entry) -> Option<Note> {
     let ruling = policy.files.judge_real(Access::Write, &entry.root, crate::git::Part::at(&entry.root));
     match (ruling.matched, ruling.origin) {
         _ if !entry.role.grants(Access::Write) || !is_whole || entry.root.ends_with(".git") => None,
-        (MatchKind::Own, _) => finding("shadowed", "cannot be granted: Pinfold's own files are never writable."),
+        (MatchKind::Own, _) => finding(NoteId::Shadowed, "cannot be granted: Pinfold's own files are never writable."),
         (MatchKind::Protected | MatchKind::GitPart(_), _) => {
-            finding("shadowed", "does not lift the prompt: the path is protected.")
+            finding(NoteId::Shadowed, "does not lift the prompt: the path is protected.")
         }
-        (MatchKind::Withheld, Some(place)) => finding("shadowed", &format!("is shadowed by the read-only {place}.")),
+        (MatchKind::Withheld, Some(place)) => {
+            finding(NoteId::Shadowed, &format!("is shadowed by the read-only {place}."))
+        }
         _ => None,
     }
 }

@@ -2,16 +2,15 @@
 
 use crate::files::{Entry, Role};
 use crate::glob::Segment;
-use crate::layer::{Note, Stated};
+use crate::note::{Note, NoteId};
+use crate::origin::Stated;
 use crate::platform::Platform;
 use crate::policy::Policy;
 use crate::rule::{Kind, Rule, Subject};
 use crate::ruling::Verdict;
 
 /// A note's id, and its text after the statement.
-type Mistake = (&'static str, &'static str);
-
-const NEVER: &str = "never-matches";
+type Mistake = (NoteId, &'static str);
 
 /// A note, with file and line, for each such statement.
 pub fn mistakes(policy: &Policy) -> Vec<Note> {
@@ -22,7 +21,9 @@ pub fn mistakes(policy: &Policy) -> Vec<Note> {
     let variables = variables.map(|variable| (&variable.origin, in_variable(&variable.origin.text)));
     let mut notes = Vec::new();
     for (origin, mistake) in paths.chain(calls).chain(variables) {
-        notes.extend(mistake.map(|(id, text)| origin.note(id, text)));
+        if let Some((id, text)) = mistake {
+            notes.push(origin.note(id, text));
+        }
     }
     notes.sort();
     notes.dedup();
@@ -46,9 +47,12 @@ fn in_glob(text: &str) -> Option<Mistake> {
     let is_range =
         |class: &str| class.starts_with(['!', '^']) || ["0-9", "a-z", "A-Z"].iter().any(|each| class.contains(each));
     if between(text, '{', '}').any(|choices| choices.contains(',')) {
-        Some((NEVER, "matches only a name with those very braces: write one rule for each choice."))
+        Some((NoteId::NeverMatches, "matches only a name with those very braces: write one rule for each choice."))
     } else if text.contains("*.[") || between(text, '[', ']').any(is_range) {
-        Some((NEVER, "matches only a name with those very brackets: use `?`, or one rule for each choice."))
+        Some((
+            NoteId::NeverMatches,
+            "matches only a name with those very brackets: use `?`, or one rule for each choice.",
+        ))
     } else {
         None
     }
@@ -71,13 +75,19 @@ fn in_path(policy: &Policy, entry: &Entry) -> Option<Mistake> {
     if let Some(mistake) = in_glob(text) {
         Some(mistake)
     } else if is_foreign && (text.contains('*') || !entry.root.exists()) {
-        Some((NEVER, "is taken as one name, character for character, but for `*`, `**` and `?`: write one plain path."))
+        Some((
+            NoteId::NeverMatches,
+            "is taken as one name, character for character, but for `*`, `**` and `?`: write one plain path.",
+        ))
     } else if is_meant_in_project() {
-        Some((NEVER, "starts at the root of the file system: write `./` for the project."))
+        Some((NoteId::NeverMatches, "starts at the root of the file system: write `./` for the project."))
     } else if restricts && !entry.floats && !text.contains('/') && text.contains('*') {
-        Some(("top-only", "holds only at the top of the project: start it with `**/` for every folder, or with `./`."))
+        Some((
+            NoteId::TopOnly,
+            "holds only at the top of the project: start it with `**/` for every folder, or with `./`.",
+        ))
     } else if names_folder_alone(policy, entry, text) {
-        Some(("folder-only", "covers the folder itself and nothing in it: add `/**`."))
+        Some((NoteId::FolderOnly, "covers the folder itself and nothing in it: add `/**`."))
     } else {
         None
     }
@@ -98,7 +108,7 @@ fn in_call(Stated { value: rule, origin }: &Stated<Rule>) -> Option<Mistake> {
         Kind::Shell => in_command(text, steps),
         // The first three steps are the scheme, the host and the port.
         Kind::Url if restricts && (steps.len() == 3 || text.ends_with("/*")) => {
-            Some(("top-only", "holds only at that level of the site: end it with `/**` for every page beneath."))
+            Some((NoteId::TopOnly, "holds only at that level of the site: end it with `/**` for every page beneath."))
         }
         Kind::Url => in_glob(text),
         Kind::Mcp | Kind::Tool => in_name(rule.kind, if restricts { text.trim_end_matches(":*") } else { text }),
@@ -111,26 +121,29 @@ fn in_command(text: &str, steps: &[Segment]) -> Option<Mistake> {
     let has_inner_star = text.trim_end_matches('*').contains('*');
     let program = steps.first().map_or(&[][..], Segment::as_bytes);
     if text.contains([';', '|', '&', '`', '>', '<']) || text.contains("$(") || text.contains(", ") {
-        Some((NEVER, "never matches: a rule names one command, without operators."))
+        Some((NoteId::NeverMatches, "never matches: a rule names one command, without operators."))
     } else if has_plain_star || has_inner_star {
         Some((
-            NEVER,
+            NoteId::NeverMatches,
             "never matches: `*` is a wildcard only at the end of a deny or an ask, and any arguments may follow a rule's words.",
         ))
     } else if program.starts_with(b"^") || program.ends_with(b".*") || text.ends_with(" .*") {
-        Some((NEVER, "never matches: a rule is plain words, not a regular expression."))
+        Some((NoteId::NeverMatches, "never matches: a rule is plain words, not a regular expression."))
     } else if program.contains(&b' ') && !program.contains(&b'/') {
-        Some((NEVER, "never matches: the quotes make one word of the command. Leave them out."))
+        Some((NoteId::NeverMatches, "never matches: the quotes make one word of the command. Leave them out."))
     } else if text.ends_with(" :*") || program.strip_suffix(b":*").unwrap_or(program).contains(&b':') && cfg!(unix) {
-        Some((NEVER, "never matches: words have spaces between them, and `:*` follows the last one directly."))
+        Some((
+            NoteId::NeverMatches,
+            "never matches: words have spaces between them, and `:*` follows the last one directly.",
+        ))
     } else if program.contains(&b'=') {
         Some((
-            "as-written",
+            NoteId::AsWritten,
             "misses the command without that variable, or with another: start the rule with the program.",
         ))
     } else if text.contains([' ', '\t']) && text.split_whitespace().skip(1).any(|word| word.starts_with(['~', '$'])) {
         Some((
-            "as-written",
+            NoteId::AsWritten,
             "misses the word once the shell has expanded it: write it out, or use a Read or Write rule.",
         ))
     } else {
@@ -142,9 +155,9 @@ fn in_name(kind: Kind, text: &str) -> Option<Mistake> {
     if text.starts_with("mcp__")
         || (kind == Kind::Mcp && !text.contains('/') && (text.contains(':') || text.contains("__")))
     {
-        Some((NEVER, "never matches: a server's tool is written Mcp(server/tool)."))
+        Some((NoteId::NeverMatches, "never matches: a server's tool is written Mcp(server/tool)."))
     } else if text.contains([',', '|', '{', '[', '(', '"', '\'']) {
-        Some((NEVER, "never matches: a rule has one name, whose only wildcards are `*` and `?`."))
+        Some((NoteId::NeverMatches, "never matches: a rule has one name, whose only wildcards are `*` and `?`."))
     } else {
         None
     }
@@ -152,6 +165,8 @@ fn in_name(kind: Kind, text: &str) -> Option<Mistake> {
 
 fn in_variable(text: &str) -> Option<Mistake> {
     let is_foreign = text.contains(['$', '=', ',', ' ', '{', '[', '|']);
-    is_foreign
-        .then_some((NEVER, "never matches: write one variable's bare name, whose only wildcards are `*` and `?`."))
+    is_foreign.then_some((
+        NoteId::NeverMatches,
+        "never matches: write one variable's bare name, whose only wildcards are `*` and `?`.",
+    ))
 }

@@ -6,34 +6,40 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::active_profiles::ActiveProfiles;
+use crate::active_settings::Settings;
 use crate::automatic::{self, Cache};
 use crate::calls::CallRules;
 use crate::context::HostContext;
 use crate::declared::{Classifier, Operation};
-use crate::digest::hash_of;
-use crate::environment::is_removed;
+use crate::environment::{is_secret_name, is_secret_value};
 use crate::error::PolicyError;
-use crate::files::{FilePolicy, stated_entries};
+use crate::files::FilePolicy;
 use crate::git::Repository;
-use crate::layer::{Layer, Note, Origin, Source, Stated};
+use crate::glob::wild_matches;
+use crate::layer::{Layer, rules_in_force};
 use crate::network::NetworkPolicy;
-use crate::profile::{ActiveProfiles, Profile};
+use crate::note::{Note, NoteId};
+use crate::origin::{Origin, Source, Stated};
+use crate::policy_digest::policy_digest;
+use crate::profile::Profile;
 use crate::restrictions::StepRestrictions;
 use crate::rule::Rule;
 use crate::ruling::Verdict;
 use crate::secret::Secret;
-use crate::settings::{Setting, Settings};
+use crate::settings::Setting;
+use crate::stated_paths::stated_entries;
 
 /// A composed policy. It holds every fact that it needs, so asking it does no I/O.
 #[derive(Debug)]
 pub struct Policy {
-    /// What it was composed for.
+    /// The machine, project and command that it was composed for.
     pub context: HostContext,
     /// What it was composed from.
     pub layers: Vec<Layer>,
     /// The profiles in force.
     pub profiles: ActiveProfiles,
-    /// The switches.
+    /// The settings.
     pub settings: Settings,
     /// What it says of paths.
     pub files: FilePolicy,
@@ -45,7 +51,7 @@ pub struct Policy {
     pub repository: Option<Repository>,
     /// Granted caches that do not exist yet.
     pub missing_caches: Vec<Cache>,
-    /// Files that are not granted, each with the text that a confined command gets in its place.
+    /// Files that hold a credential, each with the cleaned text that a confined command reads instead.
     pub stand_ins: Secret<Vec<(PathBuf, String)>>,
     /// What was left out or has no effect, and why.
     pub notes: Vec<Note>,
@@ -137,29 +143,34 @@ impl Policy {
         let repository = Repository::discover(&context);
 
         let wants = |setting| (profiles.grants_automatically() || restrictions.is_some()) && settings.is_on(setting);
-        let mut found = automatic::Found::new(&context, repository.as_ref(), &layers);
+        let mut collector = automatic::Collector::new(&context, repository.as_ref(), &layers);
         if wants(Setting::WorkingDirectory) {
-            found.grant_working_directory();
+            collector.grant_working_directory();
         }
         if wants(Setting::DevTools) {
-            found.grant_dev_tools();
+            collector.grant_dev_tools();
         }
-        let (is_open, reads_caches) = (restrictions.is_none(), wants(Setting::DevTools));
-        if found.add_managed_caches(reads_caches || !is_open, is_open) && is_open && reads_caches {
-            automatic::lend_caches(&context, &mut network);
+        let (is_unrestricted, reads_caches) = (restrictions.is_none(), wants(Setting::DevTools));
+        if collector.add_managed_caches(reads_caches || !is_unrestricted, is_unrestricted)
+            && is_unrestricted
+            && reads_caches
+        {
+            automatic::use_prepared_caches(&context, &mut network);
         }
-        let protects = profiles.has(Profile::Standard) || !is_open;
-        found.add_built_in(protects)?;
-        stated_entries(&layers, &mut found)?;
-        restrictions.into_iter().for_each(|restrictions| restrictions.narrow(&mut found.entries));
-        let files = FilePolicy::new(found.entries, found.links, protects, context.platform);
+        let protects = profiles.has(Profile::Standard) || !is_unrestricted;
+        collector.add_built_in(protects)?;
+        stated_entries(&layers, &mut collector)?;
+        if let Some(restrictions) = restrictions {
+            restrictions.narrow(&mut collector.entries);
+        }
+        let files = FilePolicy::new(collector.entries, collector.links, protects, context.platform);
 
-        notes.extend(found.notes);
+        notes.extend(collector.notes);
         notes.extend(files.ceiling_notes());
         notes.extend(layers.iter().filter(|layer| layer.source.is_managed()).flat_map(managed_grant_notes));
         notes.sort();
         notes.dedup();
-        let (missing_caches, stand_ins) = (found.missing_caches, Secret(found.stand_ins));
+        let (missing_caches, stand_ins) = (collector.missing_caches, Secret(collector.stand_ins));
         let calls = CallRules::new(rules_in_force(&layers));
         Ok(Self {
             context,
@@ -225,23 +236,25 @@ impl Policy {
 
     /// A digest of all that the sources state. Their order, comments and layout do not change it.
     pub fn digest(&self) -> String {
-        let mut statements: Vec<String> = self.layers.iter().flat_map(Layer::statements).collect();
-        statements.extend(self.profiles.all().iter().map(|profile| profile.name().to_owned()));
-        statements.sort_unstable();
-        hash_of(statements.join("\n").as_bytes())
+        policy_digest(&self.layers, self.profiles.all())
     }
-}
-
-pub(crate) fn rules_in_force(layers: &[Layer]) -> impl Iterator<Item = &Stated<Rule>> {
-    let rules = layers.iter().flat_map(|layer| &layer.rules);
-    rules.filter(|rule| rule.value.verdict != Verdict::Allow || !rule.origin.source.is_managed())
 }
 
 fn managed_grant_notes(layer: &Layer) -> impl Iterator<Item = Note> {
     let rules = layer.rules.iter().filter(|rule| rule.value.verdict == Verdict::Allow).map(|rule| &rule.origin);
     let grants = rules.chain(layer.pass_variables.iter().map(|variable| &variable.origin));
     let grants = grants.chain(layer.operations.iter().map(|operation| &operation.origin));
-    grants.map(|origin| origin.note("ignored", "is ignored: a managed source grants nothing."))
+    grants.map(|origin| origin.note(NoteId::Ignored, "is ignored: a managed source grants nothing."))
+}
+
+/// Whether a source lists the variable for removal, or it is a plain secret that the user does not pass.
+fn is_removed(layers: &[Layer], name: &str, value: &str) -> bool {
+    let lists = |patterns: &[Stated<()>]| {
+        patterns.iter().any(|pattern| wild_matches(pattern.origin.text.as_bytes(), name.as_bytes()))
+    };
+    let passed = || layers.iter().any(|layer| !layer.source.is_managed() && lists(&layer.pass_variables));
+    layers.iter().any(|layer| lists(&layer.remove_variables))
+        || ((is_secret_name(name) || is_secret_value(value)) && !passed())
 }
 
 #[cfg(all(test, unix))]

@@ -4,11 +4,13 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::files::{Entry, Rights, Role};
-use crate::layer::{Origin, Source};
+use crate::access::Rights;
+use crate::files::{Entry, Role};
+use crate::origin::{Origin, Source};
 use crate::secret::Secret;
 
-/// All that a step may change and reach. Whatever else the policy grants, it may only read, and every deny holds.
+/// All that a step of `pinfold prepare` may write and connect to. Other grants of the policy become read-only, and
+/// every deny still holds.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct StepRestrictions {
     /// The real path of the project that is prepared.

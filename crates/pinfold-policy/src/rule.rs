@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::access::Access;
 use crate::address;
-use crate::calls::command_words;
-use crate::files::{Access, PathPattern};
 use crate::glob::Segment;
+use crate::path_pattern::PathPattern;
 use crate::ruling::Verdict;
 
 /// As the last word of a `Shell` rule: no further argument may follow.
@@ -34,7 +34,14 @@ impl Kind {
 
     /// The name that rules use.
     pub fn name(self) -> &'static str {
-        ["Read", "Write", "Shell", "Url", "Mcp", "Tool"][self as usize]
+        match self {
+            Self::Read => "Read",
+            Self::Write => "Write",
+            Self::Shell => "Shell",
+            Self::Url => "Url",
+            Self::Mcp => "Mcp",
+            Self::Tool => "Tool",
+        }
     }
 }
 
@@ -111,7 +118,8 @@ fn has_trailing_text(argument: &str) -> bool {
     })
 }
 
-/// A final `*` is a wildcard only in a deny or an ask. In an allow it would widen the policies that have one.
+/// A final `*` is a wildcard only in a deny or an ask. In an allow it stays literal, because existing policies that
+/// have one would otherwise allow more than they did.
 fn command_prefix(argument: &str, verdict: Verdict) -> Vec<Segment> {
     let mut words: Vec<Segment> = command_words(argument).map(Segment::literal).collect();
     let ends_open = verdict != Verdict::Allow && argument.ends_with('*');
@@ -137,4 +145,34 @@ fn name_pattern(name: &str) -> Result<Segment, String> {
         return Err("write Tool(name), Mcp(server) or Mcp(server/tool), with no spaces; `*` stands for any name".into());
     }
     Ok(Segment::name(&name.to_lowercase()))
+}
+
+/// Splits at white space. A word that starts with a quote runs to the matching one; there are no escapes.
+pub fn command_words(mut line: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        line = line.trim_start();
+        let first = line.chars().next()?;
+        // `"git"leaks` is one word to a shell, so it must not pass for `git`.
+        let quoted = match first {
+            '"' | '\'' => {
+                line[1..].split_once(first).filter(|(_, rest)| rest.chars().next().is_none_or(char::is_whitespace))
+            }
+            _ => None,
+        };
+        let word;
+        (word, line) = quoted.or_else(|| line.split_once(char::is_whitespace)).unwrap_or((line, ""));
+        Some(word)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quotes_join_a_word_only_when_they_hold_all_of_it() {
+        let words = |line| command_words(line).collect::<Vec<_>>();
+        assert_eq!(words(" git  commit -m 'a b' \"c\""), ["git", "commit", "-m", "a b", "c"]);
+        assert_eq!(words("\"git\"leaks 'open"), ["\"git\"leaks", "'open"]);
+    }
 }

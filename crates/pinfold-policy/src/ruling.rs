@@ -1,4 +1,4 @@
-//! What a policy says of one subject, before a profile turns that into a verdict.
+//! What the rules say of one path, command, address or tool. The profile then turns that into a verdict.
 
 use std::fmt;
 use std::sync::Arc;
@@ -6,10 +6,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::git::Part;
-use crate::layer::Origin;
+use crate::origin::Origin;
+use crate::precedence::order_by_rank;
 
 /// The answer to a call. The greater verdict is the stricter one.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     /// The call may go ahead.
@@ -19,6 +20,20 @@ pub enum Verdict {
     /// The call is refused.
     Deny,
 }
+
+impl Verdict {
+    /// From the most permissive to the strictest.
+    #[inline]
+    fn rank(self) -> u8 {
+        match self {
+            Self::Allow => 0,
+            Self::Ask => 1,
+            Self::Deny => 2,
+        }
+    }
+}
+
+order_by_rank!(Verdict);
 
 impl fmt::Display for Verdict {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -30,8 +45,8 @@ impl fmt::Display for Verdict {
     }
 }
 
-/// Why a policy answers as it does. Where several apply, the greatest decides.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// What kind of entry matched a subject. If several do, the one with the highest rank decides.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum MatchKind {
     /// Nothing covers the subject.
     Uncovered,
@@ -59,14 +74,39 @@ pub enum MatchKind {
     Own,
 }
 
+impl MatchKind {
+    /// Whatever ranks below `Granted` gives way to a grant, and whatever ranks above it overrides one.
+    #[inline]
+    fn rank(self) -> u8 {
+        match self {
+            Self::Uncovered => 0,
+            Self::RuntimeBase => 1,
+            Self::Scratch => 2,
+            Self::Credential => 3,
+            Self::BeyondCeiling => 4,
+            Self::Granted => 5,
+            Self::GitPart(Part::Settings) => 6,
+            Self::GitPart(Part::Hook) => 7,
+            Self::GitPart(Part::Pointer) => 8,
+            Self::Protected => 9,
+            Self::Asked => 10,
+            Self::Withheld => 11,
+            Self::Denied => 12,
+            Self::Own => 13,
+        }
+    }
+}
+
+order_by_rank!(MatchKind);
+
 /// What a policy says of one subject, and which entry says so.
 #[derive(Debug, Clone, Copy)]
 pub struct Ruling<'a> {
-    /// Why.
+    /// What kind of entry decided.
     pub matched: MatchKind,
     /// The entry that decided, if one did.
     pub origin: Option<&'a Arc<Origin>>,
-    /// Whether a grant, or an ask rule of the user's, covers the subject. If not, the profile has its say too.
+    /// Whether a grant, or an ask rule of the user's, covers the subject. If not, the profile's default applies too.
     pub covered: bool,
     /// An allow rule that matches too, and has no effect here.
     pub shadowed: Option<&'a Arc<Origin>>,
@@ -76,7 +116,8 @@ impl<'a> Ruling<'a> {
     pub(crate) const UNCOVERED: Self =
         Self { matched: MatchKind::Uncovered, origin: None, covered: false, shadowed: None };
 
-    /// Takes `matched` if it outranks the present one. Origins break ties, so that the order of rules never shows.
+    /// Replaces the match if `matched` outranks it. Origins break ties, so the result does not depend on the order of
+    /// the rules.
     pub(crate) fn raise(&mut self, matched: MatchKind, origin: &'a Arc<Origin>) {
         if matched > self.matched || (matched == self.matched && self.origin.is_none_or(|present| origin < present)) {
             (self.matched, self.origin) = (matched, Some(origin));
@@ -100,5 +141,34 @@ impl<'a> Ruling<'a> {
             MatchKind::Withheld | MatchKind::Denied | MatchKind::Own => Verdict::Deny,
         };
         if self.covered { own } else { own.max(uncovered) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::MatchKind::*;
+    use super::*;
+    use crate::origin::Source;
+    use crate::profile::Profile::*;
+
+    fn ascends<T: Ord>(values: &[T]) -> bool {
+        values.is_sorted_by(|one, next| one < next)
+    }
+
+    #[test]
+    fn the_stricter_verdict_and_the_stricter_match_win() {
+        assert!(ascends(&[Verdict::Allow, Verdict::Ask, Verdict::Deny]));
+        assert!(ascends(&[Uncovered, RuntimeBase, Scratch, Credential, BeyondCeiling, Granted]));
+        assert!(ascends(&[Granted, GitPart(Part::Settings), GitPart(Part::Hook), GitPart(Part::Pointer), Protected]));
+        assert!(ascends(&[Protected, Asked, Withheld, Denied, Own]));
+    }
+
+    #[test]
+    fn the_strictest_profile_and_the_administrators_source_come_first() {
+        assert!(ascends(&[RestrictedUnattended, Legacy, PathScope, Standard, Open]));
+        let file = |name| std::path::Path::new(name).into();
+        assert!(ascends(&[Source::Managed(file("c")), Source::Managed(file("d")), Source::User(file("b"))]));
+        assert!(ascends(&[Source::User(file("b")), Source::Project(file("a")), Source::Inline]));
+        assert!(ascends(&[Source::Inline, Source::WorkingDirectory, Source::DevTools, Source::BuiltIn]));
     }
 }

@@ -4,12 +4,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Found, clients};
+use super::collector::Collector;
+use crate::access::Rights;
+use crate::clients;
 use crate::error::PolicyError;
-use crate::files::{Entry, Rights, Role};
+use crate::files::{Entry, Role};
 use crate::git::{Config, Repository};
 use crate::glob::Segment;
-use crate::layer::{Origin, Source};
+use crate::origin::{Origin, Source};
 use crate::platform::Platform;
 use crate::sources::{MANAGED_FOLDER, PROJECT_FILE, user_file};
 
@@ -90,7 +92,7 @@ const START_UP_FILES: &[&str] = &[
     ".config/systemd",
 ];
 
-impl Found<'_> {
+impl Collector<'_> {
     pub(crate) fn add_built_in(&mut self, protects: bool) -> Result<(), PolicyError> {
         let origin = |text| Origin::automatic(Source::BuiltIn, text);
         let (base, places) = (origin("the runtime base"), self.context.platform.places());
@@ -99,10 +101,10 @@ impl Found<'_> {
         );
         self.entries.push(Entry::subtree(Role::Scratch, places.scratch.into(), origin("private scratch space")));
 
-        let tops = self.tops().filter(|_| self.is_project_narrow());
-        let tops: Vec<Entry> =
-            tops.map(|top| Entry::subtree(Role::Project, top.into(), origin("the project"))).collect();
-        self.entries.extend(tops);
+        let roots = self.roots().filter(|_| self.is_project_grantable());
+        let roots: Vec<Entry> =
+            roots.map(|top| Entry::subtree(Role::Project, top.into(), origin("the project"))).collect();
+        self.entries.extend(roots);
 
         let credentials = origin("credentials");
         for path in self.credentials() {
@@ -151,7 +153,7 @@ impl Found<'_> {
                 self.protect(&place.join(name), &origin);
             }
         }
-        if self.is_project_narrow() {
+        if self.is_project_grantable() {
             self.protect_nested(&origin);
         }
     }
@@ -196,7 +198,7 @@ impl Found<'_> {
         own.extend(context.path_variable("XDG_RUNTIME_DIR").map(|folder| folder.join("pinfold")));
         own.push(user_file(context));
         own.extend(context.binary.clone());
-        own.extend(self.tops().map(|top| top.join(PROJECT_FILE)));
+        own.extend(self.roots().map(|top| top.join(PROJECT_FILE)));
         own.extend(self.layers.iter().filter_map(|layer| layer.source.file()).map(Path::to_owned));
         own.sort_unstable();
         own.dedup();
@@ -209,25 +211,25 @@ impl Found<'_> {
         let origin = Origin::automatic(Source::BuiltIn, "git's hooks and settings");
         let mut config = self.git_settings();
         let mut protected = Vec::new();
-        let mut tops = vec![self.context.project.clone()];
+        let mut roots = vec![self.context.project.clone()];
         if let Some(Repository { top, folders }) = self.repository {
             self.entries.push(Entry::new(Role::Protected, top.join(".git"), Vec::new(), origin.clone()));
-            tops = vec![top.clone()];
+            roots = vec![top.clone()];
             if let Some(folders) = folders {
                 for folder in folders.submodules() {
                     let mut own = self.git_settings();
                     own.read(&folder.join("config"), self.context);
                     // A command can make such a folder, so a fault in one must not stop all work in the project.
-                    let tops: Vec<PathBuf> = own.values("core.worktree").map(|top| folder.join(top)).collect();
+                    let roots: Vec<PathBuf> = own.values("core.worktree").map(|top| folder.join(top)).collect();
                     protected.extend(
-                        self.moved_hooks(&own, &tops).into_iter().chain([folder.join("hooks")]).chain(own.files),
+                        self.moved_hooks(&own, &roots).into_iter().chain([folder.join("hooks")]).chain(own.files),
                     );
                 }
                 config.read(&folders.common.join("config"), self.context);
                 config.read(&folders.own.join("config.worktree"), self.context);
                 protected.push(folders.common.join("hooks"));
                 if config.values("core.hookspath").next().is_some() {
-                    tops.extend(folders.worktrees().into_iter().chain(folders.common.parent().map(Path::to_owned)));
+                    roots.extend(folders.worktrees().into_iter().chain(folders.common.parent().map(Path::to_owned)));
                 }
             }
         }
@@ -236,7 +238,7 @@ impl Found<'_> {
                 than 4 MiB, or is one of more than 256 included files: mend it";
             return Err(PolicyError::new(cause).in_file(Some(file)));
         }
-        protected.extend(self.moved_hooks(&config, &tops).into_iter().chain(config.files));
+        protected.extend(self.moved_hooks(&config, &roots).into_iter().chain(config.files));
         protected.sort_unstable();
         protected.dedup();
         protected.iter().for_each(|path| self.protect(path, &origin));
@@ -244,12 +246,12 @@ impl Found<'_> {
     }
 
     /// Where `core.hooksPath` leads from each of these checkouts.
-    fn moved_hooks(&self, config: &Config, tops: &[PathBuf]) -> Vec<PathBuf> {
+    fn moved_hooks(&self, config: &Config, roots: &[PathBuf]) -> Vec<PathBuf> {
         let moved = config.values("core.hookspath").filter(|value| !value.is_empty() && !value.starts_with("/dev/"));
         let moved = moved.map(|value| self.context.expand_home(value.as_ref()));
         // Husky's generated hooks run the scripts of the folder above them.
         let moved = moved.map(|path| if path.ends_with("_") { path.with_file_name("") } else { path });
-        moved.flat_map(|path| tops.iter().map(move |top| top.join(&path))).collect()
+        moved.flat_map(|path| roots.iter().map(move |top| top.join(&path))).collect()
     }
 
     /// Protects a path, and the targets of the links directly in it.

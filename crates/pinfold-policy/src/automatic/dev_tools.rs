@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::{env, fs};
 
 use super::built_in::{CREDENTIALS, RUNTIME_BASE};
+use super::collector::{Cache, Collector};
 use super::toolchains::{BESIDE_BIN, LIST_VARIABLES, Location, PLACE_VARIABLES, TOOLCHAINS, Toolchain};
-use super::{Cache, Found};
+use crate::access::Rights;
 use crate::environment::has_address_with_password;
-use crate::files::Rights;
-use crate::layer::{Note, Origin, Source};
+use crate::note::{Note, NoteId};
+use crate::origin::{Origin, Source};
 use crate::resolve::{Resolution, is_within};
 
 /// The XDG folders: their mark in the table, their variable and their default.
@@ -45,13 +46,15 @@ const LEADING_WORDS: &str =
 /// Words that may stand beside a credential in a tool's configuration.
 const CREDENTIAL_WORDS: &[&str] = &["token", "password", "secret", "authorization", "api_key", "api-key"];
 
-impl Found<'_> {
+impl Collector<'_> {
     pub(crate) fn grant_dev_tools(&mut self) {
         for &variable in LIST_VARIABLES.iter().chain(PLACE_VARIABLES) {
             let Some(value) = self.context.variable(variable) else { continue };
             let origin = Origin::automatic(Source::DevTools, variable);
             for path in env::split_paths(value).filter(|path| path.is_absolute()) {
-                if let Some(real) = self.grant_tool(Rights::READ, &path, &origin).filter(|_| variable == "PATH") {
+                if let Some(real) = self.grant_tool(Rights::READ, &path, &origin)
+                    && variable == "PATH"
+                {
                     self.grant_beside_bin(&real, &origin);
                 }
             }
@@ -64,7 +67,7 @@ impl Found<'_> {
         for toolchain in TOOLCHAINS {
             let named = toolchain.programs.iter().any(|program| words.contains(program));
             let has = |top: &Path, name| self.look_up(&top.join(name)).is_some_and(|(_, exists)| exists);
-            let used = named || self.tops().any(|top| toolchain.manifests.iter().any(|name| has(top, name)));
+            let used = named || self.roots().any(|top| toolchain.manifests.iter().any(|name| has(top, name)));
             let mut launchers = toolchain.launchers.iter().filter_map(|location| self.locate(location));
             if used || launchers.any(|(folder, _)| search_path.contains(&folder)) {
                 self.grant_toolchain(toolchain, used, named);
@@ -89,7 +92,7 @@ impl Found<'_> {
                 self.grant_tool(Rights::READ, &path, &origin);
             } else {
                 let text = format!("{} is not granted, because it may hold a credential.", path.display());
-                self.notes.push(Note { id: "credential-not-granted".into(), text, source: None });
+                self.notes.push(Note { id: NoteId::CredentialNotGranted.into(), text, source: None });
             }
         }
         let writable = caches.into_iter().map(|cache| (cache, false)).chain(locks.into_iter().map(|lock| (lock, true)));
@@ -128,7 +131,11 @@ impl Found<'_> {
 
     /// The system's own folder of caches, if it has one and this cache is kept there.
     fn own_caches(&self, cache: &str) -> Option<&'static str> {
-        self.context.platform.places().caches.filter(|_| !["uv", "node/corepack"].contains(&cache))
+        match cache {
+            // These use the XDG folder on every system.
+            "uv" | "node/corepack" => None,
+            _ => self.context.platform.places().caches,
+        }
     }
 
     /// Grants a tool's folder or file if it exists, and returns its real path if that made a new place visible.
@@ -147,7 +154,7 @@ impl Found<'_> {
         Some(real)
     }
 
-    /// Whether granting `path` would hand over a tool and no more.
+    /// Whether `path` is safe to grant as a tool. If it is not, a note usually says why.
     fn is_tool_place(&mut self, path: &Path, resolution: &Resolution, origin: &Origin) -> bool {
         let (real, home) = (&resolution.real, &self.context.home);
         let mut xdg = XDG.iter().map(|(_, variable, default)| self.context.relocatable(variable, default));
@@ -160,13 +167,13 @@ impl Found<'_> {
             "it holds more than tools"
         } else if in_home.is_some_and(|rest| CREDENTIALS.iter().any(|name| is_within(rest, name.as_ref()))) {
             "it holds credentials"
-        } else if self.planted_link(resolution).is_some() || self.leaves_earlier_grant(resolution) {
+        } else if self.untrusted_link_out(resolution).is_some() || self.leaves_earlier_grant(resolution) {
             "a grant does not follow a link out"
         } else {
             return !SYSTEM_TREES.iter().any(|tree| is_within(real, tree.as_ref()));
         };
         let text = format!("{} is not granted for {origin}: {cause}.", path.display());
-        self.notes.push(Note { id: "tool-not-granted".into(), text, source: None });
+        self.notes.push(Note { id: NoteId::ToolNotGranted.into(), text, source: None });
         false
     }
 
@@ -193,11 +200,15 @@ impl Found<'_> {
         }
     }
 
-    /// The program named, where `PATH` holds only a link to it.
+    /// Grants the command's program and its libraries, if `PATH` holds only a link to it.
     fn grant_linked_program(&mut self, search_path: &[PathBuf]) {
         let Some(program) = self.context.command.first().map(Path::new) else { return };
-        let candidates = search_path.iter().filter(|folder| folder.is_absolute()).map(|folder| folder.join(program));
-        let found = candidates.take_while(|_| program.components().count() == 1).find(|path| path.is_file());
+        if program.components().count() != 1 {
+            return;
+        }
+        let mut candidates =
+            search_path.iter().filter(|folder| folder.is_absolute()).map(|folder| folder.join(program));
+        let found = candidates.find(|path| path.is_file());
         let origin = Origin::automatic(Source::DevTools, "PATH");
         let real =
             found.filter(|path| path.is_symlink()).and_then(|path| self.grant_tool(Rights::READ, &path, &origin));

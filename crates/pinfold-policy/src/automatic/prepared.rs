@@ -6,18 +6,20 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::Found;
+use super::collector::Collector;
+use crate::access::Rights;
 use crate::context::HostContext;
 use crate::digest::hash_of;
-use crate::files::{Rights, Role};
-use crate::layer::{Origin, Source};
+use crate::files::Role;
 use crate::network::NetworkPolicy;
+use crate::origin::{Origin, Source};
+use crate::presets::Registries;
 use crate::ruling::Ruling;
 
 const VERSION: u32 = 1;
 
 /// The caches that a tool goes on reading after the install: the cache's name, its registries and its variables.
-const LENT: &[(&str, &str, &str)] = &[
+const READ_AFTER_INSTALL: &[(&str, &str, &str)] = &[
     ("cargo", "@cargo", "CARGO_HOME"),
     ("go", "@go", "GOMODCACHE"),
     ("pnpm", "@npm", "npm_config_store_dir pnpm_config_store_dir pnpm_config_cache_dir"),
@@ -46,14 +48,18 @@ impl Loan {
         format!("{}.{cache}", hash_of(project.as_os_str().as_encoded_bytes()))
     }
 
-    fn holds(record: &Path) -> Option<bool> {
+    /// Whether the lockfile is unchanged since the record was written.
+    fn is_current(record: &Path) -> Option<bool> {
         let stored: serde_json::Value = serde_json::from_slice(&fs::read(record).ok()?).ok()?;
-        let loan = Self::deserialize(&stored).ok().filter(|_| stored["version"] == VERSION)?;
+        if stored["version"] != VERSION {
+            return None;
+        }
+        let loan = Self::deserialize(&stored).ok()?;
         Some(loan.modified? == Self::of(loan.lockfile).modified?)
     }
 }
 
-impl Found<'_> {
+impl Collector<'_> {
     /// Lets commands read the managed caches, and keeps all but preparation from writing them. Tells whether any exist.
     pub(crate) fn add_managed_caches(&mut self, grants: bool, protects: bool) -> bool {
         let folder = self.context.cache_folder();
@@ -69,12 +75,12 @@ impl Found<'_> {
 }
 
 /// Points tools at the managed caches. A command that may reach the registry keeps its own cache, which it can add to.
-pub(crate) fn lend_caches(context: &HostContext, network: &mut NetworkPolicy) {
+pub(crate) fn use_prepared_caches(context: &HostContext, network: &mut NetworkPolicy) {
     let records = context.state_folder().join(Loan::FOLDER);
-    for (cache, registries, variables) in LENT {
-        if Loan::holds(&records.join(Loan::name(&context.project, cache))) == Some(true)
+    for (cache, registries, variables) in READ_AFTER_INSTALL {
+        if Loan::is_current(&records.join(Loan::name(&context.project, cache))) == Some(true)
             && !network
-                .judge_entry(registries, &crate::network::Registries::find([*registries], context))
+                .judge_entry(registries, &Registries::find([*registries], context))
                 .iter()
                 .all(Ruling::is_granted)
         {

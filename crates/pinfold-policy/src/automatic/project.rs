@@ -1,9 +1,10 @@
 //! The grants of `filesystem.working_directory`: the project, its repository and git's own configuration.
 
-use super::Found;
-use crate::files::Rights;
+use super::collector::Collector;
+use crate::access::Rights;
 use crate::git::Config;
-use crate::layer::{Note, Origin, Source};
+use crate::note::{Note, NoteId};
+use crate::origin::{Origin, Source};
 
 /// Settings of the user's git configuration that name something which git reads.
 const PATH_SETTINGS: &[&str] = &[
@@ -15,22 +16,16 @@ const PATH_SETTINGS: &[&str] = &[
     "gpg.ssh.allowedsignersfile",
 ];
 
-impl Found<'_> {
-    /// Whether the project is neither the root nor a folder above the home.
-    pub(super) fn is_project_narrow(&self) -> bool {
-        let (project, home) = (&self.context.project, &self.context.home);
-        project.parent().is_some() && (home == project || !home.starts_with(project))
-    }
-
+impl Collector<'_> {
     pub(crate) fn grant_working_directory(&mut self) {
         let project = &self.context.project;
         let origin = |text| Origin::automatic(Source::WorkingDirectory, text);
-        if !self.is_project_narrow() {
+        if !self.is_project_grantable() {
             let text = format!(
                 "{} is not granted as the project, because it holds whole home folders. Work in a folder beneath it.",
                 project.display()
             );
-            self.notes.push(Note { id: "project-not-granted".into(), text, source: None });
+            self.notes.push(Note { id: NoteId::ProjectNotGranted.into(), text, source: None });
         } else {
             self.grant(Rights::BOTH, project.clone(), &origin("the project"));
         }
@@ -47,7 +42,7 @@ impl Found<'_> {
                          If it is yours, add it to filesystem.read_write.",
                         repository.top.join(".git").display()
                     );
-                    self.notes.push(Note { id: "git-folder-not-granted".into(), text, source: None });
+                    self.notes.push(Note { id: NoteId::GitFolderNotGranted.into(), text, source: None });
                 }
             }
         }
@@ -63,9 +58,9 @@ impl Found<'_> {
         // A file that the agent can write could name anything, so what such a file names is not granted.
         let trusted = !config.files.iter().any(|file| {
             self.resolve(file)
-                .is_none_or(|file| self.tops().any(|top| top != self.context.home && file.real.starts_with(top)))
+                .is_none_or(|file| self.roots().any(|top| top != self.context.home && file.real.starts_with(top)))
         });
-        let named: Vec<_> = named.chain(config.files.iter().cloned()).filter(|_| trusted).collect();
+        let named = if trusted { named.chain(config.files.iter().cloned()).collect() } else { Vec::new() };
         let own =
             Config::user_files(self.context).into_iter().chain([folder.join("ignore"), folder.join("attributes")]);
         // A file that was not understood may hold a credential.
@@ -74,7 +69,7 @@ impl Found<'_> {
                 Some((text, resolution)) => {
                     let note =
                         format!("{} holds a credential, so confined commands get a copy without it.", path.display());
-                    self.notes.push(Note { id: "credential-not-granted".into(), text: note, source: None });
+                    self.notes.push(Note { id: NoteId::CredentialNotGranted.into(), text: note, source: None });
                     self.links.extend(resolution.links);
                     self.stand_ins.push((resolution.real, text));
                 }

@@ -3,53 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use super::pattern::path_steps;
+use crate::access::{Access, Rights};
 use crate::glob::Segment;
-use crate::layer::Origin;
-
-/// What is done to a path.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Access {
-    /// Reading a file or listing a folder.
-    Read,
-    /// Creating, changing, moving or removing.
-    Write,
-}
-
-/// A set of accesses.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Rights {
-    /// Reading is in the set.
-    pub read: bool,
-    /// Writing is in the set.
-    pub write: bool,
-}
-
-impl Rights {
-    /// Reading alone.
-    pub const READ: Self = Self { read: true, write: false };
-    /// Writing alone.
-    pub const WRITE: Self = Self { read: false, write: true };
-    /// Reading and writing.
-    pub const BOTH: Self = Self { read: true, write: true };
-
-    /// Whether `access` is in the set.
-    pub fn has(self, access: Access) -> bool {
-        match access {
-            Access::Read => self.read,
-            Access::Write => self.write,
-        }
-    }
-}
-
-impl From<Access> for Rights {
-    fn from(access: Access) -> Self {
-        Self { read: access == Access::Read, write: access == Access::Write }
-    }
-}
+use crate::origin::Origin;
+use crate::path_pattern::path_steps;
+use crate::platform::fold;
 
 /// What an entry does to the paths that it matches.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -159,14 +117,15 @@ impl Entry {
         self.role == Role::Protected && self.tail.len() > 1
     }
 
-    /// Whether an approval of `path` names what this entry stops, rather than a folder above that.
+    /// Whether an approval of `path` names the protected folder or something in it. Approving a folder above a nested
+    /// protection does not lift it.
     pub(super) fn is_named_by(&self, path: &Path) -> bool {
         !self.is_nested() || self.beneath(path).iter().any(|rest| *rest == [Segment::AnyDepth])
     }
 
     /// Whether some path may match both, in any letter case.
     pub fn may_meet(&self, other: &Self) -> bool {
-        let folded = |name| crate::fold(&String::from_utf8_lossy(name));
+        let folded = |name| fold(&String::from_utf8_lossy(name));
         let mut steps = path_steps(&self.root).zip(path_steps(&other.root));
         steps.all(|(one, other)| one == other || folded(one) == folded(other))
     }
@@ -199,9 +158,9 @@ impl Entry {
         places.into_iter().map(|at| self.tail[at..].to_vec()).collect()
     }
 
-    /// Whether this is a place of the managed `list`'s source under which a grant of `role` may lie. Reading by rule
-    /// is half of a read-write grant, so either list makes room for it.
-    pub(super) fn makes_room(&self, list: &Origin, role: Role) -> bool {
+    /// Whether this is a place in the managed `list`, under which the user may grant `role`. A rule that allows reading
+    /// fits under either list, since read-write includes reading.
+    pub(super) fn is_ceiling_for(&self, list: &Origin, role: Role) -> bool {
         matches!(self.role, Role::Ceiling(rights) if rights.write == role.rights().write || role == Role::Allow(Rights::READ))
             && self.origin.source == list.source
     }

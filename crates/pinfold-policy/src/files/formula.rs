@@ -5,9 +5,11 @@
 use std::ops::Not;
 use std::path::Path;
 
-use super::{Access, Entry, FilePolicy, Role};
+use super::entry::{Entry, Role};
+use super::policy::FilePolicy;
+use crate::access::Access;
 use crate::glob::Segment;
-use crate::layer::Source;
+use crate::origin::Source;
 
 /// A set of paths.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -55,12 +57,13 @@ impl<'a> Formula<'a> {
         Self::joined(parts, Self::Any, Self::EVERY)
     }
 
-    /// Leaves out what changes nothing, so that only a whole formula is ever empty.
-    fn joined(parts: impl IntoIterator<Item = Self>, join: fn(Vec<Self>) -> Self, deciding: Self) -> Self {
+    /// Joins `parts` without repeats or neutral parts, so an empty `All` or `Any` never appears inside a formula. An
+    /// `absorbing` part, such as no path in an intersection, is the whole result.
+    fn joined(parts: impl IntoIterator<Item = Self>, join: fn(Vec<Self>) -> Self, absorbing: Self) -> Self {
         let mut kept = Vec::new();
         for part in parts {
-            if part == deciding {
-                return deciding;
+            if part == absorbing {
+                return absorbing;
             }
             if part != join(Vec::new()) && !kept.contains(&part) {
                 kept.push(part);
@@ -104,9 +107,13 @@ impl FilePolicy {
                 }
                 _ => false,
             };
-            let ceilings = self.ceilings_on(grant.role).filter(|_| !is_automatic);
-            let rooms = ceilings.map(|list| self.meeting(grant, access, |room| room.makes_room(list, grant.role)));
-            Formula::all([Formula::of(grant, access), !self.meeting(grant, access, outweighs)].into_iter().chain(rooms))
+            let mut parts = vec![Formula::of(grant, access), !self.overlapping(grant, access, outweighs)];
+            if !is_automatic {
+                for list in self.ceilings_on(grant.role) {
+                    parts.push(self.overlapping(grant, access, |place| place.is_ceiling_for(list, grant.role)));
+                }
+            }
+            Formula::all(parts)
         }))
     }
 
@@ -115,18 +122,18 @@ impl FilePolicy {
         limit.role.limits(access) && self.entries.iter().any(|grant| gives(grant, access) && grant.may_meet(limit))
     }
 
-    /// What denies, asks and protections take away, but for the parts of repositories.
+    /// What denies, asks and protections take away. For git's files, see [`guarding_git`](Self::guarding_git).
     pub fn stopped(&self, access: Access) -> Formula<'_> {
         let stops = self.entries.iter().filter(|entry| {
             !matches!(entry.role, Role::Place(_) | Role::Credential) && self.cuts_into_grants(entry, access)
         });
         let (floating, anchored): (Vec<&Entry>, _) = stops.partition(|entry| entry.floats);
-        let held = |stops: Vec<_>| {
+        let unless_lifted = |stops: Vec<_>| {
             Formula::any(
                 stops.into_iter().map(|stop| Formula::all([Formula::of(stop, access), !self.lifted(stop, access)])),
             )
         };
-        Formula::any([held(anchored), Formula::all([held(floating), !self.exempt(access)])])
+        Formula::any([unless_lifted(anchored), Formula::all([unless_lifted(floating), !self.exempt(access)])])
     }
 
     /// Where an approval, or a folder of packages, lifts this entry.
@@ -142,10 +149,9 @@ impl FilePolicy {
     /// Where the hooks, settings and pointers of a repository may not be written.
     pub fn guarding_git(&self) -> Formula<'_> {
         let access = Access::Write;
-        let opened = self.approvals(access).map(|each| match each.root.ends_with("hooks") {
-            true => Formula::of(each, access),
-            false => named_by(each, access),
-        });
+        let opened = self
+            .approvals(access)
+            .map(|each| if each.root.ends_with("hooks") { Formula::of(each, access) } else { named_by(each, access) });
         if self.protects_git { !Formula::any(opened.chain([self.exempt(access)])) } else { Formula::NONE }
     }
 
@@ -153,13 +159,13 @@ impl FilePolicy {
         self.entries.iter().filter(move |entry| matches!(entry.role, Role::Approved(rights) if rights.has(access)))
     }
 
-    /// The paths of the `wanted` entries, as far as they matter to `entry`.
-    fn meeting(&self, entry: &Entry, access: Access, wanted: impl Fn(&Entry) -> bool) -> Formula<'_> {
-        let meeting = self.entries.iter().filter(|other| wanted(other) && other.may_meet(entry));
-        Formula::any(meeting.map(|other| Formula::of(other, access)))
+    /// The paths of the `wanted` entries that may overlap `entry`.
+    fn overlapping(&self, entry: &Entry, access: Access, wanted: impl Fn(&Entry) -> bool) -> Formula<'_> {
+        let overlapping = self.entries.iter().filter(|other| wanted(other) && other.may_meet(entry));
+        Formula::any(overlapping.map(|other| Formula::of(other, access)))
     }
 
-    /// Where entries that match at any depth give way.
+    /// Where entries that match at any depth, such as `**/*.pem`, are skipped.
     fn exempt(&self, access: Access) -> Formula<'_> {
         let is_project = |entry: &Entry| {
             matches!(
@@ -173,11 +179,11 @@ impl FilePolicy {
                 && self.entries.iter().any(|grant| gives(grant, access) && grant.may_meet(entry))
         });
         Formula::any(tools.map(|tool| {
-            let holds = |other: &Entry| {
+            let keeps_limits = |other: &Entry| {
                 let is_stated = matches!(other.role, Role::Place(_) | Role::Allow(_) | Role::Approved(_));
                 is_project(other) || (is_stated && other.depth >= tool.depth)
             };
-            Formula::all([Formula::of(tool, access), !self.meeting(tool, access, holds)])
+            Formula::all([Formula::of(tool, access), !self.overlapping(tool, access, keeps_limits)])
         }))
     }
 }

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use super::{Entry, FilePolicy};
-use crate::layer::Note;
+use super::entry::Entry;
+use super::policy::FilePolicy;
+use crate::note::{Note, NoteId};
 
 /// The part of a grant that survives the ceilings.
 #[derive(Debug, Clone, Copy)]
@@ -23,13 +24,23 @@ impl FilePolicy {
 
     fn surviving_roots<'a>(&'a self, grant: &'a Entry) -> Vec<&'a Path> {
         let mut roots = vec![grant.root.as_path()];
-        for list in self.ceilings_on(grant.role).filter(|_| !grant.origin.source.is_automatic()) {
-            let rooms = || self.entries.iter().filter(|entry| entry.makes_room(list, grant.role));
-            let overlap = |root: &'a Path, room: &'a Path| match root.starts_with(room) {
-                true => Some(root),
-                false => (room.starts_with(root) && !grant.beneath(room).is_empty()).then_some(room),
+        if grant.origin.source.is_automatic() {
+            return roots;
+        }
+        for list in self.ceilings_on(grant.role) {
+            let ceiling_places = || self.entries.iter().filter(|entry| entry.is_ceiling_for(list, grant.role));
+            let overlap = |root: &'a Path, ceiling: &'a Path| {
+                if root.starts_with(ceiling) {
+                    Some(root)
+                } else if ceiling.starts_with(root) && !grant.beneath(ceiling).is_empty() {
+                    Some(ceiling)
+                } else {
+                    None
+                }
             };
-            let overlaps = roots.into_iter().flat_map(|root| rooms().filter_map(move |room| overlap(root, &room.root)));
+            let overlaps = roots
+                .into_iter()
+                .flat_map(|root| ceiling_places().filter_map(move |ceiling| overlap(root, &ceiling.root)));
             roots = overlaps.collect();
             roots.sort_unstable();
             roots.dedup();
@@ -39,21 +50,18 @@ impl FilePolicy {
 
     /// A note for each grant that a ceiling removes or cuts.
     pub(crate) fn ceiling_notes(&self) -> impl Iterator<Item = Note> {
-        self.entries.iter().filter(|entry| entry.role.is_grant() && !entry.origin.source.is_automatic()).filter_map(
-            |grant| {
-                self.ceilings_on(grant.role).next()?;
-                let list = self.ceiling_over(grant.role, &self.hits(&grant.root))?;
-                let roots: Vec<String> =
-                    self.surviving_roots(grant).iter().map(|root| root.display().to_string()).collect();
-                Some(match roots.is_empty() {
-                    true => {
-                        grant.origin.note("ignored", format_args!("grants nothing: it is outside the managed {list}."))
-                    }
-                    false => grant
-                        .origin
-                        .note("ignored", format_args!("is cut to {} by the managed {list}.", roots.join(", "))),
-                })
-            },
-        )
+        let grants = self.entries.iter().filter(|entry| entry.role.is_grant() && !entry.origin.source.is_automatic());
+        grants.filter_map(|grant| {
+            self.ceilings_on(grant.role).next()?;
+            let list = self.ceiling_over(grant.role, &self.hits(&grant.root))?;
+            let roots: Vec<String> =
+                self.surviving_roots(grant).iter().map(|root| root.display().to_string()).collect();
+            let text = if roots.is_empty() {
+                format!("grants nothing: it is outside the managed {list}.")
+            } else {
+                format!("is cut to {} by the managed {list}.", roots.join(", "))
+            };
+            Some(grant.origin.note(NoteId::Ignored, text))
+        })
     }
 }

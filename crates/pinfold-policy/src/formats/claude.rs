@@ -2,21 +2,23 @@
 //! carried over wider, and an allow is left out.
 
 use super::json::Node;
+use crate::access::Rights;
 use crate::error::PolicyError;
-use crate::files::Rights;
-use crate::layer::{Layer, Stated};
+use crate::layer::Layer;
+use crate::note::NoteId;
+use crate::origin::Stated;
 use crate::rule::{END_OF_COMMAND, Kind, Rule};
 use crate::ruling::Verdict;
 
-/// Our rules for one of theirs, and how they differ from it.
+/// The Pinfold rules for one Claude Code rule, and how they differ from it.
 type Translation = (Vec<String>, Option<&'static str>);
 
 pub(super) fn read(root: &Node<'_>, layer: &mut Layer) -> Result<(), PolicyError> {
-    let lose = |layer: &mut Layer, text: &str, node: &Node<'_>, cause: &str| {
-        layer.notes.push(layer.origin(text, node.line()).note("ignored", cause));
+    let note_loss = |layer: &mut Layer, text: &str, node: &Node<'_>, cause: &str| {
+        layer.notes.push(layer.origin(text, node.line()).note(NoteId::Ignored, cause));
     };
     if let Some(sandbox) = root.get("sandbox")? {
-        lose(layer, "sandbox", &sandbox, "is left out: only `permissions` is read.");
+        note_loss(layer, "sandbox", &sandbox, "is left out: only `permissions` is read.");
     }
     let mut lost_kinds = Vec::new();
     for (key, member) in root.require("permissions")?.members()? {
@@ -29,7 +31,7 @@ pub(super) fn read(root: &Node<'_>, layer: &mut Layer) -> Result<(), PolicyError
                 continue;
             }
             _ => {
-                lose(layer, &member.name, &member, "is left out: Pinfold has no such setting.");
+                note_loss(layer, &member.name, &member, "is left out: Pinfold has no such setting.");
                 continue;
             }
         };
@@ -44,29 +46,31 @@ pub(super) fn read(root: &Node<'_>, layer: &mut Layer) -> Result<(), PolicyError
                 lost_kinds.push(kind_of(text));
             }
             match rules.iter().find_map(|rule| Rule::parse(rule).err()) {
-                Some(cause) => lose(layer, text, &item, &format!("is left out of `{key}`: {cause}.")),
+                Some(cause) => note_loss(layer, text, &item, &format!("is left out of `{key}`: {cause}.")),
                 None => rules.iter().try_for_each(|rule| layer.add_rule(&format!("{mark}{rule}"), item.line()))?,
             }
-            difference.inspect(|difference| lose(layer, text, &item, &format!("in `{key}` {difference}")));
+            if let Some(difference) = difference {
+                note_loss(layer, text, &item, &format!("in `{key}` {difference}"));
+            }
         }
     }
-    let outlives_its_limit =
+    let lost_its_limit =
         |rule: &mut Stated<Rule>| rule.value.verdict == Verdict::Allow && lost_kinds.contains(&rule.value.kind);
-    let dropped = layer.rules.extract_if(.., outlives_its_limit);
-    layer
-        .notes
-        .extend(dropped.map(|rule| rule.origin.note("ignored", "is left out, because a rule that limited it is.")));
+    let dropped = layer.rules.extract_if(.., lost_its_limit);
+    layer.notes.extend(
+        dropped.map(|rule| rule.origin.note(NoteId::Ignored, "is left out, because a rule that limited it is.")),
+    );
     Ok(())
 }
 
-/// Our deny rules for one of their denies on paths; none for one of another kind.
+/// The Pinfold rules for one of Claude Code's denies on paths. Empty for any other kind of rule.
 pub fn claude_path_denies(text: &str) -> Vec<String> {
     let is_on_paths = matches!(kind_of(text), Kind::Read | Kind::Write) && text.contains('(');
     let rules = if is_on_paths { translate(text.trim(), true).0 } else { Vec::new() };
     rules.iter().map(|rule| format!("!{rule}")).filter(|rule| Rule::parse(rule).is_ok()).collect()
 }
 
-/// The kind of our rules that one of theirs becomes.
+/// The kind that a Claude Code rule becomes.
 fn kind_of(text: &str) -> Kind {
     match text.split('(').next().unwrap_or_default().trim() {
         "Bash" => Kind::Shell,
@@ -120,7 +124,7 @@ fn command(pattern: &str, restricts: bool) -> Translation {
     }
 }
 
-/// Their paths follow gitignore: a bare name stands at any depth, and a folder covers what it holds.
+/// Claude Code's paths follow gitignore: a bare name matches at any depth, and a folder covers what it holds.
 fn path(kind: &str, pattern: Option<&str>, restricts: bool) -> Translation {
     let pattern = pattern.unwrap_or(if restricts { "//**" } else { "./**" });
     let widened = without_classes(pattern);
@@ -141,7 +145,8 @@ fn path(kind: &str, pattern: Option<&str>, restricts: bool) -> Translation {
     )
 }
 
-/// `pattern` with a wildcard for whatever ours cannot say. A choice may hold folders, so it takes the rest along.
+/// `pattern` with a wildcard for each `[class]`, `{choice}` and escape. A choice that holds a `/` turns the rest of the
+/// pattern into `**`.
 fn without_classes(pattern: &str) -> String {
     let mut widened = String::new();
     let mut characters = pattern.chars();
@@ -155,7 +160,9 @@ fn without_classes(pattern: &str) -> String {
                 return format!("{}**", widened.trim_end_matches('*'));
             }
             '{' => {
-                widened.extend(characters.find(|&next| next == '}').filter(|_| !widened.ends_with('*')).map(|_| '*'))
+                if characters.any(|next| next == '}') && !widened.ends_with('*') {
+                    widened.push('*');
+                }
             }
             '*' if widened.ends_with('*') && !pattern.contains("**") => {}
             plain => widened.push(plain),

@@ -1,10 +1,11 @@
 //! The `sandbox` key of Copilot CLI's settings.
 
 use super::json::Node;
+use crate::access::Rights;
 use crate::error::PolicyError;
-use crate::files::Rights;
+use crate::host::HostPattern;
 use crate::layer::Layer;
-use crate::network::HostPattern;
+use crate::note::NoteId;
 use crate::settings::Setting;
 
 const SWITCHES: &[(&str, Setting)] = &[
@@ -23,7 +24,8 @@ pub(super) fn read(object: &Node<'_>, layer: &mut Layer) -> Result<(), PolicyErr
             layer.set(*setting, &member.switch()?.to_string(), member.line())?;
             continue;
         }
-        let mut ignore = |cause| layer.notes.push(layer.origin(&member.name, member.line()).note("ignored", cause));
+        let mut ignore =
+            |cause| layer.notes.push(layer.origin(&member.name, member.line()).note(NoteId::Ignored, cause));
         match key {
             "userPolicy" | "userPolicy.filesystem" | "userPolicy.network" => read(&member, layer)?,
             "userPolicy.filesystem.readwritePaths" => places(&member, Rights::BOTH, layer)?,

@@ -4,9 +4,8 @@ use jsonc_parser::ast::{ObjectProp, Value};
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
 
-use super::{Lines, copilot, path_scope};
+use super::lines::Lines;
 use crate::error::PolicyError;
-use crate::layer::Layer;
 
 /// A value, with the keys that lead to it.
 #[derive(Clone)]
@@ -14,31 +13,6 @@ pub(super) struct Node<'a> {
     value: &'a Value<'a>,
     lines: &'a Lines,
     pub(super) name: String,
-}
-
-pub(super) fn read(text: &str, layer: &mut Layer) -> Result<(), PolicyError> {
-    with_root(text, |root| {
-        if root.get("allowed_roots")?.is_some() || root.get("exclusions")?.is_some() {
-            path_scope::read(root, layer)
-        } else if let Some(sandbox) =
-            root.get("sandbox")?.filter(|_| !matches!(root.get("permissions"), Ok(Some(each)) if is_claude(&each)))
-        {
-            copilot::read(&sandbox, layer)
-        } else if root.get("permissions")?.is_some() {
-            Err(PolicyError::new(
-                "Claude Code settings are not read as they are: convert them with `pinfold policy import`",
-            ))
-        } else {
-            Err(PolicyError::new("this is neither a path scope (`allowed_roots`) nor Copilot settings (`sandbox`)"))
-        }
-    })
-}
-
-/// Whether a `permissions` value has Claude Code's lists.
-pub(super) fn is_claude(permissions: &Node<'_>) -> bool {
-    ["allow", "ask", "deny", "additionalDirectories", "defaultMode"]
-        .iter()
-        .any(|list| matches!(permissions.get(list), Ok(Some(_))))
 }
 
 pub(super) fn with_root<T>(

@@ -6,15 +6,18 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::Lines;
+use super::lines::Lines;
+use crate::access::Rights;
 use crate::declared::{Classifier, Operation};
 use crate::error::PolicyError;
-use crate::files::{PathPattern, Rights};
-use crate::layer::{Expectation, Layer, Stated};
-use crate::network::{Allowance, HostPattern, NetworkLists};
+use crate::host::HostPattern;
+use crate::layer::{Expectation, Layer, NetworkLists};
+use crate::origin::Stated;
+use crate::path_pattern::PathPattern;
+use crate::presets::Allowance;
 use crate::profile::Profile;
 use crate::ruling::Verdict;
-use crate::settings::Setting;
+use crate::settings::{Setting, SettingValue, ShellMode};
 
 /// The version of this format.
 pub(super) const VERSION: i64 = 1;
@@ -166,7 +169,9 @@ fn remove_null(schema: &mut serde_json::Value) {
     if let Some(kinds) = schema.get_mut("type").filter(|kinds| kinds.get(1).is_some_and(|kind| kind == "null")) {
         *kinds = kinds[0].take();
     }
-    schema.as_object_mut().into_iter().flat_map(|object| object.values_mut()).for_each(remove_null);
+    if let Some(object) = schema.as_object_mut() {
+        object.values_mut().for_each(remove_null);
+    }
 }
 
 pub(super) fn read(text: &str, layer: &mut Layer) -> Result<(), PolicyError> {
@@ -252,8 +257,9 @@ impl Reader<'_> {
         for (list, rights) in
             [(table.read_write, Rights::BOTH), (table.read_only, Rights::READ), (table.write_only, Rights::WRITE)]
         {
-            self.layer.lists.extend(list.is_some().then_some(rights));
-            for place in list.iter().flatten() {
+            let Some(list) = list else { continue };
+            self.layer.lists.push(rights);
+            for place in &list {
                 self.layer.add_place(place.0.get_ref(), rights, self.line(place))?;
             }
         }
@@ -293,7 +299,9 @@ impl Reader<'_> {
     }
 
     fn shell(&mut self, table: Shell) -> Result<(), PolicyError> {
-        if let Some(mode) = table.mode.as_ref().filter(|mode| Setting::ShellMode.rank(mode.0.get_ref()) == Ok(0)) {
+        if let Some(mode) = &table.mode
+            && Setting::ShellMode.parse(mode.0.get_ref()) == Ok(SettingValue::Mode(ShellMode::GuardedYolo))
+        {
             let cause = "guarded-yolo is never saved: set shell.mode to auto or ask, and pass --mode guarded-yolo";
             return Err(PolicyError::new(cause).at_line(self.line(mode)));
         }

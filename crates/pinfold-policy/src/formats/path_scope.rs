@@ -1,9 +1,11 @@
 //! A path scope file: `allowed_roots`, `exclusions` and `shell_scope`.
 
 use super::json::Node;
+use crate::access::Rights;
 use crate::error::PolicyError;
-use crate::files::{PathPattern, Rights};
-use crate::layer::{Layer, Stated};
+use crate::layer::Layer;
+use crate::origin::Stated;
+use crate::path_pattern::PathPattern;
 use crate::profile::Profile;
 
 const MAX_ENTRIES: usize = 128;

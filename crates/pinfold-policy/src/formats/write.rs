@@ -4,12 +4,15 @@ use std::path::Path;
 
 use toml_edit::{Array, DocumentMut, Item, RawString, Value, table, value};
 
+use super::format::{Format, without_bom};
 use super::native::VERSION;
-use super::{Format, claude, json, without_bom};
+use super::{claude, format, json};
+use crate::access::Rights;
 use crate::error::PolicyError;
-use crate::files::Rights;
 use crate::glob::Segment;
-use crate::layer::{Layer, Note, Source, Stated};
+use crate::layer::Layer;
+use crate::note::Note;
+use crate::origin::{Source, Stated};
 use crate::profile::Profile;
 use crate::rule::Rule;
 
@@ -18,7 +21,7 @@ const RULES: &str = "rules";
 /// A policy in any format that can be read, as TOML, with what could not be carried over.
 pub fn import(file: &Path, text: &str) -> Result<(String, Vec<Note>), PolicyError> {
     let source = Source::User(file.into());
-    let is_claude = |root: &json::Node<'_>| Ok(root.get("permissions")?.is_some_and(|block| json::is_claude(&block)));
+    let is_claude = |root: &json::Node<'_>| Ok(root.get("permissions")?.is_some_and(|block| format::is_claude(&block)));
     let layer = match Format::of(file) {
         Format::Toml => return Format::Toml.parse(text, source).map(|_| (text.to_owned(), Vec::new())),
         Format::Json if json::with_root(without_bom(text), is_claude).unwrap_or(false) => {
@@ -33,13 +36,10 @@ pub fn import(file: &Path, text: &str) -> Result<(String, Vec<Note>), PolicyErro
 }
 
 fn list(texts: impl IntoIterator<Item = String>) -> Item {
-    let mut array: Array = texts.into_iter().map(|text| Value::from(text).decorated("\n    ", "")).fold(
-        Array::new(),
-        |mut array, item| {
-            array.push_formatted(item);
-            array
-        },
-    );
+    let mut array = Array::new();
+    for text in texts {
+        array.push_formatted(Value::from(text).decorated("\n    ", ""));
+    }
     array.set_trailing_comma(true);
     array.set_trailing("\n");
     value(array)
@@ -62,15 +62,19 @@ fn to_toml(layer: &Layer) -> String {
     if !rules.is_empty() {
         document["rules"] = list(rules);
     }
-    let mut set = |key: &str, item: Item| slot(&mut document, key).into_iter().for_each(|slot| *slot = item.clone());
+    let mut set = |key: &str, item: Item| {
+        if let Some(slot) = slot(&mut document, key) {
+            *slot = item;
+        }
+    };
     for (key, entries) in layer.written_lists().into_iter().filter(|(key, _)| *key != RULES) {
         let entries = if key == "filesystem.deny" { texts(subtrees.iter().copied()) } else { entries };
         if !entries.is_empty() {
             set(key, list(entries));
         }
     }
-    for Stated { value: (setting, rank), .. } in &layer.settings {
-        set(setting.name(), value(switch(setting.value(*rank))));
+    for Stated { value: (setting, chosen), .. } in &layer.settings {
+        set(setting.name(), value(switch(chosen.name())));
     }
     if layer.shell_denied.is_some() {
         set("shell.deny", value(true));
@@ -118,13 +122,16 @@ impl Format {
     /// The text with `entry` at the end of the list `key`.
     pub fn with_entry(self, old: Option<&str>, key: &str, entry: &str) -> Result<String, PolicyError> {
         if self == Self::RuleList && key == RULES {
-            return in_style_of(old.unwrap_or_default(), |body| {
+            return keeping_bom_and_crlf(old.unwrap_or_default(), |body| {
                 Ok(format!("{body}{}{entry}\n", if body.is_empty() || body.ends_with('\n') { "" } else { "\n" }))
             });
         }
-        let port = entry.parse::<i64>().ok().filter(|_| key == "network.publish");
+        let new = match entry.parse::<i64>() {
+            Ok(port) if key == "network.publish" => Value::from(port),
+            _ => Value::from(entry),
+        };
         self.changed(old, key, |item| {
-            append(item.or_insert(list([])).as_array_mut()?, port.map_or_else(|| entry.into(), Value::from));
+            append(item.or_insert(list([])).as_array_mut()?, new);
             Some(())
         })
     }
@@ -147,7 +154,9 @@ impl Format {
     pub fn with_switch(self, old: Option<&str>, key: &str, name: &str) -> Result<String, PolicyError> {
         self.changed(old, key, |item| {
             let mut new = switch(name);
-            item.as_value().into_iter().for_each(|old| *new.decor_mut() = old.decor().clone());
+            if let Some(old) = item.as_value() {
+                *new.decor_mut() = old.decor().clone();
+            }
             *item = Item::Value(new);
             Some(())
         })
@@ -163,7 +172,7 @@ impl Format {
             let cause = format!("this format has no {key} to change: convert it with `pinfold policy import`");
             return Err(PolicyError::new(cause));
         }
-        in_style_of(old.unwrap_or(&format!("version = {VERSION}\n")), |body| {
+        keeping_bom_and_crlf(old.unwrap_or(&format!("version = {VERSION}\n")), |body| {
             let mut document: DocumentMut =
                 body.parse().map_err(|error: toml_edit::TomlError| PolicyError::new(error.message()))?;
             slot(&mut document, key)
@@ -186,7 +195,10 @@ fn slot<'a>(document: &'a mut DocumentMut, key: &str) -> Option<&'a mut Item> {
     }
 }
 
-fn in_style_of(old: &str, change: impl FnOnce(&str) -> Result<String, PolicyError>) -> Result<String, PolicyError> {
+fn keeping_bom_and_crlf(
+    old: &str,
+    change: impl FnOnce(&str) -> Result<String, PolicyError>,
+) -> Result<String, PolicyError> {
     let new = change(&without_bom(old).replace("\r\n", "\n"))?;
     let mark = &old[..old.len() - without_bom(old).len()];
     Ok(format!("{mark}{}", if old.contains("\r\n") { new.replace('\n', "\r\n") } else { new }))

@@ -82,7 +82,7 @@ impl Config {
         }
         let index = self.files.len();
         self.files.push(file.to_owned());
-        let Some(pairs) = read_small(file).and_then(|text| parse_config(&tidied(&text))) else {
+        let Some(pairs) = read_small(file).and_then(|text| parse_config(&without_oddities(&text))) else {
             if file.is_file() && fs::File::open(file).is_ok() {
                 self.unread.push(file.to_owned());
             }
@@ -118,7 +118,7 @@ pub(super) fn read_small(file: &Path) -> Option<Vec<u8>> {
 
 /// Without the oddities that git reads and `parse_config` refuses: a lone CR, which is white space, a key before any
 /// section, and a backslash at the very end.
-fn tidied(content: &[u8]) -> Vec<u8> {
+fn without_oddities(content: &[u8]) -> Vec<u8> {
     let text = String::from_utf8_lossy(content).replace("\r\n", "\n").replace('\r', " ");
     format!("[none]\n{}\n", text.trim_start_matches('\u{feff}')).into_bytes()
 }
@@ -189,7 +189,9 @@ fn take_value(rest: &mut &str) -> Option<String> {
                 continue;
             }
             ' ' | '\t' if !quoted => {
-                value.extend((!value.is_empty()).then_some(character));
+                if !value.is_empty() {
+                    value.push(character);
+                }
                 continue;
             }
             '"' => quoted = !quoted,

@@ -8,7 +8,7 @@ use std::path::Path;
 use crate::platform::{Platform, fold};
 
 /// What a path is to the repository that it lies in.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Part {
     /// `config`, `config.worktree`, or `config.checked`, through which the sandbox replaces either.
     Settings,
@@ -19,15 +19,19 @@ pub enum Part {
 }
 
 impl Part {
-    /// What the real path is. The file system is consulted only if a name along the path is one of git's.
+    /// Which part of a repository this real path is. The disk is read only if a name along the path is one of git's.
     pub fn at(real: &Path) -> Option<Self> {
         Self::on(Platform::HOST, real)
     }
 
     /// As [`at`](Self::at), by the spelling rules of a platform.
     pub fn on(platform: Platform, real: &Path) -> Option<Self> {
-        let folded = || Self::as_spelled(fold(&platform.slashed(&real.to_string_lossy())).as_ref());
-        Self::as_spelled(real).or_else(|| platform.folds_names().then(folded)?)
+        match Self::as_spelled(real) {
+            None if platform.folds_names() => {
+                Self::as_spelled(fold(&platform.slashed(&real.to_string_lossy())).as_ref())
+            }
+            part => part,
+        }
     }
 
     fn as_spelled(real: &Path) -> Option<Self> {

@@ -58,18 +58,21 @@ impl Repository {
         of(name).zip(first).is_some_and(|(named, first)| host(&named.value) == host(&first.value))
     }
 
-    /// A repository at the home folder or above it keeps dotfiles, and is not that of a project beneath it.
+    /// Looks upwards from the project, but stops short of the home folder: a repository there holds dotfiles, and is
+    /// not the project's.
     pub(crate) fn discover(context: &HostContext) -> Option<Self> {
         let HostContext { project, home, .. } = context;
         let mut candidates = project.ancestors().take_while(|top| top == project || !home.starts_with(top));
         candidates.find_map(|top| {
             let marker = top.join(".git");
             let kind = marker.symlink_metadata().ok()?.file_type();
-            let folders = match kind.is_dir() {
-                // A command can move `HEAD` away, and back in a later run. It cannot do that to `config`.
-                true if !["config", "HEAD"].iter().any(|name| marker.join(name).exists()) => return None,
-                true => Some(Folders { own: marker.clone(), common: marker }),
-                false => pointed_at(top, &marker),
+            let folders = if !kind.is_dir() {
+                folders_named_by(top, &marker)
+            } else if marker.join("config").exists() || marker.join("HEAD").exists() {
+                // `HEAD` alone would not do: a confined command can move it away and back, but not `config`.
+                Some(Folders { own: marker.clone(), common: marker })
+            } else {
+                return None;
             };
             Some(Self { top: top.to_owned(), folders })
         })
@@ -89,9 +92,12 @@ impl Folders {
     pub(crate) fn submodules(&self) -> Vec<PathBuf> {
         let (mut pending, mut found): (Vec<PathBuf>, _) = (subfolders(&self.own.join("modules")).collect(), Vec::new());
         while let Some(folder) = pending.pop() {
-            let is_git_folder = folder.join("config").is_file();
-            pending.extend(subfolders(&if is_git_folder { folder.join("modules") } else { folder.clone() }));
-            found.extend(is_git_folder.then_some(folder));
+            if folder.join("config").is_file() {
+                pending.extend(subfolders(&folder.join("modules")));
+                found.push(folder);
+            } else {
+                pending.extend(subfolders(&folder));
+            }
         }
         found
     }
@@ -104,7 +110,7 @@ fn subfolders(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 /// Anyone who wrote the checkout could have written its `.git` file. So the folder that it names counts only if that
 /// folder names the checkout back, as those of linked worktrees and submodules do.
-fn pointed_at(top: &Path, marker: &Path) -> Option<Folders> {
+fn folders_named_by(top: &Path, marker: &Path) -> Option<Folders> {
     let real = |base: &Path, text: &str| Some(resolve(base, Path::new(text.trim())).ok()?.real);
     let text_of = |file: &Path| String::from_utf8(read_small(file)?).ok();
     let own = real(top, text_of(marker)?.strip_prefix("gitdir:")?)?;

@@ -48,7 +48,8 @@ impl Platform {
         if self == Self::Windows { windows::slashed(text).into() } else { text.into() }
     }
 
-    /// `path`, as seen from `cwd`, in its plain spelling. One that reaches a file past its name is an error.
+    /// `path`, as seen from `cwd`, in its plain spelling. It is an error if it reaches a file other than by its name,
+    /// as by an inode number or a stream.
     pub(crate) fn plain_path<'a>(self, cwd: &Path, path: &'a Path) -> io::Result<Cow<'a, Path>> {
         let is_by_number = |step: &std::ffi::OsStr| {
             [".vol", ".file", ".nofollow", ".resolve", "..namedfork"].iter().any(|name| step.eq_ignore_ascii_case(name))

@@ -1,6 +1,6 @@
 //! The fixed places of each operating system, by their real paths.
 
-use super::Platform;
+use crate::platform::Platform;
 
 pub(crate) struct Places {
     pub(crate) runtime_base: &'static [&'static str],

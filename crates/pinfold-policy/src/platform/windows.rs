@@ -25,10 +25,12 @@ fn has_drive(text: &str) -> bool {
 
 /// The drive or share that a path starts with, and the rest.
 fn split_volume(text: &str) -> (&str, &str) {
-    text.split_at(match text.starts_with("//") {
-        true => text.match_indices('/').nth(3).map_or(text.len(), |(at, _)| at),
-        false if has_drive(text) => 2,
-        false => 0,
+    text.split_at(if text.starts_with("//") {
+        text.match_indices('/').nth(3).map_or(text.len(), |(at, _)| at)
+    } else if has_drive(text) {
+        2
+    } else {
+        0
     })
 }
 

@@ -2,7 +2,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::*;
-use crate::files::Access;
+use crate::access::Access;
 use crate::formats::Format;
 use crate::platform::Platform;
 use crate::ruling::MatchKind;
@@ -99,4 +99,45 @@ fn the_snapshot_of_a_restricted_policy_stays_restricted() {
     assert_ne!(matched(&copy, Access::Write, "src/main.rs"), MatchKind::Granted);
     assert_eq!(matched(&copy, Access::Write, "cache/file"), MatchKind::Granted);
     assert!(!copy.network.judge("docs.rs", 443).is_granted());
+}
+
+/// The values are those that release 0.1.0 wrote to its ledger for these policies.
+#[test]
+fn the_digest_of_a_policy_never_changes() {
+    const OTHER_KEYS: &str = r#"
+version = 1
+profile = "legacy"
+[filesystem]
+write_only = []
+[environment]
+pass = ["A"]
+remove = ["B*"]
+[shell]
+deny = true
+[classifier]
+model = "it's e\u0301\t\\"
+deny_threshold = 0.00001
+"#;
+    for (text, digest) in [
+        (EVERY_TABLE, "0bb13fa479290fa8b3fa2b519e8fad2a9796447fbf49b6865a4ac36636e61160"),
+        (OTHER_KEYS, "92d8d8ea19b113909a6f0cff9eb449b85edb48f188aa7c4d2fb75ebcec9f2b1c"),
+        ("version = 1\n[classifier]", "3d0e23587b245d8fc7b90b455465be5792d85ce1f50d1c8f42399e0f4f7608e3"),
+    ] {
+        let layers = [Format::Toml.parse(text, Source::User(Path::new("/policy.toml").into())).unwrap()];
+        let profiles = ActiveProfiles::compose(&layers, &mut Vec::new());
+        assert_eq!(policy_digest(&layers, profiles.all()), digest, "{text}");
+    }
+}
+
+#[test]
+fn a_managed_setting_wins_only_if_it_is_stricter() {
+    use crate::settings::{AutoApprove, ShellMode};
+    let layer = |source, shell| Format::Toml.parse(&format!("version = 1\nshell = {shell}"), source).unwrap();
+    let layers = [
+        layer(Source::User(Path::new("/user").into()), "{ mode = 'ask', auto_approve = 'remote-write' }"),
+        layer(Source::Managed(Path::new("/managed").into()), "{ mode = 'auto', auto_approve = 'Local-Write' }"),
+    ];
+    let settings = Settings::compose(&layers, &mut Vec::new());
+    assert_eq!((settings.shell_mode(), settings.auto_approve()), (ShellMode::Ask, AutoApprove::LocalWrite));
+    assert!(settings.get(Setting::AutoApprove).is_locked() && !settings.get(Setting::ShellMode).is_locked());
 }

@@ -3,14 +3,20 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::is_present;
+use super::read::{is_present, read_layer};
 use crate::error::PolicyError;
+use crate::layer::Layer;
+use crate::origin::Source;
+use crate::platform::Platform;
+
+/// The folder of the system's managed policies.
+pub const MANAGED_FOLDER: &str = Platform::HOST.places().managed;
 
 /// What editors and package managers leave beside a file.
 const LEFTOVERS: &[&str] = &["~", ".bak", ".orig", ".dpkg-old", ".dpkg-dist", ".dpkg-new", ".rpmnew", ".rpmsave"];
 
 /// The policies in `folder`. It is an error if anyone but root could change or remove one.
-pub(super) fn files_in(folder: &Path) -> Result<Vec<PathBuf>, PolicyError> {
+fn files_in(folder: &Path) -> Result<Vec<PathBuf>, PolicyError> {
     if !is_present(folder) {
         return Ok(Vec::new());
     }
@@ -43,9 +49,13 @@ fn require_root(path: &Path, is_folder: bool) -> Result<(), PolicyError> {
 #[cfg(unix)]
 fn open_to_others(found: &fs::Metadata) -> Option<&'static str> {
     use std::os::unix::fs::MetadataExt;
-    (found.uid() != 0)
-        .then_some("root does not own it")
-        .or((found.mode() & 0o022 != 0).then_some("its group or others can write to it"))
+    if found.uid() != 0 {
+        Some("root does not own it")
+    } else if found.mode() & 0o022 != 0 {
+        Some("its group or others can write to it")
+    } else {
+        None
+    }
 }
 
 /// The folder lies where only administrators can write.
@@ -56,4 +66,10 @@ fn open_to_others(_: &fs::Metadata) -> Option<&'static str> {
 
 fn unreadable(path: &Path, error: &std::io::Error) -> PolicyError {
     PolicyError::new(format_args!("cannot be read: {error}")).in_file(Some(path))
+}
+
+/// The system's managed sources, and the `extra` ones.
+pub fn managed_layers(extra: &[PathBuf]) -> Result<Vec<Layer>, PolicyError> {
+    let system = files_in(Path::new(MANAGED_FOLDER))?;
+    system.iter().chain(extra).map(|file| read_layer(file, Source::Managed)).collect()
 }

@@ -5,13 +5,19 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{PROJECT_FILE, PolicyFile, is_present, read_text};
+use super::read::{is_present, read_text};
+use super::store::PolicyFile;
 use crate::context::HostContext;
 use crate::digest::hash_of;
 use crate::error::PolicyError;
 use crate::formats::Format;
 use crate::git::Repository;
-use crate::layer::{Layer, Note, Source};
+use crate::layer::Layer;
+use crate::note::{Note, NoteId};
+use crate::origin::Source;
+
+/// The name of a project's policy.
+pub const PROJECT_FILE: &str = ".pinfold.toml";
 
 const VERSION: u32 = 1;
 
@@ -23,8 +29,8 @@ struct Record {
     text: String,
 }
 
-/// The project's file, that at the top of its repository, and any above the project that was trusted: a command can
-/// start a new repository in between.
+/// Where a project's policy may be: in the project, at the top of its repository, and in any folder above where one was
+/// trusted. The last keeps `git init` in a subfolder from shaking off a policy.
 fn candidates(context: &HostContext) -> Vec<PathBuf> {
     let top = Repository::discover(context).map(|repository| repository.top);
     let has_records = is_present(&context.state_folder().join("trust"));
@@ -59,7 +65,7 @@ fn trusted_text(record: &Path) -> Result<Option<String>, PolicyError> {
 }
 
 /// A checkout can hold a FIFO or a link to a device under any name.
-fn present_text(file: &Path) -> Result<String, PolicyError> {
+fn read_regular_file(file: &Path) -> Result<String, PolicyError> {
     if file.is_file() {
         read_text(file)
     } else {
@@ -72,12 +78,13 @@ fn parse(file: &Path, text: &str) -> Result<Layer, PolicyError> {
     Ok(Format::Toml.parse(text, Source::Project(file.into()))?.based_at(&file.with_file_name("")))
 }
 
-/// The project's sources. One that does not count is there for its warning, and for the denies that it once had.
+/// The project's sources. A file that is untrusted, or has changed, yields only a warning and the limits of the version
+/// that was last trusted.
 pub fn project_layers(context: &HostContext) -> Result<Vec<Layer>, PolicyError> {
     let mut layers = Vec::new();
     for file in candidates(context) {
         let trusted = trusted_text(&record_of(&file, context))?;
-        let warning = |id: &'static str, text: &str| Note {
+        let warning = |id: NoteId, text: &str| Note {
             id: id.into(),
             text: format!("{} {text}", file.display()),
             source: Some(file.clone()),
@@ -86,17 +93,16 @@ pub fn project_layers(context: &HostContext) -> Result<Vec<Layer>, PolicyError> 
             None if !is_present(&file) => continue,
             None => {
                 let text = "is NOT in force, its denies included, because you have not trusted it. Read it, then run `pinfold trust`.";
-                (Layer::new(Source::Inline), Some(warning("trust-missing", text)))
+                (Layer::new(Source::Inline), Some(warning(NoteId::TrustMissing, text)))
             }
-            Some(text) if present_text(&file).is_ok_and(|present| present == text) => (parse(&file, &text)?, None),
+            Some(text) if read_regular_file(&file).is_ok_and(|present| present == text) => (parse(&file, &text)?, None),
             Some(text) => {
-                let said = match is_present(&file) {
-                    true => {
-                        "has changed since you trusted it, and is NOT in force. Only the limits that you trusted still hold. Read it, then run `pinfold trust`."
-                    }
-                    false => "is gone. The limits that you trusted still hold until you run `pinfold trust --revoke`.",
+                let said = if is_present(&file) {
+                    "has changed since you trusted it, and is NOT in force. Only the limits that you trusted still hold. Read it, then run `pinfold trust`."
+                } else {
+                    "is gone. The limits that you trusted still hold until you run `pinfold trust --revoke`."
                 };
-                (parse(&file, &text)?.without_grants(), Some(warning("trust-outdated", said)))
+                (parse(&file, &text)?.without_grants(), Some(warning(NoteId::TrustOutdated, said)))
             }
         };
         layer.notes.extend(note);
@@ -108,7 +114,7 @@ pub fn project_layers(context: &HostContext) -> Result<Vec<Layer>, PolicyError> 
 /// Trusts the project's files as they read now, and returns them with their text. A broken one is not trusted.
 pub fn trust(context: &HostContext) -> Result<Vec<(PathBuf, String)>, PolicyError> {
     let read = |file: PathBuf| {
-        let text = present_text(&file)?;
+        let text = read_regular_file(&file)?;
         parse(&file, &text).map(|_| (file, text))
     };
     let files: Vec<_> =

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use crate::digest::hash_of;
 use crate::error::PolicyError;
 use crate::resolve::resolve;
 
@@ -43,10 +44,11 @@ impl PolicyFile {
             let real = resolve(Path::new("/"), &std::path::absolute(file)?)?.real;
             let parent = real.parent().ok_or(io::ErrorKind::IsADirectory)?;
             create_private_folder(parent)?;
-            let stand_in = || format!("pinfold-{}.lock", crate::hash_of(parent.as_os_str().as_encoded_bytes()));
-            let folder = match cfg!(windows) {
-                true => private_file().write(true).create(true).open(std::env::temp_dir().join(stand_in()))?,
-                false => File::open(parent)?,
+            let folder = if cfg!(windows) {
+                let name = format!("pinfold-{}.lock", hash_of(parent.as_os_str().as_encoded_bytes()));
+                private_file().write(true).create(true).open(std::env::temp_dir().join(name))?
+            } else {
+                File::open(parent)?
             };
             folder.lock()?;
             Ok(Self { real, folder })

@@ -1,14 +1,18 @@
 //! The registries of the package ecosystems. Only the user's own configuration is read: a project's is the agent's.
 
-use super::HostPattern;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
 use crate::context::HostContext;
+use crate::host::HostPattern;
 
 struct Preset {
     name: &'static str,
     usual: &'static str,
     /// Variables that name a registry.
     variables: &'static [&'static str],
-    /// How many of the first of those pass on one that a file names.
+    /// How many of `variables`, from the first, are set for a confined command when only a file names the registry.
     passing: usize,
     /// Files that name one: a variable that moves the file's folder, the usual folder in the home, and the name.
     files: &'static [(&'static str, &'static str, &'static str)],
@@ -60,7 +64,7 @@ const TABLE: &[Preset] = &[
     Preset { name: "github", usual: "github.com api.github.com codeload.github.com *.githubusercontent.com", ..ROW },
 ];
 
-pub(super) fn named(name: &str) -> Result<&'static str, String> {
+pub(crate) fn named(name: &str) -> Result<&'static str, String> {
     let names = || TABLE.iter().map(|preset| preset.name);
     names()
         .find(|known| known.eq_ignore_ascii_case(name))
@@ -71,12 +75,12 @@ fn presets(name: &str) -> impl Iterator<Item = &'static Preset> {
     TABLE.iter().filter(move |preset| preset.name == name)
 }
 
-pub(super) fn usual_hosts(name: &str) -> Vec<HostPattern> {
+pub(crate) fn usual_hosts(name: &str) -> Vec<HostPattern> {
     presets(name).flat_map(|preset| preset.usual.split(' ')).filter_map(|host| HostPattern::parse(host).ok()).collect()
 }
 
 /// The usual hosts, and those of the registries that the user has configured.
-pub(super) fn hosts(name: &str, context: &HostContext, passed: &mut Vec<(&'static str, String)>) -> Vec<HostPattern> {
+pub(crate) fn hosts(name: &str, context: &HostContext, passed: &mut Vec<(&'static str, String)>) -> Vec<HostPattern> {
     let mut addresses: Vec<String> = Vec::new();
     for preset in presets(name) {
         addresses.extend(
@@ -103,4 +107,41 @@ pub(super) fn hosts(name: &str, context: &HostContext, passed: &mut Vec<(&'stati
     let configured = urls
         .filter_map(|url| HostPattern::parse(&format!("{}:{}", url.host_str()?, url.port_or_known_default()?)).ok());
     usual_hosts(name).into_iter().chain(configured).collect()
+}
+
+/// One entry of `network.allow`, as it is written.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Allowance {
+    /// Hosts, and perhaps a port.
+    Hosts(HostPattern),
+    /// The registries of a package ecosystem, such as `@npm`.
+    Preset(String),
+}
+
+impl Allowance {
+    /// Parses an entry. The error is the cause alone.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        match text.strip_prefix('@') {
+            Some(name) => Ok(Self::Preset(named(name)?.to_owned())),
+            None => HostPattern::parse(text).map(Self::Hosts),
+        }
+    }
+}
+
+/// The hosts that presets such as `@npm` stand for under the user's own configuration. Looking them up reads files, so it
+/// is done before anything is decided.
+#[derive(Debug, Clone, Default)]
+pub struct Registries(pub(crate) BTreeMap<&'static str, Vec<HostPattern>>);
+
+impl Registries {
+    /// Looks up the presets among these entries.
+    pub fn find<'a>(entries: impl IntoIterator<Item = &'a str>, context: &HostContext) -> Self {
+        let mut found = BTreeMap::new();
+        for entry in entries {
+            if let Some(Ok(name)) = entry.strip_prefix('@').map(named) {
+                found.entry(name).or_insert_with(|| hosts(name, context, &mut Vec::new()));
+            }
+        }
+        Self(found)
+    }
 }

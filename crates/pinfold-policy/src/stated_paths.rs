@@ -3,16 +3,19 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Access, Entry, PathPattern, Rights, Role};
-use crate::automatic::Found;
+use crate::access::{Access, Rights};
+use crate::automatic::Collector;
 use crate::error::PolicyError;
-use crate::layer::{Approval, Layer, Origin, Stated};
-use crate::policy::rules_in_force;
+use crate::files::{Entry, Role};
+use crate::layer::{Approval, Layer, rules_in_force};
+use crate::note::NoteId;
+use crate::origin::{Origin, Stated};
+use crate::path_pattern::PathPattern;
 use crate::resolve::{lexical, resolve};
 use crate::rule::{Kind, Subject};
 use crate::ruling::Verdict;
 
-pub(crate) fn stated_entries(layers: &[Layer], found: &mut Found<'_>) -> Result<(), PolicyError> {
+pub(crate) fn stated_entries(layers: &[Layer], collector: &mut Collector<'_>) -> Result<(), PolicyError> {
     for Stated { value: rule, origin } in rules_in_force(layers) {
         let Subject::Path(pattern) = &rule.subject else { continue };
         let rights = if rule.kind == Kind::Read { Rights::READ } else { Rights::WRITE };
@@ -21,53 +24,61 @@ pub(crate) fn stated_entries(layers: &[Layer], found: &mut Found<'_>) -> Result<
             Verdict::Ask => Role::Ask(rights),
             Verdict::Deny => Role::Deny(rights),
         };
-        add(found, role, pattern, origin)?;
+        add(collector, role, pattern, origin)?;
     }
     for layer in layers {
         let managed = layer.source.is_managed();
         for Stated { value: (pattern, rights), origin } in &layer.places {
-            add(found, if managed { Role::Ceiling(*rights) } else { Role::Place(*rights) }, pattern, origin)?;
+            add(collector, if managed { Role::Ceiling(*rights) } else { Role::Place(*rights) }, pattern, origin)?;
         }
-        found
+        collector
             .entries
             .extend(layer.approvals.iter().flat_map(|approval| approved(approval, layer.origin("the approval", None))));
         for denied in &layer.denied {
-            add(found, Role::Deny(Rights::BOTH), &denied.value, &denied.origin)?;
+            add(collector, Role::Deny(Rights::BOTH), &denied.value, &denied.origin)?;
         }
-        for &rights in layer.lists.iter().filter(|_| managed) {
+        if !managed {
+            continue;
+        }
+        for &rights in &layer.lists {
             let list = layer.origin(if rights.write { "filesystem.read_write" } else { "filesystem.read_only" }, None);
-            found.entries.push(Entry::new(Role::CeilingList(rights), "/".into(), Vec::new(), list));
+            collector.entries.push(Entry::new(Role::CeilingList(rights), "/".into(), Vec::new(), list));
         }
     }
     Ok(())
 }
 
-fn add(found: &mut Found<'_>, role: Role, pattern: &PathPattern, origin: &Arc<Origin>) -> Result<(), PolicyError> {
+fn add(
+    collector: &mut Collector<'_>,
+    role: Role,
+    pattern: &PathPattern,
+    origin: &Arc<Origin>,
+) -> Result<(), PolicyError> {
     let entry = |root| Entry::new(role, root, pattern.tail.clone(), origin.clone());
     let restricts = matches!(role, Role::Deny(_) | Role::Ask(_));
     if pattern.floats && restricts {
-        found.entries.push(Entry { floats: true, ..entry("/".into()) });
+        collector.entries.push(Entry { floats: true, ..entry("/".into()) });
         return Ok(());
     }
-    let project: &Path = &found.context.project;
-    let written = found.context.expand_home(&pattern.root);
+    let project: &Path = &collector.context.project;
+    let written = collector.context.expand_home(&pattern.root);
     let resolution = resolve(project, &written).map_err(|error| origin.error(error))?;
     if restricts {
-        // The links on the way are covered too, or replacing one would lead the name out from under its rule.
-        found.entries.extend(resolution.spellings.into_iter().chain([resolution.real]).map(entry));
-    } else if let Some(link) = found.planted_link(&resolution) {
+        // The links on the way are covered too. Otherwise, replacing one would make the path escape its rule.
+        collector.entries.extend(resolution.spellings.into_iter().chain([resolution.real]).map(entry));
+    } else if let Some(link) = collector.untrusted_link_out(&resolution) {
         let (link, real) = (link.display(), resolution.real.display());
         let text = format!("stops at the link {link}: a grant does not follow a link out. Grant {real} itself.");
-        found.notes.push(origin.note("link-not-followed", text));
-        found.entries.push(entry(lexical(project, &written)));
+        collector.notes.push(origin.note(NoteId::LinkNotFollowed, text));
+        collector.entries.push(entry(lexical(project, &written)));
     } else {
-        found.links.extend(resolution.links);
-        found.entries.push(entry(resolution.real));
+        collector.links.extend(resolution.links);
+        collector.entries.push(entry(resolution.real));
     }
     Ok(())
 }
 
-/// A pattern needs its folder listed, and opens only the names that it picks.
+/// The entries of an approval. With a pattern, the folder may be listed and only the matching names are opened.
 fn approved(approval: &Approval, origin: Arc<Origin>) -> Vec<Entry> {
     let role = Role::Approved(if approval.access == Access::Read { Rights::READ } else { Rights::BOTH });
     let pattern = approval

@@ -1,68 +1,17 @@
 //! What a policy says of a confined process's connections.
 
-mod host;
-mod presets;
-
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-pub use self::host::{HostPattern, is_private, normal_host};
 use crate::context::HostContext;
-use crate::layer::{Layer, Note, Stated};
+use crate::host::{HostPattern, LOCALHOST, is_private};
+use crate::layer::{Layer, NetworkLists};
+use crate::note::{Note, NoteId};
+use crate::origin::{Origin, Stated};
+use crate::presets::{self, Allowance, Registries};
 use crate::resolve::resolve;
 use crate::ruling::{MatchKind, Ruling};
 use crate::secret::Secret;
-
-/// One entry of `network.allow`, as it is written.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub enum Allowance {
-    /// Hosts, and perhaps a port.
-    Hosts(HostPattern),
-    /// The registries of a package ecosystem, such as `@npm`.
-    Preset(String),
-}
-
-impl Allowance {
-    /// Parses an entry. The error is the cause alone.
-    pub fn parse(text: &str) -> Result<Self, String> {
-        match text.strip_prefix('@') {
-            Some(name) => Ok(Self::Preset(presets::named(name)?.to_owned())),
-            None => HostPattern::parse(text).map(Self::Hosts),
-        }
-    }
-}
-
-/// The hosts that presets such as `@npm` stand for under the user's own configuration. Looking them up reads files, so it
-/// is done before anything is decided.
-#[derive(Debug, Clone, Default)]
-pub struct Registries(BTreeMap<&'static str, Vec<HostPattern>>);
-
-impl Registries {
-    /// Looks up the presets among these entries.
-    pub fn find<'a>(entries: impl IntoIterator<Item = &'a str>, context: &HostContext) -> Self {
-        let mut found = BTreeMap::new();
-        for entry in entries {
-            if let Some(Ok(name)) = entry.strip_prefix('@').map(presets::named) {
-                found.entry(name).or_insert_with(|| presets::hosts(name, context, &mut Vec::new()));
-            }
-        }
-        Self(found)
-    }
-}
-
-/// The `[network]` table of one source. In a managed one, each list but `deny` is a ceiling.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[expect(missing_docs, reason = "each is named after its key in the policy file")]
-pub struct NetworkLists {
-    pub allow: Option<Vec<Stated<Allowance>>>,
-    pub deny: Vec<Stated<HostPattern>>,
-    pub publish: Option<Vec<Stated<u16>>>,
-    pub unix_sockets: Option<Vec<Stated<PathBuf>>>,
-    /// The hosts in `allow` come from a command that no person has seen, so none of them may be private.
-    pub is_unseen: bool,
-}
 
 /// The network entries of every source.
 #[derive(Debug, Clone, Default)]
@@ -70,7 +19,7 @@ pub struct NetworkPolicy {
     /// The hosts that are allowed, each with whether it may be private.
     allowed: Vec<(Stated<HostPattern>, bool)>,
     denied: Vec<Stated<HostPattern>>,
-    ceilings: Vec<(std::sync::Arc<crate::Origin>, Vec<HostPattern>)>,
+    ceilings: Vec<(Arc<Origin>, Vec<HostPattern>)>,
     /// Ports inside that the host's loopback may reach.
     pub published: Vec<Stated<u16>>,
     /// The host's sockets that may be reached, by their real paths.
@@ -80,7 +29,7 @@ pub struct NetworkPolicy {
 }
 
 /// The user's entries that every managed list has too.
-fn under_ceilings<T: Clone + PartialEq>(
+fn under_ceilings<T: PartialEq>(
     layers: &[Layer],
     list: impl Fn(&NetworkLists) -> Option<Vec<Stated<T>>>,
     notes: &mut Vec<Note>,
@@ -88,20 +37,21 @@ fn under_ceilings<T: Clone + PartialEq>(
     let lists = |managed| {
         layers.iter().filter(move |layer| layer.source.is_managed() == managed).filter_map(|layer| list(&layer.network))
     };
-    let (mut kept, dropped): (Vec<_>, Vec<_>) = lists(false)
+    let (kept, dropped): (Vec<_>, Vec<_>) = lists(false)
         .flatten()
         .partition(|own| lists(true).all(|ceiling| ceiling.iter().any(|each| each.value == own.value)));
     notes.extend(
-        dropped.iter().map(|each| each.origin.note("ignored", "grants nothing: a managed list does not have it.")),
+        dropped
+            .iter()
+            .map(|each| each.origin.note(NoteId::Ignored, "grants nothing: a managed list does not have it.")),
     );
-    let mut seen = Vec::new();
-    kept.retain(|each| {
-        !seen.contains(&each.value) && {
-            seen.push(each.value.clone());
-            true
+    let mut unique: Vec<Stated<T>> = Vec::new();
+    for each in kept {
+        if !unique.iter().any(|known| known.value == each.value) {
+            unique.push(each);
         }
-    });
-    kept
+    }
+    unique
 }
 
 impl NetworkPolicy {
@@ -120,26 +70,26 @@ impl NetworkPolicy {
                 };
                 hosts.extend(patterns.into_iter().map(|value| Stated { value, origin: origin.clone() }));
             }
-            match layer.source.is_managed() {
-                true => network
-                    .ceilings
-                    .push((layer.origin("network.allow", None), hosts.into_iter().map(|host| host.value).collect())),
-                false => network.allowed.extend(hosts.into_iter().map(|host| (host, !layer.network.is_unseen))),
+            if layer.source.is_managed() {
+                let patterns = hosts.into_iter().map(|host| host.value).collect();
+                network.ceilings.push((layer.origin("network.allow", None), patterns));
+            } else {
+                network.allowed.extend(hosts.into_iter().map(|host| (host, !layer.network.is_unseen)));
             }
         }
         for (host, _) in &network.allowed {
-            let over = network.ceilings.iter().find(|(_, room)| !room.iter().any(|wider| wider.covers(&host.value)));
-            notes.extend(
-                over.map(|(list, _)| {
-                    host.origin.note("ignored", format_args!("holds only within the managed {list}."))
-                }),
-            );
+            let exceeded =
+                network.ceilings.iter().find(|(_, ceiling)| !ceiling.iter().any(|wider| wider.covers(&host.value)));
+            if let Some((list, _)) = exceeded {
+                notes.push(host.origin.note(NoteId::Ignored, format_args!("holds only within the managed {list}.")));
+            }
         }
         network.published = under_ceilings(layers, |lists| lists.publish.clone(), notes);
         let real = |socket: &Stated<PathBuf>| {
             let resolution = resolve(&context.project, &context.expand_home(&socket.value)).ok()?;
-            let is_planted = resolution.links.iter().any(|link| link.starts_with(&context.project));
-            (!is_planted).then(|| Stated { value: resolution.real, origin: socket.origin.clone() })
+            // The agent could have made a link in the project, so a socket that is reached through one is left out.
+            let is_from_project = resolution.links.iter().any(|link| link.starts_with(&context.project));
+            (!is_from_project).then(|| Stated { value: resolution.real, origin: socket.origin.clone() })
         };
         network.unix_sockets =
             under_ceilings(layers, |lists| Some(lists.unix_sockets.as_ref()?.iter().filter_map(real).collect()), notes);
@@ -161,24 +111,23 @@ impl NetworkPolicy {
         &self.denied
     }
 
-    /// The ruling on a connection. The host is as [`normal_host`] gives it.
+    /// The ruling on a connection. The host is as [`normal_host`](crate::normal_host) gives it.
     pub fn judge(&self, host: &str, port: u16) -> Ruling<'_> {
         let mut ruling = Ruling::UNCOVERED;
         if let Some((list, _)) =
-            self.ceilings.iter().find(|(_, room)| !room.iter().any(|pattern| pattern.allows(host, port)))
+            self.ceilings.iter().find(|(_, ceiling)| !ceiling.iter().any(|pattern| pattern.allows(host, port)))
         {
             ruling.raise(MatchKind::BeyondCeiling, list);
         } else {
-            let is_plainly_private = host == host::LOCALHOST || host.parse().is_ok_and(is_private);
+            let is_plainly_private = host == LOCALHOST || host.parse().is_ok_and(is_private);
             let fits = |(each, may_be_private): &&(Stated<HostPattern>, bool)| {
                 each.value.allows(host, port) && (!is_plainly_private || (*may_be_private && each.value.is_exact()))
             };
             self.allowed.iter().filter(fits).for_each(|(each, _)| ruling.raise(MatchKind::Granted, &each.origin));
         }
-        self.denied
-            .iter()
-            .filter(|each| each.value.denies(host, port))
-            .for_each(|each| ruling.raise(MatchKind::Denied, &each.origin));
+        for each in self.denied.iter().filter(|each| each.value.denies(host, port)) {
+            ruling.raise(MatchKind::Denied, &each.origin);
+        }
         Ruling { covered: ruling.is_granted(), ..ruling }
     }
 
@@ -194,7 +143,7 @@ impl NetworkPolicy {
         patterns.iter().map(HostPattern::sample).map(|(host, port)| self.judge(host, port)).collect()
     }
 
-    /// Whether the policy names this very host, so that it may turn out to be private.
+    /// Whether an entry names this host without a wildcard. Only then may it resolve to a private address.
     pub fn names_exactly(&self, host: &str, port: u16) -> bool {
         self.allowed
             .iter()

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use url::Host;
 
 /// What every spelling of this machine's usual loopback address comes to.
-pub(super) const LOCALHOST: &str = "localhost";
+pub(crate) const LOCALHOST: &str = "localhost";
 /// The ports of an allowed host that names none.
 const WEB_PORTS: [u16; 2] = [80, 443];
 
@@ -24,7 +24,7 @@ pub fn normal_host(text: &str) -> Option<String> {
     Some(if address.is_unspecified() || text == "127.0.0.1" || text == "::1" { LOCALHOST.into() } else { text })
 }
 
-/// Whether an address is of this machine, of a private or link-local network, of a metadata service, or no host's.
+/// Whether an address is loopback, private, link-local, multicast, reserved, or that of a cloud metadata service.
 pub fn is_private(address: IpAddr) -> bool {
     match address.to_canonical() {
         IpAddr::V4(address) => matches!(
@@ -91,11 +91,11 @@ impl HostPattern {
     }
 
     /// One connection that it stands for.
-    pub(super) fn sample(&self) -> (&str, u16) {
+    pub(crate) fn sample(&self) -> (&str, u16) {
         (&self.name, if let Port::One(port) = self.port { port } else { 443 })
     }
 
-    pub(super) fn is_exact(&self) -> bool {
+    pub(crate) fn is_exact(&self) -> bool {
         !self.name.is_empty() && !self.name.starts_with('.')
     }
 
@@ -103,18 +103,18 @@ impl HostPattern {
         if self.is_exact() { self.name == host } else { host.ends_with(&self.name) }
     }
 
-    pub(super) fn allows(&self, host: &str, port: u16) -> bool {
+    pub(crate) fn allows(&self, host: &str, port: u16) -> bool {
         self.matches(host)
             && if self.port == Port::Unstated { WEB_PORTS.contains(&port) } else { self.denies(host, port) }
     }
 
     /// A deny that names no port holds for all.
-    pub(super) fn denies(&self, host: &str, port: u16) -> bool {
+    pub(crate) fn denies(&self, host: &str, port: u16) -> bool {
         self.matches(host) && !matches!(self.port, Port::One(one) if one != port)
     }
 
     /// Whether it allows all that `other` does.
-    pub(super) fn covers(&self, other: &Self) -> bool {
+    pub(crate) fn covers(&self, other: &Self) -> bool {
         match other.port {
             Port::Unstated => WEB_PORTS.iter().all(|&port| self.allows(&other.name, port)),
             Port::One(port) => self.allows(&other.name, port),

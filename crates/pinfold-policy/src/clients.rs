@@ -1,7 +1,7 @@
 //! The table of files that agent clients and editors run, or take a command from: adding one is adding a row.
 
 /// In the folder that a client starts in, in the folders above it, and in the home folder.
-pub(super) const SETTINGS: &[&str] = &[
+pub(crate) const SETTINGS: &[&str] = &[
     // Claude Code. Skills, commands and agents can hold hooks and MCP servers. Copilot and Cursor read some of these too.
     ".claude/settings.json",
     ".claude/settings.local.json",
@@ -50,15 +50,15 @@ pub(super) const SETTINGS: &[&str] = &[
 ];
 
 /// In the home folder only.
-pub(super) const HOME_SETTINGS: &[&str] =
+pub(crate) const HOME_SETTINGS: &[&str] =
     &[".claude.json", ".copilot", ".config/opencode", ".config/cursor", ".cursor/cli-config.json", ".cursor/plugins"];
 
 /// In the home folder: code that a client keeps for itself. These can be large, so they are not searched for links.
-pub(super) const OWN_CODE: &[&str] =
+pub(crate) const OWN_CODE: &[&str] =
     &[".claude/local", ".claude/shell-snapshots", ".claude/session-env", ".cache/copilot", ".cache/opencode"];
 
 /// Variables that move a client's settings, each with their path from the place that it names.
-pub(super) const VARIABLES: &[(&str, &str)] = &[
+pub(crate) const VARIABLES: &[(&str, &str)] = &[
     ("CLAUDE_CONFIG_DIR", ""),
     ("CODEX_HOME", ""),
     ("COPILOT_HOME", ""),
@@ -77,5 +77,5 @@ pub(super) const VARIABLES: &[(&str, &str)] = &[
 pub(crate) const NESTED: &[(&str, &str)] = &[(".claude", "skills")];
 
 /// Where package managers unpack. A package may ship anything in [`NESTED`], and must still install.
-pub(super) const PACKAGE_FOLDERS: &[&str] =
+pub(crate) const PACKAGE_FOLDERS: &[&str] =
     &["node_modules", "site-packages", "dist-packages", "vendor", "bower_components", "Pods", ".pnpm-store", ".yarn"];
