@@ -76,7 +76,10 @@ impl Argument {
 
     /// With each `placeholder` replaced by `value`.
     pub(crate) fn replacing(&self, placeholder: &str, value: &Self) -> Self {
-        let Some(at) = self.text.find(placeholder).filter(|_| !placeholder.is_empty()) else { return self.clone() };
+        if placeholder.is_empty() {
+            return self.clone();
+        }
+        let Some(at) = self.text.find(placeholder) else { return self.clone() };
         let certainty = match (self.certainty, value.certainty) {
             (Certainty::Unknown(known), _) => Certainty::Unknown(known.min(at)),
             (_, Certainty::Unknown(known)) => Certainty::Unknown(at + known),

@@ -1,10 +1,12 @@
-//! Everything that can be said against a line. The table gives each concern its id and its one sentence, so a concern
+//! The risks and needs that a command line can have. The table gives each its id and its one sentence, so a concern
 //! without a sentence does not compile.
 
 use serde::Serialize;
 
-/// How bad a line's shape is. The greater is the worse.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+use crate::precedence::order_by_rank;
+
+/// How much damage a line could do, judged by its text alone. Greater is worse.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Harm {
     /// Nothing is lost or damaged.
@@ -15,8 +17,21 @@ pub enum Harm {
     Deny,
 }
 
+impl Harm {
+    /// A line is as harmful as its worst finding.
+    fn rank(self) -> u8 {
+        match self {
+            Self::Allow => 0,
+            Self::Prompt => 1,
+            Self::Deny => 2,
+        }
+    }
+}
+
+order_by_rank!(Harm);
+
 /// What a command needs in order to work. The greater needs more.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
     /// Only the sandbox.
     Inside,
@@ -28,9 +43,23 @@ pub enum Reach {
     Host,
 }
 
+impl Reach {
+    /// A line needs as much as its most demanding finding.
+    fn rank(self) -> u8 {
+        match self {
+            Self::Inside => 0,
+            Self::Unclear => 1,
+            Self::Wider => 2,
+            Self::Host => 3,
+        }
+    }
+}
+
+order_by_rank!(Reach);
+
 macro_rules! concerns {
     ($($name:ident $id:literal $reach:ident $harm:ident $sentence:literal)*) => {
-        /// One thing that can be said against a line.
+        /// A risk or a need of a command line.
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
         pub enum Concern {
             $(#[doc = $sentence] $name,)*

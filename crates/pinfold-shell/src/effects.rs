@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::concern::Concern;
+use crate::precedence::order_by_rank;
 
 /// What a line does, as far as its text and the scripts that it runs tell.
 #[derive(Debug, Clone, Default)]
@@ -13,9 +14,9 @@ pub struct Effects {
     pub paths: Vec<PathUse>,
     /// The hosts that it needs, each perhaps with a port; or a preset of registries, such as `@npm`.
     pub hosts: Vec<String>,
-    /// What can be said against it.
+    /// Its risks and needs.
     pub findings: Vec<Finding>,
-    /// What it would destroy. Whether any of that is work, only the repository can tell.
+    /// What it would destroy. The caller asks git whether any of that is unsaved work.
     pub losses: Vec<Loss>,
     /// It has something beyond lists and pipes of literal commands: an assignment, a substitution, a variable other
     /// than `HOME`, a loop, a function, or a wrapper that is not harmless.
@@ -27,7 +28,7 @@ pub struct Effects {
 pub struct Invocation {
     /// Its words as written, behind harmless wrappers only: what an allow rule has to match.
     pub literal: Vec<String>,
-    /// Whether the literal words are all known, and nothing steers which code they run.
+    /// Whether the literal words are all known, and no variable such as `PATH` was changed to make them run other code.
     pub is_allowable: bool,
     /// Its words behind each wrapper, with the program's bare name: what a deny or ask rule may match.
     pub spellings: Vec<Vec<String>>,
@@ -55,14 +56,14 @@ pub enum Role {
     Reader,
     /// It only makes the folders listed for it.
     Preparation,
-    /// One of the fixed shapes of `git` and `gh`, on the repository of its folder.
+    /// One of the listed safe forms of `git` and `gh`, on the repository of its folder.
     Shape(Tier),
     /// As `Shape(Tier::Read)`, needing no network, and perhaps showing files of the working tree.
     GitReader,
 }
 
-/// How much a fixed shape does.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// How much a safe form of `git` or `gh` changes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Tier {
     /// It changes nothing but git's record of the remotes.
     Read,
@@ -71,6 +72,19 @@ pub enum Tier {
     /// It adds to the remote repository or the forge.
     RemoteWrite,
 }
+
+impl Tier {
+    /// `shell.auto_approve` allows one tier and all that rank below it.
+    fn rank(self) -> u8 {
+        match self {
+            Self::Read => 0,
+            Self::LocalWrite => 1,
+            Self::RemoteWrite => 2,
+        }
+    }
+}
+
+order_by_rank!(Tier);
 
 /// What is done to a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -109,7 +123,7 @@ pub struct PathUse {
 /// A concern about a line.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Finding {
-    /// Which.
+    /// The risk or need.
     pub concern: Concern,
     /// The path, host or word that it is about.
     pub detail: Option<String>,

@@ -105,7 +105,11 @@ fn choices(word: Vec<(char, bool)>) -> Option<Vec<String>> {
             }
             Some((_, inside)) if inside.windows(2).any(|pair| pair[0].0 == '.' && pair[1].0 == '.') => return None,
             _ => {
-                open.into_iter().chain([close]).for_each(|at| word[at].1 = false);
+                // These braces hold no choice, so they are plain text.
+                if let Some(open) = open {
+                    word[open].1 = false;
+                }
+                word[close].1 = false;
                 pending.push(word);
             }
         }
@@ -165,7 +169,7 @@ impl Walker<'_> {
                     _ => (Argument::unknown(), true),
                 },
                 Piece::Assigning(name) => {
-                    self.is_steered |= self.assign(name, Argument::unknown());
+                    self.is_environment_altered |= self.assign(name, Argument::unknown());
                     continue;
                 }
                 Piece::Process(body) => {
@@ -179,7 +183,7 @@ impl Walker<'_> {
                 }
             };
             // Values can double with each assignment.
-            if !self.may_expand(value.text.len()) {
+            if !self.count_expansion(value.text.len()) {
                 fields.append("", Certainty::Unknown(0));
             } else if is_quoted || !splits {
                 fields.append(&value.text, value.certainty);

@@ -3,7 +3,10 @@
 
 use std::path::Path;
 
-use crate::{Concern, Effects, Finding, Machine, analyse};
+use crate::concern::Concern;
+use crate::effects::{Effects, Finding};
+use crate::machine::Machine;
+use crate::walk::analyse;
 
 /// As [`analyse`], for a line that PowerShell or cmd may run. It always needs the host, and an allow rule can match
 /// only one plain command, which every shell splits into the same words.
@@ -13,7 +16,7 @@ pub fn analyse_foreign(line: &str, cwd: &Path, machine: &dyn Machine) -> Effects
     let mut effects = analyse(&slashed.split(' ').map(with_drive).collect::<Vec<_>>().join(" "), cwd, machine);
     effects.is_intricate = true;
     effects.commands.iter_mut().for_each(|command| command.is_allowable &= is_plain);
-    let command = is_plain.then_some(0).filter(|_| !effects.commands.is_empty());
+    let command = if is_plain && !effects.commands.is_empty() { Some(0) } else { None };
     effects.findings.push(Finding { concern: Concern::ForeignShell, detail: None, command, in_script: false });
     effects
 }

@@ -1,11 +1,11 @@
 //! From the parser's statements to our own tree.
 
-use shuck_ast as ast;
+use ::shuck_ast as ast;
 use shuck_parser::parser::Parser;
 
 use crate::concern::Concern;
+use crate::limits::{MAX_COMMANDS, MAX_DEPTH, MAX_SIZE};
 use crate::syntax::{Node, Piece, Redirect, Simple, Word};
-use crate::{MAX_COMMANDS, MAX_DEPTH, MAX_SIZE};
 
 /// The parser's steps: a few for each command.
 const FUEL: usize = 2 * MAX_COMMANDS;
@@ -43,14 +43,14 @@ fn nests_too_deeply(source: &str) -> bool {
 
 pub(crate) fn parse(source: &str, depth: usize) -> Node {
     if source.len() > MAX_SIZE || depth > MAX_DEPTH || nests_too_deeply(source) {
-        return Node::Refused(Concern::TooComplex);
+        return Node::Unanalysable(Concern::TooComplex);
     }
     let parsed = Parser::with_fuel(source, FUEL).parse();
     if parsed.is_ok() && !source.contains('\0') {
         return Lowering { source, depth }.sequence(&parsed.file.body);
     }
     let cause = parsed.terminal_error.map(|error| error.to_string()).unwrap_or_default();
-    Node::Refused(if cause.contains("fuel") || cause.contains("too deep") {
+    Node::Unanalysable(if cause.contains("fuel") || cause.contains("too deep") {
         Concern::TooComplex
     } else {
         Concern::Unparsed
@@ -77,7 +77,7 @@ impl Lowering<'_> {
             node = Node::Negated(Box::new(node));
         }
         match statement.terminator {
-            Some(ast::StmtTerminator::Background(_)) => Node::Apart(Box::new(node)),
+            Some(ast::StmtTerminator::Background(_)) => Node::Subshell(Box::new(node)),
             _ => node,
         }
     }
@@ -85,7 +85,7 @@ impl Lowering<'_> {
     fn command(self, command: &ast::Command) -> Node {
         let deeper = Self { depth: self.depth + 1, ..self };
         match command {
-            _ if self.depth > MAX_DEPTH => Node::Refused(Concern::TooComplex),
+            _ if self.depth > MAX_DEPTH => Node::Unanalysable(Concern::TooComplex),
             ast::Command::Simple(simple) => {
                 let words = std::iter::once(&simple.name)
                     .chain(&simple.args)
@@ -100,9 +100,11 @@ impl Lowering<'_> {
                     ast::BuiltinCommand::Exit(command) => ("exit", command.span),
                 };
                 let inside = self.commands_in(span.slice(self.source));
-                let words =
-                    [Piece::Bare(name.into())].into_iter().chain((!inside.is_empty()).then_some(Piece::Opaque(inside)));
-                self.simple(&[], words.map(|piece| vec![piece]).collect())
+                let mut words = vec![vec![Piece::Bare(name.into())]];
+                if !inside.is_empty() {
+                    words.push(vec![Piece::Opaque(inside)]);
+                }
+                self.simple(&[], words)
             }
             ast::Command::Decl(declaration) => self.declaration(declaration),
             ast::Command::Binary(binary) => deeper.binary(binary),
@@ -112,7 +114,7 @@ impl Lowering<'_> {
                     function.header.entries.first().map(|entry| entry.word.span.slice(self.source)).unwrap_or_default();
                 Node::Function { name: name.into(), body: deeper.statement(&function.body).into() }
             }
-            ast::Command::AnonymousFunction(_) => Node::Refused(Concern::Unparsed),
+            ast::Command::AnonymousFunction(_) => Node::Unanalysable(Concern::Unparsed),
         }
     }
 
@@ -175,9 +177,10 @@ impl Lowering<'_> {
         }
         later.reverse();
         let first = self.statement(&binary.left);
-        match is_pipe(binary) {
-            true => Node::Pipeline([first].into_iter().chain(later.into_iter().map(|(_, node)| node)).collect()),
-            false => Node::Chain(Box::new(first), later),
+        if is_pipe(binary) {
+            Node::Pipeline([first].into_iter().chain(later.into_iter().map(|(_, node)| node)).collect())
+        } else {
+            Node::Chain(Box::new(first), later)
         }
     }
 
@@ -187,7 +190,7 @@ impl Lowering<'_> {
         let expanded = |span| Node::Expansions(vec![vec![self.opaque(span)]]);
         let repeated = |parts| Node::Loop { variable: None, words: None, body: Box::new(Node::Sequence(parts)) };
         match compound {
-            Compound::Subshell(body) => Node::Apart(Box::new(self.sequence(body))),
+            Compound::Subshell(body) => Node::Subshell(Box::new(self.sequence(body))),
             Compound::BraceGroup(body) => self.sequence(body),
             Compound::If(branch) => {
                 let first = std::iter::once((&branch.condition, &branch.then_branch));
@@ -228,8 +231,8 @@ impl Lowering<'_> {
             Compound::Time(timed) => {
                 timed.command.as_ref().map_or(Node::Sequence(Vec::new()), |body| self.statement(body))
             }
-            Compound::Coproc(coprocess) => Node::Apart(Box::new(self.statement(&coprocess.body))),
-            Compound::Repeat(_) | Compound::Foreach(_) | Compound::Always(_) => Node::Refused(Concern::Unparsed),
+            Compound::Coproc(coprocess) => Node::Subshell(Box::new(self.statement(&coprocess.body))),
+            Compound::Repeat(_) | Compound::Foreach(_) | Compound::Always(_) => Node::Unanalysable(Concern::Unparsed),
         }
     }
 

@@ -39,12 +39,10 @@ impl Lowering<'_> {
                 _ => {
                     let assigned =
                         raw.strip_prefix("${").and_then(|body| Some(body.split_once('=')?.0.trim_end_matches(':')));
-                    pieces.extend(
-                        assigned
-                            .map(|name| Piece::Assigning(name.into()))
-                            .into_iter()
-                            .chain([self.expansion(raw, is_quoted)]),
-                    );
+                    if let Some(name) = assigned {
+                        pieces.push(Piece::Assigning(name.into()));
+                    }
+                    pieces.push(self.expansion(raw, is_quoted));
                 }
             }
         }
@@ -75,11 +73,15 @@ impl Lowering<'_> {
     /// Literal text. In a quotation, a backslash escapes only the `escapable` characters.
     fn text(self, mut raw: &str, escapable: Option<&str>, pieces: &mut Word) {
         let missed = self.commands_in(raw);
-        pieces.extend((!missed.is_empty()).then_some(Piece::Opaque(missed)));
+        if !missed.is_empty() {
+            pieces.push(Piece::Opaque(missed));
+        }
         let plain =
             |text: &str| if escapable.is_some() { Piece::Quoted(text.into()) } else { Piece::Bare(text.into()) };
         while let Some((before, after)) = raw.split_once('\\') {
-            pieces.extend((!before.is_empty()).then(|| plain(before)));
+            if !before.is_empty() {
+                pieces.push(plain(before));
+            }
             let escaped;
             (escaped, raw) = after.split_at(after.chars().next().map_or(0, char::len_utf8));
             match escaped {
@@ -90,7 +92,9 @@ impl Lowering<'_> {
                 _ => pieces.push(Piece::Quoted(format!("\\{escaped}"))),
             }
         }
-        pieces.extend((!raw.is_empty()).then(|| plain(raw)));
+        if !raw.is_empty() {
+            pieces.push(plain(raw));
+        }
     }
 
     fn expansion(self, raw: &str, is_quoted: bool) -> Piece {
@@ -131,7 +135,7 @@ impl Lowering<'_> {
         while let Some(at) = raw.find(['\\', '`', '(']) {
             let (before, rest) = (&raw[..at], &raw[at + 1..]);
             let (node, length) = match raw.as_bytes()[at] {
-                _ if found.len() > MAX_INSIDE => (Node::Refused(Concern::TooComplex), rest.len()),
+                _ if found.len() > MAX_INSIDE => (Node::Unanalysable(Concern::TooComplex), rest.len()),
                 b'`' => self.up_to_backtick(rest),
                 b'(' if before.ends_with(['$', '<', '>']) && !is_arithmetic(rest) => self.up_to_parenthesis(rest),
                 byte => {
@@ -147,14 +151,14 @@ impl Lowering<'_> {
 
     fn up_to_backtick(self, rest: &str) -> (Node, usize) {
         let mut escaped = false;
-        match rest.bytes().position(|byte| {
-            !std::mem::replace(&mut escaped, false) && {
-                escaped = byte == b'\\';
-                byte == b'`'
-            }
-        }) {
+        let end = rest.bytes().position(|byte| {
+            let is_end = !escaped && byte == b'`';
+            escaped = !escaped && byte == b'\\';
+            is_end
+        });
+        match end {
             Some(end) => (parse(&in_backticks(&rest[..end]), self.depth + 1), end + 1),
-            None => (Node::Refused(Concern::Unparsed), rest.len()),
+            None => (Node::Unanalysable(Concern::Unparsed), rest.len()),
         }
     }
 
@@ -167,8 +171,8 @@ impl Lowering<'_> {
         });
         let mut parsed = ends.take(MAX_ENDS).map(|(end, _)| (parse(&rest[..end], self.depth + 1), end + 1));
         parsed
-            .find(|(node, _)| !matches!(node, Node::Refused(Concern::Unparsed)))
-            .unwrap_or((Node::Refused(Concern::Unparsed), rest.len()))
+            .find(|(node, _)| !matches!(node, Node::Unanalysable(Concern::Unparsed)))
+            .unwrap_or((Node::Unanalysable(Concern::Unparsed), rest.len()))
     }
 }
 

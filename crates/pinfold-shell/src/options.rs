@@ -49,12 +49,10 @@ impl<'a> Options<'a> {
             } else if text.starts_with("--") || listed(valued, text) {
                 options.flags.push(match text.split_once('=') {
                     Some((name, _)) => (name.into(), Some(Cow::Owned(argument.after(name.len() + 1)))),
-                    None => (
-                        text.into(),
-                        (listed(valued, text) || (stops && is_start_of(valued, text)))
-                            .then(|| rest.split_off_first().map(Cow::Borrowed))
-                            .flatten(),
-                    ),
+                    None if listed(valued, text) || (stops && is_start_of(valued, text)) => {
+                        (text.into(), rest.split_off_first().map(Cow::Borrowed))
+                    }
+                    None => (text.into(), None),
                 });
             } else {
                 for (at, letter) in text.char_indices().skip(1) {

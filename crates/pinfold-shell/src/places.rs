@@ -9,7 +9,7 @@ use crate::options::listed;
 const SYSTEM_TREES: &str =
     "/bin /boot /etc /lib /lib64 /opt /sbin /usr /var /System /Library /Applications /private/etc /private/var";
 /// Destroying one of these, or anything above one, is catastrophic.
-const VITAL: &str = "/home /Users /root /dev /usr/bin /usr/lib /usr/sbin /usr/local /var/lib /var/log";
+const CRITICAL_FOLDERS: &str = "/home /Users /root /dev /usr/bin /usr/lib /usr/sbin /usr/local /var/lib /var/log";
 const LOGIN_FILES: &str = "/etc/sudoers /etc/sudoers.d /etc/shadow /etc/passwd /etc/group /etc/pam.d /etc/ssh /root/.ssh /private/etc/sudoers /private/etc/sudoers.d /private/etc/pam.d /private/etc/ssh";
 const DISKS: &str = "sd hd vd xvd nvme mmcblk disk rdisk mapper md loop dm- mem";
 const START_UP_FILES: &str = ".bashrc .bash_profile .bash_login .profile .zshrc .zshenv .zprofile .zlogin .gitconfig";
@@ -70,7 +70,7 @@ pub fn is_credential(path: &Path) -> bool {
         || (text.starts_with("/proc/") && name == "environ")
 }
 
-/// The folders that harm is measured from, by their real paths.
+/// The folders whose destruction is catastrophic, by their real paths.
 #[derive(Debug, Clone, Copy)]
 pub struct Landmarks<'a> {
     /// The home folder.
@@ -97,7 +97,7 @@ impl Landmarks<'_> {
             || !is_inside && (is_credential(real) || (!usage.path.starts_with(self.top) && is_credential(&usage.path)));
         match usage.touch {
             Touch::Enter => None,
-            // What a script reads under names that it works out, the sandbox holds.
+            // A script that reads computed names is left to the sandbox.
             Touch::Read | Touch::Mention if usage.in_script && (usage.pattern.is_some() || self.is_broad(real)) => None,
             Touch::Read if !is_inside && self.is_broad(real) && takes_all => Some(Concern::ReadEverything),
             // The system's own certificates and keyrings are public.
@@ -109,7 +109,7 @@ impl Landmarks<'_> {
             {
                 Some(Concern::DestroyDisk)
             }
-            Touch::Destroy if usage.is_recursive && takes_all && self.is_vital(real) => Some(Concern::Catastrophic),
+            Touch::Destroy if usage.is_recursive && takes_all && self.is_critical(real) => Some(Concern::Catastrophic),
             _ if is_inside => None,
             _ if under(LOGIN_FILES) => Some(Concern::DisableSecurity),
             _ if under(SYSTEM_TREES)
@@ -127,8 +127,8 @@ impl Landmarks<'_> {
         }
     }
 
-    fn is_vital(&self, real: &Path) -> bool {
-        let fixed = SYSTEM_TREES.split(' ').chain(VITAL.split(' ')).map(Path::new);
-        fixed.chain([self.home, self.project]).any(|vital| vital.starts_with(real))
+    fn is_critical(&self, real: &Path) -> bool {
+        let fixed = SYSTEM_TREES.split(' ').chain(CRITICAL_FOLDERS.split(' ')).map(Path::new);
+        fixed.chain([self.home, self.project]).any(|critical| critical.starts_with(real))
     }
 }

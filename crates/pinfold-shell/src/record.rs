@@ -1,4 +1,4 @@
-//! How the programs' handlers record effects.
+//! How the walk and the handlers of programs record effects.
 
 use std::path::{Path, PathBuf};
 
@@ -9,35 +9,36 @@ use crate::options::listed;
 use crate::walk::Walker;
 
 /// Variables that change which code a program runs, or where it works.
-const STEERING: &str = "PATH IFS ENV BASH_ENV CDPATH HOME SHELL SHELLOPTS PS4 PAGER EDITOR VISUAL BROWSER LESSOPEN NODE_OPTIONS PERL5OPT \
+const ALTERING_VARIABLES: &str = "PATH IFS ENV BASH_ENV CDPATH HOME SHELL SHELLOPTS PS4 PAGER EDITOR VISUAL BROWSER LESSOPEN NODE_OPTIONS PERL5OPT \
     RUBYOPT PYTHONSTARTUP RUSTC RUSTC_WRAPPER MAKEFLAGS";
-const STEERING_STARTS: [&str; 7] = ["LD_", "DYLD_", "GIT_", "GH_", "BASH_FUNC_", "XDG_", "SSH_"];
+const ALTERING_PREFIXES: [&str; 7] = ["LD_", "DYLD_", "GIT_", "GH_", "BASH_FUNC_", "XDG_", "SSH_"];
 /// Devices that lead nowhere but to the command's own streams.
 const STREAMS: &str = "/dev/null /dev/zero /dev/stdin /dev/stdout /dev/stderr /dev/tty /dev/random /dev/urandom -";
 /// Far above the paths and concerns of a real line.
-const MAX_NOTED: usize = 2000;
+const MAX_RECORDS: usize = 2000;
 /// How many texts that the line writes can be followed through one copy.
 const MAX_COPIED: usize = 64;
 
 /// `path` with `.` and `..` removed as text, as `cd` does.
-pub(super) fn tidy(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut tidy, step| {
+pub(crate) fn normalize(path: &Path) -> PathBuf {
+    let mut normalized = PathBuf::new();
+    for step in path.components() {
         if step.as_os_str() == ".." {
-            _ = tidy.pop()
+            normalized.pop();
         } else {
-            tidy.push(step)
+            normalized.push(step);
         }
-        tidy
-    })
+    }
+    normalized
 }
 
 impl Walker<'_> {
-    pub(super) fn invocation(&mut self) -> &mut Invocation {
+    pub(crate) fn invocation(&mut self) -> &mut Invocation {
         let last = self.effects.commands.len() - 1;
         &mut self.effects.commands[self.command.unwrap_or(last)]
     }
 
-    pub(super) fn set_role(&mut self, role: Role) {
+    pub(crate) fn set_role(&mut self, role: Role) {
         self.invocation().role = role;
     }
 
@@ -46,45 +47,45 @@ impl Walker<'_> {
     }
 
     /// A command that is only known at run time. Scripts are full of `$CC` and `"$@"`, so there it is no reason to ask.
-    pub(super) fn note_computed(&mut self) {
-        self.note(if self.scripts > 0 { Concern::OpaqueCode } else { Concern::ComputedCommand });
+    pub(crate) fn note_computed(&mut self) {
+        self.note(if self.script_depth > 0 { Concern::OpaqueCode } else { Concern::ComputedCommand });
     }
 
-    pub(super) fn note_about(&mut self, concern: Concern, detail: impl Into<String>) {
+    pub(crate) fn note_about(&mut self, concern: Concern, detail: impl Into<String>) {
         self.record(concern, Some(detail.into()));
     }
 
     fn record(&mut self, concern: Concern, detail: Option<String>) {
-        let is_full = self.effects.findings.len() >= MAX_NOTED;
+        let is_full = self.effects.findings.len() >= MAX_RECORDS;
         let (concern, detail, command) =
             if is_full { (Concern::TooComplex, None, None) } else { (concern, detail, self.command) };
-        let finding = Finding { concern, detail, command, in_script: self.scripts > 0 };
+        let finding = Finding { concern, detail, command, in_script: self.script_depth > 0 };
         if self.effects.findings.last() != Some(&finding) {
             self.effects.findings.push(finding);
         }
     }
 
-    pub(super) fn lose(&mut self, concern: Concern, loss: Loss) {
+    pub(crate) fn note_loss(&mut self, concern: Concern, loss: Loss) {
         self.note(concern);
         self.effects.losses.push(loss);
     }
 
-    pub(super) fn need_host(&mut self, concern: Concern, host: &str) {
+    pub(crate) fn need_host(&mut self, concern: Concern, host: &str) {
         self.note_about(concern, host);
-        if self.scripts == 0 && !self.effects.hosts.iter().any(|known| known == host) {
+        if self.script_depth == 0 && !self.effects.hosts.iter().any(|known| known == host) {
             self.effects.hosts.push(host.into());
         }
     }
 
-    /// Sets a variable, and tells whether it is one that steers programs.
+    /// Sets a variable, and tells whether it changes which code programs run.
     pub(crate) fn assign(&mut self, name: &str, value: Argument) -> bool {
         self.effects.is_intricate = true;
         self.state.set(name, value);
-        listed(STEERING, name) || STEERING_STARTS.iter().any(|start| name.starts_with(start))
+        listed(ALTERING_VARIABLES, name) || ALTERING_PREFIXES.iter().any(|start| name.starts_with(start))
     }
 
     /// The absolute paths that a known text may stand for.
-    pub(super) fn locate(&self, text: &str) -> Vec<PathBuf> {
+    pub(crate) fn locate(&self, text: &str) -> Vec<PathBuf> {
         if text.starts_with('/') {
             vec![text.into()]
         } else {
@@ -92,9 +93,9 @@ impl Walker<'_> {
         }
     }
 
-    /// The tidied paths that an argument may stand for. None if it is unknown.
-    pub(super) fn tidy_paths(&self, argument: &Argument) -> Vec<PathBuf> {
-        argument.value().iter().flat_map(|name| self.locate(name)).map(|path| tidy(&path)).collect()
+    /// The normalized paths that an argument may stand for. Empty if it is unknown.
+    pub(crate) fn normalized_paths(&self, argument: &Argument) -> Vec<PathBuf> {
+        argument.value().iter().flat_map(|name| self.locate(name)).map(|path| normalize(&path)).collect()
     }
 
     /// Each place that an argument may name: a path, or a folder and a pattern beneath it. None if it is unknown.
@@ -116,7 +117,7 @@ impl Walker<'_> {
         self.locate(&text[..fixed]).into_iter().map(|path| (path, pattern.map(Into::into))).collect()
     }
 
-    pub(super) fn touch(&mut self, argument: &Argument, touch: Touch, is_recursive: bool) {
+    pub(crate) fn touch(&mut self, argument: &Argument, touch: Touch, is_recursive: bool) {
         self.record_path(argument, touch, is_recursive, false);
     }
 
@@ -132,10 +133,10 @@ impl Walker<'_> {
         {
             return;
         }
-        if self.effects.paths.len() >= MAX_NOTED {
-            return self.refuse(Concern::TooComplex);
+        if self.effects.paths.len() >= MAX_RECORDS {
+            return self.note_unanalysable(Concern::TooComplex);
         }
-        let (command, in_script) = (self.command, self.scripts > 0);
+        let (command, in_script) = (self.command, self.script_depth > 0);
         for (path, pattern) in self.places(argument) {
             self.effects.paths.push(PathUse { path, pattern, touch, is_recursive, is_redirect, command, in_script });
         }
@@ -144,9 +145,9 @@ impl Walker<'_> {
     /// What would go if this argument were deleted.
     pub(crate) fn losses_of(&self, argument: &Argument) -> Vec<Loss> {
         let places = self.places(argument);
-        // An unknown part could be `..`, unless the line starts in scratch space, which is all that it could harm there.
+        // An unknown part could be `..` and lead anywhere. It is accepted only if the known start is in scratch space.
         let is_bounded = !places.is_empty()
-            && (!argument.is_unknown() || places.iter().all(|(path, _)| self.machine.is_scratch(&tidy(path))));
+            && (!argument.is_unknown() || places.iter().all(|(path, _)| self.machine.is_scratch(&normalize(path))));
         if is_bounded {
             places.into_iter().map(|(path, pattern)| Loss::Files { path, pattern }).collect()
         } else {
@@ -154,8 +155,9 @@ impl Walker<'_> {
         }
     }
 
-    /// Deletes, or overwrites beyond recovery. `concern` is the shape's own; a plain `rm` has none but its loss.
-    pub(super) fn destroy(&mut self, argument: &Argument, is_recursive: bool, concern: Option<Concern>) {
+    /// Records that a path is deleted or overwritten. `concern` is noted too if the path is known; a plain `rm` has
+    /// none.
+    pub(crate) fn destroy(&mut self, argument: &Argument, is_recursive: bool, concern: Option<Concern>) {
         if argument.value().is_some_and(|text| text.is_empty() || listed(STREAMS, text)) {
             return;
         }
@@ -163,13 +165,15 @@ impl Walker<'_> {
         for loss in self.losses_of(argument) {
             match loss {
                 // Scripts delete their own temporary files under names that they work out.
-                Loss::Unknown if self.scripts > 0 && !is_recursive => self.note(Concern::OpaqueCode),
+                Loss::Unknown if self.script_depth > 0 && !is_recursive => self.note(Concern::OpaqueCode),
                 Loss::Unknown if argument.text.is_empty() => self.note(Concern::UnknownTarget),
                 Loss::Unknown => {
                     self.note_about(Concern::UnknownTarget, format!("{} if the unknown part is empty", argument.text))
                 }
                 loss => {
-                    concern.inspect(|concern| self.note(*concern));
+                    if let Some(concern) = concern {
+                        self.note(concern);
+                    }
                     self.effects.losses.push(loss);
                 }
             }
@@ -178,10 +182,10 @@ impl Walker<'_> {
 
     pub(crate) fn remember_written(&mut self, file: &Argument, content: &Stream) {
         let Some(name) = file.value().filter(|name| !listed(STREAMS, name)) else { return };
-        // A copy holds what its source holds, now or by the line's own doing.
+        // A copy may hold what is in its source now, or anything that the line has written there.
         let mut contents = vec![content.clone()];
         if let Stream::File(source) = content {
-            let sources = self.tidy_paths(source);
+            let sources = self.normalized_paths(source);
             contents = self
                 .written
                 .iter()
@@ -189,20 +193,20 @@ impl Walker<'_> {
                 .map(|(_, content)| content.clone())
                 .collect();
             if contents.len() > MAX_COPIED {
-                return self.refuse(Concern::TooComplex);
+                return self.note_unanalysable(Concern::TooComplex);
             }
             contents.extend(sources.iter().map(|path| Stream::File(Argument::known(path.to_string_lossy()).into())));
         }
-        if self.written.len() > MAX_COPIED * MAX_NOTED {
-            return self.refuse(Concern::TooComplex);
+        if self.written.len() > MAX_COPIED * MAX_RECORDS {
+            return self.note_unanalysable(Concern::TooComplex);
         }
         for path in self.locate(name) {
-            self.written.extend(contents.iter().map(|content| (tidy(&path), content.clone())));
+            self.written.extend(contents.iter().map(|content| (normalize(&path), content.clone())));
         }
     }
 
     /// The texts that a stream may hold, as far as they can be known beforehand.
-    pub(super) fn texts_of(&self, stream: &Stream) -> Vec<String> {
+    pub(crate) fn texts_of(&self, stream: &Stream) -> Vec<String> {
         match stream {
             Stream::Text(text) => vec![text.text.clone()],
             Stream::File(file) => {
@@ -214,12 +218,13 @@ impl Walker<'_> {
 
     /// What a file holds now, and each text that the line writes to it.
     fn contents(&self, path: &Path) -> Vec<String> {
-        let tidy = tidy(path);
-        let written = self.written.iter().filter(|(file, _)| *file == tidy).filter_map(|(_, content)| match content {
-            Stream::Text(text) => Some(text.text.clone()),
-            Stream::File(source) => self.machine.read(source.text.as_ref()),
-            _ => None,
-        });
+        let normalized = normalize(path);
+        let written =
+            self.written.iter().filter(|(file, _)| *file == normalized).filter_map(|(_, content)| match content {
+                Stream::Text(text) => Some(text.text.clone()),
+                Stream::File(source) => self.machine.read(source.text.as_ref()),
+                _ => None,
+            });
         written.chain(self.machine.read(path)).collect()
     }
 }

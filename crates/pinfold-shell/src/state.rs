@@ -15,7 +15,7 @@ pub(crate) struct State {
     variables: Rc<Vec<(String, Argument)>>,
     /// `$0`, `$1` and so on, if they are known.
     pub(crate) positional: Option<Rc<[Argument]>>,
-    /// The shell has exited on this way through the line.
+    /// The shell has exited on this branch of the line.
     pub(crate) has_exited: bool,
 }
 
@@ -46,8 +46,8 @@ impl State {
         self.folders == other.folders && self.variables == other.variables
     }
 
-    /// After a function: what it has assigned may have been its own local variable.
-    pub(crate) fn doubt_changes_since(&mut self, before: &Self) {
+    /// After a function call, forgets the variables that it changed, since it may have declared them local.
+    pub(crate) fn forget_changes_since(&mut self, before: &Self) {
         for (name, value) in before.variables.iter() {
             if self.variable(name) != Some(value) {
                 self.set(name, Argument::unknown());
@@ -55,7 +55,7 @@ impl State {
         }
     }
 
-    /// Makes this the state after either this way or the `other` was taken.
+    /// Merges the state of another branch into this one. Whatever differs becomes unknown.
     pub(crate) fn merge(&mut self, other: Self) {
         if other.has_exited || self.has_exited {
             *self = if other.has_exited { self.clone() } else { other };

@@ -1,5 +1,7 @@
 //! Our own small syntax tree, so that the parser can be replaced.
 
+use crate::concern::Concern;
+
 #[derive(Debug)]
 pub(crate) enum Node {
     Simple(Simple),
@@ -8,7 +10,7 @@ pub(crate) enum Node {
     Chain(Box<Node>, Vec<(bool, Node)>),
     Pipeline(Vec<Node>),
     /// A subshell or a background job, whose changes of state stay its own.
-    Apart(Box<Node>),
+    Subshell(Box<Node>),
     /// `! command`.
     Negated(Box<Node>),
     /// Any one of these runs, or none.
@@ -27,7 +29,7 @@ pub(crate) enum Node {
     /// Words that are expanded and not run, as in `[[ ]]`.
     Expansions(Vec<Word>),
     /// Text that is not valid shell, or that nests too deeply.
-    Refused(crate::Concern),
+    Unanalysable(Concern),
 }
 
 #[derive(Debug, Default)]

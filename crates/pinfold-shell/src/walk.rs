@@ -6,14 +6,22 @@ use std::rc::Rc;
 use crate::argument::{Argument, Certainty, Stream};
 use crate::concern::Concern;
 use crate::effects::{Effects, Loss, Touch};
+use crate::limits::{MAX_COMMANDS, MAX_DEPTH, MAX_SIZE};
 use crate::lower::parse;
+use crate::machine::Machine;
 use crate::state::State;
 use crate::syntax::{Node, Piece, Redirect, Simple, Word};
-use crate::{MAX_COMMANDS, MAX_DEPTH, MAX_SIZE, Machine};
 
 /// A loop over more words than this is walked once, with its variable unknown.
 const MAX_UNROLLED: usize = 32;
 
+/// The effects of `line`, run in the absolute folder `cwd`.
+pub fn analyse(line: &str, cwd: &Path, machine: &dyn Machine) -> Effects {
+    Walker::new(machine, cwd).analyse(line)
+}
+
+/// The state of one analysis. `expand`, `record` and `programs` add methods to it: they call back into the walk, because
+/// words hold commands and commands run other commands.
 pub(crate) struct Walker<'a> {
     pub(crate) machine: &'a dyn Machine,
     pub(crate) effects: Effects,
@@ -25,32 +33,32 @@ pub(crate) struct Walker<'a> {
     pub(crate) command: Option<usize>,
     pub(crate) depth: usize,
     /// How many script files, or pieces of another language, are being read.
-    pub(crate) scripts: usize,
+    pub(crate) script_depth: usize,
     /// The texts of the script files that are being read.
-    pub(crate) reading: Vec<String>,
+    pub(crate) open_scripts: Vec<String>,
     /// How many bytes variables and substitutions have expanded to.
     expanded: usize,
     /// Some command has changed which code later ones run, as by setting `PATH`.
-    pub(crate) is_steered: bool,
+    pub(crate) is_environment_altered: bool,
     /// What the line itself writes to files, where that is known.
     pub(crate) written: Vec<(PathBuf, Stream)>,
     /// The folders that the line itself makes.
-    pub(crate) made: Vec<PathBuf>,
+    pub(crate) created_folders: Vec<PathBuf>,
     /// What the line moves, and to where.
     pub(crate) moved: Vec<(Loss, PathBuf)>,
-    /// Each function so far is sure to be defined, so that no program of its name runs.
-    pub(crate) functions_are_sure: bool,
-    /// The line has handed untracked files to git, from where a later command can discard them.
+    /// Whether every function seen so far is certainly defined. If not, a program of the same name may run instead.
+    pub(crate) are_functions_certain: bool,
+    /// The line has run `git add` or `git stash`, so a later discard can lose files that are untracked now.
     pub(crate) has_staged: bool,
     /// The depth at which the text at hand starts.
     top_level: usize,
     steps: usize,
     functions: Vec<(String, Rc<Node>)>,
-    calling: Vec<String>,
+    call_stack: Vec<String>,
 }
 
 impl<'a> Walker<'a> {
-    pub(crate) fn new(machine: &'a dyn Machine, cwd: &Path) -> Self {
+    fn new(machine: &'a dyn Machine, cwd: &Path) -> Self {
         Self {
             machine,
             effects: Effects::default(),
@@ -58,27 +66,30 @@ impl<'a> Walker<'a> {
             on_failure: None,
             command: None,
             depth: 0,
-            scripts: 0,
-            reading: Vec::new(),
+            script_depth: 0,
+            open_scripts: Vec::new(),
             expanded: 0,
-            is_steered: false,
+            is_environment_altered: false,
             written: Vec::new(),
-            made: Vec::new(),
+            created_folders: Vec::new(),
             moved: Vec::new(),
-            functions_are_sure: true,
+            are_functions_certain: true,
             has_staged: false,
             top_level: 0,
             steps: 0,
             functions: Vec::new(),
-            calling: Vec::new(),
+            call_stack: Vec::new(),
         }
     }
 
-    pub(crate) fn analyse(mut self, line: &str) -> Effects {
+    fn analyse(mut self, line: &str) -> Effects {
         self.run(&parse(line, 0), &Stream::Inherited);
         // What is moved into something that is then deleted, is deleted.
         for (source, destination) in std::mem::take(&mut self.moved) {
-            let covers = |loss: &Loss| matches!(loss, Loss::Files { path, .. } if destination.starts_with(path) || path.starts_with(&destination));
+            let covers = |loss: &Loss| match loss {
+                Loss::Files { path, .. } => destination.starts_with(path) || path.starts_with(&destination),
+                _ => false,
+            };
             if self.effects.losses.iter().any(covers) {
                 self.effects.losses.push(source);
             }
@@ -87,28 +98,28 @@ impl<'a> Walker<'a> {
     }
 
     /// Notes text that cannot be analysed. In a script file that is a reason to ask, and not to refuse the line.
-    pub(crate) fn refuse(&mut self, concern: Concern) {
+    pub(crate) fn note_unanalysable(&mut self, concern: Concern) {
         self.effects.is_intricate = true;
-        self.note(if self.scripts > 0 { Concern::UnreadScript } else { concern });
+        self.note(if self.script_depth > 0 { Concern::UnreadScript } else { concern });
     }
 
     /// Counts one step against the limits, and tells whether the walk may go on.
-    pub(crate) fn may_go_on(&mut self) -> bool {
+    pub(crate) fn count_step(&mut self) -> bool {
         self.steps += 1;
         let is_within =
             self.depth <= 2 * MAX_DEPTH && self.steps <= 4 * MAX_COMMANDS && self.effects.commands.len() < MAX_COMMANDS;
         if !is_within {
-            self.refuse(Concern::TooComplex);
+            self.note_unanalysable(Concern::TooComplex);
         }
         is_within
     }
 
     /// Counts bytes of expanded text against the limit, and tells whether they fit.
-    pub(crate) fn may_expand(&mut self, size: usize) -> bool {
+    pub(crate) fn count_expansion(&mut self, size: usize) -> bool {
         self.expanded += size;
         let fits = self.expanded <= 8 * MAX_SIZE;
         if !fits {
-            self.refuse(Concern::TooComplex);
+            self.note_unanalysable(Concern::TooComplex);
         }
         fits
     }
@@ -116,19 +127,19 @@ impl<'a> Walker<'a> {
     /// Walks shell code in the present shell, as `eval` does.
     pub(crate) fn run_text(&mut self, code: &str, input: &Stream) -> Stream {
         self.effects.is_intricate = true;
-        if !self.may_expand(code.len()) {
+        if !self.count_expansion(code.len()) {
             return Stream::Unknown;
         }
         // The functions of a script or of `sh -c` may be gone afterwards.
         let (outer, functions) = (std::mem::replace(&mut self.top_level, self.depth), self.functions.len());
         let output = self.run(&parse(code, self.depth / 2), input);
         self.top_level = outer;
-        self.functions_are_sure &= self.functions.len() == functions;
+        self.are_functions_certain &= self.functions.len() == functions;
         output
     }
 
     /// Does something in a subshell.
-    pub(crate) fn apart<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+    pub(crate) fn in_subshell<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         let (state, on_failure, command) = (self.state.clone(), self.on_failure.take(), self.command);
         let result = work(self);
         (self.state, self.on_failure, self.command) = (state, on_failure, command);
@@ -139,23 +150,25 @@ impl<'a> Walker<'a> {
         // `"$(cat <<'EOF' ... EOF)"` is how agents quote a message. It is only text.
         if let Node::Simple(Simple { assignments, words, redirects }) = body
             && let ([], [word], [Redirect::Text(text)]) = (&assignments[..], &words[..], &redirects[..])
-            && matches!(&word[..], [Piece::Bare(name)] if name == "cat" && self.functions.is_empty() && !self.is_steered)
+            && matches!(&word[..], [Piece::Bare(name)] if name == "cat" && self.functions.is_empty() && !self.is_environment_altered)
         {
             return Stream::Text(self.expand_one(text).into());
         }
         self.effects.is_intricate = true;
-        self.apart(|walker| walker.run(body, &Stream::Inherited))
+        self.in_subshell(|walker| walker.run(body, &Stream::Inherited))
     }
 
-    /// Goes on from whichever way the last command ended.
-    fn settle(&mut self) {
-        self.on_failure.take().into_iter().for_each(|failed| self.state.merge(failed));
+    /// Merges the states after success and after failure, since the next command runs in both cases.
+    fn merge_outcomes(&mut self) {
+        if let Some(failed) = self.on_failure.take() {
+            self.state.merge(failed);
+        }
     }
 
     fn run(&mut self, node: &Node, input: &Stream) -> Stream {
-        self.settle();
+        self.merge_outcomes();
         self.depth += 1;
-        let output = if self.may_go_on() { self.run_node(node, input) } else { Stream::Unknown };
+        let output = if self.count_step() { self.run_node(node, input) } else { Stream::Unknown };
         self.depth -= 1;
         output
     }
@@ -164,10 +177,10 @@ impl<'a> Walker<'a> {
         match node {
             Node::Simple(simple) => return self.simple(simple, input),
             Node::Chain(first, later) => return self.chain(first, later, input),
-            Node::Apart(body) => return self.apart(|walker| walker.run(body, input)),
+            Node::Subshell(body) => return self.in_subshell(|walker| walker.run(body, input)),
             Node::Pipeline(stages) => {
                 return stages.iter().fold(input.clone(), |piped, stage| {
-                    match self.apart(|walker| walker.run(stage, &piped)) {
+                    match self.in_subshell(|walker| walker.run(stage, &piped)) {
                         Stream::Inherited => Stream::Unknown,
                         output => output,
                     }
@@ -176,17 +189,17 @@ impl<'a> Walker<'a> {
             Node::Sequence(parts) => parts.iter().for_each(|part| drop(self.run(part, input))),
             Node::Negated(body) => {
                 self.run(body, input);
-                self.settle();
+                self.merge_outcomes();
             }
             Node::Branches(bodies) => {
                 self.effects.is_intricate = true;
                 let before = self.state.clone();
-                bodies.iter().for_each(|body| self.perhaps(before.clone(), body, input));
+                bodies.iter().for_each(|body| self.run_optional(before.clone(), body, input));
             }
             Node::Loop { variable, words, body } => self.repeat(variable.as_deref(), words.as_deref(), body, input),
             Node::Function { name, body } => {
                 self.effects.is_intricate = true;
-                self.functions_are_sure &= self.depth <= self.top_level + 2;
+                self.are_functions_certain &= self.depth <= self.top_level + 2;
                 self.functions.push((name.clone(), body.clone()));
             }
             Node::Redirected(body, redirects) => {
@@ -195,16 +208,16 @@ impl<'a> Walker<'a> {
                 self.run(body, &input);
             }
             Node::Expansions(words) => drop(self.expand_all(words)),
-            Node::Refused(concern) => self.refuse(*concern),
+            Node::Unanalysable(concern) => self.note_unanalysable(*concern),
         }
         Stream::Unknown
     }
 
     /// Walks a body that starts from `start`, and may not run at all.
-    fn perhaps(&mut self, start: State, body: &Node, input: &Stream) {
+    fn run_optional(&mut self, start: State, body: &Node, input: &Stream) {
         let otherwise = std::mem::replace(&mut self.state, start);
         self.run(body, input);
-        self.settle();
+        self.merge_outcomes();
         self.state.merge(otherwise);
     }
 
@@ -214,11 +227,12 @@ impl<'a> Walker<'a> {
             let mut failed = self.on_failure.take().unwrap_or_else(|| self.state.clone());
             if *after_success {
                 let is_silent = matches!(&output, Stream::Text(text) if **text == Argument::known(""));
-                output = Some(self.run(part, input)).filter(|_| is_silent).unwrap_or(Stream::Unknown);
+                let printed = self.run(part, input);
+                output = if is_silent { printed } else { Stream::Unknown };
                 failed.merge(self.on_failure.take().unwrap_or_else(|| self.state.clone()));
                 self.on_failure = Some(failed);
             } else {
-                self.perhaps(failed, part, input);
+                self.run_optional(failed, part, input);
                 output = Stream::Unknown;
             }
         }
@@ -230,11 +244,13 @@ impl<'a> Walker<'a> {
         let values =
             words.map(|words| self.expand_all(words)).filter(|values| (1..=MAX_UNROLLED).contains(&values.len()));
         for value in values.unwrap_or_else(|| vec![Argument::unknown()]) {
-            variable.inspect(|name| self.state.set(name, value.clone()));
+            if let Some(name) = variable {
+                self.state.set(name, value.clone());
+            }
             // A second round sees what the first has changed.
             for _ in 0..if value.certainty == Certainty::Known { 1 } else { 3 } {
                 let before = self.state.clone();
-                self.perhaps(before.clone(), body, input);
+                self.run_optional(before.clone(), body, input);
                 if self.state.is_same(&before) {
                     break;
                 }
@@ -288,23 +304,24 @@ impl<'a> Walker<'a> {
         }
         let Some(name) = arguments.first() else {
             for (name, value) in assigned {
-                self.is_steered |= self.assign(name, value);
+                self.is_environment_altered |= self.assign(name, value);
             }
             return Stream::text("");
         };
         let function = self.functions.iter().rfind(|(known, _)| *known == name.text).map(|(_, body)| body.clone());
         let output = match function {
             Some(body) => {
-                if !self.functions_are_sure {
-                    self.apart(|walker| walker.start(&arguments, &input, true));
+                if !self.are_functions_certain {
+                    self.in_subshell(|walker| walker.start(&arguments, &input, true));
                 }
                 self.call(&body, &arguments, &input)
             }
             None if assigned.is_empty() => self.start(&arguments, &input, false),
-            None => self.apart(|walker| {
-                let steers =
-                    assigned.into_iter().fold(false, |steers, (name, value)| walker.assign(name, value) | steers);
-                walker.start(&arguments, &input, steers)
+            None => self.in_subshell(|walker| {
+                let is_altered = assigned
+                    .into_iter()
+                    .fold(false, |is_altered, (name, value)| walker.assign(name, value) | is_altered);
+                walker.start(&arguments, &input, is_altered)
             }),
         };
         outputs.iter().for_each(|file| self.remember_written(file, &output));
@@ -317,32 +334,32 @@ impl<'a> Walker<'a> {
 
     fn call(&mut self, body: &Node, arguments: &[Argument], input: &Stream) -> Stream {
         let name = &arguments[0].text;
-        if self.calling.contains(name) {
-            if is_multiplying(body) {
+        if self.call_stack.contains(name) {
+            if recurses_concurrently(body) {
                 self.note(Concern::ForkBomb);
             }
             return Stream::Unknown;
         }
-        self.calling.push(name.clone());
+        self.call_stack.push(name.clone());
         let own_name =
             self.state.positional.as_deref().and_then(<[_]>::first).cloned().unwrap_or_else(Argument::unknown);
         let outer =
             self.state.positional.replace([own_name].into_iter().chain(arguments[1..].iter().cloned()).collect());
         let before = self.state.clone();
         let output = self.run(body, input);
-        self.settle();
-        self.state.doubt_changes_since(&before);
+        self.merge_outcomes();
+        self.state.forget_changes_since(&before);
         self.state.positional = outer;
-        self.calling.pop();
+        self.call_stack.pop();
         output
     }
 }
 
 /// Whether a function that calls itself does so without waiting: in the background, or on both sides of a pipe.
-fn is_multiplying(body: &Node) -> bool {
+fn recurses_concurrently(body: &Node) -> bool {
     match body {
-        Node::Apart(_) | Node::Pipeline(_) => true,
-        Node::Sequence(parts) => parts.len() <= 2 && parts.iter().any(is_multiplying),
+        Node::Subshell(_) | Node::Pipeline(_) => true,
+        Node::Sequence(parts) => parts.len() <= 2 && parts.iter().any(recurses_concurrently),
         _ => false,
     }
 }

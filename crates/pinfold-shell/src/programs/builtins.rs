@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use super::Run;
-use super::noting::tidy;
+use super::run::Run;
 use crate::argument::{Argument, Certainty, Stream};
 use crate::concern::Concern;
 use crate::effects::{Role, Touch};
 use crate::options::Options;
+use crate::record::normalize;
 use crate::walk::Walker;
 
 pub(super) const NAMES: &str = "cd pushd popd pwd echo printf true false : test [ sleep basename dirname mktemp exit eval source . trap \
@@ -25,17 +25,22 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
             None => walker.note_computed(),
         },
         "source" | "." => {
-            walker.is_steered = true;
-            arguments.split_first().inspect(|(file, _)| walker.run_shell_file(file, input));
+            walker.is_environment_altered = true;
+            if let Some(file) = arguments.first() {
+                walker.run_shell_file(file, input);
+            }
         }
         "trap" => {
-            let action = arguments.first().filter(|action| !action.text.starts_with('-'));
-            action.inspect(|action| drop(walker.apart(|walker| walker.run_text(&action.text, input))));
+            if let Some(action) = arguments.first()
+                && !action.text.starts_with('-')
+            {
+                walker.in_subshell(|walker| walker.run_text(&action.text, input));
+            }
         }
         "alias" => {
-            walker.is_steered = true;
+            walker.is_environment_altered = true;
             for (_, code) in arguments.iter().filter_map(|argument| argument.text.split_once('=')) {
-                walker.apart(|walker| walker.run_text(code, input));
+                walker.in_subshell(|walker| walker.run_text(code, input));
             }
         }
         "exit" => {
@@ -51,7 +56,7 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
         "hash" | "enable" if arguments.iter().any(|word| word.text == "-p" || word.text == "-f") => {
             walker.note(Concern::ComputedCommand)
         }
-        "hash" | "enable" | "shopt" => walker.is_steered = true,
+        "hash" | "enable" | "shopt" => walker.is_environment_altered = true,
         "read" | "mapfile" | "readarray" | "getopts" | "unset" | "export" | "declare" | "local" | "typeset"
         | "readonly" => assign_names(walker, run),
         "mktemp" => {
@@ -59,9 +64,9 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
             let is_scratch = !options.has("-p --tmpdir")
                 && options.operands.iter().all(|template| template.text.starts_with("/tmp/"));
             if is_scratch || options.has("-t") {
-                let made = format!("{}/{TEMPORARY}", walker.machine.variable("TMPDIR").unwrap_or("/tmp"));
-                walker.made.push(made.as_str().into());
-                return Stream::text(made);
+                let path = format!("{}/{TEMPORARY}", walker.machine.variable("TMPDIR").unwrap_or("/tmp"));
+                walker.created_folders.push(path.as_str().into());
+                return Stream::text(path);
             }
         }
         _ => return printed(walker, run),
@@ -76,9 +81,10 @@ fn assign_names(walker: &mut Walker<'_>, run: Run<'_>) {
         (Stream::Paths(paths), "read", [_]) if paths.len() == 1 => paths[0].clone(),
         _ => Argument::unknown(),
     };
-    walker.functions_are_sure &= run.name != "unset";
+    walker.are_functions_certain &= run.name != "unset";
     for operand in &options.operands {
-        walker.is_steered |= walker.assign(operand.text.split('=').next().unwrap_or_default(), value.clone());
+        walker.is_environment_altered |=
+            walker.assign(operand.text.split('=').next().unwrap_or_default(), value.clone());
     }
 }
 
@@ -86,12 +92,11 @@ fn printed(walker: &mut Walker<'_>, Run { name, arguments, .. }: Run<'_>) -> Str
     // A subscript after `-v` is evaluated, with any substitution in it.
     if matches!(name, "printf" | "test" | "[") && arguments.iter().any(|argument| argument.text.starts_with("-v")) {
         if let [_, variable, ..] = arguments {
-            walker.is_steered |= walker.assign(&variable.text, Argument::unknown());
+            walker.is_environment_altered |= walker.assign(&variable.text, Argument::unknown());
         }
-        arguments
-            .iter()
-            .filter(|argument| argument.text.contains('['))
-            .for_each(|_| walker.note(Concern::ComputedCommand));
+        if arguments.iter().any(|argument| argument.text.contains('[')) {
+            walker.note(Concern::ComputedCommand);
+        }
         return Stream::Unknown;
     }
     // `%n` assigns to the variable that its argument names.
@@ -101,7 +106,9 @@ fn printed(walker: &mut Walker<'_>, Run { name, arguments, .. }: Run<'_>) -> Str
         })
     };
     if name == "printf" && arguments.iter().take(2).any(assigns) {
-        arguments.iter().for_each(|variable| walker.is_steered |= walker.assign(&variable.text, Argument::unknown()));
+        arguments
+            .iter()
+            .for_each(|variable| walker.is_environment_altered |= walker.assign(&variable.text, Argument::unknown()));
         return Stream::Unknown;
     }
     walker.set_role(Role::Reader);
@@ -143,15 +150,13 @@ fn change_folder(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
         Some(target) => (*target).clone(),
         None => walker.home(),
     };
-    let is_sure = walker.enter(&target);
-    walker.state.set(
-        "OLDPWD",
-        before
-            .folder()
-            .filter(|_| run.name != "popd")
-            .map_or_else(Argument::unknown, |old| Argument::known(old.to_string_lossy())),
-    );
-    walker.on_failure = (!is_sure).then_some(before);
+    let is_certain = walker.enter(&target);
+    let previous = match before.folder() {
+        Some(folder) if run.name != "popd" => Argument::known(folder.to_string_lossy()),
+        _ => Argument::unknown(),
+    };
+    walker.state.set("OLDPWD", previous);
+    walker.on_failure = (!is_certain).then_some(before);
     walker.set_role(if target.certainty == Certainty::Known { Role::Move } else { Role::Other });
     Stream::text("")
 }
@@ -160,12 +165,13 @@ impl Walker<'_> {
     /// Moves to a folder, and tells whether it is sure to be there.
     pub(super) fn enter(&mut self, target: &Argument) -> bool {
         let folders = if target.certainty == Certainty::Known { self.locate(&target.text) } else { Vec::new() };
-        self.state.folders = folders.iter().map(|folder| tidy(folder).into()).collect();
+        self.state.folders = folders.iter().map(|folder| normalize(folder).into()).collect();
         for folder in self.state.folders.clone().iter() {
             self.touch(&Argument::known(folder.to_string_lossy()), Touch::Enter, true);
         }
-        let exists =
-            |folder: &Path| self.made.iter().any(|made| made.starts_with(folder)) || self.machine.is_folder(folder);
+        let exists = |folder: &Path| {
+            self.created_folders.iter().any(|created| created.starts_with(folder)) || self.machine.is_folder(folder)
+        };
         !folders.is_empty() && self.state.folders.iter().all(|folder| exists(folder))
     }
 }

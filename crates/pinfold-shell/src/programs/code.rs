@@ -1,9 +1,10 @@
 //! Looks in another language's code for the calls that run a command or delete files. It is a search, not a parse:
 //! whatever it misses, the sandbox still contains.
 
-use super::interpreters::Interpreter;
+use super::languages::Interpreter;
 use crate::argument::{Argument, Certainty, Stream};
 use crate::concern::Concern;
+use crate::lower::parses;
 use crate::options::listed;
 use crate::walk::Walker;
 
@@ -54,7 +55,9 @@ fn tokens<'a>(mut code: &'a str, language: &Interpreter) -> Vec<Token<'a>> {
                 length
             }
             _ => {
-                tokens.extend((!first.is_whitespace()).then_some(Token::Mark(first)));
+                if !first.is_whitespace() {
+                    tokens.push(Token::Mark(first));
+                }
                 first.len_utf8()
             }
         };
@@ -70,7 +73,7 @@ const MAX_TOKENS: usize = 1000;
 pub(super) fn scan(walker: &mut Walker<'_>, code: &str, language: &Interpreter, is_inline: bool) {
     let tokens = tokens(code, language);
     let inline_depth = usize::from(is_inline);
-    walker.scripts += inline_depth;
+    walker.script_depth += inline_depth;
     for (at, token) in tokens.iter().enumerate() {
         let arguments = || {
             let rest = &tokens[at + 1..];
@@ -96,7 +99,7 @@ pub(super) fn scan(walker: &mut Walker<'_>, code: &str, language: &Interpreter, 
                     .collect();
                 match &texts[..] {
                     [line, ..] if line.text.contains(' ') => run_line(walker, &line.text),
-                    words => drop(walker.apart(|walker| walker.start(words, &Stream::Inherited, true))),
+                    words => drop(walker.in_subshell(|walker| walker.start(words, &Stream::Inherited, true))),
                 }
             }
             Token::Name(name) if is_call && (listed(DELETING_TREES, name) || listed(DELETING_FILES, name)) => {
@@ -111,13 +114,13 @@ pub(super) fn scan(walker: &mut Walker<'_>, code: &str, language: &Interpreter, 
             _ => {}
         }
     }
-    walker.scripts -= inline_depth;
+    walker.script_depth -= inline_depth;
 }
 
-/// A text that is not valid shell was no command, or has parts that are filled in later.
+/// Walks a string as a command line. One that does not parse is skipped: it is no command, or it is a template.
 fn run_line(walker: &mut Walker<'_>, line: &str) {
-    if line.len() < 4096 && crate::parses(line) {
-        walker.apart(|walker| walker.run_text(line, &Stream::Inherited));
+    if line.len() < 4096 && parses(line) {
+        walker.in_subshell(|walker| walker.run_text(line, &Stream::Inherited));
     }
 }
 

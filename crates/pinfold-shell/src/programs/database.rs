@@ -1,6 +1,6 @@
 //! Database clients.
 
-use super::Run;
+use super::run::Run;
 use crate::argument::Stream;
 use crate::concern::Concern;
 use crate::options::{Options, listed};

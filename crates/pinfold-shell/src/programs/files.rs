@@ -1,11 +1,11 @@
 //! Programs whose operands are files.
 
-use super::Run;
-use super::noting::tidy;
+use super::run::Run;
 use crate::argument::{Argument, Certainty, Stream};
 use crate::concern::Concern;
 use crate::effects::{Role, Touch};
 use crate::options::{Options, listed};
+use crate::record::normalize;
 use crate::walk::Walker;
 
 /// What a program does with its operands.
@@ -237,7 +237,7 @@ impl Program {
                 Operands::MakesFolders => {
                     walker.touch(file, Touch::Write, false);
                     walker.set_role(Role::Preparation);
-                    walker.made.extend(walker.tidy_paths(file));
+                    walker.created_folders.extend(walker.normalized_paths(file));
                 }
                 Operands::Removes => walker.destroy(
                     file,
@@ -248,34 +248,34 @@ impl Program {
                 Operands::Ignores | Operands::Copies | Operands::Links | Operands::Moves => {}
             }
         }
-        let named = options.value("-t --target-directory").map(|folder| (folder, files));
-        let ends = named
-            .or(files.split_last().filter(|(_, sources)| !sources.is_empty()).map(|(last, sources)| (*last, sources)));
-        let Some((destination, sources)) =
-            ends.filter(|_| matches!(operands, Operands::Copies | Operands::Links | Operands::Moves))
-        else {
+        if !matches!(operands, Operands::Copies | Operands::Links | Operands::Moves) {
             return;
+        }
+        let (destination, sources) = match (options.value("-t --target-directory"), files) {
+            (Some(folder), sources) => (folder, sources),
+            (None, [sources @ .., last]) => (*last, sources),
+            (None, []) => return,
         };
         for source in sources {
-            let name =
-                source.text.trim_end_matches('/').rsplit('/').next().filter(|_| source.certainty == Certainty::Known);
+            let name = source.text.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+            let has_name = source.certainty == Certainty::Known && !matches!(name, "." | "..");
             let places = destination.value().map(|text| walker.locate(text)).unwrap_or_default();
             let is_folder =
                 destination.text.ends_with('/') || places.iter().any(|place| walker.machine.is_folder(place));
-            let landing =
-                match name.filter(|name| is_folder && !matches!(*name, "." | "..") && !destination.is_unknown()) {
-                    Some(name) => destination.join(name),
-                    None => destination.clone(),
-                };
-            walker.touch(&landing, Touch::Write, is_recursive);
-            walker.remember_written(&landing, &Stream::File((*source).clone().into()));
+            let target = if has_name && is_folder && !destination.is_unknown() {
+                destination.join(name)
+            } else {
+                destination.clone()
+            };
+            walker.touch(&target, Touch::Write, is_recursive);
+            walker.remember_written(&target, &Stream::File((*source).clone().into()));
             match operands {
                 Operands::Copies if source.text == "/dev/null" => {
-                    walker.destroy(&landing, false, Some(Concern::Overwrite))
+                    walker.destroy(&target, false, Some(Concern::Overwrite))
                 }
                 Operands::Copies => walker.touch(source, Touch::Read, is_recursive),
-                Operands::Links if options.has("-f --force") => walker.destroy(&landing, false, None),
-                Operands::Moves => move_away(walker, source, &landing),
+                Operands::Links if options.has("-f --force") => walker.destroy(&target, false, None),
+                Operands::Moves => move_away(walker, source, &target),
                 _ => {}
             }
         }
@@ -283,9 +283,9 @@ impl Program {
 }
 
 /// What is moved to the sandbox's own `/tmp` goes when the sandbox does.
-fn move_away(walker: &mut Walker<'_>, source: &Argument, landing: &Argument) {
-    let places = landing.value().map(|text| walker.locate(text)).unwrap_or_default();
-    if places.iter().any(|place| walker.machine.is_scratch(&tidy(place)) || place.starts_with("/dev")) {
+fn move_away(walker: &mut Walker<'_>, source: &Argument, target: &Argument) {
+    let places = target.value().map(|text| walker.locate(text)).unwrap_or_default();
+    if places.iter().any(|place| walker.machine.is_scratch(&normalize(place)) || place.starts_with("/dev")) {
         return walker.destroy(source, true, None);
     }
     // `mv * folder` takes much, and loses nothing.
@@ -366,11 +366,12 @@ pub(super) fn dd(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
 
 pub(super) fn tar(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     let mut arguments = run.arguments.to_vec();
-    arguments
-        .first_mut()
-        .filter(|first| !first.text.starts_with('-'))
-        .into_iter()
-        .for_each(|first| *first = Argument::known(format!("-{}", first.text)));
+    // `tar xf` means `tar -xf`.
+    if let Some(first) = arguments.first_mut()
+        && !first.text.starts_with('-')
+    {
+        *first = Argument::known(format!("-{}", first.text));
+    }
     let options =
         Options::of(&arguments, "-f -C -I -T -X --file --directory --exclude --to-command --use-compress-program");
     options
@@ -380,14 +381,17 @@ pub(super) fn tar(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     options
         .values("-f --file")
         .for_each(|file| walker.touch(file, if creates { Touch::Write } else { Touch::Read }, false));
-    walker.apart(|walker| {
+    walker.in_subshell(|walker| {
         if let Some(folder) = options.value("-C --directory") {
             if options.has("-x --extract") {
                 walker.touch(folder, Touch::Write, true);
             }
             walker.enter(folder);
         }
-        for member in options.operands.iter().filter(|_| creates) {
+        if !creates {
+            return;
+        }
+        for member in &options.operands {
             walker.touch(member, Touch::Read, true);
             if options.has("--remove-files") {
                 walker.destroy(member, true, Some(Concern::Delete));
@@ -412,8 +416,8 @@ pub(super) fn permissions(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
         walker.note(Concern::WidePermissions);
     }
     for file in options.operands.iter().skip(usize::from(has_mode)) {
-        let is_sweeping = is_recursive && (opens_to_all || run.name != "chmod" || file.text.starts_with('/'));
-        walker.touch(file, if is_sweeping { Touch::Destroy } else { Touch::Write }, is_recursive);
+        let changes_whole_tree = is_recursive && (opens_to_all || run.name != "chmod" || file.text.starts_with('/'));
+        walker.touch(file, if changes_whole_tree { Touch::Destroy } else { Touch::Write }, is_recursive);
     }
     Stream::Unknown
 }

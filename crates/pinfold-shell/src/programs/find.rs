@@ -1,6 +1,6 @@
 //! Programs that run a command on each of many names.
 
-use super::Run;
+use super::run::Run;
 use crate::argument::{Argument, Certainty, Stream};
 use crate::concern::Concern;
 use crate::effects::{Role, Touch};
@@ -24,6 +24,9 @@ fn beneath(root: &Argument, pattern: &str) -> Argument {
 /// Runs `words` once for each name, which replaces `placeholder`, or else comes last.
 fn run_each(walker: &mut Walker<'_>, words: &[Argument], placeholder: Option<&str>, names: &[Argument]) {
     walker.effects.is_intricate = true;
+    if words.is_empty() {
+        return;
+    }
     let unknown = [Argument::unknown()];
     let names = if names.len() > MAX_NAMES && placeholder.is_some() { &unknown } else { names };
     let runs = match placeholder {
@@ -32,8 +35,8 @@ fn run_each(walker: &mut Walker<'_>, words: &[Argument], placeholder: Option<&st
         }
         None => vec![[words, names].concat()],
     };
-    for words in runs.iter().filter(|_| !words.is_empty()) {
-        walker.apart(|walker| walker.start(words, &Stream::Inherited, false));
+    for words in &runs {
+        walker.in_subshell(|walker| walker.start(words, &Stream::Inherited, false));
     }
 }
 
@@ -83,7 +86,9 @@ pub(super) fn find(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     if is_reader && !deletes && commands.is_empty() {
         walker.set_role(Role::Reader);
     }
-    found.iter().filter(|_| deletes).for_each(|name| walker.destroy(name, true, Some(Concern::Delete)));
+    if deletes {
+        found.iter().for_each(|name| walker.destroy(name, true, Some(Concern::Delete)));
+    }
     commands.iter().for_each(|words| run_each(walker, words, Some("{}"), &found));
     if commands.is_empty() && !arguments.iter().any(|word| word.text == "-printf") {
         Stream::Paths(found.into())

@@ -1,6 +1,6 @@
 //! The code forges' programs, `gh` and `glab`.
 
-use super::Run;
+use super::run::Run;
 use crate::argument::Stream;
 use crate::concern::Concern;
 use crate::effects::{Role, Tier, Touch};
@@ -11,11 +11,11 @@ const VALUED: &str = "-R -t -b -B -H -F -f -X -q -L -l -a -m -s -S -A -T -w --re
     --method --jq --json --limit --label --assignee --milestone --state --search --author --template --header --input --hostname --job --branch \
     --workflow --reviewer --cache";
 /// Verbs that change nothing on the forge.
-const LOOKING: &str = "list ls view status diff checks watch get check verify download clone checkout field-list item-list logs ports trace";
+const READ_ONLY_VERBS: &str = "list ls view status diff checks watch get check verify download clone checkout field-list item-list logs ports trace";
 /// Commands that change nothing, whatever follows.
-const LOOKING_COMMANDS: &str = "search status browse help version completion";
+const READ_ONLY_COMMANDS: &str = "search status browse help version completion";
 
-/// The fixed shapes that read.
+/// The read-only commands that may run on the host without a prompt.
 const READ_SHAPES: &str = "pr/view pr/list pr/diff pr/checks pr/status issue/view issue/list issue/status run/view run/list run/watch release/view \
     release/list workflow/view workflow/list repo/view label/list search/prs search/issues search/repos auth/status";
 const WRITE_SHAPES: &str = "pr/create pr/comment issue/create issue/comment";
@@ -29,7 +29,6 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     }
     options.values("--body-file --input").for_each(|file| walker.touch(file, Touch::Read, false));
     let shape = format!("{command}/{verb}");
-    // Its `--jq` can print the environment.
     let named = match command {
         "api" => Some(
             verb.trim_start_matches('/')
@@ -41,7 +40,7 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
         _ => None,
     };
     let mut named = named.into_iter().chain(options.values("-R --repo").map(|name| name.text.as_str()));
-    let is_ours = |path: &str| {
+    let is_own_repository = |path: &str| {
         let name = path.split(['/', '?']).take(2).collect::<Vec<_>>().join("/");
         listed("{owner}/{repo} :owner/:repo", &name) || walker.machine.is_origin(&name)
     };
@@ -53,8 +52,9 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
                 && word.text.contains(letter)
         })
     };
-    let is_own = run.name == "gh"
-        && named.all(is_ours)
+    // A `--jq` filter could print the environment, so one that mentions it is ruled out too.
+    let is_on_own_repository = run.name == "gh"
+        && named.all(is_own_repository)
         && !options.has_exactly("--hostname --web")
         && (shape == "run/list" || !has_letter('w'))
         && !options.operands.iter().any(|operand| operand.text.contains("://"))
@@ -69,16 +69,19 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
             (Concern::ForgePost, options.has_only(WRITE_OPTIONS).then_some(Tier::RemoteWrite))
         }
         _ if command != "api"
-            && (listed(LOOKING_COMMANDS, command)
-                || listed(LOOKING, verb)
-                || (verb.contains('-') && listed(LOOKING, options.operand(2)))) =>
+            && (listed(READ_ONLY_COMMANDS, command)
+                || listed(READ_ONLY_VERBS, verb)
+                || (verb.contains('-') && listed(READ_ONLY_VERBS, options.operand(2)))) =>
         {
             (Concern::ForgeRead, None)
         }
         _ => (Concern::ForgeChange, None),
     };
     walker.note(concern);
-    walker.set_role(tier.filter(|_| is_own).map_or(Role::Other, Role::Shape));
+    walker.set_role(match tier {
+        Some(tier) if is_on_own_repository => Role::Shape(tier),
+        _ => Role::Other,
+    });
     Stream::Unknown
 }
 

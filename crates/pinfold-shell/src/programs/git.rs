@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::{Run, git_shapes};
+use super::git_shapes;
+use super::run::Run;
 use crate::argument::{Argument, Stream};
 use crate::concern::Concern;
 use crate::effects::{Loss, Role, Touch};
@@ -28,22 +29,22 @@ pub(super) fn valued(command: &str) -> &'static str {
 }
 
 /// Settings, by a part of their key, that can run code or redirect git.
-const STEERING_KEYS: &str = "hookspath fsmonitor alias. command helper editor pager program filter. textconv driver include insteadof uploadpack \
+const UNSAFE_KEYS: &str = "hookspath fsmonitor alias. command helper editor pager program filter. textconv driver include insteadof uploadpack \
     receivepack askpass proxy external worktree templatedir .url .pushurl";
 
 pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     let (global, rest) = Options::leading(run.arguments, "-C -c --git-dir --work-tree --namespace --config-env");
     let Some((command, arguments)) = rest.split_first() else { return Stream::Unknown };
     if rest.len() < run.arguments.len() {
-        walker.spell("git", rest);
+        walker.add_spelling("git", rest);
     }
-    walker.apart(|walker| {
+    walker.in_subshell(|walker| {
         global.values("-C").for_each(|folder| _ = walker.enter(folder));
         global.values("--git-dir --work-tree").for_each(|folder| walker.touch(folder, Touch::Read, true));
         if expand_alias(walker, &global, command, arguments, run.input) {
             return Stream::Unknown;
         }
-        if command.is_unknown() && walker.scripts == 0 {
+        if command.is_unknown() && walker.script_depth == 0 {
             walker.note(Concern::ComputedCommand);
         }
         let (command, options) = (command.text.as_str(), Options::of(arguments, valued(command.text.as_str())));
@@ -58,10 +59,10 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
             walker.state.folders.iter().map(|folder| folder.to_path_buf()).collect()
         };
         let mut git = Git { walker, command, arguments, options: &options, folders };
-        git.discards();
-        git.drops();
-        git.reaches_out();
-        git.names_paths();
+        git.note_discarded_changes();
+        git.note_dropped_commits();
+        git.note_external_needs();
+        git.note_paths();
         walker.has_staged |= command == "add"
             || (command == "stash" && listed("- push save", options.operands.first().map_or("-", |verb| &verb.text)));
         if command == "push" && global.values("-c").any(|setting| setting.text.contains("mirror")) {
@@ -77,12 +78,17 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
             || (global.has_exactly("-C") && role != Role::GitReader);
         walker.set_role(if is_elsewhere { Role::Other } else { role });
         walker.invocation().folder = walker.state.folder().map(Into::into);
-        if role != Role::GitReader {
-            global.values("-C").last().inspect(|_| walker.touch(&Argument::known("."), Touch::Write, true));
+        if role != Role::GitReader && global.value("-C").is_some() {
+            walker.touch(&Argument::known("."), Touch::Write, true);
         }
-        let top = (command == "rev-parse" && options.has_exactly("--show-toplevel"))
-            .then(|| walker.machine.checkout_top(walker.state.folder()?));
-        top.flatten().map_or(Stream::Unknown, |top| Stream::text(top.to_string_lossy()))
+        if command == "rev-parse"
+            && options.has_exactly("--show-toplevel")
+            && let Some(folder) = walker.state.folder()
+            && let Some(top) = walker.machine.checkout_top(folder)
+        {
+            return Stream::text(top.to_string_lossy());
+        }
+        Stream::Unknown
     })
 }
 
@@ -120,7 +126,7 @@ struct Git<'a, 'w> {
 }
 
 impl Git<'_, '_> {
-    fn lose(&mut self, concern: Concern, loss: impl Fn(PathBuf) -> Loss) {
+    fn note_loss(&mut self, concern: Concern, loss: impl Fn(PathBuf) -> Loss) {
         let is_known = !self.options.operands.iter().any(|operand| operand.is_unknown())
             && !self.options.has_exactly("--pathspec-from-file");
         let losses = if is_known && !self.folders.is_empty() {
@@ -128,7 +134,7 @@ impl Git<'_, '_> {
         } else {
             vec![Loss::Unknown]
         };
-        losses.into_iter().for_each(|loss| self.walker.lose(concern, loss));
+        losses.into_iter().for_each(|loss| self.walker.note_loss(concern, loss));
     }
 
     fn operands_from(&self, start: usize) -> Vec<String> {
@@ -136,9 +142,9 @@ impl Git<'_, '_> {
     }
 
     fn discard(&mut self, paths: Vec<String>, staged: bool) {
-        self.lose(Concern::DiscardChanges, |folder| Loss::Changes { folder, paths: paths.clone(), staged });
+        self.note_loss(Concern::DiscardChanges, |folder| Loss::Changes { folder, paths: paths.clone(), staged });
         if self.walker.has_staged && staged {
-            self.lose(Concern::DiscardChanges, |folder| Loss::Untracked {
+            self.note_loss(Concern::DiscardChanges, |folder| Loss::Untracked {
                 folder,
                 paths: paths.clone(),
                 ignored: false,
@@ -147,19 +153,20 @@ impl Git<'_, '_> {
     }
 
     /// The commands that lose uncommitted work.
-    fn discards(&mut self) {
+    fn note_discarded_changes(&mut self) {
         let options = self.options;
         match self.command {
             "reset" if options.has("--hard --merge") => {
                 self.discard(Vec::new(), true);
-                let kept = options.operands.first().map(|kept| kept.text.clone()).filter(|kept| kept != "HEAD");
-                kept.inspect(|kept| {
-                    self.lose(Concern::DiscardChanges, |folder| Loss::Commits {
+                if let Some(kept) = options.operands.first()
+                    && kept.text != "HEAD"
+                {
+                    self.note_loss(Concern::DiscardChanges, |folder| Loss::Commits {
                         folder,
                         branch: "HEAD".into(),
-                        kept: Some(kept.clone()),
-                    })
-                });
+                        kept: Some(kept.text.clone()),
+                    });
+                }
             }
             "checkout" | "switch"
                 if options.has("-f --force --discard-changes")
@@ -192,13 +199,19 @@ impl Git<'_, '_> {
             }
             "clean" if !options.has("-n --dry-run") => {
                 let (paths, ignored) = (self.operands_from(0), options.has("-x -X"));
-                self.lose(Concern::DiscardChanges, |folder| Loss::Untracked { folder, paths: paths.clone(), ignored });
+                self.note_loss(Concern::DiscardChanges, |folder| Loss::Untracked {
+                    folder,
+                    paths: paths.clone(),
+                    ignored,
+                });
             }
             "rm" if options.has("-f --force") && !options.has("--cached -n --dry-run") => {
                 self.discard(self.operands_from(0), true)
             }
             "mv" if options.has("-f --force") => {
-                options.operands.last().into_iter().for_each(|file| self.walker.destroy(file, false, None))
+                if let Some(file) = options.operands.last() {
+                    self.walker.destroy(file, false, None);
+                }
             }
             "apply"
                 if options.has("-R --reverse") && options.operands.is_empty() && !options.has("--check --cached") =>
@@ -208,20 +221,20 @@ impl Git<'_, '_> {
             "checkout-index" if options.has("-f --force") => self.discard(Vec::new(), false),
             "read-tree" if options.has("--reset") && options.has("-u") => self.discard(Vec::new(), true),
             "worktree" | "submodule" if listed("remove deinit", options.operand(0)) && options.has("-f --force") => {
-                self.walker.lose(Concern::DiscardChanges, Loss::Unknown);
+                self.walker.note_loss(Concern::DiscardChanges, Loss::Unknown);
             }
             _ => {}
         }
     }
 
     /// The commands that lose commits, or the way back to them.
-    fn drops(&mut self) {
+    fn note_dropped_commits(&mut self) {
         let options = self.options;
         let is_forced = options.has("-f --force");
         match (self.command, options.operand(0)) {
             ("branch", _) if options.has("-D") || (options.has("-d --delete") && is_forced) => {
                 for branch in self.operands_from(0) {
-                    self.lose(Concern::DropCommits, |folder| Loss::Commits {
+                    self.note_loss(Concern::DropCommits, |folder| Loss::Commits {
                         folder,
                         branch: branch.clone(),
                         kept: None,
@@ -230,10 +243,12 @@ impl Git<'_, '_> {
             }
             ("branch", branch) if is_forced && !options.has("-m -c") => self.move_branch(branch, options.operand(1)),
             ("checkout" | "switch", start) => {
-                options.value("-B -C").inspect(|branch| self.move_branch(&branch.text, start));
+                if let Some(branch) = options.value("-B -C") {
+                    self.move_branch(&branch.text, start);
+                }
             }
             ("stash", "drop" | "clear") => {
-                self.lose(Concern::DropCommits, |folder| Loss::Stashes { folder });
+                self.note_loss(Concern::DropCommits, |folder| Loss::Stashes { folder });
                 if self.walker.has_staged {
                     self.discard(Vec::new(), true);
                 }
@@ -254,7 +269,7 @@ impl Git<'_, '_> {
             ("submodule", "foreach") | ("bisect", "run") => {
                 let after = self.arguments.iter().skip_while(|word| word.text.starts_with('-')).skip(1);
                 let words: Vec<Argument> = after.skip_while(|word| word.text.starts_with('-')).cloned().collect();
-                self.walker.apart(|walker| {
+                self.walker.in_subshell(|walker| {
                     walker.state.folders = [].into();
                     walker.run_shell_text(&Argument::joined(&words), &[], &Stream::Inherited)
                 });
@@ -275,7 +290,7 @@ impl Git<'_, '_> {
     }
 
     /// The commands that need the network, or what the sandbox protects.
-    fn reaches_out(&mut self) {
+    fn note_external_needs(&mut self) {
         let (walker, options) = (&mut *self.walker, self.options);
         let is_local = |address: &str| address.starts_with(['/', '.']) || address.starts_with("file://");
         match (self.command, options.operand(0)) {
@@ -315,7 +330,7 @@ impl Git<'_, '_> {
                     && (options.operands.len() > 1 || options.has("--unset --unset-all --remove-section -e --edit"));
                 if writes
                     && (options.has("--global --system")
-                        || STEERING_KEYS.split_ascii_whitespace().any(|part| key.contains(part)))
+                        || UNSAFE_KEYS.split_ascii_whitespace().any(|part| key.contains(part)))
                 {
                     walker.note_about(Concern::GitSettings, key);
                 }
@@ -324,7 +339,7 @@ impl Git<'_, '_> {
         }
     }
 
-    fn names_paths(&mut self) {
+    fn note_paths(&mut self) {
         let (walker, options) = (&mut *self.walker, self.options);
         options.values("--output").for_each(|file| walker.touch(file, Touch::Write, false));
         match self.command {

@@ -1,7 +1,7 @@
-//! The fixed shapes of git that may run on the host unasked. Whatever is not listed is not one.
+//! The forms of git commands that may run on the host without a prompt. Any form that is not listed may not.
 
-use crate::Machine;
 use crate::effects::{Role, Tier};
+use crate::machine::Machine;
 use crate::options::{Options, listed};
 
 /// Commands that only read, whatever their operands.

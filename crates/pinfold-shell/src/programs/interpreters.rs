@@ -1,46 +1,16 @@
 //! Shells, other interpreters, and the script files that they run.
 
-use super::{Run, code};
+use super::languages::{Interpreter, TABLE};
+use super::run::{Run, unversioned};
+use super::{code, system};
 use crate::argument::{Argument, Stream};
 use crate::concern::Concern;
 use crate::effects::{Role, Touch};
 use crate::expand::PROCESS_FILE;
+use crate::limits::{MAX_SCRIPT_DEPTH, MAX_SCRIPT_SIZE};
+use crate::machine::is_binary;
 use crate::options::{Options, listed};
 use crate::walk::Walker;
-use crate::{MAX_SCRIPT_DEPTH, MAX_SCRIPT_SIZE, is_binary};
-
-pub(super) struct Interpreter {
-    pub(super) names: &'static str,
-    /// The endings of its script files.
-    endings: &'static str,
-    /// Its options whose value is code.
-    inline: &'static str,
-    /// Its options that take a value, those above included.
-    valued: &'static str,
-    /// Its option whose value is a module to run as a program.
-    module: &'static str,
-    /// Backticks run a shell command in it.
-    pub(super) has_backticks: bool,
-}
-
-const ROW: Interpreter =
-    Interpreter { names: "", endings: "", inline: "-e", valued: "-e", module: "", has_backticks: false };
-
-pub(super) const TABLE: &[Interpreter] = &[
-    Interpreter { names: "python pypy", endings: "py", inline: "-c", valued: "-c -m -W -X", module: "-m", ..ROW },
-    Interpreter {
-        names: "node nodejs tsx ts-node",
-        endings: "js cjs mjs ts",
-        inline: "-e -p --eval --print",
-        valued: "-e -p -r --eval --print --require --import",
-        ..ROW
-    },
-    Interpreter { names: "ruby", endings: "rb", valued: "-e -r -I", has_backticks: true, ..ROW },
-    Interpreter { names: "perl", endings: "pl", inline: "-e -E", valued: "-e -E -M -I", has_backticks: true, ..ROW },
-    Interpreter { names: "php", endings: "php", inline: "-r", valued: "-r -d", has_backticks: true, ..ROW },
-    Interpreter { names: "lua osascript", ..ROW },
-    Interpreter { names: "awk gawk mawk nawk", inline: "", valued: "-f -v -F", ..ROW },
-];
 
 impl Interpreter {
     pub(super) fn run(&self, walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
@@ -52,7 +22,7 @@ impl Interpreter {
             .position(|word| listed(self.module, &word.text));
         if let Some(at) = module {
             walker.note(Concern::OpaqueCode);
-            return walker.apart(|walker| walker.dispatch(&run.arguments[at + 1..], run.input));
+            return walker.in_subshell(|walker| walker.dispatch(&run.arguments[at + 1..], run.input));
         }
         let (options, rest) = Options::leading(run.arguments, self.valued);
         if self.inline.is_empty() {
@@ -72,7 +42,7 @@ impl Interpreter {
                 walker.run_file(script, arguments, run.input, Some(self));
                 // As in `python manage.py flush`.
                 let name = script.text.rsplit('/').next().unwrap_or_default();
-                super::system::run(walker, Run { name, arguments, ..run });
+                system::run(walker, Run { name, arguments, ..run });
                 walker.mention(arguments);
             }
             None => walker.code_from(run.input).iter().for_each(|text| code::scan(walker, text, self, true)),
@@ -115,7 +85,7 @@ pub(super) fn shell(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
         Some((text, arguments)) if options.has_exactly("-c --command") => {
             return walker.run_shell_text(text, arguments, run.input);
         }
-        Some((script, _)) if !options.has_exactly("-s") => walker.apart(|walker| {
+        Some((script, _)) if !options.has_exactly("-s") => walker.in_subshell(|walker| {
             walker.state.positional = Some(rest.into());
             walker.run_shell_file(script, run.input);
         }),
@@ -144,7 +114,7 @@ impl Walker<'_> {
         if text.is_unknown() {
             self.note_computed();
         }
-        self.apart(|walker| {
+        self.in_subshell(|walker| {
             walker.state.positional = Some(arguments.into());
             walker.run_text(&text.text, input)
         })
@@ -154,7 +124,7 @@ impl Walker<'_> {
     fn read_script(&mut self, file: &Argument, mut read: impl FnMut(&mut Self, &str)) {
         self.note(Concern::OpaqueCode);
         self.touch(file, Touch::Read, false);
-        let places = self.tidy_paths(file);
+        let places = self.normalized_paths(file);
         let is_computed = self
             .written
             .iter()
@@ -165,18 +135,18 @@ impl Walker<'_> {
         for text in self.texts_of(&Stream::File(file.clone().into())).iter().filter(|text| !is_binary(text.as_bytes()))
         {
             // A script that calls itself has been read already.
-            if self.reading.contains(text) {
+            if self.open_scripts.contains(text) {
                 continue;
             }
-            self.reading.push(text.clone());
-            self.scripts += 1;
-            if self.scripts > MAX_SCRIPT_DEPTH || text.len() > MAX_SCRIPT_SIZE {
+            self.open_scripts.push(text.clone());
+            self.script_depth += 1;
+            if self.script_depth > MAX_SCRIPT_DEPTH || text.len() > MAX_SCRIPT_SIZE {
                 self.note(Concern::UnreadScript)
             } else {
                 read(self, &text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\0', ""))
             }
-            self.scripts -= 1;
-            self.reading.pop();
+            self.script_depth -= 1;
+            self.open_scripts.pop();
         }
     }
 
@@ -200,13 +170,13 @@ impl Walker<'_> {
     ) {
         self.read_script(file, |walker, text| {
             let named = text.strip_prefix("#!").and_then(|rest| rest.lines().next()).unwrap_or_default();
-            let mut named = named.split([' ', '/']).map(super::unversioned);
+            let mut named = named.split([' ', '/']).map(unversioned);
             let ending = file.text.rsplit('.').next().unwrap_or_default();
             let is_shell = named.clone().any(|word| listed("sh bash zsh dash ksh", word));
             let by_first_line = named.find_map(|word| TABLE.iter().find(|row| listed(row.names, word)));
             match interpreter.or(by_first_line).or(TABLE.iter().find(|row| !is_shell && listed(row.endings, ending))) {
                 Some(language) => code::scan(walker, text, language, false),
-                None if is_shell || !text.starts_with("#!") => walker.apart(|walker| {
+                None if is_shell || !text.starts_with("#!") => walker.in_subshell(|walker| {
                     walker.state.positional = Some(std::iter::once(file).chain(arguments).cloned().collect());
                     walker.run_text(text, input);
                 }),

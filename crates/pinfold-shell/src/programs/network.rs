@@ -1,6 +1,6 @@
 //! Programs that talk to other machines.
 
-use super::Run;
+use super::run::Run;
 use crate::argument::{Argument, Certainty, Stream};
 use crate::concern::Concern;
 use crate::effects::{Loss, Touch};
@@ -31,7 +31,7 @@ fn is_loopback(host: &str) -> bool {
 
 impl Walker<'_> {
     /// The sandbox has a loopback of its own, so a local address may well be reachable there.
-    pub(super) fn reach_host(&mut self, address: &Argument, concern: Concern) {
+    pub(crate) fn reach_host(&mut self, address: &Argument, concern: Concern) {
         let host = host_in(&address.text);
         let is_known = match address.certainty {
             Certainty::Unknown(known) => {
@@ -65,16 +65,20 @@ pub(super) fn fetch(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     if is_remote && options.values("-X --request --method").any(|method| method.text.eq_ignore_ascii_case("delete")) {
         walker.note(Concern::DestroyRemote);
     }
-    for data in options.values(SENDING).filter(|_| sends) {
-        data.text
-            .find('@')
-            .filter(|&at| at == 0 || data.text[..at].ends_with('='))
-            .inspect(|at| walker.touch(&data.after(at + 1), Touch::Read, false));
+    if sends {
+        // `-d @file` and `-F name=@file` send a file.
+        for data in options.values(SENDING) {
+            if let Some(at) = data.text.find('@')
+                && (at == 0 || data.text[..at].ends_with('='))
+            {
+                walker.touch(&data.after(at + 1), Touch::Read, false);
+            }
+        }
     }
-    options
-        .values("--upload-file --post-file")
-        .chain(options.values("-T").filter(|_| is_curl))
-        .for_each(|file| walker.touch(file, Touch::Read, false));
+    options.values("--upload-file --post-file").for_each(|file| walker.touch(file, Touch::Read, false));
+    if is_curl {
+        options.values("-T").for_each(|file| walker.touch(file, Touch::Read, false));
+    }
     for file in options.values(if is_curl {
         "-o -c -D --output --cookie-jar --dump-header --output-dir"
     } else {
@@ -89,10 +93,12 @@ pub(super) fn fetch(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
 pub(super) fn login(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     if matches!(run.name, "ssh" | "mosh") {
         let (options, rest) = Options::leading(run.arguments, "-b -c -D -E -e -F -i -J -L -l -m -O -o -p -R -S -W");
-        if let Some((host, command)) = rest.split_first().filter(|_| !options.has_exactly("-G -V")) {
+        if let Some((host, command)) = rest.split_first()
+            && !options.has_exactly("-G -V")
+        {
             walker.note_about(Concern::RemoteLogin, host_in(&host.text));
             let (_, command) = Options::leading(command, "-o -p -i -l");
-            walker.elsewhere(|walker| drop(walker.run_text(&Argument::joined(command).text, run.input)));
+            walker.run_remotely(|walker| drop(walker.run_text(&Argument::joined(command).text, run.input)));
         }
         return Stream::Unknown;
     }
@@ -107,16 +113,17 @@ pub(super) fn login(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
         && !options.has("-n --dry-run");
     for (index, place) in options.operands.iter().enumerate() {
         let is_last = index > 0 && index == options.operands.len() - 1;
-        match place
-            .text
-            .split_once(':')
-            .filter(|(host, _)| !host.contains('/'))
-            .map(|(host, _)| host)
-            .or((run.name == "sftp").then_some(&place.text))
-        {
+        let host = match place.text.split_once(':') {
+            Some((host, _)) if !host.contains('/') => Some(host),
+            _ if run.name == "sftp" => Some(place.text.as_str()),
+            _ => None,
+        };
+        match host {
             Some(host) => {
                 walker.note_about(Concern::RemoteLogin, host_in(host));
-                (is_last && deletes).then(|| walker.lose(Concern::Delete, Loss::Unknown));
+                if is_last && deletes {
+                    walker.note_loss(Concern::Delete, Loss::Unknown);
+                }
             }
             None if is_last && deletes => walker.destroy(place, true, Some(Concern::Delete)),
             None if !is_last && options.has("--remove-source-files") => {

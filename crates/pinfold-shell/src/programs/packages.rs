@@ -1,6 +1,7 @@
 //! Package managers and task runners.
 
-use super::{Run, system};
+use super::run::Run;
+use super::system;
 use crate::argument::{Argument, Stream};
 use crate::concern::Concern;
 use crate::options::{Options, listed};
@@ -91,9 +92,13 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     }
     if is(manager.runs) {
         walker.note(Concern::MayUseNetwork);
-        let start = run.arguments.iter().position(|word| word.text == "--").filter(|_| run.name == "mise");
-        let start = start.or(run.arguments.iter().position(|word| word.text == command)).map_or(0, |at| at + 1);
-        return walker.apart(|walker| walker.dispatch(Options::leading(&run.arguments[start..], VALUED).1, run.input));
+        let after = |text: &str| run.arguments.iter().position(|word| word.text == text).map(|at| at + 1);
+        let start = match after("--") {
+            Some(start) if run.name == "mise" => start,
+            _ => after(command).unwrap_or(0),
+        };
+        return walker
+            .in_subshell(|walker| walker.dispatch(Options::leading(&run.arguments[start..], VALUED).1, run.input));
     }
     if is(manager.publishes) && !options.has_exactly("--dry-run") {
         walker.note(Concern::Publish);
@@ -103,7 +108,7 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     {
         walker.note(Concern::HostInstall);
     } else if is(manager.installs) && !options.has_exactly("--offline --no-index") {
-        let named = options.values(REGISTRIES).chain(options.values("-i").filter(|_| run.name == "pip"));
+        let named = options.values(REGISTRIES).chain(options.values(if run.name == "pip" { "-i" } else { "" }));
         let addresses: Vec<&Argument> =
             named.chain(options.operands.iter().copied().filter(|word| word.text.contains("://"))).collect();
         addresses.iter().for_each(|address| walker.reach_host(address, Concern::PackageInstall));
@@ -120,7 +125,7 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
         .position(|word| word.text == command && (system::names().any(|name| name == command) || command == "rimraf"))
         && listed("yarn pnpm bun", run.name)
     {
-        return walker.apart(|walker| walker.dispatch(&run.arguments[at..], run.input));
+        return walker.in_subshell(|walker| walker.dispatch(&run.arguments[at..], run.input));
     }
     walker.mention(run.arguments)
 }

@@ -1,7 +1,10 @@
 //! The programs of clouds, clusters, containers and infrastructure. They have too many commands to list, but they
 //! agree on their verbs.
 
-use super::Run;
+use std::path::Path;
+
+use super::database;
+use super::run::Run;
 use crate::argument::Stream;
 use crate::concern::{Concern, Harm};
 use crate::effects::Loss;
@@ -24,7 +27,7 @@ const DESTROYING_FOR: &[(&str, &str)] = &[
     ("rclone", "sync move"),
     ("heroku supabase podman", "reset"),
 ];
-const LOOKING: &str = "list ls get describe show view status logs log explain search inspect top diff plan history template lint validate version help \
+const READ_ONLY_VERBS: &str = "list ls get describe show view status logs log explain search inspect top diff plan history template lint validate version help \
     exists check cat head lookup query scan wait can-i ps images events output preview synth fmt";
 /// Options that make a harmless verb destroy.
 const DESTROYING_OPTIONS: &str =
@@ -43,23 +46,25 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     let installs = run.name == "helm" && has("install upgrade rollback");
     walker.note(if listed(NEEDING_HOST, run.name) || installs { Concern::HostService } else { Concern::MayUseNetwork });
     let destroys = if is_container { Concern::DestroyContainers } else { Concern::DestroyRemote };
-    let is_rehearsal = words.iter().any(|word| {
+    let is_dry_run = words.iter().any(|word| {
         (word.starts_with("--dry-run") || *word == "--dryrun") && !word.ends_with("=none") && !word.ends_with("=false")
     });
 
     for (at, word) in words.iter().enumerate().filter(|(_, word)| !word.starts_with('-')) {
         let may_be_value = at > 0 && words[at - 1].starts_with('-') && !words[at - 1].contains('=');
-        let parts = || word.split(['-', ':']).filter(|_| !word.contains(['/', '=', '.', ' ']));
+        // A path, a host or a setting holds no verb.
+        let verbs = if word.contains(['/', '=', '.', ' ']) { "" } else { word };
+        let parts = || verbs.split(['-', ':']);
         let is_special = DESTROYING_FOR
             .iter()
             .any(|(programs, verbs)| listed(programs, run.name) && parts().any(|part| listed(verbs, part)));
         let verb = parts().find(|part| *part != "batch" && *part != "admin").unwrap_or_default();
-        let only_looks = listed(LOOKING, word) || listed("list get describe show", verb);
+        let only_reads = listed(READ_ONLY_VERBS, word) || listed("list get describe show", verb);
         match *word {
             _ if listed(SHOWING_SECRETS, word) => walker.note(Concern::ShowCredential),
             // A word that follows an option may be its value, and then must not hide the real verb.
-            _ if only_looks && !may_be_value && !is_group(run.name, word, &words[at + 1..]) => {}
-            _ if is_rehearsal => {}
+            _ if only_reads && !may_be_value && !is_group(run.name, word, &words[at + 1..]) => {}
+            _ if is_dry_run => {}
             "exec" | "run" if listed(NEEDING_HOST, run.name) && !may_be_value => inner_command(walker, run, at),
             "scale" if words.contains(&"--replicas=0") => walker.note(destroys),
             "push" if is_container => walker.note(Concern::Publish),
@@ -84,7 +89,7 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     if run
         .arguments
         .iter()
-        .any(|word| word.text.contains(' ') && super::database::destroys(super::database::statement_in(&word.text)))
+        .any(|word| word.text.contains(' ') && database::destroys(database::statement_in(&word.text)))
     {
         walker.note(Concern::DestroyData);
     }
@@ -106,29 +111,34 @@ fn inner_command(walker: &mut Walker<'_>, run: Run<'_>, verb: usize) {
         Some(dashes) => &rest[dashes + 1..],
         None => Options::leading(rest, valued).1.get(1..).unwrap_or_default(),
     };
-    walker.elsewhere(|walker| drop(walker.start(command, run.input, true)));
+    walker.run_remotely(|walker| drop(walker.start(command, run.input, true)));
 }
 
 impl Walker<'_> {
-    /// Walks something that runs on another machine or in a container. Only its harm counts, since its paths are not
-    /// this machine's, and what it would lose cannot be looked at.
-    pub(super) fn elsewhere(&mut self, work: impl FnOnce(&mut Self)) {
+    /// Walks a command that runs on another machine or in a container. Its paths are not this machine's and are
+    /// dropped, and whatever it deletes outside `/tmp` is an unknown loss.
+    pub(super) fn run_remotely(&mut self, work: impl FnOnce(&mut Self)) {
         let (paths, losses, findings) =
             (self.effects.paths.len(), self.effects.losses.len(), self.effects.findings.len());
-        self.scripts += 1;
-        self.apart(|walker| {
-            walker.state.folders = [std::path::Path::new("/elsewhere").into()].into();
+        self.script_depth += 1;
+        self.in_subshell(|walker| {
+            walker.state.folders = [Path::new("/elsewhere").into()].into();
             work(walker);
         });
-        self.scripts -= 1;
+        self.script_depth -= 1;
         self.effects.paths.truncate(paths);
-        let loses = self.effects.losses.drain(losses..).any(|loss| !matches!(loss, Loss::Files { path, .. } if path.starts_with("/tmp") && !path.iter().any(|step| step == "..")));
+        let is_in_tmp = |path: &Path| path.starts_with("/tmp") && !path.iter().any(|step| step == "..");
+        let loses = self
+            .effects
+            .losses
+            .drain(losses..)
+            .any(|loss| !matches!(loss, Loss::Files { path, .. } if is_in_tmp(&path)));
         if loses {
             let concern = self.effects.findings[findings..]
                 .iter()
                 .map(|finding| finding.concern)
                 .find(|concern| concern.harm() > Harm::Allow);
-            self.lose(concern.unwrap_or(Concern::Delete), Loss::Unknown);
+            self.note_loss(concern.unwrap_or(Concern::Delete), Loss::Unknown);
         }
     }
 }

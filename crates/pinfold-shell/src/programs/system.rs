@@ -1,6 +1,6 @@
 //! Programs that change the machine itself, where a word among the arguments tells the harmful use.
 
-use super::Run;
+use super::run::Run;
 use crate::argument::Stream;
 use crate::concern::Concern::{self, *};
 use crate::options::listed;
@@ -8,11 +8,11 @@ use crate::walk::Walker;
 
 /// With any arguments.
 const ALWAYS: &str = "";
-/// Words with which every program here only tells something.
-const ASKING: &str = "--help --version --dry-run";
+/// With one of these, no program in the table changes anything.
+const NO_EFFECT_OPTIONS: &str = "--help --version --dry-run";
 
-/// The programs; the words, of which one must be an argument (`*` ends a start); the words that must not be; the concern.
-/// The first row that fits counts.
+/// Each row has the programs, the arguments of which one must be given (a final `*` matches any ending), the arguments
+/// that must not be given, and the concern. The first row that fits counts.
 const TABLE: &[(&str, &str, &str, Concern)] = &[
     ("mkfs mke2fs mkswap newfs blkdiscard", ALWAYS, "-V", DestroyDisk),
     ("fdisk sfdisk cfdisk gdisk parted", ALWAYS, "-l --list print -d --dump", DestroyDisk),
@@ -107,7 +107,11 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     let fitting = TABLE.iter().find(|(names, words, unless, _)| {
         listed(names, run.name) && (words.is_empty() || given(words)) && !given(unless)
     });
-    let concern = fitting.map(|(.., concern)| *concern).or(ends_all.then_some(StopMachine));
-    concern.filter(|_| !given(ASKING)).inspect(|concern| walker.note(*concern));
+    match fitting {
+        _ if given(NO_EFFECT_OPTIONS) => {}
+        Some((.., concern)) => walker.note(*concern),
+        None if ends_all => walker.note(StopMachine),
+        None => {}
+    }
     Stream::Unknown
 }

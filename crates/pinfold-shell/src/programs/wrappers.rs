@@ -1,6 +1,6 @@
 //! Programs that run another command.
 
-use super::{Run, texts};
+use super::run::{Run, texts};
 use crate::argument::{Argument, Stream};
 use crate::concern::Concern;
 use crate::effects::{Role, Touch};
@@ -102,9 +102,11 @@ pub(super) const TABLE: &[Wrapper] = &[
 ];
 
 impl Wrapper {
-    /// `is_own`: it was named by a path, and so may be another program than its name says.
-    pub(super) fn run(&self, walker: &mut Walker<'_>, run: Run<'_>, is_own: bool) -> Stream {
-        self.concern.inspect(|concern| walker.note(*concern));
+    /// `may_be_another_program`: it was named by a path, and so may be another program than its name says.
+    pub(super) fn run(&self, walker: &mut Walker<'_>, run: Run<'_>, may_be_another_program: bool) -> Stream {
+        if let Some(concern) = self.concern {
+            walker.note(concern);
+        }
         let (options, mut rest) = Options::leading(run.arguments, self.valued);
         if options.has_exactly(self.queries) {
             walker.set_role(if run.name == "command" { Role::Reader } else { Role::Other });
@@ -116,7 +118,7 @@ impl Wrapper {
 
         let outer = walker.state.clone();
         let mut is_harmless = self.is_harmless
-            && !is_own
+            && !may_be_another_program
             && !options.has_exactly(self.writes)
             && (run.name != "env" || options.has_only(""));
         rest = after;
@@ -126,7 +128,9 @@ impl Wrapper {
             is_harmless &= !walker.assign(name, rest[0].after(name.len() + 1));
             rest = &rest[1..];
         }
-        options.value(self.folder).inspect(|folder| _ = walker.enter(folder));
+        if let Some(folder) = options.value(self.folder) {
+            walker.enter(folder);
+        }
 
         let code = options.value(self.code).or(later.value(self.code));
         let output = if code.is_some() || self.uses_shell {
@@ -135,9 +139,10 @@ impl Wrapper {
         } else {
             let invocation = walker.invocation();
             let is_outermost = invocation.literal.len() == run.arguments.len() + 1;
-            match is_harmless && is_outermost && !rest.is_empty() {
-                true => invocation.literal = texts(rest),
-                false => walker.effects.is_intricate = true,
+            if is_harmless && is_outermost && !rest.is_empty() {
+                invocation.literal = texts(rest);
+            } else {
+                walker.effects.is_intricate = true;
             }
             walker.dispatch(rest, run.input)
         };
