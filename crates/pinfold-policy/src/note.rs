@@ -21,62 +21,39 @@ fn lossy<S: serde::Serializer>(path: &Option<PathBuf>, out: S) -> Result<S::Ok, 
     path.as_deref().map(Path::to_string_lossy).serialize(out)
 }
 
-/// The kinds of note.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum NoteId {
-    /// The statement has no effect, or less than it says.
-    Ignored,
-    /// A stricter statement overrides it.
-    Shadowed,
-    /// Another statement already says the same.
-    Redundant,
-    /// It cannot match what it plainly aims at.
-    NeverMatches,
-    /// It matches at one level only.
-    TopOnly,
-    /// It matches a folder, but nothing in it.
-    FolderOnly,
-    /// It misses other spellings of the same command.
-    AsWritten,
-    /// A grant stops at a link that leads out.
-    LinkNotFollowed,
-    /// The sandbox leaves a grant out.
-    GrantOmitted,
-    /// The project is too broad to be granted.
-    ProjectNotGranted,
-    /// The git folder is not provably that of the checkout.
-    GitFolderNotGranted,
-    /// A file that holds a credential is withheld.
-    CredentialNotGranted,
-    /// A tool's folder is not safe to grant.
-    ToolNotGranted,
-    /// The project's policy was never trusted.
-    TrustMissing,
-    /// The project's policy has changed since it was trusted.
-    TrustOutdated,
+macro_rules! note_ids {
+    ($($variant:ident $name:literal $meaning:literal)*) => {
+        /// The kinds of note.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+        pub enum NoteId {
+            $(#[doc = $meaning] #[serde(rename = $name)] $variant,)*
+        }
+
+        impl NoteId {
+            /// The stable name, as in JSON output.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+        }
+    };
 }
 
-impl NoteId {
-    /// The stable name, as in JSON output.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Ignored => "ignored",
-            Self::Shadowed => "shadowed",
-            Self::Redundant => "redundant",
-            Self::NeverMatches => "never-matches",
-            Self::TopOnly => "top-only",
-            Self::FolderOnly => "folder-only",
-            Self::AsWritten => "as-written",
-            Self::LinkNotFollowed => "link-not-followed",
-            Self::GrantOmitted => "grant-omitted",
-            Self::ProjectNotGranted => "project-not-granted",
-            Self::GitFolderNotGranted => "git-folder-not-granted",
-            Self::CredentialNotGranted => "credential-not-granted",
-            Self::ToolNotGranted => "tool-not-granted",
-            Self::TrustMissing => "trust-missing",
-            Self::TrustOutdated => "trust-outdated",
-        }
-    }
+note_ids! {
+    Ignored "ignored" "The statement has no effect, or less than it says."
+    Shadowed "shadowed" "A stricter statement overrides it."
+    Redundant "redundant" "Another statement already says the same."
+    NeverMatches "never-matches" "It cannot match what it plainly aims at."
+    TopOnly "top-only" "It matches at one level only."
+    FolderOnly "folder-only" "It matches a folder, but nothing in it."
+    AsWritten "as-written" "It misses other spellings of the same command."
+    LinkNotFollowed "link-not-followed" "A grant stops at a link that leads out."
+    GrantOmitted "grant-omitted" "The sandbox leaves a grant out."
+    ProjectNotGranted "project-not-granted" "The project is too broad to be granted."
+    GitFolderNotGranted "git-folder-not-granted" "The git folder is not provably that of the checkout."
+    CredentialNotGranted "credential-not-granted" "A file that holds a credential is withheld."
+    ToolNotGranted "tool-not-granted" "A tool's folder is not safe to grant."
+    TrustMissing "trust-missing" "The project's policy was never trusted."
+    TrustOutdated "trust-outdated" "The project's policy has changed since it was trusted."
 }
 
 impl From<NoteId> for Cow<'static, str> {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::PolicyError;
 use crate::note::Note;
-use crate::precedence::order_by_rank;
+use crate::precedence::precedence;
 
 /// Where a statement came from.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -63,23 +63,16 @@ impl Source {
     }
 }
 
-impl Source {
-    /// When several sources state the same thing, messages name the one that ranks lowest.
-    #[inline]
-    fn rank(&self) -> (u8, Option<&Path>) {
-        match self {
-            Self::Managed(file) => (0, Some(file)),
-            Self::User(file) => (1, Some(file)),
-            Self::Project(file) => (2, Some(file)),
-            Self::Inline => (3, None),
-            Self::WorkingDirectory => (4, None),
-            Self::DevTools => (5, None),
-            Self::BuiltIn => (6, None),
-        }
-    }
+// When several sources state the same thing, messages name the one that ranks lowest.
+precedence! { Source:
+    Self::Managed(file) => (0, Some(file)),
+    Self::User(file) => (1, Some(file)),
+    Self::Project(file) => (2, Some(file)),
+    Self::Inline => (3, None),
+    Self::WorkingDirectory => (4, None),
+    Self::DevTools => (5, None),
+    Self::BuiltIn => (6, None),
 }
-
-order_by_rank!(Source);
 
 /// A statement as it was written, and where.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -138,5 +131,18 @@ mod shared {
 
     pub(super) fn deserialize<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Arc<Origin>, D::Error> {
         Origin::deserialize(input).map(Arc::new)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_administrators_source_is_named_first_and_files_break_ties() {
+        use Source::*;
+        let file = |name| Path::new(name).into();
+        let files = [Managed(file("c")), Managed(file("d")), User(file("b")), Project(file("a"))];
+        assert!([files, [Inline, WorkingDirectory, DevTools, BuiltIn]].concat().is_sorted_by(|one, next| one < next));
     }
 }

@@ -1,12 +1,12 @@
-//! Orders that decide a verdict are written out as a `rank` method, so that moving a variant changes nothing.
+//! Where the order of an enum decides a verdict, it is written out, so that moving a variant changes nothing.
 
-/// Implements `Ord` by comparing what `rank` returns.
-macro_rules! order_by_rank {
-    ($name:ty) => {
+/// Implements `Ord` from a table that gives each variant its rank. A variant that is left out does not compile.
+macro_rules! precedence {
+    ($name:ty: $($variant:pat => $rank:expr),+ $(,)?) => {
         impl Ord for $name {
             #[inline]
             fn cmp(&self, other: &Self) -> std::cmp::Ordering {
-                self.rank().cmp(&other.rank())
+                Ord::cmp(&match self { $($variant => $rank),+ }, &match other { $($variant => $rank),+ })
             }
         }
 
@@ -19,4 +19,4 @@ macro_rules! order_by_rank {
     };
 }
 
-pub(crate) use order_by_rank;
+pub(crate) use precedence;

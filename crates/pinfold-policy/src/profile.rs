@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::precedence::order_by_rank;
+use crate::precedence::precedence;
 use crate::rule::Kind;
 use crate::ruling::Verdict;
 
@@ -79,21 +79,14 @@ impl Profile {
     }
 }
 
-impl Profile {
-    /// From the strictest to the most permissive.
-    #[inline]
-    fn rank(self) -> u8 {
-        match self {
-            Self::RestrictedUnattended => 0,
-            Self::Legacy => 1,
-            Self::PathScope => 2,
-            Self::Standard => 3,
-            Self::Open => 4,
-        }
-    }
+// From the strictest to the most permissive.
+precedence! { Profile:
+    Self::RestrictedUnattended => 0,
+    Self::Legacy => 1,
+    Self::PathScope => 2,
+    Self::Standard => 3,
+    Self::Open => 4,
 }
-
-order_by_rank!(Profile);
 
 impl FromStr for Profile {
     type Err = String;
@@ -103,5 +96,16 @@ impl FromStr for Profile {
         let bare = |name: &str| name.trim().replace(['-', '_'], "").to_ascii_lowercase();
         let found = Self::NAMED.into_iter().find(|profile| bare(profile.name()) == bare(name));
         found.ok_or_else(|| format!("the profile must be one of {}", Self::NAMED.map(Self::name).join(", ")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_strictest_profile_comes_first() {
+        use Profile::*;
+        assert!([RestrictedUnattended, Legacy, PathScope, Standard, Open].is_sorted_by(|one, next| one < next));
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::git::Part;
 use crate::origin::Origin;
-use crate::precedence::order_by_rank;
+use crate::precedence::precedence;
 
 /// The answer to a call. The greater verdict is the stricter one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, schemars::JsonSchema)]
@@ -21,19 +21,7 @@ pub enum Verdict {
     Deny,
 }
 
-impl Verdict {
-    /// From the most permissive to the strictest.
-    #[inline]
-    fn rank(self) -> u8 {
-        match self {
-            Self::Allow => 0,
-            Self::Ask => 1,
-            Self::Deny => 2,
-        }
-    }
-}
-
-order_by_rank!(Verdict);
+precedence! { Verdict: Self::Allow => 0, Self::Ask => 1, Self::Deny => 2 }
 
 impl fmt::Display for Verdict {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -74,30 +62,23 @@ pub enum MatchKind {
     Own,
 }
 
-impl MatchKind {
-    /// Whatever ranks below `Granted` gives way to a grant, and whatever ranks above it overrides one.
-    #[inline]
-    fn rank(self) -> u8 {
-        match self {
-            Self::Uncovered => 0,
-            Self::RuntimeBase => 1,
-            Self::Scratch => 2,
-            Self::Credential => 3,
-            Self::BeyondCeiling => 4,
-            Self::Granted => 5,
-            Self::GitPart(Part::Settings) => 6,
-            Self::GitPart(Part::Hook) => 7,
-            Self::GitPart(Part::Pointer) => 8,
-            Self::Protected => 9,
-            Self::Asked => 10,
-            Self::Withheld => 11,
-            Self::Denied => 12,
-            Self::Own => 13,
-        }
-    }
+// Whatever ranks below `Granted` gives way to a grant, and whatever ranks above it overrides one.
+precedence! { MatchKind:
+    Self::Uncovered => 0,
+    Self::RuntimeBase => 1,
+    Self::Scratch => 2,
+    Self::Credential => 3,
+    Self::BeyondCeiling => 4,
+    Self::Granted => 5,
+    Self::GitPart(Part::Settings) => 6,
+    Self::GitPart(Part::Hook) => 7,
+    Self::GitPart(Part::Pointer) => 8,
+    Self::Protected => 9,
+    Self::Asked => 10,
+    Self::Withheld => 11,
+    Self::Denied => 12,
+    Self::Own => 13,
 }
-
-order_by_rank!(MatchKind);
 
 /// What a policy says of one subject, and which entry says so.
 #[derive(Debug, Clone, Copy)]
@@ -148,8 +129,6 @@ impl<'a> Ruling<'a> {
 mod tests {
     use super::MatchKind::*;
     use super::*;
-    use crate::origin::Source;
-    use crate::profile::Profile::*;
 
     fn ascends<T: Ord>(values: &[T]) -> bool {
         values.is_sorted_by(|one, next| one < next)
@@ -161,14 +140,5 @@ mod tests {
         assert!(ascends(&[Uncovered, RuntimeBase, Scratch, Credential, BeyondCeiling, Granted]));
         assert!(ascends(&[Granted, GitPart(Part::Settings), GitPart(Part::Hook), GitPart(Part::Pointer), Protected]));
         assert!(ascends(&[Protected, Asked, Withheld, Denied, Own]));
-    }
-
-    #[test]
-    fn the_strictest_profile_and_the_administrators_source_come_first() {
-        assert!(ascends(&[RestrictedUnattended, Legacy, PathScope, Standard, Open]));
-        let file = |name| std::path::Path::new(name).into();
-        assert!(ascends(&[Source::Managed(file("c")), Source::Managed(file("d")), Source::User(file("b"))]));
-        assert!(ascends(&[Source::User(file("b")), Source::Project(file("a")), Source::Inline]));
-        assert!(ascends(&[Source::Inline, Source::WorkingDirectory, Source::DevTools, Source::BuiltIn]));
     }
 }

@@ -3,7 +3,7 @@
 
 use serde::Serialize;
 
-use crate::precedence::order_by_rank;
+use crate::precedence::precedence;
 
 /// How much damage a line could do, judged by its text alone. Greater is worse.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -17,18 +17,7 @@ pub enum Harm {
     Deny,
 }
 
-impl Harm {
-    /// A line is as harmful as its worst finding.
-    fn rank(self) -> u8 {
-        match self {
-            Self::Allow => 0,
-            Self::Prompt => 1,
-            Self::Deny => 2,
-        }
-    }
-}
-
-order_by_rank!(Harm);
+precedence! { Harm: Self::Allow => 0, Self::Prompt => 1, Self::Deny => 2 }
 
 /// What a command needs in order to work. The greater needs more.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,19 +32,8 @@ pub enum Reach {
     Host,
 }
 
-impl Reach {
-    /// A line needs as much as its most demanding finding.
-    fn rank(self) -> u8 {
-        match self {
-            Self::Inside => 0,
-            Self::Unclear => 1,
-            Self::Wider => 2,
-            Self::Host => 3,
-        }
-    }
-}
-
-order_by_rank!(Reach);
+// A line needs as much as its most demanding finding.
+precedence! { Reach: Self::Inside => 0, Self::Unclear => 1, Self::Wider => 2, Self::Host => 3 }
 
 macro_rules! concerns {
     ($($name:ident $id:literal $reach:ident $harm:ident $sentence:literal)*) => {

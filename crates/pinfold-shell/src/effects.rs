@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::concern::Concern;
-use crate::precedence::order_by_rank;
+use crate::precedence::precedence;
 
 /// What a line does, as far as its text and the scripts that it runs tell.
 #[derive(Debug, Clone, Default)]
@@ -73,18 +73,8 @@ pub enum Tier {
     RemoteWrite,
 }
 
-impl Tier {
-    /// `shell.auto_approve` allows one tier and all that rank below it.
-    fn rank(self) -> u8 {
-        match self {
-            Self::Read => 0,
-            Self::LocalWrite => 1,
-            Self::RemoteWrite => 2,
-        }
-    }
-}
-
-order_by_rank!(Tier);
+// `shell.auto_approve` allows one tier and all that rank below it.
+precedence! { Tier: Self::Read => 0, Self::LocalWrite => 1, Self::RemoteWrite => 2 }
 
 /// What is done to a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

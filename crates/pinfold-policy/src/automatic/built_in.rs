@@ -101,10 +101,11 @@ impl Collector<'_> {
         );
         self.entries.push(Entry::subtree(Role::Scratch, places.scratch.into(), origin("private scratch space")));
 
-        let roots = self.roots().filter(|_| self.is_project_grantable());
-        let roots: Vec<Entry> =
-            roots.map(|top| Entry::subtree(Role::Project, top.into(), origin("the project"))).collect();
-        self.entries.extend(roots);
+        if self.is_project_grantable() {
+            for root in self.roots() {
+                self.entries.push(Entry::subtree(Role::Project, root.into(), origin("the project")));
+            }
+        }
 
         let credentials = origin("credentials");
         for path in self.credentials() {

@@ -32,7 +32,9 @@ const ADDRESSES: &str = "remote.*.url submodule.*.url";
 pub fn harmful_change(old: &[u8], new: &[u8]) -> Option<String> {
     let by_key = |content| {
         let mut settings = BTreeMap::<String, Vec<String>>::new();
-        parse_config(content)?.into_iter().for_each(|pair| settings.entry(pair.key).or_default().push(pair.value));
+        for pair in parse_config(content)? {
+            settings.entry(pair.key).or_default().push(pair.value);
+        }
         Some(settings)
     };
     let (Some(old), Some(new)) = (by_key(old), by_key(new)) else {

@@ -102,7 +102,7 @@ pub(super) const TABLE: &[Wrapper] = &[
 ];
 
 impl Wrapper {
-    /// `may_be_another_program`: it was named by a path, and so may be another program than its name says.
+    /// `may_be_another_program`: it was named by a path, so its name proves nothing.
     pub(super) fn run(&self, walker: &mut Walker<'_>, run: Run<'_>, may_be_another_program: bool) -> Stream {
         if let Some(concern) = self.concern {
             walker.note(concern);
