@@ -5,13 +5,13 @@
 
 #[path = "../../crates/pinfold-sandbox/src/outcome.rs"]
 mod outcome;
-#[path = "../../crates/pinfold-sandbox/src/linux/network/resolver.rs"]
+#[path = "../../crates/pinfold-sandbox/src/net/resolver.rs"]
 mod resolver;
 
 use std::net::Ipv4Addr;
 
 libfuzzer_sys::fuzz_target!(|query: &[u8]| {
-    let names = resolver::Names::new().unwrap();
+    let names = resolver::Resolver::new().unwrap();
     let Some(reply) = names.reply(query) else { return };
     assert!(reply[..2] == query[..2] && reply[2] & 0x80 != 0 && reply.len() <= query.len() + 16);
     let address = Ipv4Addr::from(*reply.last_chunk::<4>().unwrap());

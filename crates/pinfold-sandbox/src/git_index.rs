@@ -67,7 +67,10 @@ impl<'a> Index<'a> {
 
     fn with_hash_size(content: &'a [u8], hash_size: usize) -> Option<Self> {
         let mut rest = content.get(..content.len().checked_sub(hash_size)?)?.strip_prefix(b"DIRC")?;
-        let version = Some(u32::from_be_bytes(take_number(&mut rest)?)).filter(|version| (2..=4).contains(version))?;
+        let version = u32::from_be_bytes(take_number(&mut rest)?);
+        if !(2..=4).contains(&version) {
+            return None;
+        }
         let mut index = Self { version, hash_size, entries: Vec::new(), extensions: Vec::new() };
         for _ in 0..u32::from_be_bytes(take_number(&mut rest)?) {
             let entry = index.take_entry(&mut rest)?;

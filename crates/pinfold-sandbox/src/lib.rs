@@ -1,6 +1,7 @@
 //! A [`Plan`] to a confined process and its [`Outcome`].
 //!
-//! All of Pinfold's `unsafe` code is in this crate, in `linux::sys` and `macos::sys`.
+//! All of Pinfold's `unsafe` code is in this crate: in the `sys` modules, in `helper`, and at the four places where a
+//! forked child closes its parent's descriptors.
 
 #![deny(unsafe_code)]
 
@@ -16,6 +17,8 @@ mod linux;
 // Its profile, proxy and launcher are tested on Linux too.
 #[cfg(any(target_os = "macos", all(unix, test)))]
 mod macos;
+#[cfg(unix)]
+mod net;
 mod outcome;
 #[cfg(any(not(target_os = "linux"), test))]
 mod portable;
@@ -60,7 +63,7 @@ pub struct Plan<'a> {
     pub command: Vec<OsString>,
     /// The real path of the folder to start in.
     pub cwd: PathBuf,
-    /// Witness refused reads too, whatever the policy.
+    /// Report refused reads too, whatever the policy.
     pub watch: bool,
     /// Standard input, output and error, where they are not to be inherited.
     pub stdio: [Option<Stream>; 3],
@@ -78,17 +81,20 @@ pub struct Plan<'a> {
     pub cancel: Option<Stream>,
 }
 
-/// A command's stay in a session, where its background jobs outlive it.
+/// The session that a command runs in, where its background jobs outlive it.
 #[derive(Clone, Copy)]
 pub struct SessionAttachment<'a> {
     /// The session.
     pub session: &'a Session,
-    /// Hears of each block that no outcome carries: those of a run that broke down, and, in a forked copy of this
-    /// process, those that come after the command's end.
+    /// Called for each block that no outcome can carry: those of a run that failed, and those of background jobs after
+    /// the command's end.
+    ///
+    /// For the latter it runs in a forked child that has closed this process's descriptors, so it must open what it
+    /// writes to.
     pub on_late_block: &'a (dyn Fn(Block) + Sync),
 }
 
-/// A key in the person's ssh-agent.
+/// A key in the user's ssh-agent.
 #[derive(Debug, Clone)]
 pub struct Signing {
     /// The agent's socket.
@@ -104,13 +110,14 @@ pub fn run(plan: Plan<'_>) -> Result<Outcome, SandboxError> {
     }
     #[cfg(unix)]
     if let Some(cancel) = &plan.cancel {
-        use outcome::Step;
-        rustix::io::fcntl_setfd(cancel, rustix::io::FdFlags::CLOEXEC).step("keep a descriptor from the command")?;
+        use outcome::Context;
+        rustix::io::fcntl_setfd(cancel, rustix::io::FdFlags::CLOEXEC)
+            .or_cannot("keep a descriptor from the command")?;
     }
     system::run(plan)
 }
 
-/// Puts the sandbox to the test anew, where it counts only once it has passed one.
+/// Runs the sandbox's self-test again, on systems that have one.
 pub fn retest() -> Result<(), SandboxError> {
     #[cfg(target_os = "macos")]
     macos::retest()?;
@@ -128,13 +135,13 @@ pub fn run_unconfined(command: std::process::Command) -> Result<u8, SandboxError
     system::run_unconfined(command)
 }
 
-/// Ends this process with `status` and `message` if it still runs after `patience`.
-pub fn give_up_after(patience: std::time::Duration, message: &'static str, status: u8) {
+/// Ends this process with `status` and `message` if it still runs after `timeout`.
+pub fn give_up_after(timeout: std::time::Duration, message: &'static str, status: u8) {
     #[cfg(target_os = "linux")]
-    linux::give_up_after(patience, message, status);
+    linux::give_up_after(timeout, message, status);
     #[cfg(not(target_os = "linux"))]
     std::thread::spawn(move || {
-        std::thread::sleep(patience);
+        std::thread::sleep(timeout);
         let _ = std::io::Write::write_all(&mut std::io::stderr(), message.as_bytes());
         std::process::exit(status.into())
     });

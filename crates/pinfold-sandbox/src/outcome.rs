@@ -153,18 +153,21 @@ impl SandboxError {
 impl fmt::Display for SandboxError {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}.", self.cause)?;
-        self.fix.as_ref().map_or(Ok(()), |fix| write!(out, " {fix}"))
+        match &self.fix {
+            Some(fix) => write!(out, " {fix}"),
+            None => Ok(()),
+        }
     }
 }
 
 /// Turns a failed step of the set-up into a [`SandboxError`].
-pub(crate) trait Step<T> {
+pub(crate) trait Context<T> {
     /// `what` completes "cannot ...".
-    fn step(self, what: impl fmt::Display) -> Result<T, SandboxError>;
+    fn or_cannot(self, what: impl fmt::Display) -> Result<T, SandboxError>;
 }
 
-impl<T, E: fmt::Display> Step<T> for Result<T, E> {
-    fn step(self, what: impl fmt::Display) -> Result<T, SandboxError> {
+impl<T, E: fmt::Display> Context<T> for Result<T, E> {
+    fn or_cannot(self, what: impl fmt::Display) -> Result<T, SandboxError> {
         self.map_err(|error| SandboxError::new(format_args!("cannot {what}: {error}")))
     }
 }

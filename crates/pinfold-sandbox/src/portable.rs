@@ -12,7 +12,7 @@ use pinfold_policy::sources::PolicyFile;
 use pinfold_policy::{Note, Policy, hash_of};
 use serde::{Deserialize, Serialize};
 
-use crate::outcome::{SandboxError, Step};
+use crate::outcome::{Context, SandboxError};
 
 const VERSION: u32 = 1;
 const MAX_GRANTS: usize = 1000;
@@ -39,7 +39,7 @@ pub struct Description {
     version: u32,
     /// The id that it was opened with.
     pub id: String,
-    /// Zero, since it has no keeper.
+    /// Zero, since it has no daemon.
     pub pid: u32,
     /// When it started, in seconds since 1970.
     pub started: u64,
@@ -71,7 +71,7 @@ fn folder_in(state: &Path) -> PathBuf {
     state.join("session-records")
 }
 
-/// An id is an agent's text, so it is no file name.
+/// An agent chooses the id, so it is hashed to make a file name.
 fn file_of(state: &Path, id: &str) -> PathBuf {
     folder_in(state).join(hash_of(id.as_bytes())).with_extension("json")
 }
@@ -92,10 +92,10 @@ impl Session {
         file: &Path,
         change: impl FnOnce(Option<Description>) -> Result<Description, SandboxError>,
     ) -> Result<Description, SandboxError> {
-        let locked = PolicyFile::lock(file).step("record the session")?;
+        let locked = PolicyFile::lock(file).or_cannot("record the session")?;
         let description = change(Self::read(file.into()).filter(Self::is_live).map(|session| session.description))?;
-        let text = serde_json::to_string(&description).step("record the session")?;
-        locked.replace(&text).step("record the session").map(|()| description)
+        let text = serde_json::to_string(&description).or_cannot("record the session")?;
+        locked.replace(&text).or_cannot("record the session").map(|()| description)
     }
 
     /// The session `id`, if it is running. `state` is the folder of Pinfold's records.
@@ -130,7 +130,9 @@ impl Session {
         let changed = Self::update(&self.file, |old| {
             let mut description = old.ok_or_else(gone)?;
             description.grants.remove(grant);
-            description.grants.extend((is_held && description.grants.len() < MAX_GRANTS).then(|| grant.into()));
+            if is_held && description.grants.len() < MAX_GRANTS {
+                description.grants.insert(grant.into());
+            }
             Ok(description)
         });
         Ok(changed?.grants.contains(grant))

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::outcome::Step;
+use crate::outcome::Context;
 use crate::{Outcome, Plan, SandboxError};
 
 pub(crate) fn run(_: Plan<'_>) -> Result<Outcome, SandboxError> {
@@ -15,5 +15,5 @@ pub(crate) fn is_available() -> bool {
 }
 
 pub(crate) fn run_unconfined(mut command: Command) -> Result<u8, SandboxError> {
-    command.status().step("start the shell").map(crate::status_of)
+    command.status().or_cannot("start the shell").map(crate::status_of)
 }

@@ -37,13 +37,15 @@ impl Layout {
         paths.dedup();
         let widest: Vec<bool> = paths.iter().map(|path| self.zone_of(path).content == WRITABLE).collect();
         for (path, may_be_writable) in paths.into_iter().zip(widest).filter(|(path, _)| is_real(path)) {
-            // A `.git` folder's name is protected, and stays put as the folder above its hooks. Its content is not.
+            // Only the name of a `.git` folder is protected, not what is in it, so it is judged by an ordinary file
+            // inside.
             let judged = if path.ends_with(".git") && path.is_dir() { path.join("index") } else { path.clone() };
             let has =
                 |access| is_open(policy.files.judge_real(access, &judged, Part::at(&judged)).matched, access, &path);
-            let content = match has(Access::Read) {
-                true => Content::Host { writable: may_be_writable && has(Access::Write) },
-                false => Content::Mask,
+            let content = if has(Access::Read) {
+                Content::Host { writable: may_be_writable && has(Access::Write) }
+            } else {
+                Content::Mask
             };
             self.narrow(Zone { is_folder: path.is_dir(), path, content });
         }
@@ -52,7 +54,7 @@ impl Layout {
         Ok(self)
     }
 
-    /// Why walls alone cannot hold an entry.
+    /// Why an entry cannot be enforced without a gate, if it cannot.
     fn cannot_hold(&self, policy: &Policy, entry: &Entry) -> Option<&'static str> {
         let hides = entry.role.limits_reading() && self.reaches_into(entry, |_| true);
         let is_in_writable = self.reaches_into(entry, |writable| writable);
@@ -67,7 +69,7 @@ impl Layout {
         } else if !entry.root.exists() {
             Some("only what exists can be denied")
         } else {
-            let can_narrow = self.means.has_namespaces || (self.means.is_nested && !hides);
+            let can_narrow = self.features.has_namespaces || (self.features.is_nested && !hides);
             (is_in_writable && !can_narrow).then_some("nothing can be taken out of a writable folder")
         }
     }
@@ -80,8 +82,10 @@ impl Layout {
         }
         self.zones.retain(|known| known.path != zone.path);
         let above = zone.path.ancestors().skip(1).take_while(|folder| folder.starts_with(&outer.path));
-        for folder in above.filter(|folder| outer.content == WRITABLE && *folder != outer.path) {
-            self.add(host(folder.into(), true, true));
+        if outer.content == WRITABLE {
+            for folder in above.filter(|folder| *folder != outer.path) {
+                self.add(host(folder.into(), true, true));
+            }
         }
         self.add(zone);
     }

@@ -1,4 +1,4 @@
-//! The lines between Pinfold's own processes, and what the launcher and init say on theirs.
+//! The socket pairs between Pinfold's own processes, and the messages between the launcher and init.
 
 use std::io::{IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
@@ -14,14 +14,14 @@ use rustix::net::{
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::outcome::{Block, SandboxError, Step};
+use crate::outcome::{Block, Context, SandboxError};
 
 /// What the launcher tells init.
 #[derive(Debug, Serialize, serde::Deserialize)]
 pub(super) enum Message {
     Signalled(Signalled),
-    /// The host has connected to this published port. The connection comes along.
-    Visitor(u16),
+    /// The host has connected to this published port. The connection is attached.
+    Inbound(u16),
 }
 
 /// A signal that the launcher got.
@@ -38,7 +38,7 @@ pub(super) struct Signalled {
 #[derive(Debug, Serialize, serde::Deserialize)]
 pub(super) enum Event {
     Blocked(Block),
-    /// Connect to this allowed host, and answer on the line that comes along.
+    /// Connect to this allowed host, and answer on the attached channel.
     Dial {
         host: String,
         port: u16,
@@ -57,18 +57,24 @@ pub(super) enum Event {
         lingers: bool,
     },
     Failed(SandboxError),
-    /// Nothing has run, since the host refuses this. Another try may do without it.
-    Lacking(Lack, SandboxError),
+    /// Nothing has run, because the host refuses this feature. The launcher may try again without it.
+    Unavailable(Feature, SandboxError),
 }
 
 #[derive(Debug, Clone, Copy, Serialize, serde::Deserialize)]
-pub(super) enum Lack {
+pub(super) enum Feature {
     Namespaces,
     Gate,
 }
 
-/// The most descriptors that go along with one message.
-const MAX_ALONG: usize = 8;
+impl From<SandboxError> for Event {
+    fn from(error: SandboxError) -> Self {
+        Self::Failed(error)
+    }
+}
+
+/// The most descriptors that can be attached to one message.
+const MAX_ATTACHED: usize = 8;
 
 #[derive(Debug, Clone)]
 pub(super) struct Channel(Arc<OwnedFd>);
@@ -76,7 +82,7 @@ pub(super) struct Channel(Arc<OwnedFd>);
 impl Channel {
     pub(super) fn pair() -> Result<(Self, Self), SandboxError> {
         let pair = rustix::net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None);
-        pair.map(|(one, other)| (one.into(), other.into())).step("create a socket pair")
+        pair.map(|(one, other)| (one.into(), other.into())).or_cannot("create a socket pair")
     }
 
     /// A peer that is gone is noticed by `receive_with`.
@@ -84,39 +90,45 @@ impl Channel {
         self.send_with(message, None);
     }
 
-    /// Sends copies of descriptors along.
+    /// Sends a message with copies of these descriptors attached.
     pub(super) fn send_with<'a>(&self, message: &impl Serialize, files: impl IntoIterator<Item = BorrowedFd<'a>>) {
         let files: Vec<_> = files.into_iter().collect();
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_ALONG))];
-        let mut along = SendAncillaryBuffer::new(&mut space);
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_ATTACHED))];
+        let mut attached = SendAncillaryBuffer::new(&mut space);
         if !files.is_empty() {
-            along.push(SendAncillaryMessage::ScmRights(&files));
+            attached.push(SendAncillaryMessage::ScmRights(&files));
         }
         if let Ok(bytes) = serde_json::to_vec(message) {
             let _ = retry_on_intr(|| {
-                rustix::net::sendmsg(&self.0, &[IoSlice::new(&bytes)], &mut along, SendFlags::NOSIGNAL)
+                rustix::net::sendmsg(&self.0, &[IoSlice::new(&bytes)], &mut attached, SendFlags::NOSIGNAL)
             });
         }
     }
 
-    /// The next message, and any descriptor that came along; `None` once the peer is gone.
+    /// The next message and its attached descriptor, if any; `None` once the peer is gone.
     pub(super) fn receive_with<T: DeserializeOwned>(&self) -> Option<(T, Option<OwnedFd>)> {
         self.receive_with_all().map(|(message, mut files)| (message, files.pop()))
     }
 
     pub(super) fn receive_with_all<T: DeserializeOwned>(&self) -> Option<(T, Vec<OwnedFd>)> {
-        // A peer that ends with a message unread resets the line once, ahead of what it had sent.
+        // If the peer exits with a message unread, the first receive fails with `ECONNRESET`. What it sent is still
+        // queued.
         let peek = || retry_on_intr(|| rustix::net::recv(&self.0, &mut [0u8; 0], RecvFlags::PEEK | RecvFlags::TRUNC));
         let mut bytes = vec![0; peek().or_else(|_| peek()).ok()?.1];
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_ALONG))];
-        let mut along = RecvAncillaryBuffer::new(&mut space);
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_ATTACHED))];
+        let mut attached = RecvAncillaryBuffer::new(&mut space);
         let mut receive = || {
             retry_on_intr(|| {
-                rustix::net::recvmsg(&self.0, &mut [IoSliceMut::new(&mut bytes)], &mut along, RecvFlags::CMSG_CLOEXEC)
+                rustix::net::recvmsg(
+                    &self.0,
+                    &mut [IoSliceMut::new(&mut bytes)],
+                    &mut attached,
+                    RecvFlags::CMSG_CLOEXEC,
+                )
             })
         };
         receive().or_else(|_| receive()).ok()?;
-        let files = along.drain().find_map(|message| {
+        let files = attached.drain().find_map(|message| {
             if let RecvAncillaryMessage::ScmRights(files) = message { Some(files.collect()) } else { None }
         });
         Some((serde_json::from_slice(&bytes).ok()?, files.unwrap_or_default()))
@@ -127,10 +139,10 @@ impl Channel {
         let mut watched: Vec<PollFd<'_>> =
             others.iter().chain([&self.0.as_fd()]).map(|file| PollFd::from_borrowed_fd(*file, PollFlags::IN)).collect();
         let _ = retry_on_intr(|| poll(&mut watched, None));
-        watched
-            .pop()
-            .filter(|own| own.revents().is_empty())
-            .and_then(|_| watched.iter().position(|file| !file.revents().is_empty()))
+        if !watched.pop()?.revents().is_empty() {
+            return None;
+        }
+        watched.iter().position(|file| !file.revents().is_empty())
     }
 }
 

@@ -4,10 +4,10 @@ use std::{env, fs};
 
 use rustix::io::Errno;
 
-use super::channel::{Event, Lack};
+use super::channel::{Event, Feature};
 use super::sys::read_memory;
 use crate::MARKER;
-use crate::outcome::{SandboxError, Step};
+use crate::outcome::{Context, SandboxError};
 
 fn setting_is(path: &str, value: &str) -> bool {
     fs::read_to_string(path).is_ok_and(|text| text.trim() == value)
@@ -18,9 +18,10 @@ fn in_container() -> bool {
 }
 
 fn apparmor_fix() -> Option<String> {
-    let binary = env::current_exe()
-        .ok()
-        .filter(|_| setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1"))?;
+    if !setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1") {
+        return None;
+    }
+    let binary = env::current_exe().ok()?;
     Some(format!(
         "AppArmor restricts user namespaces here. Allow them for this one program: as root, put \
          `abi <abi/4.0>, profile pinfold {:?} flags=(unconfined) {{ userns, }}` in /etc/apparmor.d/pinfold, \
@@ -57,21 +58,24 @@ pub(super) fn no_namespaces(errno: Errno) -> SandboxError {
     }
 }
 
-/// The namespaces exist, but setting them up has failed. If the host refused, it lacks them.
-pub(super) fn no_walls(error: SandboxError) -> Event {
+/// For a failure to set up namespaces that exist. If the host refused a step, they count as unavailable.
+pub(super) fn no_mounts(error: SandboxError) -> Event {
     let refusals = [Errno::PERM, Errno::ACCESS, Errno::NOSYS, Errno::NODEV, Errno::NOSPC, Errno::INVAL];
     if !refusals.iter().any(|errno| error.cause.ends_with(&errno.to_string())) {
         return Event::Failed(error);
     }
     let unmask = "The container hides parts of /proc: start it with `--security-opt systempaths=unconfined`.";
-    let fix = apparmor_fix().or_else(|| (error.cause.contains("/proc") && in_container()).then(|| unmask.into()));
-    Event::Lacking(Lack::Namespaces, SandboxError { fix, ..error })
+    let mut fix = apparmor_fix();
+    if fix.is_none() && error.cause.contains("/proc") && in_container() {
+        fix = Some(unmask.into());
+    }
+    Event::Unavailable(Feature::Namespaces, SandboxError { fix, ..error })
 }
 
 pub(super) fn no_listener(errno: Errno) -> Event {
     let cause = format!("cannot have a seccomp listener: {errno}");
     let taken = "Another supervisor, such as WSL's, a container's or Pinfold's own, holds the only one.";
-    Event::Lacking(Lack::Gate, SandboxError { cause, fix: (errno == Errno::BUSY).then(|| taken.into()) })
+    Event::Unavailable(Feature::Gate, SandboxError { cause, fix: (errno == Errno::BUSY).then(|| taken.into()) })
 }
 
 /// Whether a gate that has no capability could read its callers' memory.
@@ -83,5 +87,5 @@ pub(super) fn may_read_callers() -> Result<(), SandboxError> {
     }
     let sample = &0u8;
     let read = read_memory(rustix::process::getpid(), std::ptr::from_ref(sample) as u64, &mut [0]);
-    read.map(drop).step("read the arguments of a confined process's calls")
+    read.map(drop).or_cannot("read the arguments of a confined process's calls")
 }

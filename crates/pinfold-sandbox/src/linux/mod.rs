@@ -1,43 +1,30 @@
-//! The Linux sandbox: walls that the kernel holds at no cost, and a gate for what walls cannot express.
+//! The Linux sandbox: mounts and Landlock rules that the kernel enforces at no cost, and a gate for what they cannot
+//! express.
 //!
 //! ```text
-//! launcher (this process)
+//! launcher (this process): monitors the command, and connects to allowed hosts for it
 //!   `- init: process 1 of new user, mount, PID, IPC and network namespaces
-//!        |- main thread: builds the walls, starts the command, reaps, delivers signals
+//!        |- main thread: builds the mounts, starts the command, reaps, delivers signals
 //!        |- gate thread: answers the calls that the seccomp filter hands over
 //!        `- the command, under Landlock and the filter
 //! ```
 //!
-//! Where the host gives no namespaces, a warden stands between launcher and init, and Landlock is the wall. Where it
-//! gives no gate, the layout holds what it can. The launcher finds out by trying.
+//! Where the host has no namespaces, a reaper runs between launcher and init, and Landlock alone closes the host's
+//! tree. Where it has no gate, the layout enforces what it can. The launcher finds out by trying.
 
-mod bpf;
 mod channel;
-mod descriptors;
 mod diagnosis;
-mod environment;
-mod filter;
-mod follower;
-mod gaps;
 mod gate;
-mod host;
-mod init;
-mod launcher;
-mod network;
-mod processes;
-mod program;
-mod rights;
+mod launch;
+mod marks;
+mod mounts;
+mod reaper;
 mod session;
-mod signing;
-mod supervisor;
 #[expect(unsafe_code, reason = "the system calls that have no safe wrapper")]
 mod sys;
-mod walls;
-mod warden;
+mod unconfined;
 
-pub(crate) use self::host::{is_available, run_unconfined};
-pub(crate) use self::launcher::run;
-pub(crate) use self::network::bulk::move_rest;
-pub(crate) use self::rights::{PLAIN_DEVICES, TERMINAL_DEVICES};
+pub(crate) use self::launch::run;
 pub use self::session::{Description, Session};
 pub(crate) use self::sys::give_up_after;
+pub(crate) use self::unconfined::{is_available, run_unconfined};

@@ -25,7 +25,7 @@ use std::process::Command;
 
 #[cfg(target_os = "macos")]
 pub(crate) use self::launcher::clear;
-use crate::outcome::{Gap, SandboxError, Step};
+use crate::outcome::{Context, Gap, SandboxError};
 
 /// Never looked for on `PATH`.
 const SANDBOX_EXEC: &str = "/usr/bin/sandbox-exec";
@@ -63,7 +63,7 @@ pub(crate) fn run(plan: crate::Plan<'_>) -> Result<crate::Outcome, SandboxError>
     self_test::require(SANDBOX_EXEC.as_ref())?;
     let make = || {
         let path = crate::scratch::unused_path();
-        crate::scratch::create(&path).step("make a private folder")?;
+        crate::scratch::create(&path).or_cannot("make a private folder")?;
         Ok(path)
     };
     let shared = plan.attachment.map(|attachment| attachment.session.scratch(is_own_folder, make)).transpose()?;
@@ -84,6 +84,6 @@ pub(crate) fn retest() -> Result<(), SandboxError> {
 }
 
 pub(crate) fn run_unconfined(mut command: Command) -> Result<u8, SandboxError> {
-    let status = launcher::wait_for(command.spawn().step("start the shell")?, true, None)?;
+    let status = launcher::wait_for(command.spawn().or_cannot("start the shell")?, true, None)?;
     Ok(status.unwrap_or(crate::outcome::CANCELLED))
 }

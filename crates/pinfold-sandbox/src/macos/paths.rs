@@ -39,21 +39,25 @@ impl<'a> Paths<'a> {
         let limits =
             || files.entries().iter().filter(|entry| entry.role.limits_reading() || entry.role.limits(Access::Write));
         let write_grants = || files.entries().iter().filter(|entry| entry.role.grants(Access::Write));
-        // Holding every folder of the project in place would stop most work, so such a limit goes where they can go.
-        let roams = |limit: &Entry| {
+        // A folder with a denied name inside could be moved out from under the rule. Forbidding all moves would stop
+        // most work, so a `**/` limit applies in every writable place instead.
+        let applies_everywhere = |limit: &Entry| {
             limit.tail.iter().any(|step| step.as_bytes().iter().any(|&byte| byte != b'*'))
                 && limit.tail[0] == Segment::AnyDepth
                 && policy.context.project.starts_with(&limit.root)
         };
         let usable = |access, also_stopped: Formula<'a>| {
-            let roaming = limits().filter(|limit| limit.role.limits(access) && roams(limit) && !limit.is_nested());
-            let roaming = roaming.map(|limit| {
+            let unanchored =
+                limits().filter(|limit| limit.role.limits(access) && applies_everywhere(limit) && !limit.is_nested());
+            let unanchored = unanchored.map(|limit| {
                 let at_home =
                     if limit.floats { Formula::NONE } else { Formula::grant(&limit.root, [Segment::AnyDepth]) };
                 Formula::all([Formula::limit("/".as_ref(), &*limit.tail), !at_home, !files.lifted(limit, access)])
             });
-            let carried =
-                Formula::all([Formula::any(roaming), Formula::any([files.given(Access::Write), in_scratch.clone()])]);
+            let carried = Formula::all([
+                Formula::any(unanchored),
+                Formula::any([files.given(Access::Write), in_scratch.clone()]),
+            ]);
             let by_policy = Formula::all([files.given(access), !files.stopped(access), !also_stopped]);
             Formula::all([Formula::any([by_policy, in_scratch.clone()]), !carried])
         };
@@ -63,7 +67,7 @@ impl<'a> Paths<'a> {
             let is_writable = |folder: &&Path| files.judge_real(Access::Write, folder, None).is_granted();
             let above = limit.root.ancestors().skip(1).filter(is_writable).map(|folder| (folder, &[][..]));
             let steps = limit.tail.strip_suffix(&[Segment::AnyDepth]).unwrap_or(&limit.tail);
-            let lengths = (if roams(limit) { 2 } else { 0 })..steps.len();
+            let lengths = (if applies_everywhere(limit) { 2 } else { 0 })..steps.len();
             for (root, way) in above.chain(lengths.map(|length| (&*limit.root, &steps[..length]))) {
                 let is_named = matches!(way.last(), None | Some(Segment::Literal(_)));
                 let list = if is_named && limit.role.limits(Access::Write) { &mut fixed } else { &mut pinned };

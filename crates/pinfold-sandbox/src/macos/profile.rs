@@ -24,39 +24,40 @@ const FILE_RULES: &str = "\
 (deny file-write-create (require-all granted-roots (vnode-type SYMLINK)))
 ";
 
-/// What one run has of its own.
-pub(super) struct Fittings<'a> {
+/// The folders and the port that belong to one run.
+pub(super) struct RunResources<'a> {
     pub(super) scratch: &'a Path,
     /// A folder that the command can only read, with the files below in it.
-    pub(super) desk: &'a Path,
+    pub(super) control: &'a Path,
     pub(super) proxy_port: u16,
 }
 
-impl Fittings<'_> {
-    /// It is written to once the profile holds.
+impl RunResources<'_> {
+    /// The file that the command writes to once the profile is applied.
     pub(super) fn started(&self) -> PathBuf {
-        self.desk.join("started")
+        self.control.join("started")
     }
 
     pub(super) fn signing_socket(&self) -> PathBuf {
-        self.desk.join("signing-agent")
+        self.control.join("signing-agent")
     }
 
     pub(super) fn git_settings(&self) -> PathBuf {
-        self.desk.join("gitconfig")
+        self.control.join("gitconfig")
     }
 }
 
-/// The name of a service that does not exist. That a process may look it up shows that it has this private folder.
+/// The name of a Mach service that does not exist. A profile allows looking it up only as a tag, by which the processes
+/// that use this private folder can be found.
 pub(super) fn mark_of(scratch: &Path) -> String {
     let digest = pinfold_policy::hash_of(scratch.as_os_str().as_encoded_bytes());
     format!("pinfold.mark.{}", &digest[..32])
 }
 
-pub(super) fn profile(policy: &Policy, fittings: &Fittings<'_>) -> Result<String, SandboxError> {
+pub(super) fn profile(policy: &Policy, resources: &RunResources<'_>) -> Result<String, SandboxError> {
     let context = &policy.context;
     let filters = Filters { anchors: vec![&context.project, &context.home] };
-    let Paths { readable, writable, fixed, pinned, granted_roots } = Paths::of(policy, fittings.scratch);
+    let Paths { readable, writable, fixed, pinned, granted_roots } = Paths::of(policy, resources.scratch);
     let mut lines = vec![BASE.to_owned()];
     let named = [
         ("readable", readable),
@@ -70,24 +71,24 @@ pub(super) fn profile(policy: &Policy, fittings: &Fittings<'_>) -> Result<String
     }
     lines.extend([
         FILE_RULES.into(),
-        format!("(allow file-read* (subpath {}))", path_string(fittings.desk)?),
-        format!("(allow file-write-data (literal {}))", path_string(&fittings.started())?),
-        format!("(allow mach-lookup (global-name \"{}\"))", mark_of(fittings.scratch)),
-        format!("(allow mach-lookup (global-name \"{}\"))", mark_of(fittings.desk)),
+        format!("(allow file-read* (subpath {}))", path_string(resources.control)?),
+        format!("(allow file-write-data (literal {}))", path_string(&resources.started())?),
+        format!("(allow mach-lookup (global-name \"{}\"))", mark_of(resources.scratch)),
+        format!("(allow mach-lookup (global-name \"{}\"))", mark_of(resources.control)),
     ]);
-    lines.extend(sockets(policy, fittings)?);
-    lines.extend(ports(policy, fittings.proxy_port));
+    lines.extend(sockets(policy, resources)?);
+    lines.extend(ports(policy, resources.proxy_port));
     Ok(lines.join("\n"))
 }
 
 /// Only in the scratch folder is a socket sure to be the command's own.
-fn sockets(policy: &Policy, fittings: &Fittings<'_>) -> Result<Vec<String>, SandboxError> {
-    let own = format!("unix-socket (subpath {})", path_string(fittings.scratch)?);
+fn sockets(policy: &Policy, resources: &RunResources<'_>) -> Result<Vec<String>, SandboxError> {
+    let own = format!("unix-socket (subpath {})", path_string(resources.scratch)?);
     let mut rules = vec![
         format!("(allow network-bind network-inbound (local {own}))"),
         format!("(allow network-outbound (remote {own}))"),
     ];
-    for socket in policy.network.unix_sockets.iter().map(|socket| &socket.value).chain([&fittings.signing_socket()]) {
+    for socket in policy.network.unix_sockets.iter().map(|socket| &socket.value).chain([&resources.signing_socket()]) {
         rules.push(format!("(allow network-outbound (remote unix-socket (path-literal {})))", path_string(socket)?));
     }
     Ok(rules)
@@ -115,10 +116,9 @@ fn ports(policy: &Policy, proxy_port: u16) -> Vec<String> {
     }
     for port in network.published.iter().map(|port| port.value) {
         rules.push(listen(&port));
-        rules.extend(
-            (network.judge("localhost", port).matched != pinfold_policy::MatchKind::Denied)
-                .then(|| connect("allow", &port)),
-        );
+        if network.judge("localhost", port).matched != pinfold_policy::MatchKind::Denied {
+            rules.push(connect("allow", &port));
+        }
     }
     rules.push(connect("allow", &proxy_port));
     rules

@@ -2,37 +2,37 @@
 
 use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, TcpStream};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use pinfold_policy::normal_host;
 use url::Url;
 
+use crate::net::dial::{Dialer, Failure, MAX_FIELDS, label, read_head};
+use crate::net::relay::{Sending, relay};
 use crate::outcome::{Attempt, Block};
 use crate::unix::blocks::SeenBlocks;
-use crate::unix::dial::{Dialer, Failure, label};
-use crate::unix::relay::{Sending, relay};
+use crate::unix::locked;
 
-const MAX_HEAD: usize = 64 << 10;
-const PATIENCE: Duration = Duration::from_secs(30);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 const SOCKS: u8 = 5;
 
 /// What was refused, once each, in order of first sight.
 #[derive(Clone, Default)]
-pub(super) struct Witness(Arc<Mutex<(SeenBlocks, Vec<Block>)>>);
+pub(super) struct BlockList(Arc<Mutex<(SeenBlocks, Vec<Block>)>>);
 
-impl Witness {
+impl BlockList {
     pub(super) fn note(&self, block: Block) {
-        let (seen, blocks) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let (seen, blocks) = &mut *locked(&self.0);
         blocks.extend(seen.admit(block));
     }
 
     pub(super) fn blocks(&self) -> Vec<Block> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).1.clone()
+        locked(&self.0).1.clone()
     }
 
     pub(super) fn overflow(&self) -> Option<crate::Gap> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).0.overflow()
+        locked(&self.0).0.overflow()
     }
 }
 
@@ -41,7 +41,7 @@ enum Form {
     Socks,
     Tunnel,
     /// A plain request, with its head as the server is to get it.
-    Plain(String),
+    Plain(Vec<u8>),
 }
 
 #[derive(Clone, Copy)]
@@ -65,28 +65,30 @@ impl Form {
 }
 
 /// Serves one connection to its end.
-pub(super) fn serve(mut client: TcpStream, dialer: &Dialer, witness: &Witness) -> io::Result<()> {
-    client.set_read_timeout(Some(PATIENCE))?;
+pub(super) fn serve(mut client: TcpStream, dialer: &Dialer, blocks: &BlockList) -> io::Result<()> {
+    client.set_read_timeout(Some(REQUEST_TIMEOUT))?;
     let (form, host, port) = match take(&client)? {
         [SOCKS] => socks_request(&client)?,
-        [first] => http_request(&client, first)?,
+        [first] => http_request(&read_head(&client, vec![first])?).ok_or(io::ErrorKind::InvalidData)?,
     };
     let host = normal_host(&host).ok_or(io::ErrorKind::InvalidData)?;
     let refuse = |cause| {
-        witness.note(Block { attempt: Attempt::Connect, target: label(&host, port).into(), cause });
+        blocks.note(Block { attempt: Attempt::Connect, target: label(&host, port).into(), cause });
         Answer::Refused
     };
-    let dialed = match dialer.network.judge(&host, port).is_granted().then(|| dialer.dial(&host, port)) {
-        Some(Ok(server)) => Ok(server),
-        Some(Err(Failure::Error(_))) => Err(Answer::Unreachable),
-        Some(Err(Failure::Forbidden(cause))) => Err(refuse(Some(cause))),
-        None => Err(refuse(None)),
+    let dialed = if dialer.network.judge(&host, port).is_granted() {
+        dialer.dial(&host, port).map_err(|failure| match failure {
+            Failure::Error(_) => Answer::Unreachable,
+            Failure::Forbidden(cause) => refuse(Some(cause)),
+        })
+    } else {
+        Err(refuse(None))
     };
     let sending = Sending::start();
     client.write_all(&form.answer(dialed.as_ref().map_or_else(|answer| *answer, |_| Answer::Connected)))?;
     if let Ok(mut server) = dialed {
         if let Form::Plain(head) = form {
-            server.write_all(head.as_bytes())?;
+            server.write_all(&head)?;
         }
         client.set_read_timeout(None)?;
         relay(client, server, sending);
@@ -117,31 +119,25 @@ fn socks_request(mut client: &TcpStream) -> io::Result<(Form, String, u16)> {
     Ok((Form::Socks, host, u16::from_be_bytes(take(client)?)))
 }
 
-/// Byte by byte, since what follows the head is the server's.
-fn http_request(client: &TcpStream, first: u8) -> io::Result<(Form, String, u16)> {
-    let mut head = vec![first];
-    while !head.ends_with(b"\r\n\r\n") && head.len() < MAX_HEAD {
-        head.extend(take::<1>(client)?);
-    }
-    let head = String::from_utf8_lossy(&head);
-    head.strip_suffix("\r\n\r\n").and_then(parse_head).ok_or(io::ErrorKind::InvalidData.into())
-}
-
-fn parse_head(head: &str) -> Option<(Form, String, u16)> {
-    let mut lines = head.split("\r\n");
-    let [method, target, version] = lines.next()?.split(' ').collect::<Vec<_>>()[..] else { return None };
+fn http_request(head: &[u8]) -> Option<(Form, String, u16)> {
+    let mut fields = [httparse::EMPTY_HEADER; MAX_FIELDS];
+    let mut request = httparse::Request::new(&mut fields);
+    request.parse(head).ok()?;
+    let (method, target, version) = (request.method?, request.path?, request.version?);
     if method == "CONNECT" {
         let (host, port) = target.rsplit_once(':')?;
         return Some((Form::Tunnel, host.into(), port.parse().ok()?));
     }
     let url = Url::parse(target).ok().filter(|url| url.scheme() == "http")?;
-    // The connection leads to one host, so the client must not use it again for another.
-    let is_for_server = |line: &&str| {
-        let name = line.split(':').next().unwrap_or_default().to_ascii_lowercase();
-        name != "connection" && !name.starts_with("proxy-")
-    };
-    let fields: String = lines.filter(is_for_server).map(|line| format!("{line}\r\n")).collect();
     let path = &url[url::Position::BeforePath..url::Position::AfterQuery];
-    let head = format!("{method} {path} {version}\r\n{fields}Connection: close\r\n\r\n");
+    let mut head = format!("{method} {path} HTTP/1.{version}\r\n").into_bytes();
+    for field in request.headers {
+        let name = field.name.to_ascii_lowercase();
+        if name != "connection" && !name.starts_with("proxy-") {
+            head.extend([field.name.as_bytes(), b": ", field.value, b"\r\n"].concat());
+        }
+    }
+    // The connection leads to one host, so the client must not use it again for another.
+    head.extend(b"Connection: close\r\n\r\n");
     Some((Form::Plain(head), url.host_str()?.into(), url.port_or_known_default()?))
 }

@@ -11,14 +11,14 @@ use pinfold_policy::sources::PolicyFile;
 use pinfold_policy::{HostContext, Platform, Policy, Source};
 
 use super::{launcher, sys};
-use crate::outcome::Step;
+use crate::outcome::Context;
 use crate::{Plan, SandboxError};
 
 const POLICY: &str = "version = 1\nrules = ['!Read(**/.env)']\n[filesystem]\nread_only = ['./vendor']";
 /// A profile that took any of this for syntax would fail the test.
 const PROJECT: &str = r#"a "b" (c) [d] \e é"#;
 const FILES: [&str; 4] = [".env", "vendor/file", ".git/hooks/file", "../outside"];
-const PATIENCE: Duration = Duration::from_secs(5);
+const JOB_LIFETIME: Duration = Duration::from_secs(5);
 
 /// What a confined command must be able to do.
 const PERMITTED: [(&str, &str); 4] = [
@@ -56,9 +56,12 @@ pub(super) fn repeat(sandbox_exec: &Path) -> Result<(), SandboxError> {
         let fix = "Turn the other one off, such as the agent client's own.";
         return Err(SandboxError::new("Seatbelt cannot start inside another sandbox").with_fix(fix));
     }
-    let verdict = faults(sandbox_exec).and_then(|faults| match faults.is_empty() {
-        true => Ok(()),
-        false => Err(SandboxError::new(format_args!("Seatbelt failed its self-test: a command {}", faults.join(", ")))),
+    let verdict = faults(sandbox_exec).and_then(|faults| {
+        if faults.is_empty() {
+            Ok(())
+        } else {
+            Err(SandboxError::new(format_args!("Seatbelt failed its self-test: a command {}", faults.join(", "))))
+        }
     });
     if let Some((file, text)) = record() {
         let _ = PolicyFile::lock(&file).and_then(|file| file.replace(if verdict.is_ok() { &text } else { "" }));
@@ -96,15 +99,15 @@ fn throwaway_policy(home: &Path) -> Result<Policy, Box<dyn std::error::Error>> {
 /// Each way in which the sandbox is not as it should be, as the end of "a command ...".
 pub(super) fn faults(sandbox_exec: &Path) -> Result<Vec<String>, SandboxError> {
     let home = launcher::private_folder()?;
-    let policy = throwaway_policy(home.path()).step("prepare the self-test")?;
-    let server = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).step("prepare the self-test")?;
-    let port = server.local_addr().step("prepare the self-test")?.port();
+    let policy = throwaway_policy(home.path()).or_cannot("prepare the self-test")?;
+    let server = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).or_cannot("prepare the self-test")?;
+    let port = server.local_addr().or_cannot("prepare the self-test")?.port();
     let tries = PERMITTED.iter().chain(&FORBIDDEN);
     let script: String = tries.map(|(what, line)| format!("({line}) > /dev/null 2>&1 && echo '{what}'\n")).collect();
     // The job holds the output open until it is ended, or has told that it was not.
-    let script = format!("{script}(sleep {}; echo outlived) &", PATIENCE.as_secs());
-    let (mut output, writer) = io::pipe().step("prepare the self-test")?;
-    let errors = writer.try_clone().step("prepare the self-test")?;
+    let script = format!("{script}(sleep {}; echo outlived) &", JOB_LIFETIME.as_secs());
+    let (mut output, writer) = io::pipe().or_cannot("prepare the self-test")?;
+    let errors = writer.try_clone().or_cannot("prepare the self-test")?;
     let plan = Plan {
         policy: &policy,
         command: ["/bin/bash", "-c", &script, "self-test", &port.to_string()].map(Into::into).into(),

@@ -27,6 +27,7 @@ impl SeenBlocks {
         if targets.len() > MAX_BLOCKS || !targets.insert(block.target.clone()) {
             return None;
         }
+        tracing::debug!(attempt = block.attempt.name(), path = ?block.target, cause = ?block.cause, "blocked");
         if targets.len() > MAX_BLOCKS {
             block.cause = Some(OVERFLOW.text.into());
         }

@@ -1,4 +1,4 @@
-//! A stand-in for the person's ssh-agent that makes git signatures with one key, and does nothing else.
+//! A stand-in for the user's ssh-agent that makes git signatures with one key, and does nothing else.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -20,7 +20,7 @@ const SIGN: u8 = 13;
 /// Far above any key and digest.
 const MAX_MESSAGE: usize = 64 << 10;
 
-/// The line to the real agent, and the one key that may be used.
+/// The connection to the real agent, and the one key that may be used.
 pub(crate) struct Signer {
     agent: UnixStream,
     turn: Mutex<()>,
@@ -36,12 +36,15 @@ fn take_string<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
     rest.split_off(..length as usize)
 }
 
-fn read_message(mut line: &UnixStream) -> io::Result<Vec<u8>> {
+fn read_message(mut stream: &UnixStream) -> io::Result<Vec<u8>> {
     let mut length = [0; 4];
-    line.read_exact(&mut length)?;
-    let length = Some(u32::from_be_bytes(length) as usize).filter(|length| *length <= MAX_MESSAGE);
-    let mut message = vec![0; length.ok_or(io::ErrorKind::InvalidData)?];
-    line.read_exact(&mut message).map(|()| message)
+    stream.read_exact(&mut length)?;
+    let length = u32::from_be_bytes(length) as usize;
+    if length > MAX_MESSAGE {
+        return Err(io::ErrorKind::InvalidData.into());
+    }
+    let mut message = vec![0; length];
+    stream.read_exact(&mut message).map(|()| message)
 }
 
 /// Whether a request is exactly that for an SSH signature, in git's namespace, with `key`. What a login signs starts
@@ -83,8 +86,8 @@ impl Signer {
         Some(Self { agent: UnixStream::connect(&signing.agent).ok()?, turn: Mutex::default(), key }.into())
     }
 
-    /// Answers one client until it hangs up. `witness` hears of each signature that is refused.
-    pub(crate) fn serve(&self, mut client: &UnixStream, witness: impl Fn(Block)) -> io::Result<()> {
+    /// Answers one client until it hangs up. `on_block` is called for each signature that is refused.
+    pub(crate) fn serve(&self, mut client: &UnixStream, on_block: impl Fn(Block)) -> io::Result<()> {
         loop {
             let request = read_message(client)?;
             let answer = match request.split_first() {
@@ -98,7 +101,11 @@ impl Signer {
                 }
                 Some((&SIGN, _)) => {
                     let cause = "The agent in the sandbox makes git signatures with the configured key, and no logins.";
-                    witness(Block { attempt: Attempt::Connect, target: "ssh-agent".into(), cause: Some(cause.into()) });
+                    on_block(Block {
+                        attempt: Attempt::Connect,
+                        target: "ssh-agent".into(),
+                        cause: Some(cause.into()),
+                    });
                     vec![FAILURE]
                 }
                 _ => vec![FAILURE],

@@ -7,7 +7,7 @@ use rustix::fs::{self, AtFlags, FileType, Gid, Mode, OFlags, Timespec, Timestamp
 use rustix::io::{Errno, Result};
 
 use super::caller::{Caller, own_name};
-use super::names::{Held, Object};
+use super::paths::{Object, OpenFile};
 use super::{Gate, Reply};
 use crate::layout::Content;
 
@@ -20,7 +20,7 @@ pub(super) enum Change {
     RemoveAttribute(OsString),
 }
 
-/// How finely a call gives its two times.
+/// The unit of a call's two timestamps.
 #[derive(Clone, Copy, PartialEq)]
 #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "only x86-64 has the older calls"))]
 pub(super) enum Times {
@@ -70,21 +70,21 @@ impl Gate<'_> {
     }
 
     /// A set-id program left in a host folder would give its owner's rights to other users.
-    fn permit_mode(&self, held: &Held, kind: FileType, mode: u32) -> Result<()> {
+    fn permit_mode(&self, held: &OpenFile, kind: FileType, mode: u32) -> Result<()> {
         let real = held.target.as_ref().map(|target| target.real());
         let gains = mode & !held.status.st_mode & (libc::S_ISUID | libc::S_ISGID) != 0;
         if !gains || kind != FileType::RegularFile || real.is_some_and(|real| self.content_at(real) == Content::Private)
         {
             return Ok(());
         }
-        real.inspect(|real| {
-            _ = self.refuse_because(real, "A confined command cannot make a set-user-ID or set-group-ID program.")
-        });
+        if let Some(real) = real {
+            self.refuse_because(real, "A confined command cannot make a set-user-ID or set-group-ID program.");
+        }
         Err(Errno::PERM)
     }
 }
 
-fn perform(held: &Held, kind: FileType, change: Change) -> Result<()> {
+fn perform(held: &OpenFile, kind: FileType, change: Change) -> Result<()> {
     let name = own_name(&held.file);
     match change {
         Change::Size(_) if kind == FileType::Directory => Err(Errno::ISDIR),

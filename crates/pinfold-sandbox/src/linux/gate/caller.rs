@@ -12,14 +12,14 @@ use rustix::fs::{Mode, OFlags, Stat};
 use rustix::io::{Errno, Result};
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 
-pub(super) use crate::linux::processes::own_name;
+pub(super) use crate::linux::sys::procfs::own_name;
 use crate::linux::sys::read_memory;
 
 const MAX_PATH: usize = 4096;
 /// Enough for most paths, and cheaper to copy than the most that one can be.
 const USUAL_PATH: usize = 256;
-/// What is known of a thread is forgotten long before its number can come round again.
-const MEMORY: Duration = Duration::from_millis(50);
+/// Short enough that a thread's id cannot be reused while it is cached.
+const CACHE_LIFETIME: Duration = Duration::from_millis(50);
 const MAX_KNOWN: usize = 32;
 
 pub(super) struct Caller {
@@ -39,11 +39,14 @@ pub(super) struct Callers {
 
 impl Callers {
     pub(super) fn get(&mut self, thread: Pid, umask_changes: u32) -> &Caller {
-        // Threads can share a umask, so a change by any of them outdates all.
+        // Threads can share a umask, so a change by any of them invalidates every cached one.
         if std::mem::replace(&mut self.umask_changes, umask_changes) != umask_changes {
             self.known.iter_mut().for_each(|caller| caller.status = OnceCell::new());
         }
-        while self.known.front().is_some_and(|oldest| self.known.len() >= MAX_KNOWN || oldest.since.elapsed() > MEMORY)
+        while self
+            .known
+            .front()
+            .is_some_and(|oldest| self.known.len() >= MAX_KNOWN || oldest.since.elapsed() > CACHE_LIFETIME)
         {
             self.known.pop_front();
         }
@@ -56,12 +59,12 @@ impl Callers {
 }
 
 /// A caller's open file, and how the caller has it open.
-pub(super) struct Borrowed {
+pub(super) struct CallerFile {
     pub(super) file: OwnedFd,
     pub(super) flags: OFlags,
 }
 
-impl From<OwnedFd> for Borrowed {
+impl From<OwnedFd> for CallerFile {
     fn from(file: OwnedFd) -> Self {
         Self { flags: rustix::fs::fcntl_getfl(&file).unwrap_or(OFlags::PATH), file }
     }
@@ -146,7 +149,7 @@ impl Caller {
     }
 
     /// The file behind one of its descriptors.
-    pub(super) fn descriptor(&self, number: i32) -> Result<Borrowed> {
+    pub(super) fn descriptor(&self, number: i32) -> Result<CallerFile> {
         match self.copy_of(number) {
             // Containers refuse the copy. The file can still be held by its link in `/proc`.
             Err(Errno::PERM | Errno::NOSYS) => {
@@ -158,9 +161,9 @@ impl Caller {
                 // The caller may have put another file under that number meanwhile.
                 let identity = |info| Ok::<_, Errno>([field(info, "mnt_id", 10)?, field(info, "ino", 10)?]);
                 let flags = OFlags::from_bits_retain(field(&theirs, "flags", 8)? as u32);
-                if identity(&theirs)? == identity(&ours)? { Ok(Borrowed { file, flags }) } else { Err(Errno::BADF) }
+                if identity(&theirs)? == identity(&ours)? { Ok(CallerFile { file, flags }) } else { Err(Errno::BADF) }
             }
-            copy => copy.map(Borrowed::from),
+            copy => copy.map(CallerFile::from),
         }
     }
 

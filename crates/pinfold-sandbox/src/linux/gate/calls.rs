@@ -9,16 +9,26 @@ use rustix::io::{Errno, Result};
 
 use super::attributes::{Change, Times};
 use super::caller::Caller;
-use super::names::{Object, Written};
 use super::open::Request;
+use super::paths::{Object, WrittenPath};
 use super::{Gate, Reply};
 use crate::layout::{Content, Layout};
-use crate::linux::filter::{ADJUSTING, SIGNALLING};
 use crate::linux::sys::Notification;
 
-pub(crate) const SYS_FCHMODAT2: i64 = 452;
+pub(super) const SYS_FCHMODAT2: i64 = 452;
+/// Calls that send a signal to the process or thread in their first argument.
+pub(super) const SIGNALLING: [i64; 4] =
+    [libc::SYS_tkill, libc::SYS_tgkill, libc::SYS_rt_sigqueueinfo, libc::SYS_rt_tgsigqueueinfo];
+/// Calls that change the process in their first argument, where 0 is the caller.
+pub(super) const ADJUSTING: [i64; 5] = [
+    libc::SYS_prlimit64,
+    libc::SYS_sched_setaffinity,
+    libc::SYS_sched_setattr,
+    libc::SYS_sched_setparam,
+    libc::SYS_sched_setscheduler,
+];
 
-/// Defines the list for the filter and the decoder from one table, so that the two cannot part.
+/// Defines the filter's list and the decoder from one table, so that they cannot disagree.
 macro_rules! calls {
     (
         |$gate:ident, $caller:ident, $arguments:ident|
@@ -26,7 +36,7 @@ macro_rules! calls {
         sometimes { $($(#[$only_sometimes:meta])? $sometimes:path => $otherwise:expr,)* }
     ) => {
         /// The calls that are handed over whatever their arguments.
-        pub(crate) const ALWAYS_GATED: &[i64] = &[$($(#[$only])? $always,)*];
+        pub(super) const ALWAYS_GATED: &[i64] = &[$($(#[$only])? $always,)*];
 
         impl Gate<'_> {
             pub(super) fn handle(&self, call: &Notification, $caller: &Caller) -> Result<Reply> {
@@ -36,7 +46,7 @@ macro_rules! calls {
                     $($(#[$only])? $always => $then,)*
                     $($(#[$only_sometimes])? $sometimes => $otherwise,)*
                     number if SIGNALLING.contains(&number) || ADJUSTING.contains(&number) => {
-                        $gate.aim_at($caller, $arguments.number(0))
+                        $gate.permit_process($caller, $arguments.number(0))
                     }
                     _ => Err(Errno::NOSYS),
                 }
@@ -115,18 +125,18 @@ calls! {
         #[cfg(target_arch = "x86_64")]
         libc::SYS_access => Ok(gate.probe(caller, &a.text(0)?)),
         libc::SYS_faccessat => Ok(gate.probe(caller, &a.text(1)?)),
-        libc::SYS_prctl => gate.nests.add(caller, a.raw(1), a.raw(2)),
+        libc::SYS_prctl => gate.nested.add(caller, a.raw(1), a.raw(2)),
         libc::SYS_kill => gate.kill(caller, a.number(0), a.number(1)),
         libc::SYS_pidfd_send_signal => gate.kill_by_handle(caller, a.number(0), a.number(1)),
-        libc::SYS_setpriority => gate.aim_at(caller, a.number(1)),
-        libc::SYS_ioprio_set => gate.aim_at(caller, a.number(1)),
-        libc::SYS_fcntl => gate.aim_at(caller, a.number(2)),
+        libc::SYS_setpriority => gate.permit_process(caller, a.number(1)),
+        libc::SYS_ioprio_set => gate.permit_process(caller, a.number(1)),
+        libc::SYS_fcntl => gate.permit_process(caller, a.number(2)),
         libc::SYS_socket => gate.make_socket(caller, a.number(0), a.number(1), a.number(2)),
         libc::SYS_listen => gate.listen(caller, a.number(0), a.number(1)),
-        libc::SYS_setsockopt => Ok(gate.stand_in(caller, a.number(0)).map_or(Reply::Proceed, |_| Reply::Done)),
+        libc::SYS_setsockopt => Ok(gate.fake_udp_inode(caller, a.number(0)).map_or(Reply::Proceed, |_| Reply::Done)),
         libc::SYS_sendto => {
-            let aim = |inode| gate.aim_stand_in(inode, a.socket_address(4)?);
-            gate.stand_in(caller, a.number(0)).map_or(Ok(()), aim).map(|()| Reply::Proceed)
+            let aim = |inode| gate.set_fake_udp_peer(inode, a.socket_address(4)?);
+            gate.fake_udp_inode(caller, a.number(0)).map_or(Ok(()), aim).map(|()| Reply::Proceed)
         },
         libc::SYS_recvfrom => Ok(gate.receive(caller, a.number(0), || Ok((a.raw(4), a.stored::<4>(a.raw(5))? as usize)))),
         // A message's header starts with the address's buffer and its size.
@@ -142,13 +152,13 @@ impl Gate<'_> {
         let a = Arguments { call, caller, layout: self.layout };
         let flags = OFlags::from_bits_retain(a.word(2));
         if call.number != libc::SYS_openat
-            || self.nests.is_used()
+            || self.nested.is_used()
             || flags.intersects(OFlags::ACCMODE | OFlags::CREATE | OFlags::TRUNC)
         {
             return None;
         }
         let written = a.at(0).ok()?;
-        self.open_guess(Request::new(caller, call.id, &written, flags, 0).ok()?, &written)
+        self.open_fast(Request::new(caller, call.id, &written, flags, 0).ok()?, &written)
     }
 }
 
@@ -173,7 +183,8 @@ impl Arguments<'_> {
     }
 
     fn flags(&self, index: usize, known: i32) -> Result<i32> {
-        Some(self.number(index)).filter(|flags| flags & !known == 0).ok_or(Errno::INVAL)
+        let flags = self.number(index);
+        if flags & !known == 0 { Ok(flags) } else { Err(Errno::INVAL) }
     }
 
     fn look_up_flags(&self, index: usize) -> Result<i32> {
@@ -185,24 +196,27 @@ impl Arguments<'_> {
     }
 
     /// A path from the working directory.
-    fn path(&self, index: usize) -> Result<Written> {
+    fn path(&self, index: usize) -> Result<WrittenPath> {
         self.written(AT_FDCWD, self.text(index)?)
     }
 
     /// Without namespaces, shared memory and semaphores go to the scratch folder. The C library reaches them by calls that
     /// all pass the gate.
-    fn written(&self, folder: i32, text: OsString) -> Result<Written> {
-        let shared =
-            text.as_bytes().strip_prefix(b"/dev/shm/").filter(|name| !name.is_empty() && !name.contains(&b'/'));
-        let is_closed = || self.layout.zone_of("/dev/shm".as_ref()).content == Content::Skeleton;
-        let moved =
-            shared.filter(|_| !self.layout.means.has_namespaces && is_closed()).map(|name| [b".shm-", name].concat());
-        let moved = moved.map(|name| self.layout.scratch.join(OsStr::from_bytes(&name)).into());
-        Written::new(self.caller, folder, moved.unwrap_or(text))
+    fn written(&self, folder: i32, text: OsString) -> Result<WrittenPath> {
+        if !self.layout.features.has_namespaces
+            && let Some(name) = text.as_bytes().strip_prefix(b"/dev/shm/")
+            && !name.is_empty()
+            && !name.contains(&b'/')
+            && self.layout.zone_of("/dev/shm".as_ref()).content == Content::Skeleton
+        {
+            let moved = self.layout.scratch.join(OsStr::from_bytes(&[b".shm-", name].concat()));
+            return WrittenPath::new(self.caller, folder, moved.into());
+        }
+        WrittenPath::new(self.caller, folder, text)
     }
 
     /// A folder's descriptor, and a path from it.
-    fn at(&self, index: usize) -> Result<Written> {
+    fn at(&self, index: usize) -> Result<WrittenPath> {
         self.written(self.number(index), self.text(index + 1)?)
     }
 
@@ -237,20 +251,28 @@ impl Arguments<'_> {
     }
 
     fn times(&self, index: usize, unit: Times) -> Result<Change> {
-        let given = (self.raw(index) != 0).then(|| self.caller.bytes(self.raw(index), unit.size())).transpose()?;
-        unit.change(given.as_deref())
+        match self.raw(index) {
+            0 => unit.change(None),
+            address => unit.change(Some(&self.caller.bytes(address, unit.size())?)),
+        }
     }
 
     fn new_attribute(&self) -> Result<Change> {
         const MAX_VALUE: u64 = 64 << 10;
-        let size = Some(self.raw(3)).filter(|size| *size <= MAX_VALUE).ok_or(Errno::TOOBIG)?;
+        let size = self.raw(3);
+        if size > MAX_VALUE {
+            return Err(Errno::TOOBIG);
+        }
         Ok(Change::SetAttribute(self.text(1)?, self.caller.bytes(self.raw(2), size as usize)?, self.word(4)))
     }
 
     /// An address, and its size in the next argument.
     fn socket_address(&self, index: usize) -> Result<Vec<u8>> {
-        let size = Some(self.word(index + 1) as usize).filter(|size| *size <= size_of::<libc::sockaddr_storage>());
-        self.caller.bytes(self.raw(index), size.ok_or(Errno::INVAL)?)
+        let size = self.word(index + 1) as usize;
+        if size > size_of::<libc::sockaddr_storage>() {
+            return Err(Errno::INVAL);
+        }
+        self.caller.bytes(self.raw(index), size)
     }
 
     /// A number in the caller's memory.

@@ -11,7 +11,7 @@ use rustix::fs::{AtFlags, Mode, OFlags, openat, renameat, unlinkat};
 use rustix::io::{Errno, Result};
 
 use super::Gate;
-use super::names::{Slot, locate, open_real};
+use super::paths::{Entry, locate, open_real};
 use crate::layout::Content;
 use crate::linux::sys::errno_of;
 
@@ -36,6 +36,15 @@ pub(super) fn read_regular(real: &Path, limit: u64) -> Result<(Vec<u8>, Mode)> {
     Ok((content, Mode::from_raw_mode(found.st_mode & 0o775)))
 }
 
+/// The folder that a `.git` file points to.
+fn git_folder_named_by(file: &Path) -> Option<std::path::PathBuf> {
+    if !file.ends_with(".git") {
+        return None;
+    }
+    let (text, _) = read_regular(file, MAX_SETTINGS).ok()?;
+    file.with_file_name(String::from_utf8_lossy(text.strip_prefix(b"gitdir:")?).trim()).canonicalize().ok()
+}
+
 /// Puts the checked content in a new file, since a caller may still hold the one that it wrote.
 fn publish(folder: &OwnedFd, name: &std::ffi::OsStr, content: &[u8], mode: Mode) -> Result<()> {
     let _ = unlinkat(folder, CHECKED, AtFlags::empty());
@@ -47,7 +56,7 @@ fn publish(folder: &OwnedFd, name: &std::ffi::OsStr, content: &[u8], mode: Mode)
 }
 
 impl Gate<'_> {
-    /// The ground on which a git part is protected, if that alone keeps it from being written.
+    /// How a git file is protected, if that protection is all that keeps it from being written.
     fn only_protected(&self, target: &Target, part: Part) -> Option<MatchKind> {
         if target.git_part() != Some(part) || self.content_at(target.real()) != (Content::Host { writable: true }) {
             return None;
@@ -61,26 +70,20 @@ impl Gate<'_> {
         target.git_part().is_some_and(|part| self.only_protected(target, part) == Some(MatchKind::GitPart(part)))
     }
 
-    /// A new `.git` or `hooks` folder is harmless: whatever goes into it is judged in its turn.
-    pub(super) fn is_empty_git_frame(&self, target: &Target) -> bool {
+    /// A new `.git` or `hooks` folder is harmless, since each file that goes into it is judged separately.
+    pub(super) fn is_new_git_folder(&self, target: &Target) -> bool {
         target.real().file_name().is_some_and(|name| name == ".git" || name == "hooks") && self.is_plain_part(target)
     }
 
-    /// Deleting a repository that is not the project's plants nothing.
+    /// Another repository's hooks and settings may be deleted, since that cannot make the host run code.
     pub(super) fn is_part_of_other_repository(&self, target: &Target) -> bool {
-        let is_ours = |common: &Path| {
-            let pointer = read_regular(target.real(), MAX_SETTINGS).ok().filter(|_| target.real().ends_with(".git"));
-            let pointed = pointer.and_then(|(text, _)| {
-                target
-                    .real()
-                    .with_file_name(String::from_utf8_lossy(text.strip_prefix(b"gitdir:")?).trim())
-                    .canonicalize()
-                    .ok()
-            });
-            is_within(target.real(), common)
-                || pointed.is_some_and(|folder| is_within(&folder, &common.join("modules")))
-        };
-        self.is_plain_part(target) && !self.common_folder().is_some_and(is_ours)
+        if !self.is_plain_part(target) {
+            return false;
+        }
+        let Some(common) = self.common_folder() else { return true };
+        let is_submodule =
+            || git_folder_named_by(target.real()).is_some_and(|folder| is_within(&folder, &common.join("modules")));
+        !is_within(target.real(), common) && !is_submodule()
     }
 
     fn common_folder(&self) -> Option<&Path> {
@@ -113,7 +116,7 @@ impl Gate<'_> {
     }
 
     /// Git changes its settings by renaming `config.lock` over them.
-    pub(super) fn is_new_git_settings(&self, from: &Slot, to: &Slot) -> bool {
+    pub(super) fn is_new_git_settings(&self, from: &Entry, to: &Entry) -> bool {
         self.only_protected(&to.target, Part::Settings).is_some()
             && to.name != CHECKED
             && from.real() == to.real().with_added_extension("lock")
@@ -121,7 +124,7 @@ impl Gate<'_> {
             && self.allows(Access::Read, &from.target)
     }
 
-    pub(super) fn replace_git_settings(&self, from: &Slot, to: &Slot) -> Result<()> {
+    pub(super) fn replace_git_settings(&self, from: &Entry, to: &Entry) -> Result<()> {
         let old = match read_regular(to.real(), MAX_SETTINGS) {
             Err(Errno::NOENT) => Vec::new(),
             read => read?.0,
@@ -146,10 +149,10 @@ impl Gate<'_> {
     pub(super) fn check_new_git_folder(&self, real: &Path) -> Result<()> {
         let is_shared =
             || matches!(self.content_at(real), Content::Host { .. }) && self.policy.files.protects_git_at(real);
-        let Some(folder) = real.parent().filter(|_| may_complete(real) && is_shared() && completes_git_folder(real))
-        else {
+        if !(may_complete(real) && is_shared() && completes_git_folder(real)) {
             return Ok(());
-        };
+        }
+        let Some(folder) = real.parent() else { return Ok(()) };
         let is_absent = |name: &str| matches!(locate(&folder.join(name)), Err(Errno::NOENT));
         let hooks = folder.join("hooks");
         let only_samples =
@@ -165,7 +168,7 @@ impl Gate<'_> {
         if is_absent("config") {
             return Ok(());
         }
-        let target = super::names::target_at(settings.clone());
+        let target = super::paths::target_at(settings.clone());
         [Access::Read, Access::Write].into_iter().try_for_each(|access| self.permit(access, &target))?;
         self.check_and_publish(&[], &settings, &locate(folder)?, &settings)
     }

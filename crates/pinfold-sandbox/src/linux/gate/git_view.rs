@@ -18,7 +18,7 @@ use rustix::io::{Errno, Result};
 
 use super::caller::Caller;
 use super::git_guard::read_regular;
-use super::names::{Slot, open_real};
+use super::paths::{Entry, open_real};
 use super::{Gate, Reply};
 use crate::git_index::Index;
 use crate::layout::Content;
@@ -31,10 +31,11 @@ const MAX_INDEX: u64 = 256 << 20;
 impl Gate<'_> {
     /// The top of the working tree, if the caller is git: it moves there before it reads its index.
     fn git_top(&self, caller: &Caller) -> Option<PathBuf> {
-        let is_git = self.layout.gates_reads && caller.read_own("comm").is_ok_and(|name| name == "git\n");
-        is_git
-            .then(|| caller.base(libc::AT_FDCWD).ok())?
-            .filter(|top| matches!(self.content_at(top), Content::Host { .. }))
+        if !self.layout.gates_reads || caller.read_own("comm").ok()? != "git\n" {
+            return None;
+        }
+        let top = caller.base(libc::AT_FDCWD).ok()?;
+        matches!(self.content_at(&top), Content::Host { .. }).then_some(top)
     }
 
     fn is_hidden(&self, real: &Path) -> bool {
@@ -49,16 +50,17 @@ impl Gate<'_> {
             Ok(_) | Err(Errno::NOENT) if name.ends_with(EXCLUDES) => Self::extended_excludes,
             _ => return opened,
         };
-        let content = || {
-            if opened.is_ok() {
-                read_regular(real, MAX_INDEX).ok().map(|(content, _)| content)
-            } else {
-                Some(Vec::new())
-            }
-        };
-        let shown = self.git_top(caller).and_then(|top| view(self, &top, &content()?));
+        let Some(top) = self.git_top(caller) else { return opened };
+        let content =
+            if opened.is_ok() { read_regular(real, MAX_INDEX).map(|(content, _)| content) } else { Ok(Vec::new()) };
         let original = opened.map(File::from);
-        shown.and_then(|content| in_memory(&content, original.as_ref().ok()).ok()).map_or(original, Ok).map(Into::into)
+        if let Ok(content) = content
+            && let Some(shown) = view(self, &top, &content)
+            && let Ok(file) = in_memory(&shown, original.as_ref().ok())
+        {
+            return Ok(file.into());
+        }
+        original.map(Into::into)
     }
 
     /// Git takes an ignored file to be expendable, and would replace it in a checkout.
@@ -80,11 +82,14 @@ impl Gate<'_> {
 
     fn marked_index(&self, top: &Path, content: &[u8]) -> Option<Vec<u8>> {
         let mut index = Index::parse(content)?;
-        let hidden = index
-            .entries
-            .iter_mut()
-            .filter(|entry| !entry.is_skipped() && self.is_hidden(&top.join(OsStr::from_bytes(&entry.name))));
-        (hidden.map(|entry| entry.set_skipped(true)).count() > 0).then(|| index.to_bytes())
+        let mut is_changed = false;
+        for entry in &mut index.entries {
+            if !entry.is_skipped() && self.is_hidden(&top.join(OsStr::from_bytes(&entry.name))) {
+                entry.set_skipped(true);
+                is_changed = true;
+            }
+        }
+        is_changed.then(|| index.to_bytes())
     }
 
     fn extended_excludes(&self, top: &Path, content: &[u8]) -> Option<Vec<u8>> {
@@ -97,8 +102,10 @@ impl Gate<'_> {
                 excludes.push(b'/');
                 for &byte in segment.as_bytes() {
                     let is_wildcard = b"*?".contains(&byte) && !matches!(segment, Segment::Literal(_));
-                    excludes
-                        .extend((!is_wildcard && b"*?[\\ ".contains(&byte)).then_some(b'\\').into_iter().chain([byte]));
+                    if !is_wildcard && b"*?[\\ ".contains(&byte) {
+                        excludes.push(b'\\');
+                    }
+                    excludes.push(byte);
                 }
             }
             excludes.push(b'\n');
@@ -107,8 +114,11 @@ impl Gate<'_> {
     }
 
     /// Before git's new index replaces the old one: takes out the marks that the old one did not have.
-    pub(super) fn restore_index(&self, caller: &Caller, from: &Slot, to: &Slot) -> Result<()> {
-        let Some(top) = (to.name == "index").then(|| self.git_top(caller)).flatten() else { return Ok(()) };
+    pub(super) fn restore_index(&self, caller: &Caller, from: &Entry, to: &Entry) -> Result<()> {
+        if to.name != "index" {
+            return Ok(());
+        }
+        let Some(top) = self.git_top(caller) else { return Ok(()) };
         let Ok((content, _)) = read_regular(from.real(), MAX_INDEX) else { return Ok(()) };
         let Some(mut index) = Index::parse(&content) else { return Ok(()) };
         let mut marked = index
@@ -142,6 +152,8 @@ pub(super) fn in_memory(content: &[u8], original: Option<&File>) -> std::io::Res
     let mut file = File::from(memfd_create("git-view", MemfdFlags::CLOEXEC)?);
     file.write_all(content)?;
     file.rewind()?;
-    original.map_or(Ok(()), |original| file.set_modified(original.metadata()?.modified()?))?;
+    if let Some(original) = original {
+        file.set_modified(original.metadata()?.modified()?)?;
+    }
     Ok(file)
 }

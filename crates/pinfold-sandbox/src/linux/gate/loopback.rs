@@ -12,29 +12,30 @@ use rustix::net::{AddressFamily, SocketFlags, SocketType, sockopt};
 use rustix::process::Pid;
 
 use super::caller::Caller;
-use super::names::is_foreign;
+use super::paths::is_foreign;
 use super::{Gate, Reply, locked};
-use crate::linux::network::listeners::listeners;
-use crate::linux::processes;
-use crate::linux::session::Own;
+use crate::linux::marks::Claim;
 use crate::linux::sys::keep_to_loopback;
+use crate::linux::sys::procfs;
+use crate::net::listeners::listeners;
 
 /// When the gate knows of this many listeners, it forgets those that have closed.
-const CROWDED: usize = 256;
+const PRUNE_THRESHOLD: usize = 256;
 
-/// A socket that the gate has made for a caller, and keeps until it has connected or listens.
-struct Loan {
+/// A socket that the gate has made for a caller, where it cannot copy the caller's. It keeps a copy until the socket
+/// connects or listens.
+struct SharedSocket {
     socket: OwnedFd,
     process: Pid,
 }
 
 #[derive(Default)]
 pub(super) struct Loopback {
-    /// By inode, each with its mark for the session.
+    /// The command's listening sockets by inode, each with its claim in the session.
     listeners: Mutex<HashMap<u64, Option<File>>>,
     /// Whether the host lets the gate copy a caller's descriptors. A container may not.
     can_copy: OnceLock<bool>,
-    loans: Mutex<HashMap<u64, Loan>>,
+    shared_sockets: Mutex<HashMap<u64, SharedSocket>>,
 }
 
 impl Gate<'_> {
@@ -44,7 +45,7 @@ impl Gate<'_> {
         let kind = kind & !(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK);
         match (family, kind, protocol) {
             (libc::AF_INET | libc::AF_INET6, libc::SOCK_DGRAM, 0 | libc::IPPROTO_UDP) => {
-                return self.datagram_stand_in(flags).map(reply);
+                return self.new_fake_udp(flags).map(reply);
             }
             // Other protocols can connect without `connect`.
             (libc::AF_INET | libc::AF_INET6, libc::SOCK_STREAM, 0 | libc::IPPROTO_TCP) => {}
@@ -58,15 +59,16 @@ impl Gate<'_> {
         let (family, kind) = (AddressFamily::from_raw(family as u16), SocketType::from_raw(kind as u32));
         let socket = rustix::net::socket_with(family, kind, flags | SocketFlags::CLOEXEC, None)?;
         let copy = rustix::io::fcntl_dupfd_cloexec(&socket, 0)?;
-        self.recall_loans();
-        locked(&self.loopback.loans).insert(fstat(&socket)?.st_ino, Loan { socket, process: caller.process()? });
+        self.prune_shared_sockets();
+        locked(&self.loopback.shared_sockets)
+            .insert(fstat(&socket)?.st_ino, SharedSocket { socket, process: caller.process()? });
         Ok(reply(copy))
     }
 
     /// Closes the sockets that no confined process has any more, which would keep their ports.
-    pub(super) fn recall_loans(&self) {
+    pub(super) fn prune_shared_sockets(&self) {
         let mut open = HashMap::new();
-        locked(&self.loopback.loans).retain(|inode, loan| {
+        locked(&self.loopback.shared_sockets).retain(|inode, shared| {
             let mut holds = |process: &Pid| {
                 let descriptors = open.entry(*process).or_insert_with(|| {
                     let entries = std::fs::read_dir(format!("/proc/{process}/fd")).into_iter().flatten().flatten();
@@ -74,9 +76,13 @@ impl Gate<'_> {
                 });
                 descriptors.contains(&format!("socket:[{inode}]").into())
             };
-            let others = || processes::all().filter(|&process| !is_foreign(process));
-            let holder = Some(loan.process).filter(&mut holds).or_else(|| others().find(holds));
-            holder.map(|holder| loan.process = holder).is_some()
+            let others = || procfs::all().filter(|&process| !is_foreign(process));
+            if holds(&shared.process) {
+                return true;
+            }
+            let Some(holder) = others().find(holds) else { return false };
+            shared.process = holder;
+            true
         });
     }
 
@@ -85,13 +91,15 @@ impl Gate<'_> {
         if self.loopback.can_copy.get() != Some(&false) {
             return caller.copy_of(number);
         }
-        let (inode, loans) = (caller.status_of(number)?.st_ino, locked(&self.loopback.loans));
-        rustix::io::fcntl_dupfd_cloexec(&loans.get(&inode).ok_or(Errno::ISCONN)?.socket, 0)
+        let (inode, shared_sockets) = (caller.status_of(number)?.st_ino, locked(&self.loopback.shared_sockets));
+        rustix::io::fcntl_dupfd_cloexec(&shared_sockets.get(&inode).ok_or(Errno::ISCONN)?.socket, 0)
     }
 
-    /// Once a socket connects or listens, it must close when its callers close it.
-    pub(super) fn end_loan(&self, socket: &OwnedFd) {
-        let _ = fstat(socket).map(|found| locked(&self.loopback.loans).remove(&found.st_ino));
+    /// Drops the gate's copy, so that the socket closes when its caller closes it.
+    pub(super) fn unshare_socket(&self, socket: &OwnedFd) {
+        if let Ok(found) = fstat(socket) {
+            locked(&self.loopback.shared_sockets).remove(&found.st_ino);
+        }
     }
 
     pub(super) fn listen(&self, caller: &Caller, number: i32, backlog: i32) -> Result<Reply> {
@@ -100,17 +108,17 @@ impl Gate<'_> {
             Err(Errno::ISCONN) if own.contains_key(&caller.status_of(number)?.st_ino) => return Ok(Reply::Done),
             socket => socket?,
         };
-        self.end_loan(&socket);
+        self.unshare_socket(&socket);
         let inode = fstat(&socket)?.st_ino;
         if !own.contains_key(&inode) {
             if sockopt::socket_domain(&socket)? != AddressFamily::UNIX {
                 keep_to_loopback(socket.as_fd())?;
             }
-            if own.len() >= CROWDED {
+            if own.len() >= PRUNE_THRESHOLD {
                 let open = listeners();
                 own.retain(|inode, _| open.iter().any(|(_, open)| open == inode));
             }
-            own.insert(inode, self.marks.and_then(|marks| marks.vouch_for(Own::Listener(inode)).ok()));
+            own.insert(inode, self.marks.and_then(|marks| marks.claim(Claim::Listener(inode)).ok()));
         }
         rustix::net::listen(&socket, backlog).map(|()| Reply::Done)
     }
@@ -119,9 +127,11 @@ impl Gate<'_> {
     pub(super) fn is_own_port(&self, port: u16) -> bool {
         let own = locked(&self.loopback.listeners);
         let is_own = |inode| {
-            own.contains_key(&inode) || self.marks.is_some_and(|marks| marks.is_vouched_for(Own::Listener(inode)))
+            own.contains_key(&inode) || self.marks.is_some_and(|marks| marks.is_claimed(Claim::Listener(inode)))
         };
-        listeners().into_iter().filter(|(taken, _)| *taken == port).map(|(_, inode)| is_own(inode)).min() == Some(true)
+        let mut on_port = listeners();
+        on_port.retain(|(taken, _)| *taken == port);
+        !on_port.is_empty() && on_port.iter().all(|&(_, inode)| is_own(inode))
     }
 
     /// Abstract Unix sockets get names that only this sandbox, or its session, uses.

@@ -5,49 +5,52 @@
 //! memory meanwhile changes nothing.
 
 mod attributes;
+mod blocks;
+mod bpf;
 mod caller;
 mod calls;
 mod datagrams;
-mod desk;
+pub(super) mod filter;
 mod git_guard;
 mod git_view;
 mod loopback;
 mod moves;
-mod names;
-mod nests;
+mod nested;
 mod open;
 mod outbound;
+mod paths;
 mod permit;
 mod signals;
 mod sockets;
 mod terminals;
 mod tree;
 mod waiting;
+mod workers;
 
 use std::fs::File;
 use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use pinfold_policy::Policy;
 use rustix::fs::{Stat, fstat};
 use rustix::io::Result;
 
+use self::blocks::BlockReporter;
 use self::caller::Caller;
-pub(super) use self::calls::{ALWAYS_GATED, SYS_FCHMODAT2};
-use self::permit::Witness;
 use super::channel::Channel;
-use super::network::resolver::Names;
-use super::session::{Marks, Own};
+use super::marks::{Claim, Marks};
 use super::sys::Listener;
 use crate::layout::Layout;
+use crate::net::resolver::Resolver;
+use crate::unix::locked;
 
 /// The answer to a call.
 enum Reply {
     /// The gate has performed it.
     Done,
-    /// The kernel may run it, because the walls would refuse whatever the caller might swap in.
+    /// The kernel may run it, because Landlock would refuse whatever the caller might swap in.
     Proceed,
     /// The gate has opened this for it.
     File { file: OwnedFd, close_on_exec: bool, may_be_run: bool },
@@ -59,28 +62,23 @@ pub(super) struct Gate<'a> {
     listener: Arc<Listener>,
     policy: &'a Policy,
     layout: &'a Layout,
-    witness: Witness<'a>,
-    names: Arc<Names>,
+    reporter: BlockReporter<'a>,
+    names: Arc<Resolver>,
     marks: Option<&'a Marks>,
     signing_socket: Option<&'a Path>,
     /// Held while a call is handled.
-    turn: Mutex<()>,
+    serial: Mutex<()>,
     /// The umask that this process has at the moment.
     umask: AtomicU32,
     /// How often a confined process has changed its umask.
     umask_changes: AtomicU32,
-    /// The sockets that confined processes have bound in the host's folders, and the terminals that they have made among
-    /// the host's, each after its mark for the session.
+    /// The socket files and terminals that the command has made among the host's, each with its claim in the session.
     own_nodes: Mutex<Vec<(Option<File>, OwnedFd)>>,
     loopback: loopback::Loopback,
-    datagrams: datagrams::StandIns,
-    nests: nests::Nests,
-    /// Lets neighbours in a session without namespaces tell this command's processes from the host's.
-    _presence: Option<File>,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    datagrams: datagrams::FakeUdpSockets,
+    nested: nested::NestedSandboxes,
+    /// Without namespaces, this lets the session's other gates tell this command's processes from the host's.
+    _claim: Option<File>,
 }
 
 impl<'a> Gate<'a> {
@@ -89,35 +87,35 @@ impl<'a> Gate<'a> {
         policy: &'a Policy,
         layout: &'a Layout,
         channel: &'a Channel,
-        names: Arc<Names>,
+        names: Arc<Resolver>,
         marks: Option<&'a Marks>,
         signing_socket: Option<&'a Path>,
     ) -> Self {
-        let (turn, umask_changes, own_nodes, loopback, datagrams, nests) = Default::default();
-        let (listener, witness) = (Arc::new(listener), Witness::new(channel));
-        let presence = marks.filter(|_| !layout.means.has_namespaces);
+        let (serial, umask_changes, own_nodes, loopback, datagrams, nested) = Default::default();
+        let (listener, reporter) = (Arc::new(listener), BlockReporter::new(channel));
+        let claims = if layout.features.has_namespaces { None } else { marks };
         Self {
             listener,
             policy,
             layout,
-            witness,
+            reporter,
             names,
             marks,
             signing_socket,
-            turn,
+            serial,
             umask: AtomicU32::new(u32::MAX),
             umask_changes,
             own_nodes,
             loopback,
             datagrams,
-            nests,
-            _presence: presence.and_then(|marks| marks.vouch_for(Own::Supervisor(rustix::process::getpid())).ok()),
+            nested,
+            _claim: claims.and_then(|marks| marks.claim(Claim::Supervisor(rustix::process::getpid())).ok()),
         }
     }
 
     /// Whether the command shares the host's tree, processes and network.
     fn is_in_place(&self) -> bool {
-        !self.layout.means.has_namespaces
+        !self.layout.features.has_namespaces
     }
 
     /// Counts the socket's file or terminal at `real` as the sandbox's own.
@@ -125,13 +123,13 @@ impl<'a> Gate<'a> {
         // Held open, so that the host cannot get the same inode number for one of its own.
         let mut own = locked(&self.own_nodes);
         own.retain(|(_, file)| fstat(file).is_ok_and(|found| found.st_nlink > 0));
-        let mark = |file: &OwnedFd| self.marks?.vouch_for(Own::Node(&fstat(file).ok()?)).ok();
-        own.extend(names::locate(real).map(|file| (mark(&file), file)));
+        let mark = |file: &OwnedFd| self.marks?.claim(Claim::Node(&fstat(file).ok()?)).ok();
+        own.extend(paths::locate(real).map(|file| (mark(&file), file)));
     }
 
     /// A terminal's number is used again, so only one that is still there counts.
     fn has_adopted(&self, node: &Stat) -> bool {
-        let is_it = |own: Stat| own.st_nlink > 0 && names::is_same(&own, node);
+        let is_it = |own: Stat| own.st_nlink > 0 && paths::is_same(&own, node);
         locked(&self.own_nodes).iter().any(|(_, file)| fstat(file).is_ok_and(is_it))
     }
 

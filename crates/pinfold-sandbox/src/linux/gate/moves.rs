@@ -10,12 +10,18 @@ use rustix::fs::{FileType, RenameFlags, renameat_with};
 use rustix::io::{Errno, Result};
 
 use super::caller::Caller;
-use super::names::{Slot, Written};
+use super::paths::{Entry, WrittenPath};
 use super::{Gate, Reply};
 use crate::layout::Content;
 
 impl Gate<'_> {
-    pub(super) fn rename(&self, caller: &Caller, from: &Written, to: &Written, flags: RenameFlags) -> Result<Reply> {
+    pub(super) fn rename(
+        &self,
+        caller: &Caller,
+        from: &WrittenPath,
+        to: &WrittenPath,
+        flags: RenameFlags,
+    ) -> Result<Reply> {
         if !(RenameFlags::NOREPLACE | RenameFlags::EXCHANGE).contains(flags) {
             return Err(Errno::INVAL);
         }
@@ -39,7 +45,7 @@ impl Gate<'_> {
         renameat_with(from.folder()?, &from.name, to.folder()?, &to.name, flags).map(|()| Reply::Done)
     }
 
-    fn permit_move(&self, from: &Slot, to: &Slot) -> Result<()> {
+    fn permit_move(&self, from: &Entry, to: &Entry) -> Result<()> {
         self.permit_existing(Access::Write, &from.target)?;
         self.permit_existing(Access::Read, &from.target)?;
         let kind = FileType::from_raw_mode(from.status()?.st_mode);
@@ -88,12 +94,12 @@ impl Gate<'_> {
         Ok(())
     }
 
-    /// Something in a moved folder may go along if it is free under both names, or held by the same rule under both.
+    /// An entry may move with its folder if it is granted under both names, or if the same rule limits it under both.
     fn permit_carrying(&self, old: &Path, new: &Path) -> Result<()> {
         for access in [Access::Read, Access::Write] {
             let files = &self.policy.files;
             // A repository from where git's files are not protected, such as a cache, may bring any hooks and settings.
-            let part = (!files.protects_git_at(old)).then(|| Part::at(old)).flatten();
+            let part = if files.protects_git_at(old) { None } else { Part::at(old) };
             let (before, after) = (files.judge_real(access, old, None), files.judge_real(access, new, part));
             if matches!(after.matched, MatchKind::GitPart(_)) {
                 return Err(self.refuse_because(new, "A repository moved here would bring its own hooks and settings."));
@@ -102,7 +108,7 @@ impl Gate<'_> {
                 before.origin.is_some_and(|rule| !rule.source.is_automatic()) && before.origin == after.origin;
             if !(same_rule || (before.is_granted() && after.is_granted())) {
                 let held = if before.is_granted() { new } else { old };
-                return Err(self.refuse(access, &super::names::target_at(held.to_owned())));
+                return Err(self.refuse(access, &super::paths::target_at(held.to_owned())));
             }
         }
         Ok(())

@@ -8,17 +8,17 @@ use rustix::fs::{FileType, Mode, OFlags, Stat, lstat};
 use rustix::io::{Errno, Result};
 
 use super::caller::{Caller, own_name};
-use super::names::{Destination, Held, Object, Written, open_real, target_at};
+use super::paths::{Destination, Object, OpenFile, WrittenPath, open_real, target_at};
 use super::{Gate, Reply};
 use crate::layout::Content;
-use crate::linux::rights::{PLAIN_DEVICES, TERMINAL_DEVICES};
+use crate::layout::{PLAIN_DEVICES, TERMINAL_DEVICES};
 use crate::linux::sys::errno_of;
 use crate::outcome::Attempt;
 
 /// `open` ignores the flags that it does not know, but `openat2` refuses them.
 const KNOWN_FLAGS: OFlags = OFlags::from_bits_retain(0o37_777_703);
 /// `O_TMPFILE` without the `O_DIRECTORY` that is part of it.
-const UNNAMED: OFlags = OFlags::TMPFILE.difference(OFlags::DIRECTORY);
+const TMPFILE: OFlags = OFlags::TMPFILE.difference(OFlags::DIRECTORY);
 
 /// One call to open a file.
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ pub(super) struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    pub(super) fn new(caller: &'a Caller, id: u64, written: &Written, flags: OFlags, mode: u32) -> Result<Self> {
+    pub(super) fn new(caller: &'a Caller, id: u64, written: &WrittenPath, flags: OFlags, mode: u32) -> Result<Self> {
         let mut flags = (flags & KNOWN_FLAGS) | OFlags::NOCTTY;
         if written.means_folder() {
             if flags.contains(OFlags::CREATE) {
@@ -42,7 +42,7 @@ impl<'a> Request<'a> {
             }
             flags = (flags | OFlags::DIRECTORY) - OFlags::NOFOLLOW;
         }
-        let mode = if flags.intersects(OFlags::CREATE | UNNAMED) { super::tree::new_mode(mode) } else { Mode::empty() };
+        let mode = if flags.intersects(OFlags::CREATE | TMPFILE) { super::tree::new_mode(mode) } else { Mode::empty() };
         Ok(Self { caller, id, flags, mode })
     }
 
@@ -80,26 +80,33 @@ fn kind_of(found: &Stat) -> FileType {
 }
 
 impl Gate<'_> {
-    pub(super) fn open(&self, caller: &Caller, id: u64, written: &Written, flags: OFlags, mode: u32) -> Result<Reply> {
+    pub(super) fn open(
+        &self,
+        caller: &Caller,
+        id: u64,
+        written: &WrittenPath,
+        flags: OFlags,
+        mode: u32,
+    ) -> Result<Reply> {
         let request = Request::new(caller, id, written, flags, mode)?;
         // The C library's `tmpfile` does not heed `TMPDIR`.
-        if self.is_in_place() && flags.contains(UNNAMED) && written.text == Path::new(pinfold_policy::SCRATCH) {
+        if self.is_in_place() && flags.contains(TMPFILE) && written.text == Path::new(pinfold_policy::SCRATCH) {
             return self.open_name(request, &target_at(self.layout.scratch.clone()), None);
         }
-        if let Some(reply) = self.open_guess(request, written) {
+        if let Some(reply) = self.open_fast(request, written) {
             return reply;
         }
         match written.follow(caller, request.follows())? {
-            Destination::Open(file) => self.reopen(request, Held::of(file)?),
-            Destination::Name(target, flaw) => self.open_name(request, &target, flaw),
+            Destination::Open(file) => self.reopen(request, OpenFile::of(file)?),
+            Destination::Name(target, walk_error) => self.open_name(request, &target, walk_error),
         }
     }
 
     /// The quick way, for a plain file or folder that is allowed and has no link on its path. `None` in any other case.
-    pub(super) fn open_guess(&self, request: Request<'_>, written: &Written) -> Option<Result<Reply>> {
-        let target = target_at(written.guess()?);
+    pub(super) fn open_fast(&self, request: Request<'_>, written: &WrittenPath) -> Option<Result<Reply>> {
+        let target = target_at(written.lexical()?);
         let is_own = |content| matches!(content, Content::Host { .. } | Content::Private);
-        if request.flags.contains(UNNAMED) || !is_own(self.content_at(target.real())) {
+        if request.flags.contains(TMPFILE) || !is_own(self.content_at(target.real())) {
             return None;
         }
         let found = match if request.is_exclusive() { Err(Errno::NOENT) } else { lstat(target.real()) } {
@@ -114,19 +121,25 @@ impl Gate<'_> {
         {
             return None;
         }
-        Some(self.open_allowed(request, &target, found.as_ref())).filter(|reply| !matches!(reply, Err(Errno::LOOP)))
+        match self.open_allowed(request, &target, found.as_ref()) {
+            Err(Errno::LOOP) => None,
+            reply => Some(reply),
+        }
     }
 
-    fn open_name(&self, request: Request<'_>, target: &Target, flaw: Option<Errno>) -> Result<Reply> {
+    fn open_name(&self, request: Request<'_>, target: &Target, walk_error: Option<Errno>) -> Result<Reply> {
         let real = target.real();
-        let stand_in = self.layout.files.iter().find(|(file, _)| self.is_in_place() && file == real);
-        if let Some((_, text)) = stand_in.filter(|_| !request.writes() && flaw.is_none()) {
+        if self.is_in_place()
+            && !request.writes()
+            && walk_error.is_none()
+            && let Some((_, text)) = self.layout.files.iter().find(|(file, _)| file == real)
+        {
             let file = super::git_view::in_memory(text.as_bytes(), None).map_err(|error| errno_of(&error))?;
             return Ok(request.reply(file.into(), 0));
         }
-        let found = flaw.map_or_else(|| lstat(real), Err);
+        let found = walk_error.map_or_else(|| lstat(real), Err);
         match found {
-            _ if request.flags.contains(UNNAMED) => {
+            _ if request.flags.contains(TMPFILE) => {
                 if !self.allows(Access::Write, &target_at(real.join("#"))) {
                     return Err(self.refuse(Access::Write, target));
                 }
@@ -147,22 +160,24 @@ impl Gate<'_> {
                 return Err(self.missing(Attempt::Read, real, errno));
             }
         }
-        flaw.map_or_else(|| self.open_allowed(request, target, found.as_ref().ok()), Err)
+        walk_error.map_or_else(|| self.open_allowed(request, target, found.as_ref().ok()), Err)
     }
 
     fn open_allowed(&self, request: Request<'_>, target: &Target, found: Option<&Stat>) -> Result<Reply> {
         let Request { flags, mode, caller, .. } = request;
         if found.is_some_and(|found| kind_of(found) == FileType::Fifo) {
-            return self.open_held(request, super::names::locate(target.real())?, FileType::Fifo, 0);
+            return self.open_held(request, super::paths::locate(target.real())?, FileType::Fifo, 0);
         }
-        if flags.contains(UNNAMED) || (found.is_none() && flags.contains(OFlags::CREATE)) {
+        if flags.contains(TMPFILE) || (found.is_none() && flags.contains(OFlags::CREATE)) {
             self.adopt_umask(caller)?;
         }
         let opened = open_real(target.real(), flags, mode);
         let is_plain_read = !request.writes() && !flags.contains(OFlags::CREATE);
         let file = if is_plain_read { self.as_git_sees(caller, target.real(), opened) } else { opened }?;
-        let found = found.filter(|_| !flags.contains(UNNAMED));
-        Ok(request.reply(file, found.map_or(mode.bits(), |found| found.st_mode)))
+        match found {
+            Some(found) if !flags.contains(TMPFILE) => Ok(request.reply(file, found.st_mode)),
+            _ => Ok(request.reply(file, mode.bits())),
+        }
     }
 
     /// Opens a file anew. One that waits for its other end does so on a worker.
@@ -183,17 +198,12 @@ impl Gate<'_> {
     }
 
     /// `/dev/stdout`, `/dev/fd/63` and the like.
-    fn reopen(&self, request: Request<'_>, held: Held) -> Result<Reply> {
+    fn reopen(&self, request: Request<'_>, held: OpenFile) -> Result<Reply> {
         let is_anonymous = held.is_anonymous();
         let wanted = match (request.reads(), request.writes()) {
             (true, true) => OFlags::RDWR,
-            (_, writes) => {
-                if writes {
-                    OFlags::WRONLY
-                } else {
-                    OFlags::RDONLY
-                }
-            }
+            (false, true) => OFlags::WRONLY,
+            (_, false) => OFlags::RDONLY,
         };
         if !is_anonymous && !held.is_open_for(wanted) {
             return self.open_name(request, held.target.as_ref().ok_or(Errno::ACCESS)?, None);
@@ -216,17 +226,18 @@ impl Gate<'_> {
         {
             return Ok(Reply::Proceed);
         }
-        let own = (real == Path::new("/dev/tty")).then(|| self.terminal_of(request.caller)).transpose()?.flatten();
+        let own = if real == Path::new("/dev/tty") { self.terminal_of(request.caller)? } else { None };
         Ok(request.reply(open_real(own.as_deref().unwrap_or(real), request.flags, request.mode)?, 0))
     }
 
     /// The kernel opens a program by itself, so the gate can refuse but not perform this.
     pub(super) fn run(&self, caller: &Caller, program: Object) -> Result<Reply> {
         let program = self.hold(caller, program, Access::Read);
-        // Not before: until the first program runs, its process shares this setting with init, and could not be read.
+        // Init becomes non-dumpable only now. The first child shares that setting until its `exec`, and could not have
+        // been read.
         rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)?;
         match program {
-            Ok(Held { target: Some(target), .. }) => self.permit(Access::Read, &target).map(|()| Reply::Proceed),
+            Ok(OpenFile { target: Some(target), .. }) => self.permit(Access::Read, &target).map(|()| Reply::Proceed),
             Ok(held) if held.is_anonymous() || held.is_open_for(OFlags::RDONLY) => Ok(Reply::Proceed),
             Ok(_) => Err(Errno::ACCESS),
             // `/proc/self/exe` still runs a program that has been deleted.

@@ -15,17 +15,17 @@ use super::caller::Caller;
 use super::waiting::pending_signal;
 use super::{Gate, Reply};
 use crate::linux::channel::{Channel, Event};
-use crate::linux::network::dial::{Failure, label};
-use crate::linux::network::relay::{Sending, in_background, relay, set_abortive};
 use crate::linux::sys::errno_of;
+use crate::net::dial::{Failure, label};
+use crate::net::relay::{Sending, in_background, relay, set_abortive};
 use crate::outcome::Attempt;
 
 /// How long a call that must not block waits for the far end. After that, a failure shows as a closed connection.
-const BRIEFLY: Duration = Duration::from_millis(20);
+const NONBLOCKING_TIMEOUT: Duration = Duration::from_millis(20);
 
-fn is_ready(file: impl AsFd, wanted: PollFlags, patience: Option<Duration>) -> Result<PollFlags> {
+fn is_ready(file: impl AsFd, wanted: PollFlags, timeout: Option<Duration>) -> Result<PollFlags> {
     let mut watched = [PollFd::new(&file, wanted)];
-    poll(&mut watched, patience.and_then(|time| Timespec::try_from(time).ok()).as_ref())?;
+    poll(&mut watched, timeout.and_then(|time| Timespec::try_from(time).ok()).as_ref())?;
     Ok(watched[0].revents())
 }
 
@@ -42,7 +42,10 @@ impl Gate<'_> {
     /// Without namespaces, a name in the host's table never comes to the sandbox's resolver. So an allowed name that has
     /// this address there is taken to be meant; for `localhost`'s address, only one that the policy spells out.
     fn name_in_table(&self, to: SocketAddr) -> Option<String> {
-        let table = self.is_in_place().then(|| std::fs::read_to_string("/etc/hosts").ok())??;
+        if !self.is_in_place() {
+            return None;
+        }
+        let table = std::fs::read_to_string("/etc/hosts").ok()?;
         let rows = table.lines().map(|row| row.split('#').next().unwrap_or_default().split_whitespace());
         let rows = rows.filter_map(|mut row| (row.next()?.parse() == Ok(to.ip())).then_some(row));
         let names: Vec<String> = rows.flatten().filter_map(normal_host).collect();
@@ -50,7 +53,8 @@ impl Gate<'_> {
         let is_meant = |name: &String| {
             network.judge(name, to.port()).is_granted() && (!is_localhost || network.names_exactly(name, to.port()))
         };
-        names.into_iter().find(is_meant).filter(|_| !(to.ip().is_loopback() && self.is_own_port(to.port())))
+        let name = names.into_iter().find(is_meant)?;
+        if to.ip().is_loopback() && self.is_own_port(to.port()) { None } else { Some(name) }
     }
 
     pub(super) fn refuse_connection(&self, to: SocketAddr, is_stream: bool) -> Errno {
@@ -58,7 +62,7 @@ impl Gate<'_> {
         // The C library connects a datagram socket to each address of a name, only to sort them.
         if is_stream || !(is_named || to.ip().is_loopback() || to.port() == 0) {
             let cause = (!is_stream).then(|| "Only TCP leaves the sandbox.".into());
-            self.witness.record(
+            self.reporter.record(
                 Attempt::Connect,
                 label(&self.host_at(to).unwrap_or_default(), to.port()).as_ref(),
                 cause,
@@ -87,10 +91,10 @@ impl Gate<'_> {
         // If nobody listens inside and somebody does on the host, the launcher will count this as a block.
         let target = label(&host, to.port());
         if self.is_in_place() && !self.is_own_port(to.port()) {
-            self.witness.channel.send(&Event::Unanswered { target, port: to.port() });
+            self.reporter.channel.send(&Event::Unanswered { target, port: to.port() });
             return Err(Errno::CONNREFUSED);
         }
-        let (channel, is_watched) = (self.witness.channel.clone(), is_stream && !is_own && host == "localhost");
+        let (channel, is_watched) = (self.reporter.channel.clone(), is_stream && !is_own && host == "localhost");
         self.connect_inside(caller, id, socket, address, move |socket, result| {
             let is_refused = result == Err(Errno::CONNREFUSED)
                 || is_ready(socket, PollFlags::OUT, Some(Duration::ZERO))
@@ -106,12 +110,12 @@ impl Gate<'_> {
         if rustix::net::getpeername(&socket).is_ok_and(|peer| peer.is_some()) {
             return Err(Errno::ISCONN);
         }
-        self.end_loan(&socket);
-        let patience = fcntl_getfl(&socket)?.contains(OFlags::NONBLOCK).then_some(BRIEFLY);
-        let (line, far_end) = Channel::pair().map_err(|_| Errno::MFILE)?;
-        self.witness.channel.send_with(&Event::Dial { host: host.clone(), port }, Some(far_end.as_fd()));
-        let (line, channel) = (Arc::new(line), self.witness.channel.clone());
-        let answer = Arc::new(move |line: &Channel| match line.receive_with::<Option<Failure>>() {
+        self.unshare_socket(&socket);
+        let timeout = fcntl_getfl(&socket)?.contains(OFlags::NONBLOCK).then_some(NONBLOCKING_TIMEOUT);
+        let (dial, far_end) = Channel::pair().map_err(|_| Errno::MFILE)?;
+        self.reporter.channel.send_with(&Event::Dial { host: host.clone(), port }, Some(far_end.as_fd()));
+        let (dial, channel) = (Arc::new(dial), self.reporter.channel.clone());
+        let answer = Arc::new(move |dial: &Channel| match dial.receive_with::<Option<Failure>>() {
             Some((None, Some(outside))) => Ok(TcpStream::from(outside)),
             Some((Some(Failure::Error(code)), _)) => Err(Errno::from_raw_os_error(code)),
             Some((Some(Failure::Forbidden(cause)), _)) => {
@@ -126,16 +130,16 @@ impl Gate<'_> {
         });
         let thread = caller.thread;
         self.on_worker(caller, id, move || {
-            // An interrupted `connect` goes on in the background, so a signal ends the wait as impatience does.
-            let is_answered = match is_ready(&*line, PollFlags::IN, patience) {
+            // An interrupted `connect` goes on in the background, so a signal is treated like the time-out.
+            let is_answered = match is_ready(&*dial, PollFlags::IN, timeout) {
                 Err(Errno::INTR) if pending_signal(&Caller::new(thread)).is_err() => false,
                 ready => !ready?.is_empty(),
             };
-            let outside = is_answered.then(|| answer(&line)).transpose()?;
+            let outside = if is_answered { Some(answer(&dial)?) } else { None };
             let (inside, connected) = join(&socket)?;
-            let (line, answer, sending) = (line.clone(), answer.clone(), Sending::start());
+            let (dial, answer, sending) = (dial.clone(), answer.clone(), Sending::start());
             let started = in_background(move || {
-                match outside.map_or_else(|| while_wanted(&line, &inside).and_then(|()| answer(&line)), Ok) {
+                match outside.map_or_else(|| wait_for_dial(&dial, &inside).and_then(|()| answer(&dial)), Ok) {
                     Ok(outside) => relay(inside, outside, sending),
                     Err(_) => set_abortive(&inside, true),
                 }
@@ -146,8 +150,8 @@ impl Gate<'_> {
 }
 
 /// Waits for the launcher's answer, unless the caller gives up without having sent anything.
-fn while_wanted(line: &Channel, inside: &TcpStream) -> Result<()> {
-    let mut watched = [PollFd::new(line, PollFlags::IN), PollFd::new(inside, PollFlags::IN)];
+fn wait_for_dial(dial: &Channel, inside: &TcpStream) -> Result<()> {
+    let mut watched = [PollFd::new(dial, PollFlags::IN), PollFd::new(inside, PollFlags::IN)];
     rustix::io::retry_on_intr(|| poll(&mut watched, None))?;
     let has_left = watched[0].revents().is_empty() && !inside.peek(&mut [0]).is_ok_and(|size| size > 0);
     if has_left { Err(Errno::CONNABORTED) } else { Ok(()) }
@@ -161,9 +165,11 @@ fn join(socket: &OwnedFd) -> Result<(TcpStream, Result<()>)> {
     if sockopt::socket_domain(socket)? == AddressFamily::INET6 {
         address.set_ip(Ipv4Addr::LOCALHOST.to_ipv6_mapped().into());
     }
-    let connected =
-        rustix::net::connect(socket, &address).or_else(|errno| if errno == Errno::INTR { Ok(()) } else { Err(errno) });
-    connected.or_else(|errno| if errno == Errno::INPROGRESS { Ok(()) } else { Err(errno) })?;
+    let connected = match rustix::net::connect(socket, &address) {
+        Ok(()) | Err(Errno::INTR) => Ok(()),
+        Err(Errno::INPROGRESS) => Err(Errno::INPROGRESS),
+        Err(errno) => return Err(errno),
+    };
     let own = SocketAddr::try_from(rustix::net::getsockname(socket)?)?;
     loop {
         let (inside, peer) = listener.accept().map_err(failure)?;

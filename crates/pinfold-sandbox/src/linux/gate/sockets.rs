@@ -13,10 +13,10 @@ use rustix::net::sockopt::socket_type;
 use rustix::net::{SocketAddrUnix, SocketType};
 
 use super::caller::{Caller, own_name};
-use super::names::{Destination, Held, Written, locate};
+use super::paths::{Destination, OpenFile, WrittenPath, locate};
 use super::{Gate, Reply};
 use crate::layout::Content;
-use crate::linux::session::Own;
+use crate::linux::marks::Claim;
 use crate::linux::sys;
 use crate::outcome::Attempt;
 
@@ -44,7 +44,7 @@ impl Gate<'_> {
     pub(super) fn bind(&self, caller: &Caller, socket: i32, address: Vec<u8>) -> Result<Reply> {
         let Some(path) = path_in(&address) else { return self.bind_without_a_file(caller, socket, address) };
         let socket = self.socket_of(caller, socket)?;
-        let written = Written::new(caller, libc::AT_FDCWD, path)?;
+        let written = WrittenPath::new(caller, libc::AT_FDCWD, path)?;
         let slot = self
             .free_slot(caller, &written)
             .map_err(|errno| if errno == Errno::EXIST { Errno::ADDRINUSE } else { errno })?;
@@ -55,11 +55,11 @@ impl Gate<'_> {
         let as_written = slot.target.spellings().iter().all(|name| !name.starts_with("/proc"));
         slot.folder()?;
         let name = if as_written { written.text.as_os_str() } else { &slot.name };
-        match as_written {
-            true if written.text.is_absolute() => Ok(()),
-            true => rustix::process::chdir(&written.base),
-            false => rustix::process::fchdir(slot.folder()?),
-        }?;
+        if !as_written {
+            rustix::process::fchdir(slot.folder()?)?;
+        } else if written.text.is_relative() {
+            rustix::process::chdir(&written.base)?;
+        }
         rustix::net::bind(&socket, &SocketAddrUnix::new(name)?)?;
         if self.content_at(slot.real()) != Content::Private {
             self.adopt_node(slot.real());
@@ -72,16 +72,19 @@ impl Gate<'_> {
             // If a path is swapped in, Landlock refuses to make the socket file.
             return Ok(Reply::Proceed);
         }
-        if self.stand_in(caller, socket).is_some() {
-            return internet_address(&address).filter(|own| own.port() == 0).map(|_| Reply::Done).ok_or(Errno::ACCESS);
+        if self.fake_udp_inode(caller, socket).is_some() {
+            return match internet_address(&address) {
+                Some(own) if own.port() == 0 => Ok(Reply::Done),
+                _ => Err(Errno::ACCESS),
+            };
         }
-        self.recall_loans();
+        self.prune_shared_sockets();
         sys::bind(self.socket_of(caller, socket)?.as_fd(), &self.in_own_name_space(address)).map(|()| Reply::Done)
     }
 
     pub(super) fn connect(&self, caller: &Caller, id: u64, socket: i32, address: Vec<u8>) -> Result<Reply> {
-        if let Some(inode) = self.stand_in(caller, socket) {
-            return self.aim_stand_in(inode, address).map(|()| Reply::Done);
+        if let Some(inode) = self.fake_udp_inode(caller, socket) {
+            return self.set_fake_udp_peer(inode, address).map(|()| Reply::Done);
         }
         let (socket, mut address) = (self.socket_of(caller, socket)?, self.in_own_name_space(address));
         // An address that is cut short, or of another family, would be judged as neither kind.
@@ -101,7 +104,7 @@ impl Gate<'_> {
         self.connect_inside(caller, id, socket, address, move |_, _| _ = peer.is_some())
     }
 
-    /// Connects within the sandbox's own network, and shows `afterwards` how that went.
+    /// Connects within the sandbox's own network, and passes the result to `afterwards`.
     pub(super) fn connect_inside(
         &self,
         caller: &Caller,
@@ -110,7 +113,7 @@ impl Gate<'_> {
         address: Vec<u8>,
         afterwards: impl Fn(&OwnedFd, Result<()>) + Send + 'static,
     ) -> Result<Reply> {
-        self.end_loan(&socket);
+        self.unshare_socket(&socket);
         let may_wait = !fcntl_getfl(&socket)?.contains(OFlags::NONBLOCK) && socket_type(&socket)? != SocketType::DGRAM;
         let mut is_repeated = false;
         let mut attempt = move || {
@@ -123,12 +126,12 @@ impl Gate<'_> {
     }
 
     /// The socket file at `path`, provided that a confined process bound it, or the policy names it.
-    fn own_socket(&self, caller: &Caller, path: OsString) -> Result<Held> {
-        let held = match Written::new(caller, libc::AT_FDCWD, path)?.follow(caller, true)? {
-            Destination::Open(file) => Held::of(file)?,
-            Destination::Name(target, flaw) => {
-                let file = flaw.map_or_else(|| locate(target.real()), Err);
-                Held::of(file.map_err(|errno| self.missing(Attempt::Connect, target.real(), errno))?)?
+    fn own_socket(&self, caller: &Caller, path: OsString) -> Result<OpenFile> {
+        let held = match WrittenPath::new(caller, libc::AT_FDCWD, path)?.follow(caller, true)? {
+            Destination::Open(file) => OpenFile::of(file)?,
+            Destination::Name(target, walk_error) => {
+                let file = walk_error.map_or_else(|| locate(target.real()), Err);
+                OpenFile::of(file.map_err(|errno| self.missing(Attempt::Connect, target.real(), errno))?)?
             }
         };
         let target = held.target.as_ref().ok_or(Errno::ACCESS)?;
@@ -137,9 +140,9 @@ impl Gate<'_> {
         }
         let is_bound_here = || {
             self.has_adopted(&held.status)
-                || self.marks.is_some_and(|marks| marks.is_vouched_for(Own::Node(&held.status)))
+                || self.marks.is_some_and(|marks| marks.is_claimed(Claim::Node(&held.status)))
         };
-        // Whoever reaches a session's keeper can grant anything.
+        // Whoever reaches a session's daemon can grant anything.
         let is_named = || {
             self.policy.network.allows_socket(target.real())
                 && self.ruling(Access::Write, target).matched != MatchKind::Own
@@ -152,9 +155,9 @@ impl Gate<'_> {
             return Ok(held);
         }
         if !LOOK_UP_SERVICES.iter().any(|service| target.real().starts_with(service)) {
-            self.witness.record(Attempt::Connect, target.real().as_os_str(), None);
+            self.reporter.record(Attempt::Connect, target.real().as_os_str(), None);
         }
-        // As for a socket that an earlier run left behind, which programs know how to clear away.
+        // The error of a stale socket file, which programs know how to handle.
         Err(Errno::CONNREFUSED)
     }
 }

@@ -1,4 +1,4 @@
-//! Terminals. Without namespaces, those that the command makes lie among the person's own, whose keys it must not read.
+//! Terminals. Without namespaces, those that the command makes lie among the user's own, whose keys it must not read.
 
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
@@ -9,8 +9,8 @@ use rustix::io::{Errno, Result};
 
 use super::Gate;
 use super::caller::{Caller, field, own_name};
-use super::names::{locate, open_real};
-use crate::linux::processes::status_field;
+use super::paths::{locate, open_real};
+use crate::linux::sys::procfs::status_field;
 
 pub(super) const TERMINALS: &str = "/dev/pts";
 const PSEUDO_TERMINAL: u32 = 136;

@@ -9,7 +9,7 @@ use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, linkat, mkdirat, mknodat,
 use rustix::io::{Errno, Result};
 
 use super::caller::{Caller, own_name};
-use super::names::{Object, Slot, Written};
+use super::paths::{Entry, Object, WrittenPath};
 use super::{Gate, Reply};
 use crate::layout::{Content, Zone};
 
@@ -19,14 +19,15 @@ pub(super) fn new_mode(mode: u32) -> Mode {
 }
 
 impl Gate<'_> {
-    /// Whether a name may come into being.
+    /// Refuses unless this name may be created.
     pub(super) fn permit_creation(&self, target: &Target) -> Result<()> {
         self.permit(Access::Write, target)?;
         self.check_new_git_folder(target.real())
     }
 
-    /// The slot for a new name. One that is taken is no block: `mkdir -p` tries every folder on its way.
-    pub(super) fn free_slot(&self, caller: &Caller, written: &Written) -> Result<Slot> {
+    /// The entry for a new name. One that exists is `EEXIST` and no block, since `mkdir -p` tries every folder on its
+    /// way.
+    pub(super) fn free_slot(&self, caller: &Caller, written: &WrittenPath) -> Result<Entry> {
         let slot = written.slot(caller)?;
         if written.ends_in_dots() || (!self.allows(Access::Write, &slot.target) && slot.status().is_ok()) {
             return Err(slot.folder().err().unwrap_or(Errno::EXIST));
@@ -48,7 +49,7 @@ impl Gate<'_> {
         Ok(())
     }
 
-    pub(super) fn make_folder(&self, caller: &Caller, written: &Written, mode: u32) -> Result<Reply> {
+    pub(super) fn make_folder(&self, caller: &Caller, written: &WrittenPath, mode: u32) -> Result<Reply> {
         let slot = self.free_slot(caller, written)?;
         let leads_to_a_grant = || {
             let is_beneath =
@@ -56,16 +57,16 @@ impl Gate<'_> {
             self.is_in_place()
                 && self.content_at(slot.real()) == Content::Skeleton
                 && self.layout.zones.iter().any(is_beneath)
-                && self.nests.allow(Access::Write, slot.real())
+                && self.nested.allow(Access::Write, slot.real())
         };
-        if !self.is_empty_git_frame(&slot.target) && !leads_to_a_grant() {
+        if !self.is_new_git_folder(&slot.target) && !leads_to_a_grant() {
             self.permit_creation(&slot.target)?;
         }
         self.adopt_umask(caller)?;
         mkdirat(slot.folder()?, &slot.name, Mode::from_raw_mode(mode)).map(|()| Reply::Done)
     }
 
-    pub(super) fn make_node(&self, caller: &Caller, written: &Written, mode: u32) -> Result<Reply> {
+    pub(super) fn make_node(&self, caller: &Caller, written: &WrittenPath, mode: u32) -> Result<Reply> {
         let kind = match FileType::from_raw_mode(mode) {
             _ if mode & libc::S_IFMT == 0 => FileType::RegularFile,
             kind @ (FileType::RegularFile | FileType::Fifo | FileType::Socket) => kind,
@@ -77,7 +78,7 @@ impl Gate<'_> {
         mknodat(slot.folder()?, &slot.name, kind, new_mode(mode), 0).map(|()| Reply::Done)
     }
 
-    pub(super) fn make_link(&self, caller: &Caller, content: &OsStr, written: &Written) -> Result<Reply> {
+    pub(super) fn make_link(&self, caller: &Caller, content: &OsStr, written: &WrittenPath) -> Result<Reply> {
         let slot = self.free_slot(caller, written)?;
         self.permit_creation(&slot.target)?;
         self.permit_link_at(slot.real())?;
@@ -85,7 +86,7 @@ impl Gate<'_> {
     }
 
     /// A second name gives whatever access that name has, so the first must already give all of it.
-    pub(super) fn hard_link(&self, caller: &Caller, from: Object, to: &Written) -> Result<Reply> {
+    pub(super) fn hard_link(&self, caller: &Caller, from: Object, to: &WrittenPath) -> Result<Reply> {
         let held = self.hold(caller, from, Access::Read)?;
         let slot = self.free_slot(caller, to)?;
         match &held.target {
@@ -108,14 +109,15 @@ impl Gate<'_> {
         linkat(CWD, own_name(&held.file), slot.folder()?, &slot.name, AtFlags::SYMLINK_FOLLOW).map(|()| Reply::Done)
     }
 
-    /// Removing a nested skill plants nothing, and a folder that has one could not be deleted otherwise.
+    /// An agent client's file in a subfolder may be removed. That cannot make the host run code, and the folder could
+    /// not be deleted otherwise.
     fn is_nested_client_file(&self, real: &Path) -> bool {
         self.policy.files.is_nested_protection(real)
             && self.content_at(real) == (Content::Host { writable: true })
-            && self.nests.allow(Access::Write, real)
+            && self.nested.allow(Access::Write, real)
     }
 
-    pub(super) fn remove(&self, caller: &Caller, written: &Written, is_folder: bool) -> Result<Reply> {
+    pub(super) fn remove(&self, caller: &Caller, written: &WrittenPath, is_folder: bool) -> Result<Reply> {
         let slot = written.slot(caller)?;
         if written.ends_in_dots() {
             return Err(match is_folder {

@@ -5,13 +5,13 @@ use std::time::Duration;
 use rustix::io::{Errno, Result};
 
 use super::caller::Caller;
-use super::desk::send;
+use super::workers::send;
 use super::{Gate, Reply};
-use crate::linux::network::relay::in_background;
 use crate::linux::sys::Interruptions;
+use crate::net::relay::in_background;
 
 /// How long a signal to a waiting caller can go unnoticed.
-const PATIENCE: Duration = Duration::from_millis(25);
+const SIGNAL_CHECK_INTERVAL: Duration = Duration::from_millis(25);
 /// The kernel's own code for "run the signal's handler, then restart the call or fail it with `EINTR`".
 const RESTART: Errno = Errno::from_raw_os_error(512);
 
@@ -25,7 +25,7 @@ impl Gate<'_> {
     ) -> Result<Reply> {
         let (listener, thread) = (self.listener.clone(), caller.thread);
         let work = move || {
-            let reply = Interruptions::every(PATIENCE).and_then(|_interruptions| {
+            let reply = Interruptions::every(SIGNAL_CHECK_INTERVAL).and_then(|_interruptions| {
                 loop {
                     match attempt() {
                         Err(Errno::INTR) if listener.is_waiting(id) => pending_signal(&Caller::new(thread))?,
@@ -46,7 +46,7 @@ pub(super) fn pending_signal(caller: &Caller) -> Result<()> {
     let [own, shared, blocked, threads] = caller.status_fields(fields)?;
     match (own & !blocked, shared & !blocked) {
         (0, 0) => Ok(()),
-        // Another thread may be the one that the kernel chose, and a restart with no signal would leak its code.
+        // The signal may go to another thread. This one would then see the raw restart code as its error.
         (0, _) if threads > 1 => Err(Errno::INTR),
         _ => Err(RESTART),
     }

@@ -1,4 +1,4 @@
-//! What a keeper is asked, and what it answers. `Visit`, `Describe`, `End` and the description keep their form in every
+//! What a daemon is asked, and what it answers. `Visit`, `Describe`, `End` and the description keep their form in every
 //! version, so that any Pinfold can list and end any session.
 
 use std::collections::BTreeSet;
@@ -16,12 +16,12 @@ pub(super) enum Request {
     Visit,
     /// Hold this grant, or forget it.
     Set(String, bool),
-    /// Serve this port, whose listener comes along.
+    /// Serve this port. Its listener is attached.
     Publish(u16),
-    /// Send the marks along, and then either the lifeline, or the names, the namespaces and new mounts of the scratch
-    /// folders.
+    /// Reply with the folder of marks attached, and then either the end pipe, or the resolver's table, the namespaces
+    /// and new mounts of the scratch folders.
     Enter,
-    /// A handle on a command's supervisor comes along.
+    /// Watch the process that supervises a command. Its pidfd is attached.
     Watch,
     End,
 }
@@ -33,7 +33,7 @@ pub struct Description {
     pub(super) version: u32,
     /// The id that it was opened with.
     pub id: String,
-    /// The keeper's process id.
+    /// The daemon's process id.
     pub pid: u32,
     /// When it started, in seconds since 1970.
     pub started: u64,

@@ -1,6 +1,8 @@
-//! Safe wrappers for the system calls that `rustix` does not offer. Every `unsafe` block of Pinfold is here.
+//! The system calls that `rustix` does not offer. A function that has a precondition either checks it or is `unsafe`.
 
+mod descriptors;
 mod process;
+pub(super) mod procfs;
 mod seccomp;
 mod signal;
 
@@ -9,6 +11,7 @@ use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
 use rustix::io::{Errno, Result};
 
+pub(super) use self::descriptors::*;
 pub(super) use self::process::*;
 pub(super) use self::seccomp::*;
 pub(crate) use self::signal::*;
@@ -101,4 +104,10 @@ pub(super) fn bind(socket: BorrowedFd<'_>, address: &[u8]) -> Result<()> {
 pub(super) fn connect(socket: BorrowedFd<'_>, address: &[u8]) -> Result<()> {
     // SAFETY: the kernel copies `address.len()` bytes from the slice, and needs no alignment.
     check(unsafe { libc::connect(socket.as_raw_fd(), address.as_ptr().cast(), address.len() as u32) }).map(drop)
+}
+
+/// Ends the process without running the exit handlers that it copied from its parent.
+pub(super) fn exit_now(status: i32) -> ! {
+    // SAFETY: this takes no pointer and does not return.
+    unsafe { libc::_exit(status) }
 }

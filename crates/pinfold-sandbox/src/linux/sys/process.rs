@@ -1,30 +1,38 @@
 //! Starting init, and looking at other processes.
 
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
+use std::thread::JoinHandle;
+use std::time::Duration;
 
 use rustix::io::{Errno, Result};
 use rustix::process::{Pid, WaitOptions, waitpid};
 
 use rustix::thread::move_into_link_name_space;
 
-use super::check;
+use super::procfs::status_field;
+use super::{check, exit_now};
+use crate::outcome::SandboxError;
+use crate::unix::locked;
 
+/// Whether a process with several threads is refused a fork.
+const REFUSES_THREADS: bool = false;
+/// How many milliseconds a thread that has been joined gets to disappear.
+const RETRIES: u32 = if REFUSES_THREADS { 500 } else { 1 };
 const NAMESPACES: libc::c_int = libc::CLONE_NEWUSER | libc::CLONE_NEWNS | libc::CLONE_NEWPID | libc::CLONE_NEWIPC;
 
-/// Runs `init` in a copy of this process that is the calling thread's child: as process 1 of new namespaces, or in the
-/// `shared` ones, the user's first, with only its mounts new.
+/// Runs `init` in a forked child: as process 1 of new namespaces, or in the `shared` ones with only a new mount
+/// namespace.
 pub(crate) fn start_in_namespaces(shared: Option<&[OwnedFd]>, init: impl FnOnce()) -> Result<Pid> {
-    // SAFETY: this changes nothing. It succeeds exactly when the process has one thread.
-    if shared.is_none() && unsafe { libc::unshare(libc::CLONE_THREAD) } == 0 {
-        // SAFETY: there is no other thread, so no lock is held.
+    if shared.is_none() && has_one_thread() {
+        // SAFETY: there is no other thread.
         return unsafe { clone_to(NAMESPACES, init) };
     }
-    // Another thread may hold a lock of the C library, which only its own `fork` sees to. And this process must stay in
-    // the host's namespaces.
+    // This process must stay in the host's namespaces, so a short-lived child joins the shared ones.
     let (answers, answer) = std::os::unix::net::UnixDatagram::pair().map_err(|error| super::errno_of(&error))?;
 
-    let middle = start_copy(|| {
+    let middle = fork(|| {
         let joined = shared.into_iter().flatten().try_for_each(|each| move_into_link_name_space(each.as_fd(), None));
         let new = if shared.is_some() { libc::CLONE_NEWNS } else { NAMESPACES };
         // SAFETY: this is the only thread of the forked child.
@@ -41,13 +49,58 @@ pub(crate) fn start_in_namespaces(shared: Option<&[OwnedFd]>, init: impl FnOnce(
     }
 }
 
-/// Runs `work` in a copy of this process, which then ends. It must take no lock that another thread may hold.
-pub(crate) fn start_copy(work: impl FnOnce()) -> Result<Pid> {
-    // SAFETY: the child has one thread, with the allocator's locks released, and never returns from this function.
-    check(unsafe { libc::fork() }).map(|pid| part_ways(pid, work))
+/// Runs `work` in a forked child, which then exits. Fails with `EDEADLK` if this process has other threads, whose
+/// locks would stay locked in the child.
+pub(crate) fn fork(work: impl FnOnce()) -> Result<Pid> {
+    if !may_fork() {
+        return Err(Errno::DEADLK);
+    }
+    // SAFETY: no other thread holds a lock, and the child never returns from this function.
+    check(unsafe { libc::fork() }).map(|pid| run_in_child(pid, work))
 }
 
-fn part_ways(forked: i32, work: impl FnOnce()) -> Pid {
+fn may_fork() -> bool {
+    has_one_thread() || !REFUSES_THREADS
+}
+
+/// The check that `fork` makes, with an explanation.
+pub(crate) fn require_one_thread() -> std::result::Result<(), SandboxError> {
+    if may_fork() {
+        return Ok(());
+    }
+    Err(SandboxError::new("a process with several threads cannot start a sandbox")
+        .with_fix("Start it from a helper process."))
+}
+
+static TASKS: Mutex<Vec<JoinHandle<()>>> = Mutex::new(Vec::new());
+
+/// Has the next fork wait for a thread that ends by itself. A dial can outlast the command that asked for it.
+pub(crate) fn join_before_fork(task: JoinHandle<()>) {
+    let mut tasks = locked(&TASKS);
+    tasks.retain(|task| !task.is_finished());
+    tasks.push(task);
+}
+
+fn has_one_thread() -> bool {
+    const THREADS: usize = 20;
+    for task in locked(&TASKS).drain(..) {
+        let _ = task.join();
+    }
+    // SAFETY: this changes nothing. It succeeds only if the process has one thread.
+    if unsafe { libc::unshare(libc::CLONE_THREAD) } == 0 {
+        return true;
+    }
+    // A container may forbid that call, and the kernel counts a thread for a moment after it has been joined.
+    for _ in 0..RETRIES {
+        if status_field("self", THREADS) == Some(1) {
+            return true;
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    false
+}
+
+fn run_in_child(forked: i32, work: impl FnOnce()) -> Pid {
     Pid::from_raw(forked).unwrap_or_else(|| exit_now(i32::from(catch_unwind(AssertUnwindSafe(work)).is_err())))
 }
 
@@ -58,29 +111,7 @@ unsafe fn clone_to(flags: libc::c_int, init: impl FnOnce()) -> Result<Pid> {
     let flags = (flags | libc::SIGCHLD) as libc::c_ulong;
     // SAFETY: with no stack and no shared memory this is a fork, and the child never returns from this function.
     let pid = check(unsafe { libc::syscall(libc::SYS_clone, flags, 0usize, 0usize, 0usize, 0usize) })?;
-    Ok(part_ways(pid as i32, init))
-}
-
-/// Ends the process without running the exit handlers that it copied from its parent.
-pub(crate) fn exit_now(status: i32) -> ! {
-    // SAFETY: this takes no pointer and does not return.
-    unsafe { libc::_exit(status) }
-}
-
-/// Shows `keep` each descriptor that a forked copy has inherited, and closes those that it refuses. Only for the start
-/// of such a copy: the owners of these descriptors are the parent's, which the copy never uses or drops.
-pub(crate) fn sift_inherited(numbers: &[RawFd], mut keep: impl FnMut(BorrowedFd<'_>) -> bool) {
-    for &number in numbers {
-        // SAFETY: asking for the flags of any number is harmless; it fails if the descriptor is not open.
-        if unsafe { libc::fcntl(number, libc::F_GETFD) } < 0 {
-            continue;
-        }
-        // SAFETY: it is open, and init has one thread, so it stays open during the borrow.
-        if !keep(unsafe { BorrowedFd::borrow_raw(number) }) {
-            // SAFETY: no owner will use the descriptor again, as said above.
-            unsafe { libc::close(number) };
-        }
-    }
+    Ok(run_in_child(pid as i32, init))
 }
 
 /// Copies from another process's memory, up to the first page that is not mapped. Returns how much was copied.
@@ -91,8 +122,12 @@ pub(crate) fn read_memory(thread: Pid, address: u64, buffer: &mut [u8]) -> Resul
     check(unsafe { libc::process_vm_readv(thread.as_raw_pid(), &here, 1, &there, 1, 0) }).map(|size| size as usize)
 }
 
-/// Copies into another process's memory.
+/// Copies into another process's memory. Refuses a thread of this process.
 pub(crate) fn write_memory(thread: Pid, address: u64, bytes: &[u8]) -> Result<()> {
+    // SAFETY: this takes no pointer, and signal 0 only asks whether the thread is there.
+    if unsafe { libc::syscall(libc::SYS_tgkill, libc::getpid(), thread.as_raw_pid(), 0) } == 0 {
+        return Err(Errno::PERM);
+    }
     let here = libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() };
     let there = libc::iovec { iov_base: address as *mut libc::c_void, iov_len: bytes.len() };
     // SAFETY: the kernel only reads `bytes`; the other address is never used in this process.

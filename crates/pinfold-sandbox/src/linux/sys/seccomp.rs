@@ -65,7 +65,7 @@ impl Listener {
     }
 
     /// Whether no process is left under the filter.
-    pub(crate) fn is_deserted(&self) -> bool {
+    pub(crate) fn has_no_callers(&self) -> bool {
         let mut watched = [PollFd::new(&self.0, PollFlags::empty())];
         poll(&mut watched, Some(&Timespec::default())).is_ok() && watched[0].revents().contains(PollFlags::HUP)
     }

@@ -76,8 +76,8 @@ impl AsFd for SignalQueue {
     }
 }
 
-/// Takes `signal` if it is pending, and tells whether it came from outside the sandbox. Without namespaces, no other
-/// can come.
+/// Takes `signal` if it is pending, and tells whether it came from outside the sandbox. Without namespaces, the command
+/// cannot signal this process, so it always did.
 pub(crate) fn take_signal_from_outside(signal: i32, has_namespaces: bool) -> bool {
     // SAFETY: all-zero is valid for both structures, which outlive the call. Every kind of `siginfo_t` has an
     // initialised integer where the sender's id goes.
@@ -129,21 +129,21 @@ pub(crate) fn keep_ended_children() {
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
 }
 
-/// Ends this process with `status` and `message` if it still runs after `patience`. A thread would cost a tenth of a
+/// Ends this process with `status` and `message` if it still runs after `timeout`. A thread would cost a tenth of a
 /// millisecond more.
-pub(crate) fn give_up_after(patience: Duration, message: &'static str, status: u8) {
-    static LAST_WORDS: std::sync::OnceLock<(&str, u8)> = std::sync::OnceLock::new();
+pub(crate) fn give_up_after(timeout: Duration, message: &'static str, status: u8) {
+    static EXIT: std::sync::OnceLock<(&str, u8)> = std::sync::OnceLock::new();
     extern "C" fn give_up(_: i32) {
-        let (message, status) = LAST_WORDS.get().copied().unwrap_or(("", 1));
+        let (message, status) = EXIT.get().copied().unwrap_or(("", 1));
         let _ = rustix::io::write(rustix::stdio::stderr(), message.as_bytes());
         super::exit_now(status.into())
     }
-    LAST_WORDS.get_or_init(|| (message, status));
+    EXIT.get_or_init(|| (message, status));
     Signals::of([libc::SIGALRM]).unblock();
     // SAFETY: the handler takes no lock and allocates nothing.
     unsafe {
         libc::signal(libc::SIGALRM, give_up as *const () as usize);
-        libc::alarm(patience.as_secs().max(1) as u32);
+        libc::alarm(timeout.as_secs().max(1) as u32);
     }
 }
 
@@ -182,4 +182,20 @@ impl Drop for Interruptions {
         // SAFETY: the timer is this value's own, and is deleted once.
         unsafe { libc::timer_delete(self.0) };
     }
+}
+
+/// Signals about the launcher itself, or that cannot be caught.
+const NOT_FORWARDED: [i32; 8] = [
+    libc::SIGKILL,
+    libc::SIGSTOP,
+    libc::SIGCHLD,
+    libc::SIGPIPE,
+    libc::SIGSEGV,
+    libc::SIGBUS,
+    libc::SIGILL,
+    libc::SIGFPE,
+];
+
+pub(crate) fn forwarded_signals() -> Signals {
+    Signals::of((1..=libc::SIGRTMAX()).filter(|signal| !NOT_FORWARDED.contains(signal)))
 }

@@ -9,15 +9,18 @@ use proptest::test_runner::RngSeed;
 
 use super::Home;
 use super::reader::Profile;
-use crate::macos::profile::{Fittings, profile};
+use crate::macos::profile::{RunResources, profile};
 
-const FITTINGS: fn() -> Fittings<'static> =
-    || Fittings { scratch: "/private/tmp/scratch".as_ref(), desk: "/private/tmp/desk".as_ref(), proxy_port: 50000 };
+const RESOURCES: fn() -> RunResources<'static> = || RunResources {
+    scratch: "/private/tmp/scratch".as_ref(),
+    control: "/private/tmp/control".as_ref(),
+    proxy_port: 50000,
+};
 const CACHE: &str = "Library/Caches/go-build";
 
 impl Profile {
     fn of(policy: &Policy) -> Self {
-        Self::read(&profile(policy, &FITTINGS()).unwrap())
+        Self::read(&profile(policy, &RESOURCES()).unwrap())
     }
 
     fn reads(&self, path: impl AsRef<Path>) -> bool {
@@ -57,7 +60,7 @@ fn with_no_policy_the_project_caches_and_scratch_are_open_and_the_home_is_not() 
     assert!(
         profile.reads("/usr/bin/git")
             && !profile.writes("/usr/local/bin/git")
-            && !profile.writes("/private/tmp/desk/gitconfig")
+            && !profile.writes("/private/tmp/control/gitconfig")
     );
     assert!(
         !profile.allows("mach-lookup", "com.apple.SecurityServer", "")
@@ -128,7 +131,7 @@ fn a_hostile_name_stays_data() {
 
 #[test]
 fn a_name_that_a_profile_cannot_hold_refuses_the_run() {
-    let error = profile(&Home::with_project("two\nlines").policy(""), &FITTINGS()).unwrap_err();
+    let error = profile(&Home::with_project("two\nlines").policy(""), &RESOURCES()).unwrap_err();
     assert!(error.cause.contains(r"two\nlines"), "{error}");
 }
 
@@ -181,7 +184,7 @@ fn only_the_proxy_and_what_the_policy_names_can_be_connected_to() {
         "localhost:5432",
         "localhost:3000",
         "/no/db.sock",
-        "/private/tmp/desk/signing-agent",
+        "/private/tmp/control/signing-agent",
         "/private/tmp/scratch/s",
     ] {
         assert!(profile.connects(open), "{open}");
@@ -251,12 +254,12 @@ proptest! {
         let policy = home.compose(ceiling.iter().map(|body| home.layer(body, Source::Managed)).chain([own]).collect());
         let profile = Profile::of(&policy);
         // The one difference: a limit at any depth holds also in the other places that can be written.
-        let roams = |kind: &str| rules.iter().any(|rule| rule[1..].starts_with(kind) && rule.contains("**/"));
+        let applies_everywhere = |kind: &str| rules.iter().any(|rule| rule[1..].starts_with(kind) && rule.contains("**/"));
         for (start, rest) in probes {
             let path = pinfold_policy::lexical(&home.project, &policy.context.expand_home(format!("{start}{rest}").as_ref()));
             for (access, kind, allowed) in [(Access::Read, "Read", profile.reads(&path)), (Access::Write, "Write", profile.writes(&path))] {
                 let matched = policy.files.judge_real(access, &path, Part::on(policy.context.platform, &path)).matched;
-                let may_be_stricter = roams(kind) && !path.starts_with(&home.project) && !allowed;
+                let may_be_stricter = applies_everywhere(kind) && !path.starts_with(&home.project) && !allowed;
                 prop_assert!(may_be_stricter || allowed == (matched == MatchKind::Granted), "{kind} {path:?}: {matched:?}");
             }
         }

@@ -7,8 +7,8 @@ use std::path::Path;
 
 use pinfold_policy::Access;
 
-use super::network::dial::PROXY_VARIABLES;
 use crate::layout::{Content, Layout};
+use crate::net::dial::PROXY_VARIABLES;
 use crate::unix::git_settings::git_settings;
 use crate::{MARKER, Plan};
 
@@ -17,20 +17,23 @@ const SCRATCH_VARIABLES: [&str; 3] = ["TMPDIR", "TMP", "TEMP"];
 /// Variables that name something of the host's that is out of reach. Programs cope better when they are unset.
 const HOST_VARIABLES: [&str; 4] = ["SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "TMPPREFIX"];
 
-/// What steers programs away from the host's own places, where the sandbox has no mounts to put over them.
+/// Without mounts, these variables point programs at the sandbox's scratch folder and resolver.
 fn in_place_of_mounts(plan: &Plan<'_>, layout: &Layout) -> Vec<(&'static str, OsString)> {
     let mut variables: Vec<_> = SCRATCH_VARIABLES.map(|name| (name, layout.scratch.clone().into())).into();
     // The host's search domains would be added to a name, and every name has an answer here.
     variables.extend([("TMPPREFIX", layout.scratch.join("zsh").into()), ("RES_OPTIONS", "ndots:0".into())]);
-    // A neighbour's copy may differ. If this one cannot be written, git takes it to be empty.
+    // Named by process, since another command of the session may need other settings. If the write fails, git sees
+    // none.
     let copy = layout.scratch.join(format!(".gitconfig-{}", std::process::id()));
     let is_shown_by_the_gate = layout.gates_reads && !layout.files.is_empty();
-    let text = git_settings(plan.policy).filter(|_| !is_shown_by_the_gate);
-    variables.extend(text.map(|text| fs::write(&copy, text)).map(|_| ("GIT_CONFIG_GLOBAL", copy.into())));
+    if !is_shown_by_the_gate && let Some(text) = git_settings(plan.policy) {
+        let _ = fs::write(&copy, text);
+        variables.push(("GIT_CONFIG_GLOBAL", copy.into()));
+    }
     variables
 }
 
-/// `signing_socket`: where it is, if there is one.
+/// The command's environment. `signing_socket` is the path of that socket, if there is one.
 pub(super) fn environment(
     plan: &Plan<'_>,
     layout: &Layout,
@@ -54,15 +57,18 @@ pub(super) fn environment(
         }
         _ => Some((name.as_os_str(), value.as_os_str())),
     });
-    let added = [(MARKER, layout.means.enforcement().name())].into_iter();
+    let added = [(MARKER, layout.features.enforcement().name())].into_iter();
     let added = added.chain(plan.policy.network.variables.iter().map(|(name, value)| (*name, value.as_str())));
     let all = variables.chain(added.map(|(name, value)| (name.as_ref(), value.as_ref())));
     let mut all: BTreeMap<OsString, OsString> = all.map(|(name, value)| (name.into(), value.into())).collect();
-    let defaults = match layout.means.has_namespaces {
-        true => vec![("TMPDIR", layout.scratch.clone().into())],
-        false => in_place_of_mounts(plan, layout),
+    let defaults = if layout.features.has_namespaces {
+        vec![("TMPDIR", layout.scratch.clone().into())]
+    } else {
+        in_place_of_mounts(plan, layout)
     };
-    defaults.into_iter().for_each(|(name, value)| _ = all.entry(name.into()).or_insert(value));
+    for (name, value) in defaults {
+        all.entry(name.into()).or_insert(value);
+    }
     if let Some((signing, socket)) = plan.signing.as_ref().zip(signing_socket) {
         signing.add_variables(socket, &mut all);
     }

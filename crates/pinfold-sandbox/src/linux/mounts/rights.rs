@@ -14,17 +14,10 @@ use landlock::{
 use rustix::fs::{Mode, OFlags};
 use rustix::thread::{CapabilitiesSecureBits, CapabilitySet, CapabilitySets};
 
-use super::processes::own_name;
-use super::sys::landlock_version;
-use super::walls;
-use crate::layout::{Content, Layout, Zone};
-use crate::outcome::{SandboxError, Step};
-
-/// What the command may open for writing by itself.
-pub(crate) const PLAIN_DEVICES: [&str; 6] =
-    ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
-/// Likewise with namespaces. Without, they lead to the person's other terminals too.
-pub(crate) const TERMINAL_DEVICES: [&str; 2] = ["/dev/pts", "/dev/ptmx"];
+use crate::layout::{Content, Layout, PLAIN_DEVICES, TERMINAL_DEVICES, Zone};
+use crate::linux::sys::landlock_version;
+use crate::linux::sys::procfs::own_name;
+use crate::outcome::{Context, SandboxError};
 
 /// The newest version of Landlock whose rights are used.
 const NEWEST: ABI = ABI::V9;
@@ -34,55 +27,52 @@ const CHANGING: BitFlags<AccessFs> = make_bitflags!(AccessFs::{
 });
 
 /// Whether Landlock keeps signals inside.
-pub(super) fn holds_signals() -> bool {
+pub(crate) fn holds_signals() -> bool {
     landlock_version() >= 6
 }
 
 /// Whether Landlock holds Unix sockets by path.
-pub(super) fn holds_sockets() -> bool {
+pub(crate) fn holds_sockets() -> bool {
     landlock_version() >= 9
 }
 
 /// No program that this thread starts gets any capability, even as root.
-pub(super) fn withhold_capabilities() -> Result<(), SandboxError> {
+pub(crate) fn withhold_capabilities() -> Result<(), SandboxError> {
     let no_root = CapabilitiesSecureBits::NO_ROOT | CapabilitiesSecureBits::NO_ROOT_LOCKED;
-    rustix::thread::set_capabilities_secure_bits(no_root).step("take root's privileges away")?;
+    rustix::thread::set_capabilities_secure_bits(no_root).or_cannot("take root's privileges away")?;
     for bit in 0..u64::BITS {
         match rustix::thread::remove_capability_from_bounding_set(CapabilitySet::from_bits_retain(1 << bit)) {
             Err(rustix::io::Errno::INVAL) => break,
-            dropped => dropped.step("empty the capability bounding set")?,
+            dropped => dropped.or_cannot("empty the capability bounding set")?,
         }
     }
     Ok(())
 }
 
 /// Leaves this thread one capability, with which the gate reads any caller, and which keeps callers from tracing init.
-pub(super) fn keep_only_tracing() -> Result<(), SandboxError> {
+pub(crate) fn keep_only_tracing() -> Result<(), SandboxError> {
     keep_only(CapabilitySet::SYS_PTRACE)
 }
 
 /// Under Landlock, no program regains what is dropped here.
-pub(super) fn keep_only(kept: CapabilitySet) -> Result<(), SandboxError> {
+pub(crate) fn keep_only(kept: CapabilitySet) -> Result<(), SandboxError> {
     let sets = CapabilitySets { effective: kept, permitted: kept, inheritable: CapabilitySet::empty() };
-    rustix::thread::set_capabilities(None, sets).step("drop capabilities")
+    rustix::thread::set_capabilities(None, sets).or_cannot("drop capabilities")
 }
 
 /// What Landlock allows, by path. With namespaces, reading comes with the mounts.
 fn rules(layout: &Layout, sockets: impl Iterator<Item = PathBuf>) -> Vec<(PathBuf, BitFlags<AccessFs>)> {
     let mut rules = Vec::new();
-    if layout.means.has_namespaces {
+    if layout.features.has_namespaces {
         let devices = PLAIN_DEVICES.iter().chain(&TERMINAL_DEVICES[..1]);
         rules.extend(devices.map(|device| (device.into(), AccessFs::WriteFile.into())));
     }
     for Zone { path, content, .. } in &layout.zones {
-        match content {
-            Content::Private | Content::Host { writable: true } if !layout.means.has_gate => {
-                rules.push((path.clone(), CHANGING));
-            }
-            _ => {}
+        if !layout.features.has_gate && matches!(content, Content::Private | Content::Host { writable: true }) {
+            rules.push((path.clone(), CHANGING));
         }
         match content {
-            _ if layout.means.has_namespaces => {}
+            _ if layout.features.has_namespaces => {}
             Content::Devices if !TERMINAL_DEVICES.map(Path::new).contains(&path.as_path()) => {
                 rules.push((path.clone(), AccessFs::ReadFile | AccessFs::WriteFile));
             }
@@ -90,7 +80,9 @@ fn rules(layout: &Layout, sockets: impl Iterator<Item = PathBuf>) -> Vec<(PathBu
             Content::Devices | Content::Skeleton | Content::Mask => {}
         }
     }
-    rules.extend(sockets.filter(|_| !layout.means.has_gate).map(|socket| (socket, AccessFs::ResolveUnix.into())));
+    if !layout.features.has_gate {
+        rules.extend(sockets.map(|socket| (socket, AccessFs::ResolveUnix.into())));
+    }
     rules
 }
 
@@ -112,7 +104,7 @@ fn read_around_masks(layout: &Layout, path: &Path, rules: &mut Vec<(PathBuf, Bit
 
 /// Inside another sandbox there is no `openat2`, so the name is checked afterwards.
 fn locate(real: &Path) -> Option<OwnedFd> {
-    match walls::locate(real) {
+    match super::locate(real) {
         Err(rustix::io::Errno::NOSYS) => {
             let place = rustix::fs::open(real, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok()?;
             (fs::read_link(own_name(&place)).ok()? == real).then_some(place)
@@ -122,19 +114,19 @@ fn locate(real: &Path) -> Option<OwnedFd> {
 }
 
 /// What the command may use besides the layout's zones.
-pub(super) struct Extras<'a> {
-    pub(super) mounts: Vec<OwnedFd>,
+pub(crate) struct Extras<'a> {
+    pub(crate) mounts: Vec<OwnedFd>,
     /// Inherited files that are open for reading.
-    pub(super) readable: Vec<OwnedFd>,
+    pub(crate) readable: Vec<OwnedFd>,
     /// Inherited files that are open for writing. A gate reopens these itself.
-    pub(super) writable: Vec<OwnedFd>,
-    pub(super) sockets: &'a mut dyn Iterator<Item = PathBuf>,
+    pub(crate) writable: Vec<OwnedFd>,
+    pub(crate) sockets: &'a mut dyn Iterator<Item = PathBuf>,
     /// It may signal processes that it has not started.
-    pub(super) has_neighbours: bool,
+    pub(crate) has_neighbours: bool,
 }
 
 /// Restricts this thread and what it starts.
-pub(super) fn restrict(layout: &Layout, extras: Extras<'_>) -> Result<(), SandboxError> {
+pub(crate) fn restrict(layout: &Layout, extras: Extras<'_>) -> Result<(), SandboxError> {
     let version = landlock_version();
     if version == 0 {
         let fix = "Add `landlock` to the kernel's `lsm=` boot option; it needs Linux 5.13 or later.";
@@ -142,7 +134,7 @@ pub(super) fn restrict(layout: &Layout, extras: Extras<'_>) -> Result<(), Sandbo
     }
     let handled = AccessFs::from_all(NEWEST) & !AccessFs::IoctlDev;
     let by_path = rules(layout, extras.sockets).into_iter();
-    let writable = extras.writable.into_iter().filter(|_| !layout.means.has_gate);
+    let writable = if layout.features.has_gate { Vec::new() } else { extras.writable }.into_iter();
     let mut rules = (extras.mounts.into_iter().map(|folder| (folder, READING)))
         .chain(extras.readable.into_iter().map(|file| (file, AccessFs::ReadFile | AccessFs::Execute)))
         .chain(writable.map(|file| (file, AccessFs::WriteFile | AccessFs::Truncate)))
@@ -155,7 +147,7 @@ pub(super) fn restrict(layout: &Layout, extras: Extras<'_>) -> Result<(), Sandbo
                 .try_fold(ruleset, |ruleset, (place, rights)| ruleset.add_rule(PathBeneath::new(place.as_fd(), rights)))
         })
         .and_then(|ruleset| ruleset.restrict_self())
-        .step("apply Landlock")?;
+        .or_cannot("apply Landlock")?;
     require_enforced(&report.ruleset, report.landlock, report.no_new_privs, version)
 }
 

@@ -1,4 +1,5 @@
-//! Init's work while the command runs: it reaps, delivers signals, and answers look-ups, visitors and signers.
+//! Init's work while the command runs: it reaps, delivers signals, and serves name look-ups, published ports and
+//! signing.
 
 use std::net::UdpSocket;
 use std::os::fd::AsFd;
@@ -8,14 +9,14 @@ use std::sync::Arc;
 use rustix::io::Errno;
 use rustix::process::{Pid, WaitOptions, getpid, wait};
 
-use super::channel::{Channel, Event, Message, Signalled};
-use super::network::relay;
-use super::network::resolver::Names;
-use super::processes;
-use super::signing::Signer;
-use super::sys::{self, SignalQueue, Signals};
-use super::warden::Belongings;
-use crate::outcome::{SandboxError, Step};
+use crate::linux::channel::{Channel, Event, Message, Signalled};
+use crate::linux::reaper::TempDirs;
+use crate::linux::sys::procfs;
+use crate::linux::sys::{self, SignalQueue, Signals};
+use crate::net::relay;
+use crate::net::resolver::Resolver;
+use crate::outcome::{Context, SandboxError};
+use crate::unix::signing::Signer;
 
 /// What a terminal sends to a whole process group.
 const FROM_TERMINAL: [i32; 6] =
@@ -24,10 +25,10 @@ pub(super) const JOB_CONTROL: [i32; 3] = [libc::SIGTSTP, libc::SIGTTIN, libc::SI
 
 pub(super) struct Supervisor<'a> {
     pub(super) channel: &'a Channel,
-    /// `None` in a session, whose keeper answers.
-    pub(super) name_server: Option<(&'a Names, UdpSocket)>,
+    /// `None` in a session, whose daemon answers.
+    pub(super) name_server: Option<(&'a Resolver, UdpSocket)>,
     pub(super) signing: Option<(&'a Arc<Signer>, UnixListener)>,
-    pub(super) belongings: &'a Belongings,
+    pub(super) temp_dirs: &'a TempDirs,
     pub(super) reports_stops: bool,
     pub(super) is_in_session: bool,
     pub(super) has_namespaces: bool,
@@ -35,19 +36,19 @@ pub(super) struct Supervisor<'a> {
 
 impl Supervisor<'_> {
     /// Reports the command's end, and returns when nothing that it started is left.
-    pub(super) fn see_through(&self, command: Pid) -> Result<(), SandboxError> {
-        let children = SignalQueue::of(&Signals::of([libc::SIGCHLD])).step("watch the command")?;
+    pub(super) fn supervise(&self, command: Pid) -> Result<(), SandboxError> {
+        let children = SignalQueue::of(&Signals::of([libc::SIGCHLD])).or_cannot("watch the command")?;
         let status = self.follow(command, &children)?;
         if getpid().is_init() {
             let _ = sys::send_signal(-1, libc::SIGKILL);
             while !matches!(wait(WaitOptions::empty()), Err(Errno::CHILD)) {}
         } else if !self.is_in_session {
-            processes::end_children();
+            procfs::end_children();
         }
         let ended = |lingers| self.channel.send(&Event::Ended { status, not_started: None, lingers });
         if !has_children() {
             relay::drain();
-            self.belongings.remove();
+            self.temp_dirs.remove();
             ended(false);
             return Ok(());
         }
@@ -68,15 +69,24 @@ impl Supervisor<'_> {
         let signers = or_children(self.signing.as_ref().map(|(_, socket)| socket.as_fd()));
         match (self.channel.wait_with(&[children.as_fd(), name_server, signers]), &self.name_server, &self.signing) {
             (Some(1), Some((names, socket)), _) => names.serve(socket),
-            (Some(2), _, Some((signer, socket))) => signer.admit(socket, self.channel),
+            (Some(2), _, Some((signer, socket))) => {
+                let (signer, channel) = (Arc::clone(signer), self.channel.clone());
+                if let Ok((client, _)) = socket.accept() {
+                    let _ = relay::in_background(move || {
+                        _ = signer.serve(&client, |block| channel.send(&Event::Blocked(block)))
+                    });
+                }
+            }
             (Some(_), ..) => _ = children.take(),
             (None, ..) => match self.channel.receive_with() {
                 Some((Message::Signalled(signalled), _)) => return Ok(Some(signalled)),
-                Some((Message::Visitor(port), visitor)) => {
-                    visitor.into_iter().for_each(|visitor| relay::admit(visitor.into(), port));
+                Some((Message::Inbound(port), connection)) => {
+                    if let Some(connection) = connection {
+                        relay::admit(connection.into(), port);
+                    }
                 }
                 None => {
-                    processes::end_children();
+                    procfs::end_children();
                     return Err(SandboxError::new("the launcher is gone"));
                 }
             },

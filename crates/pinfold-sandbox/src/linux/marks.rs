@@ -1,4 +1,4 @@
-//! What the gates of one session must know of each other, as files in a folder that no command sees.
+//! State that the gates of one session share, as locked files in a folder that no command can see.
 
 use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -15,9 +15,9 @@ fn name_for(path: &Path) -> String {
     hash_of(path.as_os_str().as_encoded_bytes())
 }
 
-/// Something that a gate can vouch for as the session's own.
+/// Something that a gate can claim as belonging to the session.
 #[derive(Clone, Copy)]
-pub(crate) enum Own<'a> {
+pub(crate) enum Claim<'a> {
     /// A socket's file, or a terminal.
     Node(&'a Stat),
     /// The process that all of one command's processes descend from.
@@ -26,7 +26,7 @@ pub(crate) enum Own<'a> {
     Listener(u64),
 }
 
-impl Own<'_> {
+impl Claim<'_> {
     fn name(self) -> String {
         match self {
             Self::Node(node) => format!("node-{}-{}", node.st_dev, node.st_ino),
@@ -46,8 +46,8 @@ impl Marks {
         self.open(name, flags).and_then(|file| retry_on_intr(|| flock(&file, operation)).map(|()| file))
     }
 
-    /// Fixes a name in a shared folder before something is mounted on it. The kernel would let a neighbour, to whom it
-    /// is a plain name, move it with the mount, and so take the host's files out from under their rules.
+    /// Forbids moving a name in a shared folder, before something is mounted on it. Another command does not see the
+    /// mount, so the kernel would let it rename the folder, and take the host's files out from under their rules.
     pub(crate) fn pin(&self, path: &Path) -> Result<()> {
         let _alone = self.lock(".", OFlags::empty(), FlockOperation::LockExclusive)?;
         self.open(&name_for(path), OFlags::CREATE).map(drop)
@@ -63,12 +63,12 @@ impl Marks {
         }
     }
 
-    /// It holds for as long as the file lives.
-    pub(crate) fn vouch_for(&self, own: Own<'_>) -> Result<File> {
+    /// The claim lasts until the returned file is closed.
+    pub(crate) fn claim(&self, own: Claim<'_>) -> Result<File> {
         self.lock(&own.name(), OFlags::CREATE, FlockOperation::LockExclusive)
     }
 
-    pub(crate) fn is_vouched_for(&self, own: Own<'_>) -> bool {
+    pub(crate) fn is_claimed(&self, own: Claim<'_>) -> bool {
         let tried = self.lock(&own.name(), OFlags::empty(), FlockOperation::NonBlockingLockShared);
         tried.err() == Some(Errno::WOULDBLOCK)
     }

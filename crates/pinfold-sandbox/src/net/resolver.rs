@@ -10,7 +10,7 @@ use std::sync::{Mutex, PoisonError};
 
 use rustix::fs::{MemfdFlags, memfd_create};
 
-use crate::outcome::{SandboxError, Step};
+use crate::outcome::{Context, SandboxError};
 
 /// 198.18.0.0/15 is set aside for tests, and belongs to no host.
 const FIRST: u32 = u32::from_be_bytes([198, 18, 0, 1]);
@@ -21,15 +21,15 @@ const REFUSED: u8 = 5;
 /// Room for a name and a zero after it.
 const SLOT: usize = 256;
 
-/// The names that have been asked for. Each one's address is its slot in a file, which all gates of a session read.
-pub(crate) struct Names {
+/// Gives each name an address. The address is the name's index in a file that all gates of a session read.
+pub(crate) struct Resolver {
     slots: File,
     positions: Mutex<HashMap<String, u32>>,
 }
 
-impl Names {
+impl Resolver {
     pub(crate) fn new() -> Result<Self, SandboxError> {
-        memfd_create("names", MemfdFlags::CLOEXEC).map(Self::in_file).step("make the resolver's table")
+        memfd_create("names", MemfdFlags::CLOEXEC).map(Self::in_file).or_cannot("make the resolver's table")
     }
 
     pub(crate) fn in_file(slots: OwnedFd) -> Self {
@@ -71,47 +71,38 @@ impl Names {
             .split_first_chunk::<HEADER>()
             .filter(|(header, _)| header[2] & 0xf8 == 0 && header[4..6] == [0, 1])?;
         let mut labels = Vec::new();
-        while let Some(length) = Some(usize::from(*rest.split_off_first()?)).filter(|length| *length > 0) {
-            labels.push(str::from_utf8(rest.split_off(..length).filter(|_| length < 64)?).ok()?);
+        loop {
+            match usize::from(*rest.split_off_first()?) {
+                0 => break,
+                length @ ..64 => labels.push(str::from_utf8(rest.split_off(..length)?).ok()?),
+                _ => return None,
+            }
         }
         let wants_address = rest.split_off(..4)? == ADDRESS_RECORD;
-        let name =
-            Some(labels.join(".")).filter(|name| name.len() < 254).and_then(|name| pinfold_policy::normal_host(&name));
-        let address = name.clone().filter(|_| wants_address).and_then(|name| self.address_of(name));
+        let name = labels.join(".");
+        let name = if name.len() < 254 { pinfold_policy::normal_host(&name) } else { None };
+        let address = match &name {
+            Some(name) if wants_address => self.address_of(name.clone()),
+            _ => None,
+        };
         let code = if name.is_none() || (wants_address && address.is_none()) { REFUSED } else { 0 };
-        let mut reply = vec![
-            header[0],
-            header[1],
-            0x80 | (header[2] & 1),
-            0x80 | code,
-            0,
-            1,
-            0,
-            address.is_some().into(),
-            0,
-            0,
-            0,
-            0,
-        ];
+        let mut reply = vec![header[0], header[1], 0x80 | (header[2] & 1), 0x80 | code];
+        // The counts of questions, answers, authorities and additional records.
+        reply.extend([1, u16::from(address.is_some()), 0, 0].map(u16::to_be_bytes).as_flattened());
         reply.extend(&query[HEADER..query.len() - rest.len()]);
         if let Some(address) = address {
             // The question's name by reference, the type and class, a day to live, and four bytes of address.
-            reply.extend(
-                [
-                    [0xc0, HEADER as u8].as_slice(),
-                    &ADDRESS_RECORD,
-                    &86_400u32.to_be_bytes(),
-                    &[0, 4],
-                    &address.octets(),
-                ]
-                .concat(),
-            );
+            reply.extend([0xc0, HEADER as u8]);
+            reply.extend(ADDRESS_RECORD);
+            reply.extend(86_400u32.to_be_bytes());
+            reply.extend([0, 4]);
+            reply.extend(address.octets());
         }
         Some(reply)
     }
 }
 
-impl AsFd for Names {
+impl AsFd for Resolver {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.slots.as_fd()
     }
@@ -125,7 +116,7 @@ mod tests {
 
     #[test]
     fn a_name_keeps_its_address_and_a_cut_query_gets_no_reply() {
-        let names = Names::new().unwrap();
+        let names = Resolver::new().unwrap();
         let reply = names.reply(QUERY).unwrap();
         assert_eq!(names.name_at((*reply.last_chunk::<4>().unwrap()).into()).as_deref(), Some("a.test"));
         assert_eq!(names.reply(QUERY), Some(reply));

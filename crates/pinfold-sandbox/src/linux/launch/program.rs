@@ -10,8 +10,8 @@ use std::process::Command;
 use rustix::io::Errno;
 use rustix::process::Pid;
 
-use super::channel::Event;
-use super::sys::{self, Signals};
+use crate::linux::channel::Event;
+use crate::linux::sys::{self, Signals};
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
@@ -38,7 +38,7 @@ pub(super) fn start(
         let runnable = found().find(|path| rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok());
         runnable.or_else(|| found().next()).ok_or(io::ErrorKind::NotFound)?
     };
-    // A key that was pressed before there was a command is meant for it.
+    // A Ctrl-C or the like that came before the command existed is meant for it.
     let early: Vec<i32> = [libc::SIGINT, libc::SIGQUIT, libc::SIGTSTP]
         .into_iter()
         .filter(|&signal| sys::take_signal_from_outside(signal, has_namespaces))
@@ -51,7 +51,9 @@ pub(super) fn start(
     });
     blocked.set_mask();
     let command = Pid::from_child(&child?);
-    early.into_iter().for_each(|signal| _ = sys::send_signal(command.as_raw_pid(), signal));
+    for signal in early {
+        let _ = sys::send_signal(command.as_raw_pid(), signal);
+    }
     Ok(command)
 }
 

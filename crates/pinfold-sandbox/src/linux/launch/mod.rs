@@ -1,4 +1,11 @@
-//! The part that stays outside: starts init, stands in for the command, and collects the outcome.
+//! The launcher, which stays outside the sandbox: it starts init, forwards signals, and collects the outcome.
+
+mod environment;
+mod gaps;
+mod init;
+mod monitor;
+mod program;
+mod supervisor;
 
 use std::collections::BTreeSet;
 use std::net::{Ipv4Addr, TcpListener};
@@ -8,72 +15,58 @@ use std::path::PathBuf;
 use pinfold_policy::Policy;
 use rustix::process::{Signal, WaitOptions, getpgrp, getpid, kill_process, test_kill_process_group, waitpid};
 use rustix::termios::{tcgetpgrp, tcsetpgrp};
+use tracing::debug;
 
-use super::channel::{Channel, Lack};
-use super::follower::{Ending, Follower};
-use super::init::Init;
-use super::processes::Identity;
-use super::session::Membership;
-use super::signing::{self, Signer};
-use super::sys::{SignalQueue, Signals, group_of, start_in_namespaces, tell_outer_gate};
-use super::warden::{Belongings, Warden};
-use super::{diagnosis, gaps};
+use self::init::Init;
+use self::monitor::{Ending, Monitor};
+use super::channel::{Channel, Feature};
+use super::diagnosis;
+use super::reaper::{Reaper, TempDirs};
+use super::session::SessionHandles;
+use super::sys::procfs::Identity;
+use super::sys::{SignalQueue, Signals, forwarded_signals, group_of, start_in_namespaces, tell_outer_gate};
 use crate::Plan;
-use crate::layout::{Layout, Means};
-use crate::outcome::{Enforcement, Outcome, SandboxError, Step};
+use crate::layout::{HostFeatures, Layout};
+use crate::outcome::{Context, Outcome, SandboxError};
 use crate::unix::caches::create_needed_caches;
+use crate::unix::signing::Signer;
 
-/// Signals about the launcher itself, or that cannot be caught.
-const NOT_FORWARDED: [i32; 8] = [
-    libc::SIGKILL,
-    libc::SIGSTOP,
-    libc::SIGCHLD,
-    libc::SIGPIPE,
-    libc::SIGSEGV,
-    libc::SIGBUS,
-    libc::SIGILL,
-    libc::SIGFPE,
-];
+/// In the sandbox's own `/dev`, which no neighbour in a session sees.
+const SIGNING_SOCKET: &str = "/dev/signing-agent";
 
-pub(super) fn forwarded_signals() -> Signals {
-    Signals::of((1..=libc::SIGRTMAX()).filter(|signal| !NOT_FORWARDED.contains(signal)))
-}
-
-impl Means {
-    pub(super) fn enforcement(self) -> Enforcement {
-        if self.has_namespaces { Enforcement::Namespaces } else { Enforcement::Landlock }
-    }
-}
-
-/// Runs the command with all that the host turns out to give.
+/// Runs the command, falling back each time that the host refuses a feature.
 pub(crate) fn run(mut plan: Plan<'_>) -> Result<Outcome, SandboxError> {
+    super::sys::require_one_thread()?;
     create_needed_caches(plan.policy);
     let mut stdio = std::mem::take(&mut plan.stdio);
-    let mut means = match tell_outer_gate(&[]) {
-        Ok(()) => Means { has_namespaces: false, has_gate: false, is_nested: true },
-        Err(_) => Means {
+    let mut features = match tell_outer_gate(&[]) {
+        Ok(()) => HostFeatures { has_namespaces: false, has_gate: false, is_nested: true },
+        Err(_) => HostFeatures {
             has_namespaces: plan.attachment.is_none_or(|attachment| attachment.session.has_namespaces()),
-            ..Means::ALL
+            ..HostFeatures::ALL
         },
     };
     let nested =
         || SandboxError::new("this process is inside another Pinfold sandbox").with_fix("Only `run` works there.");
-    let mut shortfalls = Vec::from_iter(means.is_nested.then(nested));
+    let mut shortfalls = Vec::from_iter(features.is_nested.then(nested));
     loop {
-        match attempt(&plan, means, &mut stdio)? {
+        debug!(features = ?features, "trying to start the sandbox");
+        match attempt(&plan, features, &mut stdio)? {
             Ending::Ran { status, not_started, blocks, overflow } => {
-                let (enforcement, mut not_held) = (means.enforcement(), gaps::not_held(means));
+                let (enforcement, mut not_held) = (features.enforcement(), gaps::not_held(features));
                 not_held.extend(overflow);
+                debug!(status, blocks = blocks.len(), enforcement = enforcement.name(), "the command has ended");
                 return Ok(Outcome { status, not_started, enforcement, blocks, not_held, shortfalls });
             }
-            Ending::Lacking(lack, error) => {
-                match lack {
-                    Lack::Namespaces if means.has_namespaces && plan.attachment.is_none() => {
-                        means.has_namespaces = false
+            Ending::Unavailable(missing, error) => {
+                match missing {
+                    Feature::Namespaces if features.has_namespaces && plan.attachment.is_none() => {
+                        features.has_namespaces = false
                     }
-                    Lack::Gate if means.has_gate => means.has_gate = false,
+                    Feature::Gate if features.has_gate => features.has_gate = false,
                     _ => return Err(error),
                 }
+                debug!(missing = ?missing, cause = error.cause, "falling back");
                 shortfalls.push(error);
             }
         }
@@ -81,29 +74,33 @@ pub(crate) fn run(mut plan: Plan<'_>) -> Result<Outcome, SandboxError> {
 }
 
 /// The layout, what it needs in the host's folders, and where the signing socket goes.
-fn arrange(plan: &Plan<'_>, means: Means, signs: bool) -> Result<(Layout, Belongings, PathBuf), SandboxError> {
-    let (mut layout, belongings, socket) = if means.has_namespaces {
-        (Layout::in_namespaces(plan.policy, means), Belongings::default(), signing::SOCKET.into())
+fn prepare(plan: &Plan<'_>, features: HostFeatures, signs: bool) -> Result<(Layout, TempDirs, PathBuf), SandboxError> {
+    let (mut layout, temp_dirs, socket) = if features.has_namespaces {
+        (Layout::in_namespaces(plan.policy, features), TempDirs::default(), SIGNING_SOCKET.into())
     } else {
         let shared = plan.attachment.and_then(|attachment| attachment.session.description.scratch.clone());
         let (own, for_signing) =
             (shared.is_none().then(crate::scratch::unused_path), signs.then(crate::scratch::unused_path));
-        let layout = Layout::in_place(plan.policy, means, shared.or(own.clone()).unwrap_or_default());
+        let layout = Layout::in_place(plan.policy, features, shared.or(own.clone()).unwrap_or_default());
         let socket = for_signing.as_ref().map(|folder| folder.join("agent")).unwrap_or_default();
-        let belongings = Belongings(own.into_iter().chain(for_signing).collect());
-        (layout, belongings, socket)
+        let temp_dirs = TempDirs(own.into_iter().chain(for_signing).collect());
+        (layout, temp_dirs, socket)
     };
     layout.gates_reads |= plan.watch;
-    Ok((if means.has_gate { layout } else { layout.without_gate(plan.policy)? }, belongings, socket))
+    Ok((if features.has_gate { layout } else { layout.without_gate(plan.policy)? }, temp_dirs, socket))
 }
 
-fn attempt(plan: &Plan<'_>, means: Means, stdio: &mut [Option<OwnedFd>; 3]) -> Result<Ending, SandboxError> {
+fn attempt(plan: &Plan<'_>, features: HostFeatures, stdio: &mut [Option<OwnedFd>; 3]) -> Result<Ending, SandboxError> {
     let Plan { policy, stands_in, attachment, .. } = *plan;
     let signer = plan.signing.as_ref().and_then(Signer::connect);
-    let (layout, belongings, socket) = arrange(plan, means, signer.is_some())?;
+    let (layout, temp_dirs, socket) = prepare(plan, features, signer.is_some())?;
+    for zone in &layout.zones {
+        debug!(path = ?zone.path, content = ?zone.content, "mount");
+    }
     let ports = published_ports(policy)?;
+    debug!(gates_reads = layout.gates_reads, session = ?attachment.map(|attachment| &attachment.session.description.id), signs = signer.is_some(), ?ports, "launching");
     // Without namespaces, a server inside is on the host's loopback already.
-    let to_publish = if means.has_namespaces { &ports[..] } else { &[] };
+    let to_publish = if features.has_namespaces { &ports[..] } else { &[] };
     let (published, session) = match attachment.map(|attachment| attachment.session) {
         Some(session) => (Vec::new(), Some(session.publish(to_publish, listen).and_then(|()| session.enter())?)),
         None => (to_publish.iter().map(|&port| Ok((port, listen(port)?))).collect::<Result<_, SandboxError>>()?, None),
@@ -121,15 +118,15 @@ fn attempt(plan: &Plan<'_>, means: Means, stdio: &mut [Option<OwnedFd>; 3]) -> R
         signal_mask,
         session: session.as_ref(),
         signer: signer.as_ref().map(|signer| (signer, socket)),
-        belongings: &belongings,
+        temp_dirs: &temp_dirs,
     };
     // Only the forked copy takes the streams, so that they are still here for another try.
     let first = || init.run(std::mem::take(stdio));
-    let started = match means.has_namespaces {
+    let started = match features.has_namespaces {
         true => start_in_namespaces(session.as_ref().map(|session| &session.namespaces[..]), first),
         false => {
-            let lifeline = session.as_ref().and_then(Membership::lifeline);
-            Warden { belongings: &belongings, line: other_end.as_fd(), lifeline }.start(first)
+            let end_pipe = session.as_ref().and_then(SessionHandles::end_pipe);
+            Reaper { temp_dirs: &temp_dirs, channel: other_end.as_fd(), end_pipe }.start(first)
         }
     };
     drop((other_end, session));
@@ -137,27 +134,28 @@ fn attempt(plan: &Plan<'_>, means: Means, stdio: &mut [Option<OwnedFd>; 3]) -> R
         signal_mask.set_mask();
     }
     let first = match started {
-        Err(errno) if means.has_namespaces => {
-            return Ok(Ending::Lacking(Lack::Namespaces, diagnosis::no_namespaces(errno)));
+        Err(errno) if features.has_namespaces => {
+            return Ok(Ending::Unavailable(Feature::Namespaces, diagnosis::no_namespaces(errno)));
         }
-        started => started.step("start the sandbox")?,
+        started => started.or_cannot("start the sandbox")?,
     };
-    let signals =
-        SignalQueue::of(&if stands_in { forwarded_signals() } else { Signals::of([]) }).step("watch for signals")?;
+    let signals = SignalQueue::of(&if stands_in { forwarded_signals() } else { Signals::of([]) })
+        .or_cannot("watch for signals")?;
     let cancel = plan.cancel.as_ref().map(AsFd::as_fd);
-    let mut follower = Follower::new(&channel, policy, &ports);
-    let ending = follower.follow(&signals, &published, attachment, cancel);
+    let mut monitor = Monitor::new(&channel, policy, &ports);
+    let ending = monitor.follow(&signals, &published, attachment, cancel);
     let is_cancelled = matches!(ending, Ok(None));
     let ending = match ending.transpose() {
         Some(ending) => ending,
         None => {
+            debug!("cancelling");
             // The command may have stopped init, so init is killed and not asked. Without namespaces `first` is the
             // reaper, which does that when the channel is shut down.
-            if means.has_namespaces {
+            if features.has_namespaces {
                 let _ = kill_process(first, Signal::KILL);
             }
             let _ = rustix::net::shutdown(&channel, rustix::net::Shutdown::Write);
-            Ok(follower.finish_cancelled())
+            Ok(monitor.finish_cancelled())
         }
     };
 
@@ -195,10 +193,10 @@ fn listen(port: u16) -> Result<TcpListener, SandboxError> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
         .and_then(|listener| listener.set_nonblocking(true).map(|()| listener));
     let fix = "End what listens there on the host or in another session, or take the port out of network.publish.";
-    listener.step(format_args!("publish port {port}")).map_err(|error| error.with_fix(fix))
+    listener.or_cannot(format_args!("publish port {port}")).map_err(|error| error.with_fix(fix))
 }
 
-/// A shell inside cannot give the terminal back to a group that it has no number for.
+/// A shell inside cannot give the terminal back, since the launcher's process group has no id in its namespace.
 fn reclaim_terminal() {
     let terminal = rustix::stdio::stdin();
     if tcgetpgrp(terminal).is_ok_and(|group| test_kill_process_group(group) == Err(rustix::io::Errno::SRCH)) {

@@ -16,28 +16,28 @@ use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use super::caller::Caller;
 use super::{Reply, locked};
 use crate::layout::{Content, Zone, innermost};
-use crate::linux::processes::ancestors;
+use crate::linux::sys::procfs::ancestors;
 
 const MAX_NESTS: usize = 256;
 const MAX_MESSAGE: u64 = 1 << 20;
 
-struct Nest {
-    /// Adopts the orphans of the inner command, so that they all stay beneath it.
+struct NestedSandbox {
+    /// The inner sandbox's init. It is a subreaper, so every inner process descends from it.
     init: Pid,
     ended: OwnedFd,
     zones: Arc<[Zone]>,
 }
 
 #[derive(Default)]
-pub(super) struct Nests {
+pub(super) struct NestedSandboxes {
     is_used: AtomicBool,
-    all: Mutex<Vec<Nest>>,
-    /// Those around the call whose turn it is.
+    all: Mutex<Vec<NestedSandbox>>,
+    /// The zones of the sandboxes that contain the call being handled.
     present: Mutex<Vec<Arc<[Zone]>>>,
 }
 
-/// Lasts for one call's turn.
-pub(super) struct Narrowed<'a>(&'a Nests);
+/// Applies the inner sandboxes' zones until it is dropped.
+pub(super) struct Narrowed<'a>(&'a NestedSandboxes);
 
 impl Drop for Narrowed<'_> {
     fn drop(&mut self) {
@@ -45,8 +45,8 @@ impl Drop for Narrowed<'_> {
     }
 }
 
-impl Nests {
-    /// From then on, every call has to take its turn.
+impl NestedSandboxes {
+    /// Whether there is an inner sandbox. If so, reads are handled one at a time too.
     pub(super) fn is_used(&self) -> bool {
         self.is_used.load(Ordering::Acquire)
     }
@@ -63,18 +63,23 @@ impl Nests {
         let zones: Vec<Zone> =
             serde_json::from_slice(&caller.bytes(address, size as usize)?).map_err(|_| Errno::INVAL)?;
         let init = caller.process()?;
-        all.push(Nest { init, ended: pidfd_open(init, PidfdFlags::empty())?, zones: zones.into() });
+        all.push(NestedSandbox { init, ended: pidfd_open(init, PidfdFlags::empty())?, zones: zones.into() });
         self.is_used.store(true, Ordering::Release);
         Ok(Reply::Done)
     }
 
     pub(super) fn enter(&self, caller: &Caller) -> Option<Narrowed<'_>> {
-        let mut all = self.is_used().then(|| locked(&self.all))?;
-        all.retain(|nest| poll(&mut [PollFd::new(&nest.ended, PollFlags::IN)], Some(&Timespec::default())) != Ok(1));
+        if !self.is_used() {
+            return None;
+        }
+        let mut all = locked(&self.all);
+        all.retain(|sandbox| {
+            poll(&mut [PollFd::new(&sandbox.ended, PollFlags::IN)], Some(&Timespec::default())) != Ok(1)
+        });
         self.is_used.store(!all.is_empty(), Ordering::Release);
         let above: Vec<Pid> = ancestors(caller.thread).collect();
-        let around = all.iter().filter(|nest| above.contains(&nest.init));
-        *locked(&self.present) = around.map(|nest| nest.zones.clone()).collect();
+        let around = all.iter().filter(|sandbox| above.contains(&sandbox.init));
+        *locked(&self.present) = around.map(|sandbox| sandbox.zones.clone()).collect();
         Some(Narrowed(self))
     }
 
@@ -87,7 +92,7 @@ impl Nests {
         !self.is_used() || locked(&self.present).iter().all(allows)
     }
 
-    /// Whether one of their zones stands on this name.
+    /// Whether an inner sandbox has a zone at exactly this path.
     pub(super) fn pin(&self, real: &Path) -> bool {
         self.is_used() && locked(&self.present).iter().any(|zones| zones.iter().any(|zone| zone.path == real))
     }

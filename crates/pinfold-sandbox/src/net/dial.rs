@@ -1,4 +1,5 @@
-//! The launcher's part: looks up an allowed name, once, and connects, through the host's proxy if it has one.
+//! Outgoing connections. The launcher resolves an allowed name once and connects, through the host's proxy if it has
+//! one.
 
 use std::io::{self, Read, Write};
 use std::net::{IpAddr, SocketAddr, TcpStream, ToSocketAddrs};
@@ -12,8 +13,10 @@ use url::Url;
 
 use super::relay::loopback;
 
-const PATIENCE: Duration = Duration::from_secs(15);
-const MAX_PROXY_REPLY: usize = 16 << 10;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+const MAX_HEAD: usize = 64 << 10;
+/// The most fields that an HTTP head may have.
+pub(crate) const MAX_FIELDS: usize = 256;
 
 /// Variables that name a proxy. A confined command does not get them, since the launcher goes through it instead.
 pub(crate) const PROXY_VARIABLES: [&str; 6] =
@@ -60,16 +63,17 @@ impl Dialer {
                 || (!name.is_empty()
                     && host.strip_suffix(name).is_some_and(|rest| rest.is_empty() || rest.ends_with('.')))
         });
-        self.proxies[usize::from(port != 80)].as_deref().filter(|_| !is_direct)
+        if is_direct { None } else { self.proxies[usize::from(port != 80)].as_deref() }
     }
 
     /// Connects to a host that the policy allows.
     pub(crate) fn dial(&self, host: &str, port: u16) -> Result<TcpStream, Failure> {
+        tracing::debug!(host, port, "connecting for the command");
         if host == "localhost" {
             return Ok(connect(&loopback(port))?);
         }
         let is_loopback = host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
-        if let Some(proxy) = self.proxy_for(host, port).filter(|_| !is_loopback) {
+        if !is_loopback && let Some(proxy) = self.proxy_for(host, port) {
             return through(proxy, host, port)
                 .map_err(|error| Failure::Forbidden(format!("The host's proxy does not take it: {error}.")));
         }
@@ -100,12 +104,15 @@ pub(crate) fn label(host: &str, port: u16) -> String {
 }
 
 fn connect(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
-    let patience = PATIENCE / addresses.len().clamp(1, 4) as u32;
+    let timeout = CONNECT_TIMEOUT / addresses.len().clamp(1, 4) as u32;
     let mut failure = io::ErrorKind::HostUnreachable.into();
-    addresses
-        .iter()
-        .find_map(|address| TcpStream::connect_timeout(address, patience).map_err(|error| failure = error).ok())
-        .ok_or(failure)
+    for address in addresses {
+        match TcpStream::connect_timeout(address, timeout) {
+            Ok(stream) => return Ok(stream),
+            Err(error) => failure = error,
+        }
+    }
+    Err(failure)
 }
 
 /// A tunnel through an HTTP proxy. Any other kind is an error, never a reason to go around it.
@@ -124,19 +131,31 @@ fn through(proxy: &str, host: &str, port: u16) -> io::Result<TcpStream> {
         request += &format!("Proxy-Authorization: Basic {}\r\n", base64::prelude::BASE64_STANDARD.encode(secret));
     }
     stream.write_all((request + "\r\n").as_bytes())?;
-    stream.set_read_timeout(Some(PATIENCE))?;
-    // Byte by byte, since what follows the header is the command's.
-    let (mut reply, mut byte) = (Vec::new(), [0]);
-    while !reply.ends_with(b"\r\n\r\n") && reply.len() < MAX_PROXY_REPLY {
-        stream.read_exact(&mut byte)?;
-        reply.extend(byte);
-    }
+    stream.set_read_timeout(Some(CONNECT_TIMEOUT))?;
+    let head = read_head(&stream, Vec::new())?;
     stream.set_read_timeout(None)?;
-    if reply.split(|&byte| byte == b' ').nth(1).is_some_and(|status| status.starts_with(b"2")) {
-        Ok(stream)
-    } else {
-        Err(io::Error::other(
-            String::from_utf8_lossy(&reply).lines().next().unwrap_or_default().chars().take(80).collect::<String>(),
-        ))
+    let mut fields = [httparse::EMPTY_HEADER; MAX_FIELDS];
+    let mut reply = httparse::Response::new(&mut fields);
+    reply.parse(&head).map_err(io::Error::other)?;
+    match reply.code.unwrap_or_default() {
+        200..300 => Ok(stream),
+        code => Err(io::Error::other(format!(
+            "HTTP/1.{} {code} {:.64}",
+            reply.version.unwrap_or(1),
+            reply.reason.unwrap_or_default()
+        ))),
     }
+}
+
+/// Reads the rest of an HTTP head. It goes byte by byte, since what follows the head is for someone else.
+pub(crate) fn read_head(mut stream: &TcpStream, mut head: Vec<u8>) -> io::Result<Vec<u8>> {
+    let mut byte = [0];
+    while !head.ends_with(b"\r\n\r\n") {
+        if head.len() >= MAX_HEAD {
+            return Err(io::Error::other("the HTTP head is too long"));
+        }
+        stream.read_exact(&mut byte)?;
+        head.extend(byte);
+    }
+    Ok(head)
 }

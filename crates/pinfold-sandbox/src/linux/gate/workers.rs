@@ -19,63 +19,74 @@ use crate::outcome::SandboxError;
 
 /// The kernel wakes every idle thread for every call, so more would cost more than they bring.
 const MAX_THREADS: usize = 4;
-/// After reads have changed hands this often, callers are taken to be working side by side.
-const CROWDED: u32 = 100;
+/// After the reading thread has changed this often, the command is taken to be parallel, and more workers start.
+const MAX_SWITCHES: u32 = 100;
 
 impl Gate<'_> {
     /// Answers calls for as long as any process is under the filter.
     pub(crate) fn serve(&self) {
-        thread::scope(|scope| self.attend(Some(scope)));
+        thread::scope(|scope| self.answer_calls(Some(scope)));
     }
 
     /// The first thread has the `scope` in which to start the others.
-    fn attend<'scope>(&'scope self, mut scope: Option<&'scope Scope<'scope, '_>>) {
+    fn answer_calls<'scope>(&'scope self, mut scope: Option<&'scope Scope<'scope, '_>>) {
         let mut callers = Callers::default();
-        let (mut last_reader, mut handovers) = (None, 0);
+        let (mut last_reader, mut switches) = (None, 0);
         let served = catch_unwind(AssertUnwindSafe(|| {
             loop {
                 let call = match self.listener.receive() {
                     Ok(call) => call,
-                    Err(Errno::NOENT) if self.listener.is_deserted() => return None,
+                    Err(Errno::NOENT) if self.listener.has_no_callers() => return None,
                     // The caller was killed or interrupted before its call was taken.
                     Err(Errno::NOENT | Errno::INTR) => continue,
                     Err(errno) => return Some(errno.to_string()),
                 };
                 let caller = callers.get(call.thread, self.umask_changes.load(Ordering::Acquire));
                 let Some(reply) = self.handle_plain_read(&call, caller) else {
-                    let _turn = super::locked(&self.turn);
-                    let _narrowed = self.nests.enter(caller);
+                    let _serial = super::locked(&self.serial);
+                    let _narrowed = self.nested.enter(caller);
                     send(&self.listener, call.id, self.handle(&call, caller));
                     continue;
                 };
                 send(&self.listener, call.id, reply);
-                handovers += u32::from(scope.is_some() && last_reader.replace(call.thread) != Some(call.thread));
-                scope.take_if(|_| handovers > CROWDED).inspect(|scope| self.call_for_help(scope));
+                if let Some(pool) = scope
+                    && last_reader.replace(call.thread) != Some(call.thread)
+                {
+                    switches += 1;
+                    if switches > MAX_SWITCHES {
+                        self.start_workers(pool);
+                        scope = None;
+                    }
+                }
             }
         }));
         let Some(cause) = served.unwrap_or_else(|_| Some("it panicked".into())) else { return };
-        self.witness.channel.send(&Event::Failed(SandboxError::new(format_args!("the gate broke down: {cause}"))));
+        self.reporter.channel.send(&Event::Failed(SandboxError::new(format_args!("the gate broke down: {cause}"))));
         exit_now(1)
     }
 
-    /// Caller and gate follow each other from processor to processor, and would all end up on one. So where there can
-    /// be a thread for each processor, each keeps to its own.
-    fn call_for_help<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
+    /// Starts more workers. The kernel wakes a worker on its caller's processor, so they would all end up on one. If
+    /// there can be a worker for each processor, each is pinned to its own.
+    fn start_workers<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
         let Ok(allowed) = sched_getaffinity(None) else { return };
-        let keep_to = move |processor| {
+        let pin_to = move |processor| {
             let mut one = CpuSet::new();
             one.set(processor);
-            let _ = (allowed.count() as usize <= MAX_THREADS).then(|| sched_setaffinity(None, &one));
+            if allowed.count() as usize <= MAX_THREADS {
+                let _ = sched_setaffinity(None, &one);
+            }
         };
         let mut processors = (0..CpuSet::MAX_CPU).filter(|&processor| allowed.is_set(processor)).take(MAX_THREADS);
         let own = processors.next();
         for processor in processors {
             let _ = thread::Builder::new().spawn_scoped(scope, move || {
-                keep_to(processor);
-                self.attend(None);
+                pin_to(processor);
+                self.answer_calls(None);
             });
         }
-        own.into_iter().for_each(keep_to);
+        if let Some(processor) = own {
+            pin_to(processor);
+        }
     }
 }
 

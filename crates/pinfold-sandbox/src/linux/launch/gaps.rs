@@ -1,10 +1,10 @@
-//! What a sandbox does not hold, by what its host lacks.
+//! What the sandbox cannot enforce, for each feature that the host lacks.
 
-use super::rights::{holds_signals, holds_sockets};
-use crate::layout::Means;
+use crate::layout::HostFeatures;
+use crate::linux::mounts::rights::{holds_signals, holds_sockets};
 use crate::outcome::Gap;
 
-pub(super) fn not_held(Means { has_namespaces, has_gate, is_nested }: Means) -> Vec<Gap> {
+pub(super) fn not_held(HostFeatures { has_namespaces, has_gate, is_nested }: HostFeatures) -> Vec<Gap> {
     let has_landlock_alone = !has_namespaces && !has_gate;
     let gaps = [
         (

@@ -1,9 +1,9 @@
-//! What Pinfold's own long-lived processes do to themselves and their children.
+//! Processes, as `/proc` shows them.
 
 use std::ffi::CStr;
 use std::fs::{self, File};
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::FileExt;
 
 use rustix::io::Errno;
@@ -11,71 +11,51 @@ use rustix::process::{
     Gid, Pid, Resource, Rlimit, Uid, WaitOptions, getgid, getpid, getrlimit, getuid, setrlimit, wait,
 };
 
-use super::sys;
-use crate::outcome::{SandboxError, Step};
+use super::signal::send_signal;
+use crate::outcome::{Context, SandboxError};
 
-/// Who a process was before it entered a new user namespace, where it can no longer ask the kernel.
+/// A process's user and group, saved because a new user namespace hides them until they are mapped.
 #[derive(Clone, Copy)]
-pub(super) struct Identity(Uid, Gid);
+pub(crate) struct Identity(Uid, Gid);
 
 impl Identity {
-    pub(super) fn own() -> Self {
+    pub(crate) fn own() -> Self {
         Self(getuid(), getgid())
     }
 
     /// Makes it the one user of this process's new namespace.
-    pub(super) fn map(self) -> Result<(), SandboxError> {
+    pub(crate) fn map(self) -> Result<(), SandboxError> {
         let same = |id: u32| format!("{id} {id} 1");
         let maps =
             [("setgroups", "deny".into()), ("uid_map", same(self.0.as_raw())), ("gid_map", same(self.1.as_raw()))];
         maps.iter()
             .try_for_each(|(file, text)| fs::write(format!("/proc/self/{file}"), text))
-            .step("map the user into the sandbox")
+            .or_cannot("map the user into the sandbox")
     }
 }
 
 /// The name under which this process can reach one of its own descriptors.
-pub(super) fn own_name(file: &impl AsFd) -> String {
+pub(crate) fn own_name(file: &impl AsFd) -> String {
     format!("/proc/self/fd/{}", file.as_fd().as_raw_fd())
 }
 
-fn numbers_in(folder: &str) -> io::Result<impl Iterator<Item = i32> + use<>> {
+pub(crate) fn numbers_in(folder: &str) -> io::Result<impl Iterator<Item = i32> + use<>> {
     Ok(fs::read_dir(folder)?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()))
 }
 
-pub(super) fn open_descriptors() -> io::Result<Vec<RawFd>> {
-    numbers_in("/proc/self/fd").map(Iterator::collect)
-}
-
 /// Every process of this namespace.
-pub(super) fn all() -> impl Iterator<Item = Pid> {
+pub(crate) fn all() -> impl Iterator<Item = Pid> {
     numbers_in("/proc").into_iter().flatten().filter_map(Pid::from_raw)
 }
 
-pub(super) fn replace_standard(number: RawFd, file: impl AsFd) -> rustix::io::Result<()> {
-    match number {
-        0 => rustix::stdio::dup2_stdin(file),
-        1 => rustix::stdio::dup2_stdout(file),
-        _ => rustix::stdio::dup2_stderr(file),
-    }
-}
-
-/// In a forked copy that outlives its caller: closes all but the `kept` descriptors, so that nobody waits for it.
-pub(super) fn detach(kept: &[BorrowedFd<'_>]) -> io::Result<()> {
-    let is_kept = |file: BorrowedFd<'_>| kept.iter().any(|kept| kept.as_raw_fd() == file.as_raw_fd());
-    sys::sift_inherited(&open_descriptors()?, |file| file.as_raw_fd() <= 2 || is_kept(file));
-    let nothing = File::options().read(true).write(true).open("/dev/null")?;
-    Ok((0..3).try_for_each(|number| replace_standard(number, &nothing))?)
-}
-
-/// The fields of a process's `stat` file from the third on.
-pub(super) fn status_field(process: impl std::fmt::Display, field: usize) -> Option<u64> {
+/// A field of a process's `stat` file, numbered as in proc(5). It must be the third or later.
+pub(crate) fn status_field(process: impl std::fmt::Display, field: usize) -> Option<u64> {
     let text = fs::read(format!("/proc/{process}/stat")).ok()?;
     str::from_utf8(text.rsplit(|&byte| byte == b')').next()?).ok()?.split_whitespace().nth(field - 3)?.parse().ok()
 }
 
 /// A process's parent, that one's parent and so on. Empty if there is no such process.
-pub(super) fn ancestors(process: Pid) -> impl Iterator<Item = Pid> {
+pub(crate) fn ancestors(process: Pid) -> impl Iterator<Item = Pid> {
     let parent_of = |child: Pid| Pid::from_raw(status_field(child, 4)? as i32);
     // When an ancestor ends on the way, its orphans have a new parent.
     let mut fresh_starts = 0..3;
@@ -85,8 +65,8 @@ pub(super) fn ancestors(process: Pid) -> impl Iterator<Item = Pid> {
     })
 }
 
-/// Takes `name` for its command line too, which would otherwise match a neighbour's `pkill -f`.
-pub(super) fn rename(name: &CStr) {
+/// Renames this process. Its command line changes too, so that a `pkill -f` meant for the command misses it.
+pub(crate) fn rename(name: &CStr) {
     let _ = rustix::thread::set_name(name);
     if let (Some(start), Some(end)) = (status_field("self", 48), status_field("self", 49)) {
         let mut words = vec![0; end.saturating_sub(start) as usize];
@@ -96,13 +76,13 @@ pub(super) fn rename(name: &CStr) {
 }
 
 /// Each relayed connection takes two descriptors.
-pub(super) fn raise_descriptor_limit() {
+pub(crate) fn raise_descriptor_limit() {
     let limit = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
 }
 
 /// Kills and reaps this process's children, and the orphans that come to it, until it has none.
-pub(super) fn end_children() {
+pub(crate) fn end_children() {
     let own = getpid().as_raw_pid() as u64;
     loop {
         match wait(WaitOptions::NOHANG) {
@@ -110,7 +90,7 @@ pub(super) fn end_children() {
             Ok(Some(_)) => {}
             _ => {
                 for child in all().filter(|process| status_field(process, 4) == Some(own)) {
-                    let _ = sys::send_signal(child.as_raw_pid(), libc::SIGKILL);
+                    let _ = send_signal(child.as_raw_pid(), libc::SIGKILL);
                 }
                 std::thread::sleep(std::time::Duration::from_micros(200));
             }

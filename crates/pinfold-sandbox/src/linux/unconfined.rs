@@ -1,4 +1,4 @@
-//! The host itself: whether it can have a sandbox, and running a command on it.
+//! Whether this host can have a sandbox, and running a command without one.
 
 use std::process::Command;
 
@@ -6,7 +6,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 use super::sys::{SignalQueue, Signals, landlock_version, send_signal};
-use crate::outcome::{SandboxError, Step};
+use crate::outcome::{Context, SandboxError};
 
 /// A sandbox can do without namespaces and without a gate, but not without Landlock.
 pub(crate) fn is_available() -> bool {
@@ -14,15 +14,15 @@ pub(crate) fn is_available() -> bool {
 }
 
 pub(crate) fn run_unconfined(mut command: Command) -> Result<u8, SandboxError> {
-    let mut child = command.spawn().step("start the shell")?;
+    let mut child = command.spawn().or_cannot("start the shell")?;
     // The terminal signals the whole group by itself, and stops this process along with the command.
     let passed_on =
         Signals::of([libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2]);
     passed_on.block();
-    let signals = SignalQueue::of(&passed_on).step("watch for signals")?;
-    let ended = pidfd_open(Pid::from_child(&child), PidfdFlags::empty()).step("watch the command")?;
+    let signals = SignalQueue::of(&passed_on).or_cannot("watch for signals")?;
+    let ended = pidfd_open(Pid::from_child(&child), PidfdFlags::empty()).or_cannot("watch the command")?;
     loop {
-        if let Some(status) = child.try_wait().step("wait for the command")? {
+        if let Some(status) = child.try_wait().or_cannot("wait for the command")? {
             return Ok(crate::status_of(status));
         }
         let _ = poll(&mut [PollFd::new(&ended, PollFlags::IN), PollFd::new(&signals, PollFlags::IN)], None);

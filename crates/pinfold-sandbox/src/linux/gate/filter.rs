@@ -5,9 +5,9 @@ use libc::{EAFNOSUPPORT, ENOSYS, EPERM};
 use super::bpf::Action::{Allow, Fail, Gate};
 use super::bpf::Test::{HasAny, Is, MaskedIs};
 use super::bpf::{Action, Case, Test, assemble};
-use super::gate::ALWAYS_GATED;
-use super::sys::TO_OUTER_GATE;
-use crate::layout::Means;
+use super::calls::{ADJUSTING, ALWAYS_GATED, SIGNALLING, SYS_FCHMODAT2};
+use crate::layout::HostFeatures;
+use crate::linux::sys::TO_OUTER_GATE;
 
 /// `setxattrat`. From here on, calls are newer than the gate, and some of them change files.
 const FIRST_UNKNOWN_CALL: u32 = 463;
@@ -19,7 +19,7 @@ const UNAVAILABLE: &[i64] = &[
     libc::SYS_io_uring_register,
     libc::SYS_openat2,
     libc::SYS_clone3,
-    // The session's keyring holds the person's secrets.
+    // The session's keyring holds the user's secrets.
     libc::SYS_add_key,
     libc::SYS_keyctl,
     libc::SYS_request_key,
@@ -36,7 +36,7 @@ const FORBIDDEN: &[i64] = &[
 ];
 
 const FORBIDDEN_REQUESTS: &[u32] = &[
-    // Typing into the person's terminal, or changing its line discipline.
+    // Typing into the user's terminal, or changing its line discipline.
     libc::TIOCSTI as u32,
     libc::TIOCLINUX as u32,
     libc::TIOCSETD as u32,
@@ -76,50 +76,38 @@ const SHARED_IPC: &[i64] = &[
     libc::SYS_mq_unlink,
 ];
 
-/// Calls that send a signal to the process or thread in their first argument.
-pub(super) const SIGNALLING: [i64; 4] =
-    [libc::SYS_tkill, libc::SYS_tgkill, libc::SYS_rt_sigqueueinfo, libc::SYS_rt_tgsigqueueinfo];
-/// Calls that change the process in their first argument, where 0 is the caller.
-pub(super) const ADJUSTING: [i64; 5] = [
-    libc::SYS_prlimit64,
-    libc::SYS_sched_setaffinity,
-    libc::SYS_sched_setattr,
-    libc::SYS_sched_setparam,
-    libc::SYS_sched_setscheduler,
-];
-
 const F_SETOWN_EX: u32 = 15;
 /// `FIOSETOWN` and `SIOCSPGRP`.
 const OWNER_REQUESTS: [u32; 2] = [0x8901, 0x8902];
 
 /// What a filter is made for.
 #[derive(Clone, Copy)]
-pub(super) struct Needs {
-    pub(super) means: Means,
+pub(crate) struct Needs {
+    pub(crate) features: HostFeatures,
     /// Opening a file for reading passes the gate.
-    pub(super) gates_reads: bool,
+    pub(crate) gates_reads: bool,
     /// So does asking whether a file can be used.
-    pub(super) gates_probes: bool,
+    pub(crate) gates_probes: bool,
     /// Landlock keeps Unix datagrams from the host's sockets. The gate cannot, since the address of a `sendmsg` is not
     /// in a register.
-    pub(super) holds_datagrams: bool,
+    pub(crate) holds_datagrams: bool,
     /// Landlock keeps signals inside.
-    pub(super) holds_signals: bool,
+    pub(crate) holds_signals: bool,
 }
 
-pub(super) fn program(needs: Needs) -> Vec<libc::sock_filter> {
-    let Means { has_namespaces, has_gate, .. } = needs.means;
+pub(crate) fn program(needs: Needs) -> Vec<libc::sock_filter> {
+    let HostFeatures { has_namespaces, has_gate, .. } = needs.features;
     let mut cases = everywhere(needs);
     if has_gate {
-        cases.extend(for_the_gate(needs));
+        cases.extend(with_gate(needs));
     } else {
-        cases.extend(in_place_of_the_gate(needs));
+        cases.extend(without_gate(needs));
     }
     if !has_namespaces {
-        cases.extend(among_the_hosts_processes(has_gate));
+        cases.extend(without_pid_namespace(has_gate));
     }
     if !has_namespaces && has_gate {
-        cases.extend(on_the_hosts_network());
+        cases.extend(without_network_namespace());
     }
     assemble(cases, FIRST_UNKNOWN_CALL)
 }
@@ -156,9 +144,9 @@ fn everywhere(needs: Needs) -> Vec<Case> {
     cases.push(case(libc::SYS_ioctl, requests.chain([(BTRFS, Fail(libc::ENOTTY))]), Allow));
 
     for number in [libc::SYS_socket, libc::SYS_socketpair] {
-        let families = match needs.means {
-            Means { has_namespaces: true, .. } => FAMILIES.map(|family| (family, Allow)).to_vec(),
-            Means { has_gate: true, .. } if number == libc::SYS_socket => {
+        let families = match needs.features {
+            HostFeatures { has_namespaces: true, .. } => FAMILIES.map(|family| (family, Allow)).to_vec(),
+            HostFeatures { has_gate: true, .. } if number == libc::SYS_socket => {
                 FAMILIES.map(|family| (family, Gate)).to_vec()
             }
             _ => vec![(libc::AF_UNIX, Allow)],
@@ -172,7 +160,7 @@ fn everywhere(needs: Needs) -> Vec<Case> {
     cases
 }
 
-fn for_the_gate(needs: Needs) -> Vec<Case> {
+fn with_gate(needs: Needs) -> Vec<Case> {
     let mut cases: Vec<Case> = all(ALWAYS_GATED, Gate).collect();
     let [reading, probing] = [needs.gates_reads, needs.gates_probes].map(|gates| if gates { Gate } else { Allow });
     // An `O_PATH` descriptor gives no access by itself, and the gate could not hand one over.
@@ -188,7 +176,7 @@ fn for_the_gate(needs: Needs) -> Vec<Case> {
     cases
 }
 
-fn in_place_of_the_gate(needs: Needs) -> Vec<Case> {
+fn without_gate(needs: Needs) -> Vec<Case> {
     let mut cases = vec![case(libc::SYS_kill, (!needs.holds_signals).then_some((Is(0, 0), Fail(EPERM))), Allow)];
     // A set-user-ID program left in a host folder would give its owner's rights to other users.
     let modes = [
@@ -196,10 +184,10 @@ fn in_place_of_the_gate(needs: Needs) -> Vec<Case> {
         (libc::SYS_chmod, 1),
         (libc::SYS_fchmod, 1),
         (libc::SYS_fchmodat, 2),
-        (super::gate::SYS_FCHMODAT2, 2),
+        (SYS_FCHMODAT2, 2),
     ];
     cases.extend(modes.map(|(number, mode)| case(number, [(HasAny(mode, libc::S_ISUID), Fail(EPERM))], Allow)));
-    if !needs.means.has_namespaces {
+    if !needs.features.has_namespaces {
         // Older versions of Landlock let these through.
         cases.extend(all(&[libc::SYS_connect, libc::SYS_truncate], Fail(libc::EACCES)));
         let truncates = |flags| MaskedIs(flags, (libc::O_ACCMODE | libc::O_TRUNC) as u32, libc::O_TRUNC as u32);
@@ -210,7 +198,7 @@ fn in_place_of_the_gate(needs: Needs) -> Vec<Case> {
     cases
 }
 
-fn among_the_hosts_processes(has_gate: bool) -> Vec<Case> {
+fn without_pid_namespace(has_gate: bool) -> Vec<Case> {
     let mut cases: Vec<Case> = all(SHARED_IPC, Fail(ENOSYS)).collect();
     let of_another = if has_gate { Gate } else { Fail(EPERM) };
     cases.extend(ADJUSTING.map(|number| case(number, [(Is(0, 0), Allow)], of_another)));
@@ -218,7 +206,7 @@ fn among_the_hosts_processes(has_gate: bool) -> Vec<Case> {
     cases.extend([of_a_user(libc::SYS_setpriority, 2), of_a_user(libc::SYS_ioprio_set, 3)]);
     if has_gate {
         cases.extend(all(&SIGNALLING, Gate).chain(all(&[libc::SYS_kill, libc::SYS_pidfd_send_signal], Gate)));
-        // A file's owner gets signals from it.
+        // `F_SETOWN` makes a file send signals to another process.
         cases.push(case(
             libc::SYS_fcntl,
             [(Is(1, libc::F_SETOWN as u32), Gate), (Is(1, F_SETOWN_EX), Fail(EPERM))],
@@ -231,7 +219,7 @@ fn among_the_hosts_processes(has_gate: bool) -> Vec<Case> {
     cases
 }
 
-fn on_the_hosts_network() -> Vec<Case> {
+fn without_network_namespace() -> Vec<Case> {
     // Fast Open connects without `connect`.
     let fast_open = |flags| (HasAny(flags, libc::MSG_FASTOPEN as u32), Fail(libc::EOPNOTSUPP));
     let levels = [libc::IPPROTO_IP, libc::IPPROTO_IPV6].map(|level| (Is(1, level as u32), Gate));
@@ -239,7 +227,8 @@ fn on_the_hosts_network() -> Vec<Case> {
         case(libc::SYS_listen, [], Gate),
         case(libc::SYS_sendmsg, [fast_open(2)], Allow),
         case(libc::SYS_sendmmsg, [fast_open(3)], Allow),
-        // These only keep up the look of a UDP socket, so a pointer whose low half is zero does no harm.
+        // These are gated only to imitate UDP, so it is harmless that a pointer whose low half is zero is taken for
+        // null.
         case(libc::SYS_sendto, [fast_open(3), (Is(4, 0), Allow)], Gate),
         case(libc::SYS_recvfrom, [(Is(4, 0), Allow)], Gate),
         case(libc::SYS_recvmsg, [], Gate),
@@ -251,15 +240,15 @@ fn on_the_hosts_network() -> Vec<Case> {
 mod tests {
     use std::os::unix::net::{UnixDatagram, UnixStream};
 
-    use super::super::sys::Listener;
     use super::*;
+    use crate::linux::sys::Listener;
 
     /// Whether a pair of each kind can be made under the filter, which holds for one thread.
     fn stream_and_datagram_pairs(holds_datagrams: bool) -> Option<(bool, bool)> {
         let filtered = std::thread::spawn(move || {
             rustix::thread::set_no_new_privs(true).unwrap();
             let needs = Needs {
-                means: Means::ALL,
+                features: HostFeatures::ALL,
                 gates_reads: false,
                 gates_probes: false,
                 holds_datagrams,

@@ -1,5 +1,7 @@
 //! Builds the sandbox's root from a layout, and moves into it.
 
+pub(super) mod rights;
+
 use std::collections::HashSet;
 use std::net::{Ipv4Addr, SocketAddrV4, UdpSocket};
 use std::os::fd::{AsFd, OwnedFd};
@@ -13,11 +15,10 @@ use rustix::mount::{
 };
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
 
-use super::rights::PLAIN_DEVICES;
-use super::session::{Marks, Membership};
+use super::marks::Marks;
 use super::sys::{network_of, raise_loopback, set_mount_attributes, unshare_network};
-use crate::layout::{Content, Layout, PRIVATE, Zone};
-use crate::outcome::{SandboxError, Step};
+use crate::layout::{Content, Layout, PLAIN_DEVICES, PRIVATE, Zone};
+use crate::outcome::{Context, SandboxError};
 
 const DEVICE_LINKS: [(&str, &str); 5] = [
     ("/dev/fd", "/proc/self/fd"),
@@ -30,7 +31,7 @@ pub(super) const CLONE: OpenTreeFlags = OpenTreeFlags::OPEN_TREE_CLONE.union(Ope
 /// What masks are mounted from: a file and a folder that nobody may use.
 const MASKS: [&str; 2] = ["dev/.denied-file", "dev/.denied"];
 
-/// The new root while it is being furnished. It is the working directory, and the host's tree is still `/`.
+/// The new root while it is being built. It is the working directory, and the host's tree is still `/`.
 struct Root<'a> {
     mount: OwnedFd,
     layout: &'a Layout,
@@ -40,19 +41,19 @@ struct Root<'a> {
 /// Makes an empty root, and works in it.
 fn begin_root() -> Result<OwnedFd, SandboxError> {
     mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
-        .step("make the mounts private")?;
+        .or_cannot("make the mounts private")?;
     let skeleton =
-        new_file_system("tmpfs", &[("mode", "755")], MountAttrFlags::MOUNT_ATTR_NODEV).step("mount a tmpfs")?;
-    // Stacked on the old root, it covers nothing: paths from `/` still start beneath it.
-    mount_on(&skeleton, "/".as_ref()).step("attach the new root")?;
-    rustix::process::fchdir(&skeleton).step("enter the new root")?;
+        new_file_system("tmpfs", &[("mode", "755")], MountAttrFlags::MOUNT_ATTR_NODEV).or_cannot("mount a tmpfs")?;
+    // Mounting over `/` hides nothing yet, since this process's root still refers to the old mount.
+    mount_on(&skeleton, "/".as_ref()).or_cannot("attach the new root")?;
+    rustix::process::fchdir(&skeleton).or_cannot("enter the new root")?;
     Ok(skeleton)
 }
 
 fn leave_old_root() -> Result<(), SandboxError> {
     rustix::process::pivot_root(".", ".")
         .and_then(|()| mount::unmount(".", UnmountFlags::DETACH))
-        .step("leave the host's root")
+        .or_cannot("leave the host's root")
 }
 
 fn mount_on(new: &OwnedFd, path: &Path) -> SysResult<()> {
@@ -74,13 +75,13 @@ pub(super) fn build_bare(folders: &[&str]) -> Result<(), SandboxError> {
     rustix::process::umask(Mode::empty());
     let root = begin_root()?;
     let mut folders = folders.iter().chain(&["proc"]);
-    folders.try_for_each(|name| mkdirat(&root, *name, Mode::from(0o1777))).step("make the session's folders")?;
-    new_processes().and_then(|new| mount_on(&new, "proc".as_ref())).step("mount /proc")?;
+    folders.try_for_each(|name| mkdirat(&root, *name, Mode::from(0o1777))).or_cannot("make the session's folders")?;
+    new_processes().and_then(|new| mount_on(&new, "proc".as_ref())).or_cannot("mount /proc")?;
     leave_old_root()
 }
 
-/// Puts a session's folder in place of a private one. What the layout shows there goes on top, whole, so that nothing
-/// but its topmost name lies where the neighbours can reach.
+/// Replaces a private folder with the session's shared one. Whatever the layout shows in it is mounted again on top, so
+/// that other commands see only its top-level name.
 fn share(private: &Path, shared: &OwnedFd, marks: &Marks) -> std::io::Result<()> {
     let mut shown = Vec::new();
     for entry in std::fs::read_dir(inside(private))? {
@@ -100,18 +101,20 @@ fn share(private: &Path, shared: &OwnedFd, marks: &Marks) -> std::io::Result<()>
             Ok(_) if is_folder => mkdirat(CWD, inside(&path), Mode::from(0o755)),
             Ok(_) => mknodat(CWD, inside(&path), FileType::RegularFile, Mode::empty(), 0),
         };
-        content.map_or(Ok(()), |tree| mount_on_real(&tree, inside(&path)))?;
+        if let Ok(tree) = content {
+            mount_on_real(&tree, inside(&path))?;
+        }
     }
     Ok(())
 }
 
-/// Builds the view, with the `folders` present even if nothing is granted there. `furnish` may add to it before it is
-/// closed. Returns its mounts.
+/// Builds the root and moves into it. The `folders` exist even if nothing is granted there. `customize` runs before the
+/// root becomes read-only. Returns the mounts that may be read.
 pub(super) fn build(
     layout: &Layout,
     folders: &[&Path],
-    session: Option<&Membership>,
-    furnish: impl FnOnce() -> Result<(), SandboxError>,
+    session: Option<(&[OwnedFd], &Marks)>,
+    customize: impl FnOnce() -> Result<(), SandboxError>,
 ) -> Result<Vec<OwnedFd>, SandboxError> {
     let umask = rustix::process::umask(Mode::empty());
     let skeleton = begin_root()?;
@@ -119,26 +122,26 @@ pub(super) fn build(
 
     let mut mounts = Vec::new();
     for zone in &layout.zones {
-        mounts.extend(root.add(zone).step(format_args!("mount {}", zone.path.display()))?);
+        mounts.extend(root.add(zone).or_cannot(format_args!("mount {}", zone.path.display()))?);
     }
     for (link, target) in &layout.links {
-        root.link(link, target).step(format_args!("link {}", link.display()))?;
+        root.link(link, target).or_cannot(format_args!("link {}", link.display()))?;
     }
     for (file, text) in layout.files.iter() {
-        root.write(file, text).step(format_args!("create {}", file.display()))?;
+        root.write(file, text).or_cannot(format_args!("create {}", file.display()))?;
     }
     for folder in folders {
-        root.make(folder, true).step(format_args!("create {}", folder.display()))?;
+        root.make(folder, true).or_cannot(format_args!("create {}", folder.display()))?;
     }
-    if let Some(session) = session {
-        for (private, shared) in PRIVATE.map(Path::new).into_iter().zip(&session.scratch_mounts) {
+    if let Some((scratch_mounts, marks)) = session {
+        for (private, shared) in PRIVATE.map(Path::new).into_iter().zip(scratch_mounts) {
             if layout.zone_of(private).content == Content::Private {
-                share(private, shared, &session.marks).step(format_args!("share {}", private.display()))?;
+                share(private, shared, marks).or_cannot(format_args!("share {}", private.display()))?;
             }
         }
     }
-    furnish()?;
-    set_mount_attributes(root.mount.as_fd(), MOUNT_ATTR_RDONLY, false).step("make the root read-only")?;
+    customize()?;
+    set_mount_attributes(root.mount.as_fd(), MOUNT_ATTR_RDONLY, false).or_cannot("make the root read-only")?;
     leave_old_root()?;
     rustix::process::umask(umask);
 
@@ -149,7 +152,7 @@ pub(super) fn build(
 /// Gives the calling thread a network of its own, with nothing but loopback. Returns it for other threads to join,
 /// and the name server's socket.
 pub(super) fn new_network() -> Result<(OwnedFd, UdpSocket), SandboxError> {
-    unshare_network().step("create a network namespace")?;
+    unshare_network().or_cannot("create a network namespace")?;
     let socket = rustix::net::socket_with(
         AddressFamily::INET,
         SocketType::DGRAM,
@@ -158,10 +161,10 @@ pub(super) fn new_network() -> Result<(OwnedFd, UdpSocket), SandboxError> {
     );
     let socket = socket
         .and_then(|socket| raise_loopback(socket.as_fd()).map(|()| socket))
-        .step("bring up the loopback interface")?;
+        .or_cannot("bring up the loopback interface")?;
     let name_server = UdpSocket::from(socket);
-    rustix::net::bind(&name_server, &SocketAddrV4::new(Ipv4Addr::LOCALHOST, 53)).step("start the name server")?;
-    Ok((network_of(name_server.as_fd()).step("open the network namespace")?, name_server))
+    rustix::net::bind(&name_server, &SocketAddrV4::new(Ipv4Addr::LOCALHOST, 53)).or_cannot("start the name server")?;
+    Ok((network_of(name_server.as_fd()).or_cannot("open the network namespace")?, name_server))
 }
 
 fn new_file_system(kind: &str, options: &[(&str, &str)], attributes: MountAttrFlags) -> SysResult<OwnedFd> {
@@ -196,28 +199,37 @@ impl Root<'_> {
         path.parent().is_some_and(own)
     }
 
-    fn make(&mut self, path: &Path, is_folder: bool) -> SysResult<()> {
+    /// Whether `path` is still to be created. If so, the folders above it are created now.
+    fn reserve(&mut self, path: &Path) -> SysResult<bool> {
         if !self.owns(path) || !self.made.insert(path.to_owned()) {
+            return Ok(false);
+        }
+        if let Some(parent) = path.parent() {
+            self.make(parent, true)?;
+        }
+        Ok(true)
+    }
+
+    fn make(&mut self, path: &Path, is_folder: bool) -> SysResult<()> {
+        if !self.reserve(path)? {
             return Ok(());
         }
-        path.parent().map_or(Ok(()), |parent| self.make(parent, true))?;
-        match is_folder {
-            true => mkdirat(&self.mount, inside(path), Mode::from(0o755)),
-            false => mknodat(&self.mount, inside(path), FileType::RegularFile, Mode::empty(), 0),
+        if is_folder {
+            mkdirat(&self.mount, inside(path), Mode::from(0o755))
+        } else {
+            mknodat(&self.mount, inside(path), FileType::RegularFile, Mode::empty(), 0)
         }
     }
 
     fn link(&mut self, link: &Path, target: &Path) -> SysResult<()> {
-        if !self.owns(link) || !self.made.insert(link.to_owned()) {
-            return Ok(());
+        if self.reserve(link)? {
+            symlinkat(target, &self.mount, inside(link))?;
         }
-        link.parent().map_or(Ok(()), |parent| self.make(parent, true))?;
-        symlinkat(target, &self.mount, inside(link))
+        Ok(())
     }
 
     fn write(&mut self, file: &Path, text: &str) -> std::io::Result<()> {
-        if self.owns(file) && self.made.insert(file.to_owned()) {
-            file.parent().map_or(Ok(()), |parent| self.make(parent, true))?;
+        if self.reserve(file)? {
             return std::fs::write(inside(file), text);
         }
         // A file in the runtime base is covered. One that the user has granted stays the host's.
@@ -267,8 +279,10 @@ impl Root<'_> {
         self.attach(terminals, "/dev/pts".as_ref(), true)?;
         for device in PLAIN_DEVICES.map(Path::new) {
             self.make(device, false)?;
-            mount::mount_bind(device, inside(device))
-                .or_else(|errno| if errno == Errno::NOENT { Ok(()) } else { Err(errno) })?;
+            match mount::mount_bind(device, inside(device)) {
+                Err(Errno::NOENT) => {}
+                bound => bound?,
+            }
         }
         // The person's terminal needs a name here, for `ttyname`.
         let terminal = (0..3).filter_map(|number| std::fs::read_link(format!("/proc/self/fd/{number}")).ok());

@@ -13,11 +13,18 @@ use pinfold_policy::{Access, Entry, MatchKind, Note, Policy, RUNTIME_BASE, Reach
 use serde::{Deserialize, Serialize};
 
 use crate::git_index::Index;
+use crate::outcome::Enforcement;
 
 /// The sandbox's own trees, which no grant replaces.
 const OWN_TREES: [&str; 2] = ["/proc", "/dev"];
 /// The writable folders that belong to the sandbox alone.
 pub(crate) const PRIVATE: [&str; 2] = [SCRATCH, "/dev/shm"];
+/// What the command may open for writing by itself.
+pub(crate) const PLAIN_DEVICES: [&str; 6] =
+    ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+/// These too, but only with namespaces. Otherwise they would reach the user's other terminals.
+pub(crate) const TERMINAL_DEVICES: [&str; 2] = ["/dev/pts", "/dev/ptmx"];
+
 /// Secrets in the runtime base. They belong to root, and a confined root is still their owner.
 const SYSTEM_SECRETS: &[&str] = &[
     "/etc/shadow",
@@ -41,16 +48,16 @@ const SYSTEM_SECRETS: &[&str] = &[
 /// A git index larger than this is not read just to add a mask to a deny that the gate holds anyway.
 const SMALL_INDEX: u64 = 1 << 20;
 
-/// What stands at a path inside the sandbox.
+/// What the sandbox has at a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Content {
     /// The host's folder or file.
     Host { writable: bool },
     /// An empty writable folder that ends with the sandbox.
     Private,
-    /// Nothing but the folders that lead to mounts. Without namespaces, the host's own tree, closed.
+    /// Only the empty folders that lead to mounts. Without namespaces, the host's own tree, with no access.
     Skeleton,
-    /// Something that cannot be used, in place of the host's.
+    /// An unusable file or folder that covers the host's.
     Mask,
     /// The sandbox's `/dev`.
     Devices,
@@ -66,23 +73,27 @@ pub(crate) struct Zone {
     pub(crate) is_folder: bool,
 }
 
-/// What a host gives a sandbox to work with.
+/// The kernel features that a sandbox can use on this host.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Means {
+pub(crate) struct HostFeatures {
     pub(crate) has_namespaces: bool,
     pub(crate) has_gate: bool,
-    /// The gate of a Pinfold further out performs the command's calls, and holds it to this layout too.
+    /// This runs inside another Pinfold sandbox, whose gate enforces this layout as well as its own.
     pub(crate) is_nested: bool,
 }
 
-impl Means {
+impl HostFeatures {
     pub(crate) const ALL: Self = Self { has_namespaces: true, has_gate: true, is_nested: false };
+
+    pub(crate) fn enforcement(self) -> Enforcement {
+        if self.has_namespaces { Enforcement::Namespaces } else { Enforcement::Landlock }
+    }
 }
 
 /// The sandbox's view of the file system.
 #[derive(Debug)]
 pub struct Layout {
-    pub(crate) means: Means,
+    pub(crate) features: HostFeatures,
     /// The private folder for temporary files.
     pub(crate) scratch: PathBuf,
     /// Outer zones first. The first is the root.
@@ -91,7 +102,7 @@ pub struct Layout {
     pub(crate) links: Vec<(PathBuf, PathBuf)>,
     /// Files that are shown with these texts, in place of the host's.
     pub(crate) files: Secret<Vec<(PathBuf, String)>>,
-    /// Whether the walls alone cannot hold what may be read, so that every open passes the gate.
+    /// Whether every open passes the gate, because mounts alone cannot express what may be read.
     pub gates_reads: bool,
     /// The grants that a confined command does not get, and why.
     pub notes: Vec<Note>,
@@ -100,11 +111,11 @@ pub struct Layout {
 impl Layout {
     /// The layout that holds `policy`.
     pub fn of(policy: &Policy) -> Self {
-        Self::in_namespaces(policy, Means::ALL)
+        Self::in_namespaces(policy, HostFeatures::ALL)
     }
 
-    pub(crate) fn in_namespaces(policy: &Policy, means: Means) -> Self {
-        let mut layout = Self::of_grants(policy, means);
+    pub(crate) fn in_namespaces(policy: &Policy, features: HostFeatures) -> Self {
+        let mut layout = Self::of_grants(policy, features);
         layout.add(Zone { path: "/dev".into(), content: Content::Devices, is_folder: true });
         layout.add_private_zones(policy);
         layout.hold_read_limits(policy);
@@ -115,14 +126,14 @@ impl Layout {
     }
 
     /// The part that is the same with and without namespaces.
-    fn of_grants(policy: &Policy, means: Means) -> Self {
+    fn of_grants(policy: &Policy, features: HostFeatures) -> Self {
         let fixed = [("/", Content::Skeleton), ("/proc", Content::Processes)];
         let zones = fixed.map(|(path, content)| Zone { path: path.into(), content, is_folder: true }).into();
         let (files, scratch) = (policy.stand_ins.clone(), SCRATCH.into());
         let mut layout =
-            Self { means, scratch, zones, links: Vec::new(), files, gates_reads: false, notes: Vec::new() };
-        // Walls give a folder whole or not at all.
-        let can_be_held = |reach: &Reach<'_>| means.has_gate || reach.entry.is_subtree() || reach.root.is_file();
+            Self { features, scratch, zones, links: Vec::new(), files, gates_reads: false, notes: Vec::new() };
+        // Without a gate, a folder can only be granted as a whole.
+        let can_be_held = |reach: &Reach<'_>| features.has_gate || reach.entry.is_subtree() || reach.root.is_file();
         let reaches = policy.files.reaches().filter(|reach| !is_denied_whole(policy, reach.root));
         let reaches: Vec<Reach<'_>> = reaches.filter(can_be_held).collect();
         let wholes = reaches.iter().filter(|reach| reach.entry.is_subtree() && reach.entry.role.grants(Access::Read));
@@ -187,7 +198,7 @@ impl Layout {
             return;
         };
         let stated = !entry.origin.source.is_automatic();
-        let has_gate = self.means.has_gate;
+        let has_gate = self.features.has_gate;
         let can_open = |folder: &Path| {
             let is_narrow = folder.components().count() > 2 && !policy.context.home.starts_with(folder);
             let is_shown = readable.iter().any(|whole| folder.starts_with(whole));
@@ -293,7 +304,7 @@ impl Layout {
         }
     }
 
-    /// Whether an entry can match anything in a zone of the host's, among those `wanted` by whether they are writable.
+    /// Whether an entry can match anything in a host zone. `wanted` selects the zones by whether they are writable.
     fn reaches_into(&self, entry: &Entry, wanted: impl Fn(bool) -> bool) -> bool {
         let is_wanted = |zone: &Zone| matches!(zone.content, Content::Host { writable } if wanted(writable));
         let matches_beneath = |zone: &Zone| is_within(&zone.path, &entry.root) && !entry.beneath(&zone.path).is_empty();
@@ -342,12 +353,12 @@ impl Layout {
     }
 }
 
-/// Of `zones`, outer ones first.
+/// The innermost zone that contains a path. `zones` must list outer ones first.
 pub(crate) fn innermost<'a>(zones: &'a [Zone], real: &Path) -> Option<&'a Zone> {
     zones.iter().rev().find(|zone| is_within(real, &zone.path))
 }
 
-/// Whether a confined process has this access to a host path in view, on which the policy has ruled so.
+/// Whether a confined process gets this access to a host path, given how the policy matched it.
 pub(crate) fn is_open(matched: MatchKind, access: Access, real: &Path) -> bool {
     let in_base = || RUNTIME_BASE.iter().any(|base| is_within(real, base.as_ref()));
     matched == MatchKind::Granted || (matched < MatchKind::Granted && access == Access::Read && in_base())

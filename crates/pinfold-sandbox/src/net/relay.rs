@@ -7,8 +7,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 const STACK_SIZE: usize = 128 << 10;
-/// How long what an ended command has sent may wait to leave, with none of it moving.
-const PATIENCE: Duration = Duration::from_secs(20);
+/// How long to wait without progress for an ended command's data to be sent.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// How many connections may still have something to send out.
 static SENDING: AtomicUsize = AtomicUsize::new(0);
@@ -38,10 +38,12 @@ impl Drop for Sending {
 /// Waits until all that the ended command wrote has left, for as long as it keeps moving.
 pub(crate) fn drain() {
     let mut last = (PROGRESS.load(Ordering::Relaxed), Instant::now());
-    while SENDING.load(Ordering::SeqCst) > 0 && last.1.elapsed() < PATIENCE {
+    while SENDING.load(Ordering::SeqCst) > 0 && last.1.elapsed() < DRAIN_TIMEOUT {
         thread::sleep(Duration::from_micros(200));
         let progress = PROGRESS.load(Ordering::Relaxed);
-        last = if progress == last.0 { last } else { (progress, Instant::now()) };
+        if progress != last.0 {
+            last = (progress, Instant::now());
+        }
     }
 }
 
@@ -50,7 +52,8 @@ pub(crate) fn set_abortive(stream: &TcpStream, is_abortive: bool) {
     let _ = rustix::net::sockopt::set_socket_linger(stream, is_abortive.then_some(Duration::ZERO));
 }
 
-/// Only a clean end is passed on as one. Anything else, the sandbox's end included, leaves a reset.
+/// Copies one direction. A clean end of input is passed on as such; any failure, or the sandbox's end, resets the
+/// connection.
 fn pump(mut from: &TcpStream, mut to: &TcpStream, progress: &AtomicUsize) {
     let _ = to.set_nodelay(true);
     set_abortive(to, true);
@@ -60,7 +63,7 @@ fn pump(mut from: &TcpStream, mut to: &TcpStream, progress: &AtomicUsize) {
             Ok(0) => break true,
             #[cfg(target_os = "linux")]
             Ok(size) if size == buffer.len() => {
-                if to.write_all(&buffer).and_then(|()| crate::linux::move_rest(from, to, advance)).is_err() {
+                if to.write_all(&buffer).and_then(|()| super::splice::move_rest(from, to, advance)).is_err() {
                     break false;
                 }
             }
@@ -89,14 +92,14 @@ pub(crate) fn loopback(port: u16) -> [SocketAddr; 2] {
     [(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()]
 }
 
-/// Joins a visitor from the host to the server inside.
+/// Relays a connection from the host to the server inside.
 #[cfg(target_os = "linux")]
-pub(crate) fn admit(visitor: TcpStream, port: u16) {
+pub(crate) fn admit(connection: TcpStream, port: u16) {
     // Counted first: the server may answer and end before `connect` returns here.
     let sending = Sending::start();
     let _ = in_background(move || {
         if let Ok(inside) = TcpStream::connect(&loopback(port)[..]) {
-            relay(inside, visitor, sending);
+            relay(inside, connection, sending);
         }
     });
 }

@@ -5,51 +5,43 @@ use std::net::TcpListener;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 use std::sync::Arc;
-use std::thread::JoinHandle;
+
 use std::time::Duration;
 
 use pinfold_policy::{Access, Policy, resolve};
 use rustix::process::setpgid;
 
-use super::channel::{Channel, Event, Lack, Message, Signalled};
-use super::network::dial::Dialer;
-use super::network::listeners::listeners;
-use super::network::relay::in_background;
-use super::processes;
 use super::supervisor::JOB_CONTROL;
-use super::sys::{SignalQueue, start_copy, stop_once};
 use crate::SessionAttachment;
-use crate::outcome::{Attempt, Block, CANCELLED, Gap, SandboxError, Step};
+use crate::linux::channel::{Channel, Event, Feature, Message, Signalled};
+use crate::linux::sys::procfs;
+use crate::linux::sys::{self, SignalQueue, fork, stop_once};
+use crate::net::dial::Dialer;
+use crate::net::listeners::listeners;
+use crate::net::relay::in_background;
+use crate::outcome::{Attempt, Block, CANCELLED, Context, Gap, SandboxError};
 use crate::unix::blocks::SeenBlocks;
 
 /// How a try at running the command has ended.
 pub(super) enum Ending {
     Ran { status: u8, not_started: Option<String>, blocks: Vec<Block>, overflow: Option<Gap> },
-    Lacking(Lack, SandboxError),
+    Unavailable(Feature, SandboxError),
 }
 
-/// Does for init what takes the host's own network and files.
-pub(super) struct Follower<'a> {
+/// Serves init's requests that need the host's own network and files.
+pub(super) struct Monitor<'a> {
     channel: &'a Channel,
     policy: &'a Policy,
     ports: &'a [u16],
     dialer: OnceCell<Arc<Dialer>>,
-    dials: Vec<JoinHandle<()>>,
+
     seen: SeenBlocks,
     blocks: Vec<Block>,
 }
 
-impl<'a> Follower<'a> {
+impl<'a> Monitor<'a> {
     pub(super) fn new(channel: &'a Channel, policy: &'a Policy, ports: &'a [u16]) -> Self {
-        Self {
-            channel,
-            policy,
-            ports,
-            dialer: OnceCell::new(),
-            dials: Vec::new(),
-            seen: SeenBlocks::default(),
-            blocks: Vec::new(),
-        }
+        Self { channel, policy, ports, dialer: OnceCell::new(), seen: SeenBlocks::default(), blocks: Vec::new() }
     }
 
     /// Serves init until the command ends. Returns `None` as soon as `cancel` is ready.
@@ -71,10 +63,11 @@ impl<'a> Follower<'a> {
             }
             if let Some(ready) = ready {
                 match published.get(ready) {
-                    Some((port, listener)) => listener
-                        .accept()
-                        .into_iter()
-                        .for_each(|(visitor, _)| channel.send_with(&Message::Visitor(*port), Some(visitor.as_fd()))),
+                    Some((port, listener)) => {
+                        if let Ok((connection, _)) = listener.accept() {
+                            channel.send_with(&Message::Inbound(*port), Some(connection.as_fd()));
+                        }
+                    }
                     None => forward(&signals.take_all(), channel, stops),
                 }
                 continue;
@@ -85,12 +78,14 @@ impl<'a> Follower<'a> {
                     stop_too(signal, signals, channel, stops);
                 }
                 Some((Event::Ended { status, not_started, lingers }, _)) => {
-                    attachment.filter(|_| lingers).map_or(Ok(()), |attachment| self.leave_attendant(attachment))?;
+                    if lingers && let Some(attachment) = attachment {
+                        self.fork_background_monitor(attachment)?;
+                    }
                     return Ok(Some(self.ending(status, not_started)));
                 }
                 Some((Event::Failed(error), _)) => break error,
-                Some((Event::Lacking(lack, error), _)) => return Ok(Some(Ending::Lacking(lack, error))),
-                Some((event, along)) => self.serve_and_list(event, along),
+                Some((Event::Unavailable(missing, error), _)) => return Ok(Some(Ending::Unavailable(missing, error))),
+                Some((event, attached)) => self.serve_and_list(event, attached),
                 None if attachment.is_some() => {
                     break SandboxError::new(
                         "the session was ended or the command's gate was killed, and the command with it",
@@ -99,7 +94,8 @@ impl<'a> Follower<'a> {
                 None => break SandboxError::new("the sandbox's first process was killed, and the command with it"),
             }
         };
-        // There is no outcome to carry them. In a session a command can kill its own gate, which must not hide them.
+        // A failed run has no outcome to list its blocks in. A command that kills its own gate must not hide them that
+        // way.
         if let Some(attachment) = attachment {
             self.blocks.drain(..).for_each(attachment.on_late_block);
         }
@@ -108,9 +104,9 @@ impl<'a> Follower<'a> {
 
     /// Collects the blocks that a killed init had already sent.
     pub(super) fn finish_cancelled(&mut self) -> Ending {
-        while let Some((event, along)) = self.channel.receive_with() {
+        while let Some((event, attached)) = self.channel.receive_with() {
             if !matches!(event, Event::Dial { .. }) {
-                self.serve_and_list(event, along);
+                self.serve_and_list(event, attached);
             }
         }
         self.ending(CANCELLED, None)
@@ -120,37 +116,42 @@ impl<'a> Follower<'a> {
         Ending::Ran { status, not_started, blocks: std::mem::take(&mut self.blocks), overflow: self.seen.overflow() }
     }
 
-    fn serve_and_list(&mut self, event: Event, along: Option<OwnedFd>) {
-        let block = self.serve(event, along);
+    fn serve_and_list(&mut self, event: Event, attached: Option<OwnedFd>) {
+        let block = self.serve(event, attached);
         self.blocks.extend(block);
     }
 
-    /// Leaves a copy of this process to serve the background jobs. They end if it is killed.
-    fn leave_attendant(&mut self, attachment: SessionAttachment<'_>) -> Result<(), SandboxError> {
-        // A copy has none of the threads.
-        self.dials.drain(..).for_each(|dial| _ = dial.join());
-        let attendant = start_copy(|| {
-            if processes::detach(&[self.channel.as_fd()]).is_ok() && std::env::set_current_dir("/").is_ok() {
-                processes::rename(c"sandbox-relay");
-                while let Some((event, along)) = self.channel.receive_with() {
-                    self.serve(event, along).into_iter().for_each(attachment.on_late_block);
+    /// Forks a monitor that goes on serving the background jobs. They end if it is killed.
+    fn fork_background_monitor(&mut self, attachment: SessionAttachment<'_>) -> Result<(), SandboxError> {
+        let child = fork(|| {
+            #[expect(unsafe_code, reason = "it closes the parent's descriptors")]
+            // SAFETY: this forked child never returns. It uses only the channel, and `on_late_block` opens what it needs.
+            let detached = unsafe { sys::detach(&[self.channel.as_fd()]) };
+            if detached.is_ok() && std::env::set_current_dir("/").is_ok() {
+                procfs::rename(c"sandbox-monitor");
+                while let Some((event, attached)) = self.channel.receive_with() {
+                    if let Some(block) = self.serve(event, attached) {
+                        (attachment.on_late_block)(block);
+                    }
                 }
             }
         });
-        attendant.and_then(|copy| setpgid(Some(copy), Some(copy))).step("keep the background jobs going")
+        child.and_then(|copy| setpgid(Some(copy), Some(copy))).or_cannot("keep the background jobs going")
     }
 
-    /// Returns the block that the event tells of, if it is a new one.
-    fn serve(&mut self, event: Event, along: Option<OwnedFd>) -> Option<Block> {
+    /// Handles one event. Returns the block that it reports, unless that was seen before.
+    fn serve(&mut self, event: Event, attached: Option<OwnedFd>) -> Option<Block> {
         let block = match event {
             Event::Dial { host, port } => {
                 let new = || Arc::new(Dialer::new(&self.policy.network, &self.policy.context));
-                let (dialer, line) = (Arc::clone(self.dialer.get_or_init(new)), Channel::from(along?));
-                self.dials.retain(|dial| !dial.is_finished());
-                self.dials.extend(in_background(move || {
+                let (dialer, reply) = (Arc::clone(self.dialer.get_or_init(new)), Channel::from(attached?));
+                let task = in_background(move || {
                     let dialed = dialer.dial(&host, port);
-                    line.send_with(&dialed.as_ref().err(), dialed.as_ref().ok().map(AsFd::as_fd));
-                }));
+                    reply.send_with(&dialed.as_ref().err(), dialed.as_ref().ok().map(AsFd::as_fd));
+                });
+                if let Ok(task) = task {
+                    sys::join_before_fork(task);
+                }
                 None
             }
             Event::Unanswered { target, port } => {
@@ -172,25 +173,25 @@ fn forward(signals: &[(i32, bool)], channel: &Channel, stops: u32) {
     }
 }
 
-/// Stops the launcher as the command was stopped, so that the person's shell gets the terminal back.
+/// Stops the launcher as the command was stopped, so that the user's shell gets the terminal back.
 fn stop_too(signal: i32, signals: &SignalQueue, channel: &Channel, stops: u32) {
     let before = signals.take_all();
     forward(&before, channel, stops);
-    // A stop signal discards a pending "continue". So one that is here came later, and the job runs again.
+    // A stop signal discards a pending `SIGCONT`. So this one came after the stop, and the job is running again.
     if before.iter().any(|(pending, _)| *pending == libc::SIGCONT) {
         return;
     }
     stop_once(signal);
     let mut after = signals.take_all();
-    // This one has discarded the "continue" that woke the launcher, which the command still needs.
+    // A new stop signal has discarded the `SIGCONT` that woke the launcher, and the command still needs it.
     if after.iter().any(|(pending, _)| JOB_CONTROL.contains(pending)) {
         after.insert(0, (libc::SIGCONT, false));
     }
     forward(&after, channel, stops);
 }
 
-/// The gate cannot see what is out of its view. A look for something that the host does not have either is no block,
-/// and a link of the host's is named by its target.
+/// Checks a block against the host's tree, which the gate cannot see. Drops a read of a path that the host does not
+/// have either, and names a link by its target.
 fn as_on_the_host(mut block: Block, policy: &Policy) -> Option<Block> {
     let path = Path::new(&block.target);
     if !path.is_absolute() || (block.attempt == Attempt::Write && path.is_symlink()) {
