@@ -145,6 +145,10 @@ impl SandboxError {
         Self { cause: cause.to_string(), fix: None }
     }
 
+    pub(crate) fn session_ended() -> Self {
+        Self::new("the session has ended")
+    }
+
     pub(crate) fn with_fix(self, fix: impl fmt::Display) -> Self {
         Self { fix: Some(fix.to_string()), ..self }
     }

@@ -128,7 +128,7 @@ impl Session {
     /// Records a grant, or takes it back. Tells whether it is held now.
     pub fn set(&self, grant: &str, is_held: bool) -> Result<bool, SandboxError> {
         let changed = Self::update(&self.file, |old| {
-            let mut description = old.ok_or_else(gone)?;
+            let mut description = old.ok_or_else(SandboxError::session_ended)?;
             description.grants.remove(grant);
             if is_held && description.grants.len() < MAX_GRANTS {
                 description.grants.insert(grant.into());
@@ -146,11 +146,11 @@ impl Session {
         make: impl FnOnce() -> Result<PathBuf, SandboxError>,
     ) -> Result<PathBuf, SandboxError> {
         let changed = Self::update(&self.file, |old| {
-            let old = old.ok_or_else(gone)?;
+            let old = old.ok_or_else(SandboxError::session_ended)?;
             let scratch = old.scratch.clone().filter(|folder| is_usable(folder)).map_or_else(make, Ok)?;
             Ok(Description { scratch: Some(scratch), ..old })
         });
-        changed?.scratch.ok_or_else(gone)
+        changed?.scratch.ok_or_else(SandboxError::session_ended)
     }
 
     /// Ends the session, with its processes and its scratch folder.
@@ -162,10 +162,6 @@ impl Session {
         }
         let _ = fs::remove_file(&self.file);
     }
-}
-
-fn gone() -> SandboxError {
-    SandboxError::new("the session has ended")
 }
 
 #[cfg(test)]

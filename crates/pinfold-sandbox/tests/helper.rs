@@ -72,7 +72,9 @@ fn cancelling_kills_all_of_one_command_and_keeps_its_blocks() {
         let mut neighbour = start(home.path(), session, "echo; until [ -e done ]; do sleep 0.02; done");
         first_line(&mut neighbour).unwrap().unwrap();
 
-        let script = "echo > ../outside; setsid flock held sh -c 'echo; exec sleep 600' & sleep 600";
+        // Where the command can stop its init, that must not hold the cancelling up.
+        let script =
+            "echo > ../outside; setsid flock held sh -c \"kill -STOP $PPID; echo; exec sleep 600\" & sleep 600";
         let mut helper = start(home.path(), session, script);
         first_line(&mut helper).unwrap().unwrap();
         let held = fs::File::open(home.path().join("project/held")).unwrap();
@@ -88,6 +90,17 @@ fn cancelling_kills_all_of_one_command_and_keeps_its_blocks() {
         assert_eq!(outcome_of(neighbour).status, 0);
         Session::all(&home.path().join("state/pinfold")).unwrap().into_iter().for_each(Session::end);
     }
+}
+
+#[test]
+fn cancelling_works_without_namespaces_too() {
+    let script = r#"echo 0 > /proc/sys/user/max_user_namespaces && exec "$0" cancelling_kills"#;
+    let unshare = || std::process::Command::new("unshare");
+    if !unshare().args(["-Ur", "true"]).status().unwrap().success() {
+        return eprintln!("this host has no namespaces, so the test above has covered this");
+    }
+    let output = unshare().args(["-Ur", "sh", "-c", script]).arg(env::current_exe().unwrap()).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 1 passed"), "{output:?}");
 }
 
 #[test]

@@ -50,7 +50,7 @@ pub(crate) fn run(mut plan: Plan<'_>) -> Result<Outcome, SandboxError> {
         || SandboxError::new("this process is inside another Pinfold sandbox").with_fix("Only `run` works there.");
     let mut shortfalls = Vec::from_iter(features.is_nested.then(nested));
     loop {
-        debug!(features = ?features, "trying to start the sandbox");
+        debug!(?features, "trying to start the sandbox");
         match attempt(&plan, features, &mut stdio)? {
             Ending::Ran { status, not_started, blocks, overflow } => {
                 let (enforcement, mut not_held) = (features.enforcement(), gaps::not_held(features));
@@ -66,7 +66,7 @@ pub(crate) fn run(mut plan: Plan<'_>) -> Result<Outcome, SandboxError> {
                     Feature::Gate if features.has_gate => features.has_gate = false,
                     _ => return Err(error),
                 }
-                debug!(missing = ?missing, cause = error.cause, "falling back");
+                debug!(?missing, cause = error.cause, "falling back");
                 shortfalls.push(error);
             }
         }
@@ -98,7 +98,8 @@ fn attempt(plan: &Plan<'_>, features: HostFeatures, stdio: &mut [Option<OwnedFd>
         debug!(path = ?zone.path, content = ?zone.content, "mount");
     }
     let ports = published_ports(policy)?;
-    debug!(gates_reads = layout.gates_reads, session = ?attachment.map(|attachment| &attachment.session.description.id), signs = signer.is_some(), ?ports, "launching");
+    let session_id = attachment.map(|attachment| &attachment.session.description.id);
+    debug!(layout.gates_reads, ?session_id, signs = signer.is_some(), ?ports, "launching");
     // Without namespaces, a server inside is on the host's loopback already.
     let to_publish = if features.has_namespaces { &ports[..] } else { &[] };
     let (published, session) = match attachment.map(|attachment| attachment.session) {
@@ -122,12 +123,11 @@ fn attempt(plan: &Plan<'_>, features: HostFeatures, stdio: &mut [Option<OwnedFd>
     };
     // Only the forked copy takes the streams, so that they are still here for another try.
     let first = || init.run(std::mem::take(stdio));
-    let started = match features.has_namespaces {
-        true => start_in_namespaces(session.as_ref().map(|session| &session.namespaces[..]), first),
-        false => {
-            let end_pipe = session.as_ref().and_then(SessionHandles::end_pipe);
-            Reaper { temp_dirs: &temp_dirs, channel: other_end.as_fd(), end_pipe }.start(first)
-        }
+    let started = if features.has_namespaces {
+        start_in_namespaces(session.as_ref().map(|session| &session.namespaces[..]), first)
+    } else {
+        let end_pipe = session.as_ref().and_then(SessionHandles::end_pipe);
+        Reaper { temp_dirs: &temp_dirs, channel: other_end.as_fd(), end_pipe }.start(first)
     };
     drop((other_end, session));
     if !stands_in || started.is_err() {

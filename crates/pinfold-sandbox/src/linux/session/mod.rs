@@ -106,7 +106,7 @@ impl Directory {
         };
         started.map_err(|failure| match failure {
             Event::Failed(error) | Event::Unavailable(_, error) => error,
-            _ => gone(),
+            _ => SandboxError::session_ended(),
         })
     }
 
@@ -127,7 +127,8 @@ impl Directory {
                 reaper.start(|| daemon::run(config)).or_cannot("start the session's daemon").map_err(Event::from)
             }
         };
-        let started = started.and_then(|_| channel.receive_with::<Result<(), Event>>().ok_or_else(gone)?.0);
+        let started = started
+            .and_then(|_| channel.receive_with::<Result<(), Event>>().ok_or_else(SandboxError::session_ended)?.0);
         started.map(|()| channel).inspect_err(|_| self.remove(&name))
     }
 }
@@ -152,10 +153,6 @@ fn open_directory(folder: &Path) -> Result<Option<Directory>, SandboxError> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         opened => opened.map(|folder| Some(Directory(folder))).or_cannot(format_args!("open {}", folder.display())),
     }
-}
-
-fn gone() -> SandboxError {
-    SandboxError::new("the session has ended")
 }
 
 impl Session {
@@ -185,7 +182,7 @@ impl Session {
                 return Ok(session);
             }
         }
-        Err(gone())
+        Err(SandboxError::session_ended())
     }
 
     /// Every session that is running, the oldest first. Looking does not keep one from expiring.
@@ -216,7 +213,7 @@ impl Session {
             return Err(SandboxError::new("the session was started by another version of Pinfold").with_fix(fix));
         }
         self.daemon.send_with(request, attached.map(AsFd::as_fd));
-        self.daemon.receive_with_all().ok_or_else(gone)
+        self.daemon.receive_with_all().ok_or_else(SandboxError::session_ended)
     }
 
     /// Has the daemon hold a grant in its memory, or forget it. Tells whether it is held now.
@@ -239,7 +236,7 @@ impl Session {
         if ports.iter().all(|port| self.description.published.contains(port)) {
             return Ok(());
         }
-        open_directory(&self.folder)?.ok_or_else(gone)?.with_lock(|| {
+        open_directory(&self.folder)?.ok_or_else(SandboxError::session_ended)?.with_lock(|| {
             let held = self.ask(&Request::Visit, None)?.0.published;
             let mut missing = ports.iter().filter(|port| !held.contains(port));
             missing.try_for_each(|&port| self.ask(&Request::Publish(port), Some(&listen(port)?.into())).map(drop))
@@ -285,8 +282,8 @@ impl SessionHandles {
     /// sees to that, and is the one to watch.
     pub(super) fn announce(&self, has_namespaces: bool) -> Result<(), SandboxError> {
         let watched = if has_namespaces { Some(getpid()) } else { getppid() };
-        let watched =
-            pidfd_open(watched.ok_or_else(gone)?, PidfdFlags::empty()).or_cannot("open a handle on the supervisor")?;
+        let watched = pidfd_open(watched.ok_or_else(SandboxError::session_ended)?, PidfdFlags::empty())
+            .or_cannot("open a handle on the supervisor")?;
         self.daemon.send_with(&Request::Watch, Some(watched.as_fd()));
         Ok(())
     }

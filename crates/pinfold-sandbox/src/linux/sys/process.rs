@@ -16,7 +16,7 @@ use super::{check, exit_now};
 use crate::outcome::SandboxError;
 use crate::unix::locked;
 
-/// Whether a process with several threads is refused a fork.
+/// Whether a process with several threads is refused a fork. While this is off, `fork` does not keep its promise.
 const REFUSES_THREADS: bool = false;
 /// How many milliseconds a thread that has been joined gets to disappear.
 const RETRIES: u32 = if REFUSES_THREADS { 500 } else { 1 };
