@@ -18,11 +18,40 @@ use crate::rule::{Kind, Rule, Subject};
 use crate::ruling::Verdict;
 use crate::settings::{Setting, SettingValue};
 
+/// A kind of call, as `pinfold check` and a `[[test]]` table name it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[expect(missing_docs, reason = "each is named after its key in the policy file")]
+pub enum CallKind {
+    Read,
+    Write,
+    Edit,
+    Shell,
+    Url,
+    Mcp,
+    Tool,
+}
+
+impl CallKind {
+    /// The key in a `[[test]]` table.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Read => "read",
+            Self::Write => "write",
+            Self::Edit => "edit",
+            Self::Shell => "shell",
+            Self::Url => "url",
+            Self::Mcp => "mcp",
+            Self::Tool => "tool",
+        }
+    }
+}
+
 /// A verdict that a policy expects of itself. Its origin's text is the subject.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Expectation {
-    /// The kind of call, as `pinfold check` names it.
-    pub kind: &'static str,
+    /// The kind of call.
+    pub kind: CallKind,
     /// The verdict expected.
     pub verdict: Verdict,
 }
@@ -79,8 +108,7 @@ pub struct Layer {
     pub operations: Vec<Stated<Operation>>,
     /// What the person has approved for the command at hand.
     pub approvals: Vec<Approval>,
-    /// The verdicts that `policy test` checks. A snapshot leaves them out.
-    #[serde(skip)]
+    /// The verdicts that `policy test` checks.
     pub expectations: Vec<Stated<Expectation>>,
     /// What the file says that has no effect here.
     pub notes: Vec<Note>,

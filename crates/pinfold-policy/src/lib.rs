@@ -60,7 +60,7 @@ pub use error::PolicyError;
 pub use files::{Entry, FilePolicy, Formula, Reach, Role, Target};
 pub use glob::{Segment, wild_matches};
 pub use host::{HostPattern, is_private, normal_host};
-pub use layer::{Approval, Expectation, Layer, NetworkLists};
+pub use layer::{Approval, CallKind, Expectation, Layer, NetworkLists};
 pub use lint::lint;
 pub use mistakes::mistakes;
 pub use network::NetworkPolicy;

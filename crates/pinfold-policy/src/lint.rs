@@ -30,8 +30,7 @@ pub fn lint(policy: &Policy) -> Vec<Note> {
         Kind::ALL.into_iter().flat_map(|kind| shadowed(&statements(policy, stated(), kind))).collect();
     findings.extend(stated().filter_map(|entry| path_finding(policy, entry)));
     findings.extend(mistakes(policy));
-    let is_about_a_grant =
-        |note: &&Note| note.id == NoteId::LinkNotFollowed.name() || note.text.contains("grants nothing");
+    let is_about_a_grant = |note: &&Note| note.id == NoteId::LinkNotFollowed || note.text.contains("grants nothing");
     findings.extend(policy.notes.iter().filter(is_about_a_grant).cloned());
     findings.sort();
     findings.dedup();

@@ -1,15 +1,16 @@
 //! What the user should know about a policy.
 
-use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::precedence::precedence;
+
 /// Something that the person should know about a policy, such as a setting that has no effect.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Note {
-    /// The name of its [`NoteId`].
-    pub id: Cow<'static, str>,
+    /// Its kind.
+    pub id: NoteId,
     /// One or two sentences.
     pub text: String,
     /// The file that it is about. It is only shown, so JSON has it as text even if it is not UTF-8.
@@ -56,8 +57,5 @@ note_ids! {
     TrustOutdated "trust-outdated" "The project's policy has changed since it was trusted."
 }
 
-impl From<NoteId> for Cow<'static, str> {
-    fn from(id: NoteId) -> Self {
-        id.name().into()
-    }
-}
+// Notes are listed by name.
+precedence! { NoteId: id => id.name() }

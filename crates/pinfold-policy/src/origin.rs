@@ -1,6 +1,5 @@
 //! Where a statement of a policy came from.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -8,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::error::PolicyError;
-use crate::note::Note;
+use crate::note::{Note, NoteId};
 use crate::precedence::precedence;
 
 /// Where a statement came from.
@@ -95,8 +94,8 @@ impl Origin {
     }
 
     /// A note about this statement.
-    pub fn note(&self, id: impl Into<Cow<'static, str>>, text: impl fmt::Display) -> Note {
-        Note { id: id.into(), text: format!("{self} {text}"), source: self.source.file().map(Path::to_owned) }
+    pub fn note(&self, id: NoteId, text: impl fmt::Display) -> Note {
+        Note { id, text: format!("{self} {text}"), source: self.source.file().map(Path::to_owned) }
     }
 }
 

@@ -1,6 +1,11 @@
 //! One policy decides every tool call of a coding agent, and the kernel holds every process to the same policy.
 //!
-//! Load or build a [`Policy`], ask it to [`decide`](Policy::decide) a [`Call`], and run a [`Command`] confined by it.
+//! An [`Engine`] takes a call through its whole life: it judges it, asks an [`Approver`], writes the [`Ledger`], and runs a
+//! command line confined. For less, build a [`Policy`], ask it to [`decide`](Policy::decide) a [`Call`], and run a
+//! [`Command`] confined by it.
+//!
+//! All of it can be used from many threads. A command is started by a fresh copy of your program, which Pinfold takes over
+//! before `main`. With `default-features = false`, the crate is the library alone.
 //!
 //! ```
 //! use pinfold::{Call, Policy, Verdict};
@@ -18,46 +23,53 @@
 
 #![forbid(unsafe_code)]
 
-mod agents;
-mod approval;
-mod bounded;
-mod call;
-mod classifier;
+#[cfg(feature = "cli")]
+mod args;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-mod command;
-mod decide;
-mod decision;
-mod flags;
-#[cfg(fuzzing)]
-pub mod fuzzing;
-mod glob;
-mod grants;
+#[cfg(feature = "cli")]
+mod clients;
+#[cfg(feature = "cli")]
+mod commands;
+#[cfg(feature = "cli")]
+mod hook;
+#[cfg(feature = "cli")]
 mod learn;
-mod ledger;
-mod line;
+#[cfg(feature = "cli")]
 mod mcp;
-mod noise;
-mod op;
-mod patch;
-mod platform;
-mod policy;
+#[cfg(feature = "cli")]
+mod operations;
+#[cfg(feature = "cli")]
+mod policy_report;
+#[cfg(feature = "cli")]
 mod prepare;
-mod reason;
-mod records;
-mod resolved;
-mod revision;
-mod signing;
+#[cfg(feature = "cli")]
+mod progress;
+#[cfg(feature = "cli")]
 mod terminal;
-mod tools;
+#[cfg(feature = "cli")]
 mod ui;
-mod web;
 
-pub use call::Call;
-pub use command::{Attempt, Block, Command, Gap, Outcome, RunError};
-pub use decision::{Code, Decision, Run, Scope};
+#[cfg(fuzzing)]
+pub use cli::fuzzing;
+pub use pinfold_engine::approval::{Answer, Question, QuestionKind};
+pub use pinfold_engine::call::Call;
+pub use pinfold_engine::decision::{Code, Decision, Reason, RequiredAccess, Run, Scope};
+pub use pinfold_engine::exec::{Child, Command, RunError};
+pub use pinfold_engine::ledger::{Decider, Ledger};
+pub use pinfold_engine::outcome::{Attempt, Block, Gap, Outcome, Stop};
+pub use pinfold_engine::policy::{Grant, Policy, PolicyBuilder, PolicyError};
+pub use pinfold_engine::request::Resolved;
+pub use pinfold_engine::session::{SessionError, SessionInfo};
+pub use pinfold_engine::{Approver, Authorization, Engine, Error, Evaluation, Nobody, RunOptions};
 pub use pinfold_policy::Verdict;
 pub use pinfold_shell::Harm;
-pub use policy::{Policy, PolicyBuilder, PolicyError};
-pub use reason::Reason;
-pub use resolved::Resolved;
+
+/// What a [`Ledger`] holds.
+pub mod ledger {
+    pub use pinfold_engine::ledger::{
+        AnswerEvent, BlockEvent, Chain, Damage, DecisionEvent, Event, LedgerError, Position, Record, RecordedAnswer,
+        RecordedReason, Records,
+    };
+}

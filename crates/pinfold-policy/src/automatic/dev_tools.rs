@@ -92,7 +92,7 @@ impl Collector<'_> {
                 self.grant_tool(Rights::READ, &path, &origin);
             } else {
                 let text = format!("{} is not granted, because it may hold a credential.", path.display());
-                self.notes.push(Note { id: NoteId::CredentialNotGranted.into(), text, source: None });
+                self.notes.push(Note { id: NoteId::CredentialNotGranted, text, source: None });
             }
         }
         let writable = caches.into_iter().map(|cache| (cache, false)).chain(locks.into_iter().map(|lock| (lock, true)));
@@ -173,7 +173,7 @@ impl Collector<'_> {
             return !SYSTEM_TREES.iter().any(|tree| is_within(real, tree.as_ref()));
         };
         let text = format!("{} is not granted for {origin}: {cause}.", path.display());
-        self.notes.push(Note { id: NoteId::ToolNotGranted.into(), text, source: None });
+        self.notes.push(Note { id: NoteId::ToolNotGranted, text, source: None });
         false
     }
 

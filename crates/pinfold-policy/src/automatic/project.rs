@@ -25,7 +25,7 @@ impl Collector<'_> {
                 "{} is not granted as the project, because it holds whole home folders. Work in a folder beneath it.",
                 project.display()
             );
-            self.notes.push(Note { id: NoteId::ProjectNotGranted.into(), text, source: None });
+            self.notes.push(Note { id: NoteId::ProjectNotGranted, text, source: None });
         } else {
             self.grant(Rights::BOTH, project.clone(), &origin("the project"));
         }
@@ -42,7 +42,7 @@ impl Collector<'_> {
                          If it is yours, add it to filesystem.read_write.",
                         repository.top.join(".git").display()
                     );
-                    self.notes.push(Note { id: NoteId::GitFolderNotGranted.into(), text, source: None });
+                    self.notes.push(Note { id: NoteId::GitFolderNotGranted, text, source: None });
                 }
             }
         }
@@ -69,7 +69,7 @@ impl Collector<'_> {
                 Some((text, resolution)) => {
                     let note =
                         format!("{} holds a credential, so confined commands get a copy without it.", path.display());
-                    self.notes.push(Note { id: NoteId::CredentialNotGranted.into(), text: note, source: None });
+                    self.notes.push(Note { id: NoteId::CredentialNotGranted, text: note, source: None });
                     self.links.extend(resolution.links);
                     self.stand_ins.push((resolution.real, text));
                 }

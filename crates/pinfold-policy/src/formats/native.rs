@@ -11,7 +11,7 @@ use crate::access::Rights;
 use crate::declared::{Classifier, Operation};
 use crate::error::PolicyError;
 use crate::host::HostPattern;
-use crate::layer::{Expectation, Layer, NetworkLists};
+use crate::layer::{CallKind, Expectation, Layer, NetworkLists};
 use crate::origin::Stated;
 use crate::path_pattern::PathPattern;
 use crate::presets::Allowance;
@@ -326,13 +326,13 @@ impl Reader<'_> {
     fn test(&mut self, test: &At<Test>) -> Result<(), PolicyError> {
         let Test { read, write, edit, shell, url, mcp, tool, verdict } = test.0.get_ref();
         let calls = [
-            ("read", read),
-            ("write", write),
-            ("edit", edit),
-            ("shell", shell),
-            ("url", url),
-            ("mcp", mcp),
-            ("tool", tool),
+            (CallKind::Read, read),
+            (CallKind::Write, write),
+            (CallKind::Edit, edit),
+            (CallKind::Shell, shell),
+            (CallKind::Url, url),
+            (CallKind::Mcp, mcp),
+            (CallKind::Tool, tool),
         ];
         let mut calls = calls.into_iter().filter_map(|(kind, subject)| Some((kind, subject.as_ref()?)));
         let (Some((kind, subject)), None) = (calls.next(), calls.next()) else {

@@ -85,7 +85,7 @@ pub fn project_layers(context: &HostContext) -> Result<Vec<Layer>, PolicyError> 
     for file in candidates(context) {
         let trusted = trusted_text(&record_of(&file, context))?;
         let warning = |id: NoteId, text: &str| Note {
-            id: id.into(),
+            id,
             text: format!("{} {text}", file.display()),
             source: Some(file.clone()),
         };

@@ -191,7 +191,9 @@ impl Layout {
     ) {
         let writable = entry.role.grants(Access::Write);
         if root.starts_with("/proc") || root == Path::new("/dev") {
-            return self.notes.push(entry.origin.note("grant-omitted", "is left out: the sandbox has its own."));
+            return self.notes.push(
+                entry.origin.note(pinfold_policy::NoteId::GrantOmitted, "is left out: the sandbox has its own."),
+            );
         }
         let Some((existing, found)) = root.ancestors().find_map(|path| Some((path, path.symlink_metadata().ok()?)))
         else {
@@ -234,7 +236,7 @@ impl Layout {
                 && (writable || !readable.iter().any(|whole| whole != &root && existing.starts_with(whole))) =>
             {
                 let text = "does not exist, so confined commands do not get it. Create it first.";
-                self.notes.push(entry.origin.note("grant-omitted", text));
+                self.notes.push(entry.origin.note(pinfold_policy::NoteId::GrantOmitted, text));
             }
             _ => {}
         }

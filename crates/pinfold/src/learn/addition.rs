@@ -7,8 +7,8 @@ use pinfold_shell::is_credential;
 use serde::Serialize;
 
 use super::sighting::Sighting;
-use crate::approval::{Case, Need, rules_for};
 use crate::{Call, Code, Policy};
+use pinfold_engine::approval::rules_for;
 
 const RULES: &str = "rules";
 const WRITABLE: &str = "filesystem.read_write";
@@ -79,7 +79,7 @@ pub(super) fn needed(sighting: &Sighting, policy: &Policy) -> Result<Vec<Additio
         _ => {}
     }
     let written = |path: &Path| {
-        let text = policy.0.context.abbreviate(path).to_string_lossy().into_owned();
+        let text = policy.composed().context.abbreviate(path).to_string_lossy().into_owned();
         if text.contains(['*', '?', '\u{fffd}']) || text.trim() != text { Err(Obstacle::NoRule) } else { Ok(text) }
     };
     let additions = match sighting {
@@ -111,12 +111,12 @@ fn for_call(call: Call, policy: &Policy) -> Result<Vec<Addition>, Obstacle> {
         Code::UrlPrivate => Err(Obstacle::Local),
         _ => Ok(()),
     }?;
-    let hosts = decision.shell.iter().flat_map(|details| Need::of(details).hosts);
+    let hosts = decision.required_access().into_iter().flat_map(|access| access.hosts().to_vec());
     let mut additions: Vec<_> = hosts.map(|entry| Addition { key: HOSTS, entry }).collect();
     let wider = if additions.is_empty() { policy.clone() } else { widened(policy, &additions)? };
     let resolved = wider.resolve(&call);
-    let case = Case { decision: wider.decide_resolved(&resolved), call, resolved };
-    additions.extend(rules_for(&wider, &case).into_iter().map(|entry| Addition { key: RULES, entry }));
+    let rules = rules_for(&wider, &call, resolved.request(), &wider.decide_resolved(&resolved));
+    additions.extend(rules.into_iter().map(|entry| Addition { key: RULES, entry }));
     Ok(additions)
 }
 
@@ -144,12 +144,12 @@ fn vet_host(entry: &str) -> Result<(), Obstacle> {
 }
 
 fn vet_path(written: &str, writes: bool, policy: &Policy) -> Result<(), Obstacle> {
-    let context = &policy.0.context;
+    let context = &policy.composed().context;
     let path = context.project.join(context.expand_home(written.trim_end_matches("/**").as_ref()));
     let target = Target::resolve(&context.project, &path).map_err(|_| Obstacle::NoRule)?;
     let real = target.real();
     let overlaps = |other: &Path| other.starts_with(real) || real.starts_with(other);
-    let mut credentials = policy.0.files.entries().iter().filter(|entry| entry.role == Role::Credential);
+    let mut credentials = policy.composed().files.entries().iter().filter(|entry| entry.role == Role::Credential);
     if is_credential(real) || credentials.any(|entry| overlaps(&entry.root)) {
         return Err(Obstacle::Credential);
     }

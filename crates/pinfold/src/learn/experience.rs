@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::sighting::Sighting;
-use crate::flags::{Common, Fallible};
-use crate::ledger::{Filter, Ledger, Mask, field};
-use crate::{Block, Code, Policy};
+use crate::args::Fallible;
+use crate::{Block, Code, Policy, Verdict};
+use pinfold_engine::ledger::{Decider, Event, Filter, Ledger};
+use pinfold_engine::mask::Mask;
+use pinfold_engine::policy::Options;
 
 #[derive(Default, Clone, Copy)]
 pub(super) struct Want {
@@ -26,27 +28,32 @@ pub(crate) struct Experience {
 impl Experience {
     /// The prompts and blocks of this project that pass the filter. Refusals count from every project and time,
     /// because the user's policy holds for all.
-    pub(crate) fn recorded(flags: &Common, policy: &Policy, filter: &Filter) -> Fallible<Self> {
-        let matches = filter.matcher(Some(&policy.0.context.project));
+    pub(crate) fn recorded(options: &Options, policy: &Policy, filter: &Filter) -> Fallible<Self> {
+        let matches = filter.matcher(Some(&policy.composed().context.project));
         let (mut declined, mut approved, mut let_through) = (HashSet::new(), HashSet::new(), HashSet::new());
         let mut stopped = BTreeMap::<(String, String, Sighting), (usize, bool)>::new();
-        Ledger::of(&policy.0.context).records(&mut Default::default(), |record, _| {
-            let text = |name| field(&record, name).to_owned();
-            match (field(&record, "event"), field(&record, "verdict")) {
-                ("answer", "allow") if record["decider"] == "person" => _ = approved.insert(text("subject")),
-                ("answer", "allow") => _ = let_through.insert(text("subject")),
-                ("answer", _) => _ = declined.insert(text("subject")),
-                (_, "allow") => {}
-                _ if record["noise"] == true => {}
-                (event, _) => {
-                    let Some(sighting) = Sighting::of(&record) else { return Ok(()) };
-                    let (count, by_rule) = stopped.entry((text("project"), text("subject"), sighting)).or_default();
-                    *count += usize::from(matches(&record));
-                    *by_rule |= record["code"] == "RULE_DENIED" || (event == "block" && record["rule"].is_string());
+        for record in Ledger::of(&policy.composed().context).records()?.readable() {
+            let record = record?;
+            let is_by_rule = match (&record.event, record.verdict) {
+                (Event::Answer(_), verdict) => {
+                    match (verdict, record.decider) {
+                        (Verdict::Allow, Decider::Person) => approved.insert(record.subject),
+                        (Verdict::Allow, _) => let_through.insert(record.subject),
+                        _ => declined.insert(record.subject),
+                    };
+                    continue;
                 }
+                (Event::Block(block), _) if !block.noise => record.rule.is_some(),
+                (Event::Decision(decision), Verdict::Ask | Verdict::Deny) => decision.code == Code::RuleDenied,
+                _ => continue,
+            };
+            if let Some(sighting) = Sighting::of(&record) {
+                let is_wanted = matches(&record);
+                let (count, by_rule) = stopped.entry((record.project, record.subject, sighting)).or_default();
+                *count += usize::from(is_wanted);
+                *by_rule |= is_by_rule;
             }
-            Ok(())
-        })?;
+        }
         let (mut experience, mut refused) = (Self::default(), BTreeMap::<String, BTreeSet<Sighting>>::new());
         for ((project, subject, sighting), (count, by_rule)) in stopped {
             if by_rule || declined.contains(&subject) {
@@ -60,7 +67,7 @@ impl Experience {
             }
         }
         for (project, mut sightings) in refused {
-            let there = Common { project: Some(project.into()), ..flags.clone() }.builder().load();
+            let there = Options { project: Some(project.into()), ..options.clone() }.builder().load();
             let there = there.unwrap_or_else(|_| policy.clone());
             sightings.retain(|sighting| could_open(sighting, &there));
             experience.refusals.extend((!sightings.is_empty()).then_some((there, sightings)));
@@ -70,7 +77,7 @@ impl Experience {
 
     /// The same refusals, with the blocks of one run as all that is wanted.
     pub(crate) fn wanting(self, blocks: &[Block], policy: &Policy) -> Self {
-        let mask = Mask::of(&policy.0);
+        let mask = Mask::of(policy.composed());
         let seen = |block: &Block| Sighting::of_block(block.attempt().name(), &mask.apply(block.target().to_str()?));
         let once = Want { count: 1, ..Want::default() };
         Self { wants: blocks.iter().filter_map(seen).map(|sighting| (sighting, once)).collect(), ..self }

@@ -10,8 +10,8 @@ use super::addition::{Addition, Obstacle, needed, widened};
 use super::experience::Want;
 use super::sighting::{Fate, Sighting};
 use crate::Policy;
-use crate::flags::Fallible;
-use crate::revision::Revision;
+use crate::args::Fallible;
+use pinfold_engine::policy::PolicyText;
 
 /// More than this cannot be reviewed at once.
 const MAX_STEPS: usize = 100;
@@ -58,7 +58,7 @@ impl Proposal {
         proposal.prune(&avoided.iter().map(|(sighting, _)| *sighting).collect::<Vec<_>>(), policy);
         proposal.notes = avoided.iter().filter_map(|(sighting, _)| on_the_way(sighting)).collect();
         proposal.count(&avoided, policy);
-        let notes = |policy: &Policy| Layout::of(&policy.0).notes.into_iter().map(|note| note.text);
+        let notes = |policy: &Policy| Layout::of(policy.composed()).notes.into_iter().map(|note| note.text);
         let old: Vec<String> = notes(policy).collect();
         let new = widened(policy, proposal.additions()).into_iter().flat_map(|wider| notes(&wider).collect::<Vec<_>>());
         proposal.notes.extend(new.filter(|note| !old.contains(note)));
@@ -125,7 +125,7 @@ impl Proposal {
     }
 
     /// The file's text with the additions; `None` if there are none.
-    pub(crate) fn applied_to(&self, revision: &Revision) -> Fallible<Option<String>> {
+    pub(crate) fn applied_to(&self, revision: &PolicyText) -> Fallible<Option<String>> {
         let mut text = None;
         for Addition { key, entry } in self.additions() {
             text = Some(revision.format().with_entry(text.as_deref().or(revision.text.as_deref()), key, entry)?);

@@ -6,8 +6,9 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::sighting::{Fate, Sighting};
-use crate::flags::{Common, Fallible};
-use crate::ledger::{Filter, Ledger, field};
+use crate::args::Fallible;
+use pinfold_engine::ledger::{Event, Filter, Ledger};
+use pinfold_engine::policy::Options;
 
 #[derive(Default, Serialize)]
 pub(crate) struct Comparison {
@@ -32,31 +33,31 @@ type Tally = BTreeMap<Sighting, BTreeMap<Fate, BTreeMap<String, usize>>>;
 
 impl Comparison {
     /// Covers every project, unless the flags name one.
-    pub(crate) fn with(candidate: &Path, flags: &Common, filter: &Filter) -> Fallible<Self> {
+    pub(crate) fn with(candidate: &Path, options: &Options, filter: &Filter) -> Fallible<Self> {
         let load = |policy: Option<&Path>, project: Option<&Path>| {
             let (policy, project) = (policy.map(Into::into), project.map(Into::into));
-            Common { policy, project, ..flags.clone() }.builder().load()
+            Options { policy, project, ..options.clone() }.builder().load()
         };
-        let context = load(Some(candidate), flags.project.as_deref())?.0.context.clone();
-        let matches = filter.matcher(flags.project.as_ref().map(|_| &*context.project));
+        let context = load(Some(candidate), options.project.as_deref())?.composed().context.clone();
+        let matches = filter.matcher(options.project.as_ref().map(|_| &*context.project));
         let (mut found, mut projects) = (Self::default(), BTreeMap::<String, Tally>::new());
-        Ledger::of(&context).records(&mut Default::default(), |record, _| {
-            if matches(&record) && field(&record, "event") != "answer" {
-                found.skipped += 1;
-                let Some(sighting) = Sighting::of(&record) else { return Ok(()) };
-                let fates = projects.entry(field(&record, "project").into()).or_default().entry(sighting).or_default();
-                *fates
-                    .entry(Fate::of(&record))
-                    .or_default()
-                    .entry(field(&record, "policy_digest").into())
-                    .or_default() += 1;
+        for record in Ledger::of(&context).records()?.readable() {
+            let record = record?;
+            if !matches(&record) || matches!(record.event, Event::Answer(_)) {
+                continue;
             }
-            Ok(())
-        })?;
+            found.skipped += 1;
+            if let Some(sighting) = Sighting::of(&record) {
+                let fate = Fate::recorded(&record);
+                let fates = projects.entry(record.project).or_default().entry(sighting).or_default();
+                *fates.entry(fate).or_default().entry(record.policy_digest).or_default() += 1;
+            }
+        }
         for (project, tally) in projects.into_iter().filter(|(project, _)| Path::new(project).is_dir()) {
             let candidate = load(Some(candidate), Some(project.as_ref()))?;
-            let present = load(flags.policy.as_deref(), Some(project.as_ref())).ok();
-            let (own_digest, present_digest) = (candidate.0.digest(), present.as_ref().map(|policy| policy.0.digest()));
+            let present = load(options.policy.as_deref(), Some(project.as_ref())).ok();
+            let (own_digest, present_digest) =
+                (candidate.composed().digest(), present.as_ref().map(|policy| policy.composed().digest()));
             for (sighting, fates) in tally {
                 let fate = sighting.fate(&candidate);
                 found.replayed += fates.values().flat_map(BTreeMap::values).sum::<usize>();

@@ -8,23 +8,25 @@ use pinfold_policy::{Access, MatchKind};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::ledger::field;
-use crate::resolved::MAX_LISTED;
-use crate::{Call, Policy, Verdict};
+use crate::{Call, Code, Decision, Policy, Run, Verdict};
+use pinfold_engine::decision::ReasonId;
+use pinfold_engine::ledger::{Event, Record};
+use pinfold_engine::request::MAX_LISTED;
 
 /// Decisions that were made on more than the ledger keeps of the call.
-const OPAQUE_CODES: &[&str] = &[
-    "INVALID_CALL",
-    "PATH_REQUIRED",
-    "URL_INVALID",
-    "CLIENT_RULE",
-    "SEARCH_WITHHELD",
-    "MCP_CHANGED",
-    "PREPARATION_ASK",
-    "NOT_ENROLLED",
+const OPAQUE_CODES: &[Code] = &[
+    Code::InvalidCall,
+    Code::PathRequired,
+    Code::UrlInvalid,
+    Code::ClientRule,
+    Code::SearchWithheld,
+    Code::McpChanged,
+    Code::PreparationAsk,
+    Code::NotEnrolled,
 ];
+
 /// Reasons for which the person, not the policy, allowed a call.
-const APPROVALS: &[&str] = &["person-approval", "session-approval", "outside-read-grant"];
+const APPROVALS: [ReasonId; 3] = [ReasonId::PersonApproval, ReasonId::SessionApproval, ReasonId::OutsideReadGrant];
 
 /// Ordered so that the grant for an earlier one may cover a later one.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,14 +47,27 @@ pub(crate) struct Fate {
 }
 
 impl Fate {
-    /// That of a record, or of a decision as JSON.
-    pub(super) fn of(record: &Value) -> Self {
-        let verdict = match field(record, "verdict") {
-            "allow" if !APPROVALS.contains(&field(&record["reasons"][0], "id")) => Verdict::Allow,
-            "allow" | "ask" => Verdict::Ask,
-            _ => Verdict::Deny,
-        };
-        Self { verdict, run: record["run"].as_str().filter(|_| verdict == Verdict::Allow).map(Into::into) }
+    fn new(verdict: Verdict, first_reason: Option<&str>, run: Option<Run>) -> Self {
+        match verdict {
+            Verdict::Allow if APPROVALS.iter().any(|id| Some(id.name()) == first_reason) => {
+                Self { verdict: Verdict::Ask, run: None }
+            }
+            Verdict::Allow => Self { verdict, run: json!(run).as_str().map(Into::into) },
+            Verdict::Ask | Verdict::Deny => Self { verdict, run: None },
+        }
+    }
+
+    pub(super) fn recorded(record: &Record) -> Self {
+        match &record.event {
+            Event::Decision(decision) => {
+                Self::new(record.verdict, decision.reasons.first().map(|reason| &*reason.id), decision.run)
+            }
+            _ => Self::new(record.verdict, None, None),
+        }
+    }
+
+    fn decided(decision: &Decision) -> Self {
+        Self::new(decision.verdict(), decision.reasons().first().map(|reason| reason.id()), decision.run())
     }
 }
 
@@ -65,18 +80,20 @@ impl fmt::Display for Fate {
 
 impl Sighting {
     /// `None` if the record is an answer, or does not say all that was judged.
-    pub(super) fn of(record: &Value) -> Option<Self> {
-        let whole = |name| Some(field(record, name)).filter(|text| !text.ends_with('…'));
-        if field(record, "event") == "block" {
-            return Self::of_block(field(record, "access"), whole("target")?);
+    pub(super) fn of(record: &Record) -> Option<Self> {
+        let is_cut = |list: &Value| list.as_array().is_some_and(|all| all.len() >= MAX_LISTED);
+        match &record.event {
+            Event::Block(block) if !block.target.ends_with('…') => Self::of_block(block.access.name(), &block.target),
+            Event::Decision(decision)
+                if !record.subject.ends_with('…')
+                    && decision.call["tool"].is_string()
+                    && !["paths", "urls"].iter().any(|list| is_cut(&decision.call["input"][list]))
+                    && !OPAQUE_CODES.contains(&decision.code) =>
+            {
+                Some(Self::Call(record.subject.clone(), decision.call.to_string()))
+            }
+            _ => None,
         }
-        let outline = &record["call"];
-        let is_whole = outline["tool"].is_string()
-            && ["paths", "urls"]
-                .iter()
-                .all(|list| outline["input"][list].as_array().is_none_or(|all| all.len() < MAX_LISTED))
-            && !OPAQUE_CODES.contains(&field(record, "code"));
-        Some(Self::Call(whole("subject").filter(|_| is_whole)?.into(), outline.to_string()))
     }
 
     pub(super) fn of_block(access: &str, target: &str) -> Option<Self> {
@@ -91,28 +108,31 @@ impl Sighting {
     pub(super) fn call(&self) -> Option<Call> {
         let Self::Call(subject, outline) = self else { return None };
         let call: Call = serde_json::from_str(outline).ok()?;
-        let is_line = call.tool == "run_command" && call.server.is_none();
-        Some(if is_line { Call { input: json!({"command": subject}), ..call } } else { call })
+        let is_line = call.tool_name() == "run_command" && call.server().is_none();
+        Some(if is_line { call.with_input(json!({"command": subject})) } else { call })
     }
 
     /// What the policy says of a confined process that tries this.
     pub(super) fn matched(&self, policy: &Policy) -> Option<MatchKind> {
-        let on_path = |access, path: &Path| Some(policy.0.files.judge_real(access, path, Part::at(path)).matched);
+        let on_path =
+            |access, path: &Path| Some(policy.composed().files.judge_real(access, path, Part::at(path)).matched);
         match self {
             Self::Write(path) => on_path(Access::Write, path),
             Self::Read(path) => on_path(Access::Read, path),
             Self::Connect(socket) if Path::new(socket).is_absolute() => {
-                let is_listed = policy.0.network.allows_socket(socket.as_ref());
+                let is_listed = policy.composed().network.allows_socket(socket.as_ref());
                 Some(if is_listed { MatchKind::Granted } else { MatchKind::Uncovered })
             }
-            Self::Connect(host) => Some(policy.0.network.judge_entry(host, &Default::default()).pop()?.matched),
+            Self::Connect(host) => {
+                Some(policy.composed().network.judge_entry(host, &Default::default()).pop()?.matched)
+            }
             Self::Call(..) => None,
         }
     }
 
     pub(super) fn fate(&self, policy: &Policy) -> Fate {
         match self.call() {
-            Some(call) => Fate::of(&json!(policy.decide(&call))),
+            Some(call) => Fate::decided(&policy.decide(&call)),
             None if self.matched(policy) == Some(MatchKind::Granted) => Fate { verdict: Verdict::Allow, run: None },
             None => Fate { verdict: Verdict::Deny, run: None },
         }

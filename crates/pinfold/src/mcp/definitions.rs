@@ -7,7 +7,7 @@ use pinfold_policy::{HostContext, hash_of};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::records::Records;
+use pinfold_engine::state::Records;
 
 /// A tool's name has to start with one of these words for its read-only hint to be believed.
 const READING_WORDS: [&str; 10] =

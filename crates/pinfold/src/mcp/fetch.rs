@@ -7,13 +7,16 @@ use pinfold_policy::{Address, is_private};
 use ureq::Proxy;
 use url::Url;
 
+use super::consent;
 use super::files::{MAX_RESULT, cut};
 use super::serve::{Effect, Task, Tool};
-use crate::flags::Fallible;
-use crate::{Call, Code, Reason, Verdict, web};
+use crate::Call;
+use crate::args::Fallible;
+use pinfold_engine::request::Fact;
+use pinfold_engine::web;
 
 const MAX_REDIRECTS: usize = 5;
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) const TOOLS: &[Tool] = &[Tool {
     name: "fetch_url",
@@ -44,20 +47,20 @@ fn run(task: &Task<'_>) -> Fallible<String> {
 /// Judges an address, and only then looks its host up. That may lead to a private network only if a rule names the
 /// host, or if the person was told so and said yes.
 fn client_for(task: &Task<'_>, written: &str) -> Fallible<ureq::Agent> {
-    let mut case = task.admit(Call::url(written))?;
-    let (url, address, policy) = (Url::parse(written)?, Address::parse(written)?, &task.desk.policy.0);
+    let evaluation = task.engine.evaluate(Call::url(written));
+    let was_approved = consent::obtain(task.client, &task.engine, &evaluation)?.was_approved();
+    let (url, address, policy) = (Url::parse(written)?, Address::parse(written)?, task.engine.policy().composed());
     let proxy = Proxy::try_from_env()
         .filter(|proxy| !address.is_private() && url.as_str().parse().is_ok_and(|uri| !proxy.is_no_proxy(&uri)));
     let found = url.socket_addrs(|| None).or_else(|error| if proxy.is_some() { Ok(Vec::new()) } else { Err(error) })?;
-    let was_told = address.is_private() && case.decision.reasons.iter().any(|reason| reason.id() == "person-approval");
+    let was_told = address.is_private() && was_approved;
     if found.iter().any(|each| is_private(each.ip()))
         && !was_told
         && !policy.calls.address_at(&address, true).is_granted()
     {
-        let text = format!("{address} leads to this machine or a private network, and no rule names its host.");
-        case.decision.tighten(Verdict::Deny, Code::UrlPrivate, Reason::stated("private-network", &*text));
-        task.desk.admit(&mut case)?;
-        return Err(format!("Pinfold denies this. {text}").into());
+        let evaluation = evaluation.knowing([Fact::LeadsToPrivateNetwork(address.to_string())]);
+        // That fact always denies, so this records the refusal and returns it.
+        consent::obtain(task.client, &task.engine, &evaluation)?;
     }
-    Ok(web::client(&url, found, proxy, PATIENCE))
+    Ok(web::client(&url, found, proxy, TIMEOUT))
 }

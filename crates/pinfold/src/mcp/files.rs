@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 use super::pinned::{self, Purpose};
 use super::serve::{Effect, Task, Tool};
 use crate::Call;
-use crate::call::MAX_CALL;
-use crate::flags::Fallible;
-use crate::resolved::Request;
+use crate::args::Fallible;
+use pinfold_engine::call::MAX_CALL;
+use pinfold_engine::request::Request;
 
 /// The most text that one call returns.
 pub(super) const MAX_RESULT: usize = 256 << 10;
@@ -69,7 +69,7 @@ pub(super) const TOOLS: &[Tool] = &[
 impl Task<'_> {
     /// The real paths of a call, if it may be made.
     fn admit_paths(&self, tool: &str, input: Value) -> Fallible<Vec<PathBuf>> {
-        match self.admit(Call::tool(tool, input))?.resolved.0 {
+        match self.admit(Call::tool(tool, input))?.request() {
             Request::Files(_, targets) => Ok(targets.iter().map(|target| target.subject.real().into()).collect()),
             _ => Err("The call names no path.".into()),
         }
@@ -83,7 +83,7 @@ impl Task<'_> {
 
     /// The real path of `path`, if it may be written. The missing folders above it are judged too, and made.
     fn writable(&self, tool: &str) -> Fallible<PathBuf> {
-        let context = &self.desk.policy.0.context;
+        let context = self.engine.context();
         let target = Target::resolve(&context.project, &context.expand_home(self.text("path").as_ref()))?;
         let missing: Vec<_> = target
             .real()
@@ -102,9 +102,9 @@ impl Task<'_> {
 
     /// Whether something that was found beneath `root` may be shown. An approval of the root covers what it asked about.
     pub(super) fn may_show(&self, root: &Path, real: &Path) -> bool {
-        let judge = |path| self.desk.policy.0.files.judge_real(Access::Read, path, None);
+        let judge = |path| self.engine.policy().composed().files.judge_real(Access::Read, path, None);
         let (own, outer) = (judge(real), judge(root));
-        let uncovered = self.desk.policy.0.profiles.uncovered(pinfold_policy::Kind::Read);
+        let uncovered = self.engine.policy().composed().profiles.uncovered(pinfold_policy::Kind::Read);
         match (own.verdict(uncovered), outer.verdict(uncovered)) {
             (crate::Verdict::Ask, crate::Verdict::Ask) => (own.matched, own.origin) == (outer.matched, outer.origin),
             (verdict, _) => verdict == crate::Verdict::Allow,
@@ -156,12 +156,12 @@ fn list_directory(task: &Task<'_>) -> Fallible<String> {
     entries.sort();
     // A rule for the folder alone lets it be listed, so only what a rule stops is withheld.
     let is_stopped = |path: &Path| {
-        task.desk.policy.0.files.judge_real(Access::Read, path, None).verdict(crate::Verdict::Allow)
+        task.engine.policy().composed().files.judge_real(Access::Read, path, None).verdict(crate::Verdict::Allow)
             == crate::Verdict::Deny
     };
     let withheld = entries.extract_if(.., |(name, _)| is_stopped(&folder.join(name))).count();
     let lines = entries.iter().map(|(name, is_folder)| {
-        format!("{}{}", crate::terminal::inert(name.display()), if *is_folder { "/" } else { "" })
+        format!("{}{}", pinfold_engine::text::inert(name.display()), if *is_folder { "/" } else { "" })
     });
     Ok(findings(lines.collect(), withheld, "entries"))
 }

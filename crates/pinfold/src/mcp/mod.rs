@@ -1,5 +1,6 @@
 //! The Model Context Protocol over standard streams: a guard in front of a server, and a server of guarded tools.
 
+mod command;
 mod consent;
 mod definitions;
 mod fetch;
@@ -13,5 +14,4 @@ mod search;
 mod serve;
 mod wrap;
 
-pub(crate) use self::serve::serve;
-pub(crate) use self::wrap::relay;
+pub(crate) use self::command::{LspCommand, McpCommand};

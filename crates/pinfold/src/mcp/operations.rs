@@ -4,9 +4,9 @@ use serde_json::json;
 
 use super::consent;
 use super::serve::{Effect, Task, Tool};
-use crate::bounded::Excerpt;
-use crate::flags::Fallible;
-use crate::op::{self, Journal, Order, State};
+use crate::args::Fallible;
+use crate::operations::{self, Journal, Order, State};
+use pinfold_engine::text::Excerpt;
 
 /// The most of a log that goes into a model's context.
 const MAX_LOG: usize = 32 << 10;
@@ -30,21 +30,20 @@ pub(super) const TOOLS: &[Tool] = &[
 ];
 
 fn list(task: &Task<'_>) -> Fallible<String> {
-    let journal = Journal::of(&task.desk.policy.0.context);
+    let journal = Journal::of(task.engine.context());
     if !journal.is_enrolled() {
-        return Err(op::NOT_ENROLLED.into());
+        return Err(pinfold_engine::request::NOT_ENROLLED.into());
     }
-    let latest: Vec<String> = journal.entries().iter().map(op::Entry::summary).collect();
-    Ok(json!({"operations": op::catalogue(&task.desk.policy), "latest": latest}).to_string())
+    let latest: Vec<String> = journal.entries().iter().map(operations::Entry::summary).collect();
+    Ok(json!({"operations": operations::catalogue(task.engine.policy()), "latest": latest}).to_string())
 }
 
 fn run(task: &Task<'_>) -> Fallible<String> {
     let choices: Option<_> =
         serde_json::from_value(task.input["choices"].clone()).map_err(|_| "Each choice must be text.")?;
-    let order = Order::new(&task.desk, task.text("name"), choices.unwrap_or_default())?;
-    let mut case = order.weigh(false);
-    consent::obtain(task.client, &task.desk, &mut case)?;
-    let (entry, log) = order.perform(&case, None, task)?;
+    let order = Order::new(&task.engine, task.text("name"), choices.unwrap_or_default())?;
+    let authorization = consent::obtain(task.client, &task.engine, &order.evaluate(false))?;
+    let (entry, log) = order.perform(authorization, None, task)?;
     let mut excerpt = Excerpt::new(MAX_LOG);
     excerpt.push(log.as_bytes());
     match entry.state {

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::call::{MAX_CALL, parse_object};
-use crate::records::random_id;
+use pinfold_engine::call::{MAX_CALL, parse_object};
+use pinfold_engine::state::random_id;
 
 pub(super) const NOT_READABLE: i32 = -32700;
 pub(super) const NO_SUCH_METHOD: i32 = -32601;
@@ -60,11 +60,11 @@ impl Peer {
     }
 
     /// Makes a request of our own, under an id that nobody else can take. `None` unless it succeeds in time.
-    pub(super) fn request(&self, method: &str, parameters: Value, patience: Duration) -> Option<Value> {
+    pub(super) fn request(&self, method: &str, parameters: Value, timeout: Duration) -> Option<Value> {
         let (id, (sender, receiver)) = (format!("pinfold-{}", random_id::<8>().ok()?), mpsc::channel());
         locked(&self.waiting).as_mut()?.insert(id.clone(), sender);
         self.send(&json!({"jsonrpc": "2.0", "id": id, "method": method, "params": parameters}));
-        receiver.recv_timeout(patience).ok()?.get_mut("result").map(Value::take)
+        receiver.recv_timeout(timeout).ok()?.get_mut("result").map(Value::take)
     }
 
     /// Hands on each message until the input ends, except for the answers to our own requests.

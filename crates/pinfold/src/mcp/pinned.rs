@@ -55,18 +55,18 @@ mod system {
     const ALWAYS: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC).union(OFlags::NONBLOCK).union(OFlags::NOCTTY);
 
     fn parent_and_name(real: &Path) -> io::Result<(OwnedFd, &OsStr)> {
-        let flags = PASSING | OFlags::DIRECTORY | ALWAYS;
+        let options = PASSING | OFlags::DIRECTORY | ALWAYS;
         let mut steps = real.parent().into_iter().flatten().skip(1);
-        let parent = steps.try_fold(openat(CWD, "/", flags, Mode::empty())?, |folder, step| {
-            openat(folder, step, flags, Mode::empty())
+        let parent = steps.try_fold(openat(CWD, "/", options, Mode::empty())?, |folder, step| {
+            openat(folder, step, options, Mode::empty())
         })?;
         Ok((parent, real.file_name().unwrap_or(".".as_ref())))
     }
 
     pub(super) fn open(real: &Path, purpose: Purpose) -> io::Result<File> {
-        let flags = [OFlags::RDONLY, OFlags::RDWR, OFlags::WRONLY | OFlags::CREATE][purpose as usize];
+        let options = [OFlags::RDONLY, OFlags::RDWR, OFlags::WRONLY | OFlags::CREATE][purpose as usize];
         let (parent, name) = parent_and_name(real)?;
-        Ok(openat(parent, name, flags | ALWAYS, Mode::from(0o666))?.into())
+        Ok(openat(parent, name, options | ALWAYS, Mode::from(0o666))?.into())
     }
 
     pub(super) fn list(real: &Path) -> io::Result<Vec<(OsString, bool)>> {

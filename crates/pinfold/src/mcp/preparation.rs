@@ -2,9 +2,10 @@
 
 use super::consent;
 use super::serve::{Effect, Task, Tool};
-use crate::flags::Fallible;
+use crate::args::Fallible;
 use crate::prepare::{Request, Setback};
-use crate::{Call, Code, Reason, Verdict};
+use crate::{Call, Error, Verdict};
+use pinfold_engine::request::Fact;
 
 const DIRECTORY: (&str, &str, &str) = ("directory?", "string", "A nested project; the default is the project");
 const OFFLINE: (&str, &str, &str) = ("offline?", "boolean", "Use only what the caches hold");
@@ -29,17 +30,13 @@ pub(super) const TOOLS: &[Tool] = &[
 
 /// Both tools start with a preflight, which only a rule or a profile stops.
 fn request<'a>(task: &'a Task<'_>, tool: &str) -> Fallible<Request<'a>> {
-    let mut case = task.desk.weigh(Call::tool(tool, task.input.clone()));
-    let is_asked_later = tool == "prepare_worktree" && case.decision.verdict != Verdict::Deny;
-    if (case.decision.verdict, case.decision.code) == (Verdict::Ask, Code::NotCovered) {
-        case.decision.reasons.clear();
-        case.decision.lift(Reason::stated("preflight", "A preflight changes nothing, and has no network."));
-    }
+    let evaluation = task.engine.evaluate(Call::tool(tool, task.input.clone())).knowing([Fact::Preflight]);
+    let is_asked_later = tool == "prepare_worktree" && evaluation.decision().verdict() != Verdict::Deny;
     if !is_asked_later {
-        consent::obtain(task.client, &task.desk, &mut case)?;
+        consent::obtain(task.client, &task.engine, &evaluation)?;
     }
     let (directory, is_offline) = (task.text("directory").as_ref(), task.input["offline"] == true);
-    Ok(Request { desk: &task.desk, directory, is_offline, onlooker: task })
+    Ok(Request { engine: &task.engine, directory, is_offline, observer: task })
 }
 
 fn preflight(task: &Task<'_>) -> Fallible<String> {
@@ -47,14 +44,15 @@ fn preflight(task: &Task<'_>) -> Fallible<String> {
 }
 
 fn prepare(task: &Task<'_>) -> Fallible<String> {
-    let prepared = request(task, "prepare_worktree")?.prepare(Some(task.text("fingerprint")), |key, question, _| {
-        consent::ask(task.client, &task.desk, key, question)
-    });
-    match prepared {
+    let prepared = request(task, "prepare_worktree")?.prepare(Some(task.text("fingerprint")), &mut { task.client });
+    match prepared.map_err(|error| error.downcast::<Setback>().map(|setback| *setback)) {
         Ok(report) => Ok(serde_json::to_string(&report)?),
-        Err(error) => match error.downcast_ref() {
-            Some(Setback::Failed { cause, output }) => Err(format!("{output}{cause}").into()),
-            _ => Err(error),
-        },
+        Err(Ok(Setback::Failed { cause, output })) => Err(format!("{output}{cause}").into()),
+        Err(Ok(Setback::Unanswered { question, .. })) => {
+            Err(consent::refusal(&task.engine, Error::NeedsApproval(question)).into())
+        }
+        Err(Ok(Setback::Declined(question))) => Err(consent::refusal(&task.engine, Error::Declined(question)).into()),
+        Err(Ok(setback)) => Err(setback.into()),
+        Err(Err(error)) => Err(error),
     }
 }

@@ -1,16 +1,14 @@
-//! The tool that runs a command line, through the same wrapper as a hook's.
+//! The tool that runs a command line.
 
-use std::process::Command;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
+
+use pinfold_engine::text::inert;
 
 use super::consent;
 use super::files::MAX_RESULT;
 use super::serve::{Effect, Task, Tool};
-use crate::approval::Ticket;
-use crate::bounded::{self, Ending};
-use crate::flags::Fallible;
-use crate::{Call, Verdict};
+use crate::args::Fallible;
+use crate::{Answer, Approver, Error, Question, RunOptions, Stop};
 
 const DEFAULT_SECONDS: u64 = 120;
 const MAX_SECONDS: u64 = 3600;
@@ -32,41 +30,53 @@ pub(super) const TOOLS: &[Tool] = &[Tool {
     run,
 }];
 
+/// Asks by way of the client, and collects the notes for the model.
+struct ThroughClient<'a> {
+    task: &'a Task<'a>,
+    notes: String,
+}
+
+impl Approver for ThroughClient<'_> {
+    fn ask(&mut self, question: &Question) -> Result<Option<Answer>, Error> {
+        { self.task.client }.ask(question)
+    }
+
+    /// The model sees the failure first, and asks for more only if it needs it.
+    fn ask_to_retry(&mut self, question: &Question) -> Result<Option<Answer>, Error> {
+        let by_person = self.task.engine.how_to_approve(question)?;
+        if self.task.client.can_elicit() {
+            self.notify("To ask the person for this, call again with `expects_sandbox_block`.");
+        } else {
+            self.notify(&by_person);
+        }
+        Ok(None)
+    }
+
+    fn notify(&mut self, note: &str) {
+        self.notes += &format!("pinfold: {}\n", inert(note));
+    }
+}
+
 fn run(task: &Task<'_>) -> Fallible<String> {
-    let (desk, line) = (&task.desk, task.text("command"));
-    let context = &desk.policy.0.context;
+    let context = task.engine.context();
     let cwd = context.project.join(context.expand_home(task.text("cwd").as_ref()));
     let cwd = pinfold_policy::real_path(&cwd).map_err(|error| format!("{}: {error}", cwd.display()))?;
-    let mut case = desk.weigh(Call::shell(line).in_folder(&cwd));
-    let approved = (case.decision.verdict == Verdict::Ask).then(|| desk.key(&case));
-    consent::obtain(task.client, desk, &mut case)?;
-
-    let retry = desk.retry_key(line, &cwd);
-    let mut wider = desk.pending().take(&retry);
-    if wider.is_none() && task.input["expects_sandbox_block"] == true {
-        wider = desk.pending().question(&retry).or_else(|| desk.expectation(&case));
-        wider.iter().try_for_each(|question| consent::ask(task.client, desk, retry.clone(), question))?;
-        desk.pending().withdraw(&retry);
-    }
-    let how_to_ask = task.client.can_elicit().then(|| "call again with `expects_sandbox_block`".into());
-    let ticket = Ticket {
-        line: line.into(),
-        flags: desk.flags.clone(),
-        via: desk.via.clone(),
-        approved,
-        wider,
-        how_to_ask,
-        ..Ticket::default()
-    };
-    let mut command = Command::new(std::env::current_exe()?);
-    command.args(["wrapped", &ticket.issue(context)?, line]).current_dir(cwd);
-
-    let limit = Duration::from_secs(task.input["timeout"].as_u64().unwrap_or(DEFAULT_SECONDS).min(MAX_SECONDS));
-    let (ending, output) = bounded::run(command, limit, MAX_RESULT, &|| task.is_cancelled.load(Ordering::Relaxed))?;
-    match ending {
-        Ending::Exited(0) => Ok(output),
-        Ending::Exited(status) => Err(format!("{output}\n[Exit status {status}]").into()),
-        Ending::TimedOut => Err(format!("{output}\n[Ended after {} seconds]", limit.as_secs()).into()),
-        Ending::Cancelled => Err("The call was cancelled.".into()),
+    let seconds = task.input["timeout"].as_u64().unwrap_or(DEFAULT_SECONDS).min(MAX_SECONDS);
+    let options = RunOptions::new()
+        .current_dir(cwd)
+        .expect_block(task.input["expects_sandbox_block"] == true)
+        .timeout(Duration::from_secs(seconds))
+        .cancel_on(task.is_cancelled)
+        .capture(MAX_RESULT)
+        .merge_stderr();
+    let mut approver = ThroughClient { task, notes: String::new() };
+    let outcome = task.engine.shell(task.text("command"), &options, &mut approver);
+    let outcome = outcome.map_err(|error| consent::refusal(&task.engine, error))?;
+    let output = format!("{}{}", String::from_utf8_lossy(outcome.stdout()), approver.notes);
+    match (outcome.stopped(), outcome.status()) {
+        (None, 0) => Ok(output),
+        (None, status) => Err(format!("{output}\n[Exit status {status}]").into()),
+        (Some(Stop::TimedOut), _) => Err(format!("{output}\n[Ended after {seconds} seconds]").into()),
+        (Some(_), _) => Err("The call was cancelled.".into()),
     }
 }

@@ -9,8 +9,8 @@ use regex::bytes::RegexBuilder;
 use super::files::{MAX_RESULT, findings, read_whole};
 use super::pinned::{self, Purpose};
 use super::serve::{Effect, Task, Tool};
-use crate::flags::Fallible;
-use crate::terminal::inert;
+use crate::args::Fallible;
+use pinfold_engine::text::inert;
 
 const MAX_LINE: usize = 500;
 const FOLDER: (&str, &str, &str) = ("path?", "string", "Where to search; the default is the project");
@@ -69,7 +69,7 @@ fn files(task: &Task<'_>, root: &Path, wanted: &GlobMatcher) -> (Vec<PathBuf>, u
 }
 
 fn shown(task: &Task<'_>, path: &Path) -> String {
-    inert(path.strip_prefix(&task.desk.policy.0.context.project).unwrap_or(path).display())
+    inert(path.strip_prefix(&task.engine.context().project).unwrap_or(path).display())
 }
 
 fn glob_files(task: &Task<'_>) -> Fallible<String> {

@@ -9,10 +9,11 @@ use serde_json::{Map, Value, json};
 
 use super::peer::{BAD_PARAMETERS, NO_SUCH_METHOD, NOT_READABLE, Peer, locked, tool_result};
 use super::{consent, fetch, files, operations, preparation, run_command, search};
-use crate::Call;
-use crate::approval::{Case, Desk};
-use crate::bounded::Onlooker;
-use crate::flags::{Common, Fallible};
+use crate::args::Fallible;
+use crate::args::warned;
+use crate::progress::Observer;
+use crate::{Call, Engine, Evaluation};
+use pinfold_engine::policy::Options;
 
 const VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 /// More long calls at once than this are refused.
@@ -47,7 +48,7 @@ fn tools() -> impl Iterator<Item = &'static Tool> {
 /// One call of a tool.
 pub(super) struct Task<'a> {
     pub(super) client: &'a Peer,
-    pub(super) desk: Desk,
+    pub(super) engine: Engine,
     pub(super) input: &'a Value,
     pub(super) is_cancelled: &'a AtomicBool,
     /// What the client wants notes of progress marked with; null if it wants none.
@@ -61,15 +62,15 @@ impl Task<'_> {
         self.input[name].as_str().unwrap_or_default()
     }
 
-    /// The call's case, if it may be made.
-    pub(super) fn admit(&self, call: Call) -> Fallible<Case> {
-        let mut case = self.desk.weigh(call);
-        consent::obtain(self.client, &self.desk, &mut case)?;
-        if self.is_cancelled.load(Ordering::Relaxed) { Err("The call was cancelled.".into()) } else { Ok(case) }
+    /// The call's evaluation, if it may be made.
+    pub(super) fn admit(&self, call: Call) -> Fallible<Evaluation> {
+        let evaluation = self.engine.evaluate(call);
+        consent::obtain(self.client, &self.engine, &evaluation)?;
+        if self.is_cancelled.load(Ordering::Relaxed) { Err("The call was cancelled.".into()) } else { Ok(evaluation) }
     }
 }
 
-impl Onlooker for Task<'_> {
+impl Observer for Task<'_> {
     fn note(&self, text: &str) {
         if !self.progress_token.is_null() {
             let progress = self.notes.fetch_add(1, Ordering::Relaxed) + 1;
@@ -110,15 +111,15 @@ impl Tool {
 }
 
 struct Server {
-    flags: Common,
+    options: Options,
     client: Peer,
     /// The calls that are not answered yet, each with whether it is cancelled.
     open: Mutex<HashMap<String, Arc<AtomicBool>>>,
 }
 
 /// Serves standard input until it ends. File tools are answered in order.
-pub(crate) fn serve(flags: Common) {
-    let server = &Server { flags, client: Peer::new(io::stdout()), open: Mutex::default() };
+pub(crate) fn serve(options: Options) {
+    let server = &Server { options, client: Peer::new(io::stdout()), open: Mutex::default() };
     let (queue, queued) = mpsc::channel::<(&Tool, Value)>();
     thread::scope(|scope| {
         scope.spawn(move || {
@@ -180,9 +181,9 @@ impl Server {
         let is_cancelled = &locked(&self.open).get(&id.to_string()).cloned().unwrap_or_default();
         let run = || {
             tool.check(input)?;
-            let (desk, progress_token) =
-                (Desk::open(&self.flags, "mcp serve")?, &request["params"]["_meta"]["progressToken"]);
-            (tool.run)(&Task { client: &self.client, desk, input, is_cancelled, progress_token, notes: 0.into() })
+            let (engine, progress_token) =
+                (warned(Engine::open(&self.options, "mcp serve")?), &request["params"]["_meta"]["progressToken"]);
+            (tool.run)(&Task { client: &self.client, engine, input, is_cancelled, progress_token, notes: 0.into() })
         };
         self.finish(id, run());
     }

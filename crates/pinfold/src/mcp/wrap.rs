@@ -5,23 +5,26 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use pinfold_policy::{Setting, hash_of};
+use pinfold_policy::hash_of;
 use serde_json::{Value, json};
 
 use super::consent;
 use super::definitions::{Definition, Definitions, Pin};
 use super::peer::{NOT_READABLE, Peer, locked, tool_result};
-use crate::approval::Desk;
-use crate::flags::{Common, Fallible};
+use crate::Engine;
+use crate::args::Fallible;
+use crate::args::warned;
 use crate::terminal::complain;
-use crate::{Call, Code, Reason, Verdict};
+use crate::{Call, Verdict};
+use pinfold_engine::policy::Options;
+use pinfold_engine::request::Fact;
 
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_PAGES: usize = 100;
 
 struct Guard {
     alias: String,
-    flags: Common,
+    options: Options,
     client: Peer,
     server: Peer,
     definitions: Mutex<Definitions>,
@@ -30,13 +33,13 @@ struct Guard {
 /// Relays between this process's streams and a server's. The thread that is returned ends with the server's output.
 pub(crate) fn relay(
     alias: &str,
-    flags: Common,
+    options: Options,
     input: impl Write + Send + 'static,
     output: impl Read + Send + 'static,
 ) -> thread::JoinHandle<()> {
     let guard = Arc::new(Guard {
         alias: alias.into(),
-        flags,
+        options,
         client: Peer::new(io::stdout()),
         server: Peer::new(input),
         definitions: Mutex::default(),
@@ -103,7 +106,7 @@ impl Guard {
         let known = Some(locked(&self.definitions)).filter(|known| !known.is_stale).and_then(|known| known.of(tool));
         known.unwrap_or_else(|| {
             locked(&self.definitions).is_stale = false;
-            let ask = |parameters| self.server.request("tools/list", parameters, PATIENCE);
+            let ask = |parameters| self.server.request("tools/list", parameters, TIMEOUT);
             let pages =
                 std::iter::successors(ask(json!({})), |page| ask(json!({"cursor": page["nextCursor"].as_str()?})));
             pages.take(MAX_PAGES).for_each(|page| locked(&self.definitions).note(&page));
@@ -113,36 +116,27 @@ impl Guard {
 
     fn judge(&self, parameters: &Value) -> Fallible<()> {
         let tool = parameters["name"].as_str().unwrap_or_default();
-        let desk = Desk::open(&self.flags, "mcp wrap")?;
-        let mut case = desk.weigh(Call { input: parameters["arguments"].clone(), ..Call::mcp(&self.alias, tool) });
-        if case.decision.verdict == Verdict::Deny {
-            return consent::obtain(&self.client, &desk, &mut case);
+        let engine = warned(Engine::open(&self.options, "mcp wrap")?);
+        let (call, arguments) = (Call::mcp(&self.alias, tool), &parameters["arguments"]);
+        let mut evaluation = engine.evaluate(call.clone().with_input(arguments.clone()));
+        // The server is not even asked about a tool that is denied.
+        if evaluation.decision().verdict() == Verdict::Deny {
+            return consent::obtain(&self.client, &engine, &evaluation).map(drop);
         }
         let definition = self.definition(tool);
-        let pin = Pin::read(&desk.policy.0.context, &self.alias, tool, &definition)?;
-        let decision = &mut case.decision;
-        if decision.code == Code::NotCovered && definition.is_destructive() {
-            decision.reasons.push(Reason::stated("destructive-hint", "The server marks the tool as destructive."));
-        } else if decision.code == Code::NotCovered
-            && definition.only_reads()
-            && desk.policy.0.settings.is_on(Setting::AutoReadOnly)
-        {
-            decision.reasons.clear();
-            decision
-                .lift(Reason::stated("read-only-hint", "The server marks the tool as read-only, and its name agrees."));
+        let pin = Pin::read(engine.context(), &self.alias, tool, &definition)?;
+        let mut facts = Vec::new();
+        if definition.is_destructive() {
+            facts.push(Fact::DestructiveHint);
+        } else if definition.only_reads() {
+            facts.push(Fact::ReadOnlyHint);
         }
         if pin.is_broken_by(&definition) {
-            // The model is told this too, so the new text itself stays out of it.
-            let mark = &hash_of(definition.latest.to_string().as_bytes())[..16];
-            let text = format!("The tool's definition has changed since it was approved, and is now {mark}.");
-            decision.tighten(
-                if desk.may_ask() { Verdict::Ask } else { Verdict::Deny },
-                Code::McpChanged,
-                Reason::stated("definition-changed", text),
-            );
-            case.call.input = json!({"arguments": parameters["arguments"], "new definition": definition.latest});
+            // The model is told the reason, so only the person is shown the new definition.
+            facts.push(Fact::DefinitionChanged(hash_of(definition.latest.to_string().as_bytes())[..16].into()));
+            evaluation = evaluation.showing(json!({"arguments": arguments, "new definition": definition.latest}));
         }
-        consent::obtain(&self.client, &desk, &mut case)?;
+        consent::obtain(&self.client, &engine, &evaluation.knowing(facts))?;
         locked(&self.definitions).settle(tool, &definition);
         Ok(pin.keep()?)
     }

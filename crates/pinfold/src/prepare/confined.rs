@@ -4,16 +4,16 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use pinfold_engine::text::{Excerpt, command_line};
 use pinfold_policy::sources::create_private_folder;
 use pinfold_policy::{HostContext, StepRestrictions};
-use serde::{Deserialize, Serialize};
+use pinfold_sandbox::ScratchDir;
 
 use super::managers::{CHECK_VARIABLES, Manager, OFFLINE_VARIABLES, VARIABLES};
 use super::plan::Step;
-use crate::approval::Desk;
-use crate::bounded::{Ending, Excerpt, Job, Onlooker, Watch};
-use crate::flags::{Common, Fallible};
-use crate::records::random_id;
+use crate::args::Fallible;
+use crate::progress::{Observer, Watch};
+use crate::{Engine, Outcome, Stop};
 
 const STEP_LIMIT: Duration = Duration::from_secs(60 * 60);
 const CHECK_LIMIT: Duration = Duration::from_secs(120);
@@ -21,57 +21,31 @@ const KEPT_OUTPUT: usize = 64 << 10;
 /// The cache that is the home folder of a project's own steps.
 pub(super) const BUILD_HOME: &str = "build-home";
 
-#[derive(Serialize, Deserialize)]
-pub(crate) struct ConfinedJob {
-    pub(crate) flags: Common,
-    pub(crate) restrictions: StepRestrictions,
-    pub(crate) words: Vec<String>,
-    pub(crate) scratch: PathBuf,
-}
-
-impl Job for ConfinedJob {
-    const WORDS: &[&str] = &["prepare", "--job"];
-}
-
 /// Where the commands for one project run.
 pub(super) struct Bench<'a> {
-    pub(super) desk: &'a Desk,
+    pub(super) engine: &'a Engine,
     pub(super) root: &'a Path,
     pub(super) managers: Vec<&'static Manager>,
-    pub(super) onlooker: &'a dyn Onlooker,
-}
-
-/// A folder that goes when its command has ended.
-struct Scratch(PathBuf);
-
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.0);
-    }
+    pub(super) observer: &'a dyn Observer,
 }
 
 impl Bench<'_> {
     pub(super) fn context(&self) -> &HostContext {
-        &self.desk.policy.0.context
+        self.engine.context()
     }
 
     /// Runs a command with no network and nothing but scratch to write. Returns whether it succeeded, and its output.
     pub(super) fn probe(&self, words: Vec<String>) -> Fallible<(bool, String)> {
         let restrictions = StepRestrictions { is_offline: true, ..StepRestrictions::default() };
-        match self.run(
-            words,
-            restrictions,
-            CHECK_VARIABLES,
-            CHECK_LIMIT,
-            &Watch { onlooker: self.onlooker, is_shown: false, cancel_mark: None },
-        )? {
-            (Ending::Cancelled, _) => Err("The call was cancelled.".into()),
-            (Ending::TimedOut, _) => Ok((false, format!("It took more than {} seconds.", CHECK_LIMIT.as_secs()))),
-            (ending, output) => Ok((ending == Ending::Exited(0), output.trim().into())),
+        let (outcome, output) = self.run(&words, restrictions, CHECK_VARIABLES, CHECK_LIMIT)?;
+        match outcome.stopped() {
+            Some(Stop::TimedOut) => Ok((false, format!("It took more than {} seconds.", CHECK_LIMIT.as_secs()))),
+            Some(_) => Err("The call was cancelled.".into()),
+            None => Ok((outcome.status() == 0, output.trim().into())),
         }
     }
 
-    pub(super) fn perform(&self, step: &Step, is_offline: bool) -> Fallible<(Ending, String)> {
+    pub(super) fn perform(&self, step: &Step, is_offline: bool) -> Fallible<(Outcome, String)> {
         let mut restrictions = StepRestrictions {
             writes_root: true,
             writable: step.caches.iter().map(|cache| self.open_cache(cache)).collect::<Fallible<_>>()?,
@@ -86,7 +60,7 @@ impl Bench<'_> {
             let moved = [("HOME", home), ("RUSTUP_HOME", toolchains)];
             restrictions.variables.extend(moved.map(|(name, path)| (name.into(), path.to_string_lossy().into())));
         }
-        self.run(step.words(is_offline), restrictions, &step.variables, STEP_LIMIT, self.onlooker)
+        self.run(&step.words(is_offline), restrictions, &step.variables, STEP_LIMIT)
     }
 
     /// Makes a managed cache, and returns its real path.
@@ -111,14 +85,12 @@ impl Bench<'_> {
 
     fn run(
         &self,
-        words: Vec<String>,
+        words: &[String],
         mut restrictions: StepRestrictions,
         variables: &str,
         limit: Duration,
-        onlooker: &dyn Onlooker,
-    ) -> Fallible<(Ending, String)> {
-        let scratch = Scratch(std::env::temp_dir().canonicalize()?.join(format!("pinfold-{}", random_id::<8>()?)));
-        create_private_folder(&scratch.0)?;
+    ) -> Fallible<(Outcome, String)> {
+        let scratch = ScratchDir::new()?;
         let (caches, is_offline) = (self.context().cache_folder(), restrictions.is_offline);
         let of_managers = self.managers.iter().flat_map(|manager| {
             [manager.variables, if is_offline { manager.offline_variables } else { "" }]
@@ -126,7 +98,8 @@ impl Bench<'_> {
         });
         let shared = [VARIABLES, if is_offline { OFFLINE_VARIABLES } else { "" }, variables].map(|list| (list, ""));
         for (list, cache) in of_managers.chain(shared) {
-            let places = [("{cache}", &caches.join(cache)), ("{caches}", &caches), ("{scratch}", &scratch.0)];
+            let places =
+                [("{cache}", &caches.join(cache)), ("{caches}", &caches), ("{scratch}", &scratch.path().to_owned())];
             restrictions.variables.extend(list.split_whitespace().filter_map(|each| each.split_once('=')).map(
                 |(name, value)| {
                     let placed = places
@@ -137,15 +110,17 @@ impl Bench<'_> {
             ));
         }
         restrictions.root = self.root.into();
-        restrictions.writable.push(scratch.0.clone());
-        let mut output = Excerpt::new(KEPT_OUTPUT);
-        let job = ConfinedJob {
-            flags: Common { session: None, ..self.desk.flags.clone() },
-            restrictions,
-            words,
-            scratch: scratch.0.clone(),
-        };
-        let ending = job.follow(limit, onlooker, &mut |bytes| output.push(bytes))?;
-        Ok((ending, output.text()))
+        restrictions.writable.push(scratch.path().into());
+        let is_step = restrictions.writes_root;
+        let mut command = self.engine.policy().command(&words[0]).args(&words[1..]).current_dir(self.root);
+        // A check is expected to be refused things, so only a step's blocks are recorded and explained.
+        if is_step {
+            command = command.recorded_as(command_line(words));
+        }
+        let child = command.restricted(restrictions, scratch.path()).timeout(limit).spawn_merged()?;
+        let (watch, mut output) =
+            (Watch { observer: self.observer, is_shown: is_step, cancel_mark: None }, Excerpt::new(KEPT_OUTPUT));
+        let outcome = watch.follow(child, &mut |bytes| output.push(bytes))?;
+        Ok((outcome, output.text()))
     }
 }

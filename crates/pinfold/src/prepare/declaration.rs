@@ -60,7 +60,7 @@ impl Declaration {
                 let line = error.span().map_or(1, |span| text[..span.start].split('\n').count());
                 format!("{} at line {line}", error.message())
             }),
-            _ => crate::call::parse_object(text.as_bytes()),
+            _ => pinfold_engine::call::parse_object(text.as_bytes()),
         };
         let checked = parsed.and_then(|declaration| declaration.check(file, tree).map(|()| declaration));
         checked.map(Some).map_err(|cause| format!("{file} is not valid: {}.", cause.trim_end_matches('.')))

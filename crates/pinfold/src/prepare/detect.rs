@@ -49,7 +49,7 @@ fn within(tree: &Tree<'_>, ecosystem: &Ecosystem, declared: Option<&str>) -> Res
         return Err(format!("{rival} belongs to another manager. Remove it, or declare the set-up in {OWN_FILE}."));
     }
     let package: Value = match *ecosystem == NODE {
-        true => crate::call::parse_object(tree.text(manifest, MAX_MANIFEST)?.unwrap_or_default().as_bytes())
+        true => pinfold_engine::call::parse_object(tree.text(manifest, MAX_MANIFEST)?.unwrap_or_default().as_bytes())
             .map_err(|cause| format!("{manifest} is not valid: {cause}."))?,
         false => Value::Null,
     };

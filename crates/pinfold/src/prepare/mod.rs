@@ -17,28 +17,27 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use self::confined::Bench;
-pub(crate) use self::confined::ConfinedJob;
 use self::declaration::Declaration;
 use self::detect::Choice;
-pub(crate) use self::plan::line;
 use self::plan::{Plan, Step, inputs_digest};
 use self::readiness::Readiness;
 pub(crate) use self::report::{Report, State};
 use self::tree::{Problem, Tree};
-use crate::approval::{Admission, Desk, Question};
-use crate::bounded::{Ending, Onlooker};
-use crate::flags::Fallible;
-use crate::records::Records;
-use crate::{Call, Code, Reason, Verdict};
+use crate::args::Fallible;
+use crate::progress::Observer;
+use crate::{Approver, Call, Code, Engine, Error, Question, Stop, Verdict};
+use pinfold_engine::request::Fact;
+use pinfold_engine::state::Records;
+use pinfold_engine::text::command_line;
 
 const STAMP: &str = "stamp";
 
 pub(crate) struct Request<'a> {
-    pub(crate) desk: &'a Desk,
+    pub(crate) engine: &'a Engine,
     /// The project's own folder, or one beneath it.
     pub(crate) directory: &'a Path,
     pub(crate) is_offline: bool,
-    pub(crate) onlooker: &'a dyn Onlooker,
+    pub(crate) observer: &'a dyn Observer,
 }
 
 /// Why a project was not prepared, though nothing broke in Pinfold.
@@ -48,6 +47,12 @@ pub(crate) enum Setback {
     Refused(String),
     #[error("{cause}")]
     Failed { cause: String, output: String },
+    #[error(
+        "not run: this needs an approval, and there is no terminal to ask on. To give it, add `--approve {fingerprint}`."
+    )]
+    Unanswered { question: Box<Question>, fingerprint: String },
+    #[error("declined, so nothing was run.")]
+    Declined(Box<Question>),
 }
 
 /// What a finished preparation was good for.
@@ -88,7 +93,7 @@ impl Request<'_> {
         if !pinfold_sandbox::is_available() {
             return Err("preparation needs the sandbox, and there is none here. `pinfold status` tells why".into());
         }
-        let policy = &*self.desk.policy.0;
+        let policy = self.engine.policy().composed();
         let project = &policy.context.project;
         let root = pinfold_policy::real_path(&project.join(self.directory))
             .ok()
@@ -100,26 +105,28 @@ impl Request<'_> {
     }
 
     fn require(&self, call: &Call) -> Result<(), Setback> {
-        let decision = self.desk.policy.decide(call);
-        if decision.verdict == Verdict::Allow { Ok(()) } else { Err(Setback::Refused(decision.explanation())) }
+        let decision = self.engine.policy().decide(call);
+        if decision.verdict() == Verdict::Allow { Ok(()) } else { Err(Setback::Refused(decision.explanation())) }
     }
 
     /// What the policy denies stays denied, whoever lists it. Pinfold's own commands need no rule to allow them.
     fn denial(&self, root: &Path, words: &[String], is_declared: bool) -> Option<Problem> {
-        let decision =
-            self.desk.policy.decide_resolved(&self.desk.policy.resolve(&Call::shell(&line(words)).in_folder(root)));
-        let is_denied = matches!(decision.code, Code::RuleDenied | Code::ShellScopeDenied)
-            || (is_declared && decision.verdict == Verdict::Deny && decision.code != Code::HostForbidden);
-        is_denied.then(|| format!("The policy denies `{}`. {}", line(words), decision.explanation()))
+        let decision = self
+            .engine
+            .policy()
+            .decide_resolved(&self.engine.policy().resolve(&Call::shell(&command_line(words)).in_folder(root)));
+        let is_denied = matches!(decision.code(), Code::RuleDenied | Code::ShellScopeDenied)
+            || (is_declared && decision.verdict() == Verdict::Deny && decision.code() != Code::HostForbidden);
+        is_denied.then(|| format!("The policy denies `{}`. {}", command_line(words), decision.explanation()))
     }
 
     fn bench<'a>(&'a self, tree: &'a Tree<'_>, project: &Project) -> Bench<'a> {
         let managers = project.choices.iter().map(|choice| choice.manager).collect();
-        Bench { desk: self.desk, root: &tree.root, managers, onlooker: self.onlooker }
+        Bench { engine: self.engine, root: &tree.root, managers, observer: self.observer }
     }
 
     fn records(&self) -> Records {
-        Records::of(&self.desk.policy.0.context, Loan::FOLDER)
+        Records::of(self.engine.context(), Loan::FOLDER)
     }
 
     pub(crate) fn preflight(&self) -> Fallible<Report> {
@@ -164,12 +171,8 @@ impl Request<'_> {
         Ok((report, Some((project, plan))))
     }
 
-    /// Prepares the project if its plan is the `expected` one and `ask`, given a key and the question, succeeds.
-    pub(crate) fn prepare(
-        &self,
-        expected: Option<&str>,
-        ask: impl FnOnce(String, &Question, &str) -> Fallible<()>,
-    ) -> Fallible<Report> {
+    /// Prepares the project if its plan is the `expected` one and the approver says yes to it.
+    pub(crate) fn prepare(&self, expected: Option<&str>, approver: &mut dyn Approver) -> Fallible<Report> {
         let tree = self.tree()?;
         let (mut report, surveyed) = self.survey(&tree)?;
         let Some((project, plan)) = surveyed else { return failed(report.problems.join(" ")) };
@@ -187,7 +190,7 @@ impl Request<'_> {
             return failed(unmet);
         }
         self.require(&Call::write(tree.root.join("new")))?;
-        self.obtain_approval(&report, |key, question| ask(key, question, &plan.fingerprint))?;
+        self.obtain_approval(&report, &plan.fingerprint, approver)?;
 
         let (records, bench) = (self.records(), self.bench(&tree, &project));
         let lock = records.open(&Loan::name(&tree.root, "lock"))?;
@@ -201,7 +204,11 @@ impl Request<'_> {
         for (step, number) in plan.steps.iter().zip(1..) {
             is_unchanged()?;
             records.remove(&Loan::name(&tree.root, STAMP));
-            self.onlooker.note(&format!("[{number}/{}] {}", plan.steps.len(), line(&step.words(self.is_offline))));
+            self.observer.note(&format!(
+                "[{number}/{}] {}",
+                plan.steps.len(),
+                command_line(&step.words(self.is_offline))
+            ));
             self.perform(&bench, step)?;
         }
         let readiness = Readiness::of(&bench, &tree, &project.choices, &project.declaration)?;
@@ -215,39 +222,39 @@ impl Request<'_> {
         Ok(report)
     }
 
-    /// Rules can deny a preparation, but none can allow it.
-    fn obtain_approval(&self, report: &Report, ask: impl FnOnce(String, &Question) -> Fallible<()>) -> Fallible<()> {
-        let input = json!({"fingerprint": report.fingerprint, "offline": self.is_offline});
-        let mut case = self.desk.weigh(Call::tool("prepare_worktree", input));
-        if case.decision.verdict != Verdict::Deny {
-            let reason = Reason::stated("preparation", "Preparing a project always needs the person's approval.");
-            case.decision = crate::Decision::new(Verdict::Ask, Code::PreparationAsk, reason);
-        }
-        match self.desk.admit(&mut case)? {
-            Admission::Allowed => Ok(()),
-            Admission::Denied => Err(Setback::Refused(case.decision.explanation()).into()),
-            Admission::Asks(_) => ask(self.desk.key(&case), &report.question()),
+    fn obtain_approval(&self, report: &Report, fingerprint: &str, approver: &mut dyn Approver) -> Fallible<()> {
+        let call = Call::tool("prepare_worktree", json!({"fingerprint": fingerprint, "offline": self.is_offline}));
+        let evaluation = self.engine.evaluate(call).knowing([Fact::Preparation]);
+        let asked = match self.engine.authorize(&evaluation, &mut crate::Nobody) {
+            Err(Error::NeedsApproval(question)) => self.engine.ask(report.question(*question), approver),
+            authorized => authorized.map(drop),
+        };
+        match asked {
+            Ok(()) => Ok(()),
+            Err(Error::Denied(decision)) => Err(Setback::Refused(decision.explanation()).into()),
+            Err(Error::Declined(question)) => Err(Setback::Declined(question).into()),
+            Err(Error::NeedsApproval(question)) => {
+                Err(Setback::Unanswered { question, fingerprint: fingerprint.into() }.into())
+            }
+            Err(error) => Err(error.into()),
         }
     }
 
     fn perform(&self, bench: &Bench<'_>, step: &Step) -> Fallible<()> {
-        let (ending, output) = bench.perform(step, self.is_offline)?;
-        let what = match ending {
-            Ending::Exited(0) => return Ok(()),
-            Ending::Cancelled => "was cancelled.",
-            Ending::TimedOut => "took more than an hour, and was ended.",
-            Ending::Exited(126 | 127) => "could not run a program. Install it, and put it on PATH.",
-            Ending::Exited(_) if self.is_offline => {
-                "failed. If it lacks a package, prepare once with the network to fill the caches."
-            }
-            Ending::Exited(status) if step.caches.contains(&confined::BUILD_HOME) => {
+        let (outcome, output) = bench.perform(step, self.is_offline)?;
+        let what = match outcome.status() {
+            0 => return Ok(()),
+            _ if outcome.stopped() == Some(Stop::TimedOut) => "took more than an hour, and was ended.",
+            _ if outcome.stopped().is_some() => "was cancelled.",
+            126 | 127 => "could not run a program. Install it, and put it on PATH.",
+            _ if self.is_offline => "failed. If it lacks a package, prepare once with the network to fill the caches.",
+            status if step.caches.contains(&confined::BUILD_HOME) => {
                 &format!("failed with status {status}. If a host was blocked, add it to network.allow.")
             }
-            Ending::Exited(_) => {
-                "failed. If the lockfile is out of date, update it; if a host was blocked, add it to network.allow."
-            }
+            _ => "failed. If the lockfile is out of date, update it; if a host was blocked, add it to network.allow.",
         };
-        Err(Setback::Failed { cause: format!("`{}` {what}", line(&step.words(self.is_offline))), output }.into())
+        Err(Setback::Failed { cause: format!("`{}` {what}", command_line(&step.words(self.is_offline))), output }
+            .into())
     }
 
     /// Tells later commands, here and in the project above, which managed caches hold their dependencies.

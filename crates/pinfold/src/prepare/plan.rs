@@ -11,9 +11,9 @@ use super::detect::Choice;
 use super::managers::{FIREWALL, FIREWALL_HOST, FIREWALL_VARIABLES, INSTALL_VARIABLES};
 use super::tree::{Problem, Tree};
 use super::versions;
-use crate::flags::Fallible;
-use crate::line::host_search_path;
-use crate::terminal::{inert, word};
+use crate::args::Fallible;
+use pinfold_engine::resolve::host_search_path;
+use pinfold_engine::text::command_line;
 
 #[derive(Debug)]
 pub(super) struct Step {
@@ -29,13 +29,6 @@ pub(super) struct Step {
 
 pub(super) fn words(text: &str) -> impl Iterator<Item = String> {
     text.split_whitespace().map(Into::into)
-}
-
-/// A command as a person would type it.
-pub(crate) fn line(words: &[String]) -> String {
-    let shown =
-        |each: &String| if word(&each.replace(['=', '@'], "-")).starts_with('\'') { word(each) } else { each.clone() };
-    inert(words.iter().map(shown).collect::<Vec<_>>().join(" "))
 }
 
 /// Whether a program of this name is in one of the folders of `path`.
@@ -72,7 +65,8 @@ impl Step {
         if program == "pnpm" && !bench.root.join("pnpm-workspace.yaml").exists() {
             command.push("--ignore-workspace".into());
         }
-        let behind_firewall = manager.in_firewall && is_in(Some(&host_search_path(&bench.desk.policy.0)), FIREWALL);
+        let behind_firewall =
+            manager.in_firewall && is_in(Some(&host_search_path(bench.engine.policy().composed())), FIREWALL);
         let step = Self {
             command,
             offline_arguments: manager.offline,
@@ -103,10 +97,10 @@ impl Step {
         let caches = self.caches.iter().map(|cache| bench.context().cache_folder().join(cache));
         let writes: Vec<String> =
             [bench.root.into()].into_iter().chain(caches).map(|path| path.display().to_string()).collect();
-        let network = if is_offline { BTreeSet::new() } else { self.network(&bench.desk.policy.0) };
+        let network = if is_offline { BTreeSet::new() } else { self.network(bench.engine.policy().composed()) };
         let words = self.words(is_offline);
         let caution = Some(self.caution).filter(|caution| !caution.is_empty());
-        json!({"command": line(&words), "argv": words, "network": network, "writes": writes, "caution": caution})
+        json!({"command": command_line(&words), "argv": words, "network": network, "writes": writes, "caution": caution})
     }
 }
 

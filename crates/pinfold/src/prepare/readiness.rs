@@ -5,10 +5,11 @@ use serde::Serialize;
 use super::confined::Bench;
 use super::declaration::{Check, Declaration};
 use super::detect::Choice;
-use super::plan::{line, words};
+use super::plan::words;
 use super::tree::Tree;
 use super::versions;
-use crate::flags::Fallible;
+use crate::args::Fallible;
+use pinfold_engine::text::command_line;
 
 /// The most characters of a failed check's output that are reported.
 const MAX_DETAIL: usize = 600;
@@ -86,8 +87,11 @@ impl Readiness {
             let range = range.filter(|range| versions::satisfies(version, range) == Some(false))?;
             Some(format!("{source} asks for {range}, and PATH has {version}. Put that version on PATH."))
         });
-        let fault =
-            if ok { unmet } else { Some(format!("{output} (`{}` failed. Install what it lacks.)", line(&command))) };
+        let fault = if ok {
+            unmet
+        } else {
+            Some(format!("{output} (`{}` failed. Install what it lacks.)", command_line(&command)))
+        };
         let mut finding = Finding::new(&format!("{} runtime", choice.manager.ecosystem.name), fault);
         if finding.ok {
             finding.detail = version.into();
@@ -108,7 +112,7 @@ impl Readiness {
         let (ok, output) = bench.probe(command.words())?;
         self.circumstances.extend(check.fingerprint_output.then(|| output.clone()));
         Ok(match &check.output_includes {
-            _ if !ok => Some(format!("{output} (`{}` failed.)", line(&command.words()))),
+            _ if !ok => Some(format!("{output} (`{}` failed.)", command_line(&command.words()))),
             Some(wanted) if !output.contains(wanted) => Some(format!("Its output lacks {wanted:?}.")),
             _ => None,
         })

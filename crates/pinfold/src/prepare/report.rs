@@ -4,8 +4,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::readiness::Finding;
-use crate::approval::Question;
-use crate::terminal::inert;
+use crate::Question;
+use pinfold_engine::text::inert;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -75,19 +75,18 @@ impl Report {
         lines
     }
 
-    /// It offers no answer that lasts.
-    pub(super) fn question(&self) -> Question {
-        let steps = self.step_lines();
-        Question {
-            kind: "prepare".into(),
-            title: "prepare this project?".into(),
-            subject: inert(format_args!("prepare {}", self.directory)),
-            content: steps.join("\n"),
-            concerns: vec![format!(
-                "It would run in the sandbox: {}. A yes holds once, and only while the inputs stay as they are.",
-                self.steps.iter().filter_map(|step| step["command"].as_str()).collect::<Vec<_>>().join("; ")
-            )],
-            ..Question::default()
-        }
+    /// The engine's question, in terms of the plan. It offers no answer that lasts.
+    pub(super) fn question(&self, mut question: Question) -> Question {
+        let commands: Vec<&str> = self.steps.iter().filter_map(|step| step["command"].as_str()).collect();
+        question.kind = crate::QuestionKind::Prepare;
+        question.title = "prepare this project?".into();
+        question.subject = inert(format_args!("prepare {}", self.directory));
+        question.content = self.step_lines().join("\n");
+        question.concerns = vec![format!(
+            "It would run in the sandbox: {}. A yes holds once, and only while the inputs stay as they are.",
+            commands.join("; ")
+        )];
+        question.rules.clear();
+        question
     }
 }

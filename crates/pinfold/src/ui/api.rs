@@ -1,23 +1,19 @@
 //! What the page can ask. Each answer is made from the files as they are at that moment.
 
-use pinfold_policy::{HostContext, Note, Policy, hash_of};
+use pinfold_engine::approval::{Pending, PendingApproval};
+use pinfold_engine::call::parse_object;
+use pinfold_engine::policy::{Options, SaveError};
+use pinfold_policy::{HostContext, hash_of};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::http::Response;
-use crate::approval::{Answer, Pending, Petition};
-use crate::call::parse_object;
-use crate::flags::{Common, Fallible};
-use crate::revision::Overtaken;
-use crate::{Call, PolicyError};
+use crate::args::Fallible;
+use crate::{Answer, Call, Engine, PolicyError};
 
 pub(crate) struct Api {
-    pub(crate) flags: Common,
+    pub(crate) options: Options,
     pub(crate) context: HostContext,
-    /// What `policy show` says of a policy.
-    pub(crate) describe: fn(&Policy) -> Value,
-    /// What `policy lint` says of it.
-    pub(crate) findings: fn(&Policy) -> Vec<Note>,
 }
 
 #[derive(Deserialize)]
@@ -33,15 +29,18 @@ struct Reply {
 }
 
 /// Names all of a petition, so that an answer cannot land on another than the one that was shown.
-fn seal(petition: &Petition) -> String {
-    hash_of(json!(petition).to_string().as_bytes())
+fn seal(waiting: &PendingApproval) -> String {
+    hash_of(json!(waiting).to_string().as_bytes())
 }
 
 impl Api {
     pub(super) fn respond(&self, action: &str, body: &[u8]) -> Response<'_> {
         self.perform(action, body).unwrap_or_else(|error| {
-            let line = error.downcast_ref().and_then(PolicyError::line);
-            let status = if error.is::<Overtaken>() { 409 } else { 400 };
+            let (status, line) = match error.downcast_ref() {
+                Some(SaveError::Changed(_)) => (409, None),
+                Some(SaveError::Policy(error)) => (400, error.line()),
+                None => (400, error.downcast_ref().and_then(PolicyError::line)),
+            };
             Response::json(status, &json!({"error": error.to_string(), "line": line}))
         })
     }
@@ -63,30 +62,25 @@ impl Api {
     }
 
     fn trial(&self, Trial { kind, subject }: &Trial) -> Fallible<Value> {
-        Ok(json!(self.flags.peeking()?.load()?.decide(&Call::of_kind(kind, subject))))
+        Ok(json!(Engine::open(&self.options, "ui")?.evaluate(Call::of_kind(kind, subject)).decision()))
     }
 
     /// The oldest first, so that a new one moves no button.
     fn approvals(&self) -> Value {
-        let waiting = Pending::of(&self.context).all().into_iter().rev().map(|(age, petition)| {
-            let mut shown = petition.to_json(age);
-            (shown["seal"], shown["grant"]) = (seal(&petition).into(), json!(petition.question.grant));
+        let waiting = Pending::of(&self.context).all().into_iter().rev().map(|(age, waiting)| {
+            let mut shown = waiting.to_json(age);
+            (shown["seal"], shown["grant"]) = (seal(&waiting).into(), json!(waiting.question.grant));
             shown
         });
         waiting.collect()
     }
 
     fn answer(&self, reply: &Reply) -> Fallible<Value> {
-        let mut waiting = Pending::of(&self.context).all().into_iter().map(|(_, petition)| petition);
-        let petition = waiting.find(|petition| seal(petition) == reply.seal).ok_or("that call no longer waits")?;
-        let is_offered = match reply.answer {
-            Answer::Session => petition.question.grant.is_some(),
-            Answer::Always => !petition.question.rules.is_empty(),
-            Answer::Once | Answer::No => true,
-        };
-        if !is_offered {
+        let mut waiting = Pending::of(&self.context).all().into_iter().map(|(_, waiting)| waiting);
+        let waiting = waiting.find(|waiting| seal(waiting) == reply.seal).ok_or("that call no longer waits")?;
+        if !waiting.question.offers(reply.answer) {
             return Err("that answer is not offered for this call".into());
         }
-        Ok(json!({"note": petition.answer(reply.answer)?}))
+        Ok(json!({"note": Engine::answer_pending(&waiting, reply.answer)?}))
     }
 }

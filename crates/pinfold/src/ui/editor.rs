@@ -6,10 +6,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Api;
-use crate::flags::Fallible;
+use crate::args::Fallible;
 use crate::learn::{Experience, Proposal};
-use crate::ledger::Filter;
-use crate::revision::{Overtaken, Revision};
+use pinfold_engine::ledger::Filter;
+use pinfold_engine::policy::{PolicyText, SaveError};
 
 #[derive(Deserialize)]
 pub(super) struct Change {
@@ -48,11 +48,11 @@ fn entries(policy: &Policy) -> Vec<Value> {
 impl Api {
     /// A policy that does not load still has its text, which the editor needs.
     pub(super) fn policy(&self) -> Fallible<Value> {
-        let revision = Revision::read(&self.flags)?;
-        let loaded = self.flags.peeking()?.load();
+        let revision = PolicyText::read(&self.options)?;
+        let loaded = crate::Engine::builder(self.context.clone(), &self.options)?.load();
         let effective = loaded.as_ref().ok().map(|policy| {
-            let mut effective = (self.describe)(&policy.0);
-            effective["entries"] = entries(&policy.0).into();
+            let mut effective = crate::policy_report::describe(policy.composed());
+            effective["entries"] = entries(policy.composed()).into();
             effective
         });
         Ok(json!({
@@ -68,9 +68,9 @@ impl Api {
     }
 
     pub(super) fn change(&self, Change { revision: seen, edit }: Change) -> Fallible<Value> {
-        let revision = Revision::read(&self.flags)?;
+        let revision = PolicyText::read(&self.options)?;
         if revision.id() != seen {
-            return Err(Overtaken(revision.file).into());
+            return Err(SaveError::Changed(revision.file).into());
         }
         let (format, old) = (revision.format(), revision.text.as_deref());
         let new = match edit {
@@ -79,19 +79,19 @@ impl Api {
             Edit::Remove { key, value } => format.without_entry(old, &key, &value)?,
             Edit::Set { key, value } => format.with_switch(old, &key, &value)?,
         };
-        revision.replace(&self.flags, &new)?;
-        Ok(json!({"revision": Revision { text: Some(new), ..revision }.id()}))
+        revision.replace(&self.options, &new)?;
+        Ok(json!({"revision": PolicyText { text: Some(new), ..revision }.id()}))
     }
 
     pub(super) fn validate(&self, draft: &Draft) -> Fallible<Value> {
-        let policy = self.flags.with_text(&self.flags.own_file()?, &draft.text)?;
-        let stated = policy.0.notes.iter().filter(|note| note.source.is_some()).cloned();
-        Ok((self.findings)(&policy.0).into_iter().chain(stated).map(|note| note.text).collect())
+        let policy = self.options.with_text(&self.options.own_file()?, &draft.text)?;
+        let stated = policy.composed().notes.iter().filter(|note| note.source.is_some()).cloned();
+        Ok(crate::policy_report::findings(policy.composed()).into_iter().chain(stated).map(|note| note.text).collect())
     }
 
     pub(super) fn learn(&self) -> Fallible<Value> {
-        let (revision, policy) = (Revision::read(&self.flags)?, self.flags.builder().load()?);
-        let proposal = Proposal::of(&Experience::recorded(&self.flags, &policy, &Filter::default())?, &policy);
+        let (revision, policy) = (PolicyText::read(&self.options)?, self.options.builder().load()?);
+        let proposal = Proposal::of(&Experience::recorded(&self.options, &policy, &Filter::default())?, &policy);
         Ok(
             json!({"revision": revision.id(), "text": proposal.applied_to(&revision)?, "explanation": proposal.explanation()}),
         )

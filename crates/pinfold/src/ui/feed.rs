@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 
 use super::Api;
 use super::http::Response;
-use crate::flags::Fallible;
-use crate::ledger::{Filter, Ledger, field};
-use crate::terminal::inert;
+use crate::Verdict;
+use crate::args::Fallible;
+use pinfold_engine::ledger::{Filter, Ledger, Record};
+use pinfold_engine::text::inert;
 
 const MAX_ROWS: usize = 200;
 const MINUTE: usize = "2000-01-01T00:00".len();
@@ -49,24 +50,35 @@ fn cell(value: &Value) -> String {
 
 impl Api {
     /// Returns the position to go on from.
-    fn each_match(&self, query: &Query, mut each: impl FnMut(Value, &[u8]) -> Fallible<()>) -> Fallible<Value> {
+    fn each_match(&self, query: &Query, mut each: impl FnMut(Record) -> Fallible<()>) -> Fallible<Value> {
         let matches = query.filter.matcher(query.here.then_some(&self.context.project));
-        let mut position = Option::deserialize(&query.position)?.unwrap_or_default();
-        Ledger::of(&self.context)
-            .records(&mut position, |record, line| if matches(&record) { each(record, line) } else { Ok(()) })?;
-        Ok(json!(position))
+        let position = Option::deserialize(&query.position)?.unwrap_or_default();
+        let mut records = Ledger::of(&self.context).records_from(position)?;
+        for record in records.readable() {
+            let record = record?;
+            if matches(&record) {
+                each(record)?;
+            }
+        }
+        Ok(json!(records.position()))
     }
 
     /// The newest of the records since the query's position, and how many of each verdict there are in each minute.
     pub(super) fn records(&self, query: Query) -> Fallible<Value> {
         let (mut rows, mut minutes) = (VecDeque::new(), BTreeMap::<String, [usize; 3]>::new());
-        let position = self.each_match(&query, |record, _| {
-            let verdict = ["allow", "ask"].iter().position(|name| record["verdict"] == *name).unwrap_or(2);
-            minutes.entry(field(&record, "time").get(..MINUTE).unwrap_or_default().into()).or_default()[verdict] += 1;
+        let position = self.each_match(&query, |record| {
+            let [allowed, asked, denied] = minutes.entry(record.time.chars().take(MINUTE).collect()).or_default();
+            match record.verdict {
+                Verdict::Allow => *allowed += 1,
+                Verdict::Ask => *asked += 1,
+                Verdict::Deny => *denied += 1,
+            }
             rows.push_front(record);
             rows.truncate(MAX_ROWS);
             Ok(())
         })?;
+        let rows: Vec<Value> =
+            rows.iter().map(|record| serde_json::from_str(record.json())).collect::<Result<_, _>>()?;
         Ok(json!({"rows": rows, "minutes": minutes, "position": position}))
     }
 
@@ -76,9 +88,12 @@ impl Api {
             if query.csv {
                 write!(out, "{}\r\n", COLUMNS.join(","))?;
             }
-            let written = self.each_match(&query, |record, line| match query.csv {
-                true => Ok(write!(out, "{}\r\n", COLUMNS.map(|name| cell(&record[name])).join(","))?),
-                false => Ok(out.write_all(&[line, b"\n"].concat())?),
+            let written = self.each_match(&query, |record| {
+                if !query.csv {
+                    return Ok(writeln!(out, "{}", record.json())?);
+                }
+                let fields: Value = serde_json::from_str(record.json())?;
+                Ok(write!(out, "{}\r\n", COLUMNS.map(|name| cell(&fields[name])).join(","))?)
             });
             written.map(drop)
         };

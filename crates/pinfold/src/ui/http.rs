@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::flags::Fallible;
+use crate::args::Fallible;
 
 /// Room for the cookies that other servers on the loopback have set.
 const MAX_HEAD: usize = 32 << 10;
@@ -14,7 +14,7 @@ const MAX_HEADERS: usize = 64;
 /// Room for the largest policy, escaped.
 const MAX_BODY: usize = 2 << 20;
 /// For the whole request, and for each write of the response.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 const EVERY_RESPONSE: &str = "Content-Security-Policy: default-src 'none'; script-src 'self'; style-src 'self'; \
     img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
@@ -63,7 +63,7 @@ pub(super) struct Connection<'a> {
 
 impl<'a> Connection<'a> {
     pub(super) fn new(stream: &'a TcpStream) -> Self {
-        Self { stream, deadline: Instant::now() + PATIENCE, unread: Vec::new() }
+        Self { stream, deadline: Instant::now() + TIMEOUT, unread: Vec::new() }
     }
 
     fn read_more(&mut self) -> Result<(), Response<'static>> {
@@ -115,7 +115,7 @@ impl<'a> Connection<'a> {
     }
 
     pub(super) fn respond(mut self, response: Response<'_>) -> Fallible<()> {
-        self.stream.set_write_timeout(Some(PATIENCE))?;
+        self.stream.set_write_timeout(Some(TIMEOUT))?;
         let head = |status, kind| format!("HTTP/1.1 {status} \r\n{EVERY_RESPONSE}Content-Type: {kind}\r\n");
         match response {
             Response::Whole(status, kind, body) => {

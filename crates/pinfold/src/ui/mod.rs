@@ -1,13 +1,14 @@
 //! The local page. Its files are public and hold no data; everything else needs the token of this run.
 
 mod api;
+mod command;
 mod editor;
 mod feed;
 mod http;
 mod server;
 
-pub(crate) use self::api::Api;
-pub(crate) use self::server::Server;
+use self::api::Api;
+pub(crate) use self::command::Ui;
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 

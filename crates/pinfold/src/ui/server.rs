@@ -10,7 +10,7 @@ use pinfold_policy::hash_of;
 
 use super::http::{Connection, Response};
 use super::{Api, FILES};
-use crate::records::random_id;
+use pinfold_engine::state::random_id;
 
 const TOKEN_HEADER: &str = "x-pinfold-token";
 /// Connections that have not shown the token. One more closes the oldest, so that idle ones cannot shut the person out.

@@ -16,10 +16,8 @@ use super::{check, exit_now};
 use crate::outcome::SandboxError;
 use crate::unix::locked;
 
-/// Whether a process with several threads is refused a fork. While this is off, `fork` does not keep its promise.
-const REFUSES_THREADS: bool = false;
 /// How many milliseconds a thread that has been joined gets to disappear.
-const RETRIES: u32 = if REFUSES_THREADS { 500 } else { 1 };
+const RETRIES: u32 = 500;
 const NAMESPACES: libc::c_int = libc::CLONE_NEWUSER | libc::CLONE_NEWNS | libc::CLONE_NEWPID | libc::CLONE_NEWIPC;
 
 /// Runs `init` in a forked child: as process 1 of new namespaces, or in the `shared` ones with only a new mount
@@ -52,20 +50,16 @@ pub(crate) fn start_in_namespaces(shared: Option<&[OwnedFd]>, init: impl FnOnce(
 /// Runs `work` in a forked child, which then exits. Fails with `EDEADLK` if this process has other threads, whose
 /// locks would stay locked in the child.
 pub(crate) fn fork(work: impl FnOnce()) -> Result<Pid> {
-    if !may_fork() {
+    if !has_one_thread() {
         return Err(Errno::DEADLK);
     }
     // SAFETY: no other thread holds a lock, and the child never returns from this function.
     check(unsafe { libc::fork() }).map(|pid| run_in_child(pid, work))
 }
 
-fn may_fork() -> bool {
-    has_one_thread() || !REFUSES_THREADS
-}
-
 /// The check that `fork` makes, with an explanation.
 pub(crate) fn require_one_thread() -> std::result::Result<(), SandboxError> {
-    if may_fork() {
+    if has_one_thread() {
         return Ok(());
     }
     Err(SandboxError::new("a process with several threads cannot start a sandbox")

@@ -1,0 +1,17 @@
+//! Questions for the person, and what is stored of them until they are answered and used.
+
+mod key;
+#[allow(missing_docs, reason = "internal")]
+mod pending;
+mod question;
+mod remember;
+mod retry;
+#[allow(missing_docs, reason = "internal")]
+mod token;
+
+pub use self::key::ApprovalKey;
+pub use self::pending::{Pending, PendingApproval};
+pub use self::question::{Answer, Question, QuestionKind};
+pub use self::remember::rules_for;
+pub(crate) use self::retry::retry_question;
+pub use self::token::{ExecToken, TokenError};

@@ -1,0 +1,93 @@
+//! Decides command lines: the rules first, then the table of harm, scope and mode.
+
+mod assessment;
+mod permission;
+mod prefix;
+mod stops;
+
+use pinfold_policy::{Kind, Policy, Profile, Setting, ShellMode, Verdict};
+use pinfold_shell::{Concern, Harm};
+
+use self::assessment::Assessment;
+pub(super) use self::prefix::refused_outright;
+use super::combine::{ruled, stated, strictest};
+use crate::decision::ReasonId;
+use crate::decision::{Code, Decision, Run, Scope};
+use crate::request::Line;
+
+pub(super) fn decide(policy: &Policy, line: &Line) -> Decision {
+    let (profiles, settings) = (&policy.profiles, &policy.settings);
+    let mut assessment = Assessment::of(policy, line);
+    if settings.shell_mode() == ShellMode::Auto && permission::is_trusted(policy, line, &assessment) {
+        assessment.needs = Run::Host;
+    }
+    let is_judged = profiles.has(Profile::Standard);
+    let may_leave = settings.is_on(Setting::AllowBypass);
+    let run = match assessment.needs {
+        _ if !line.has_sandbox => Run::Host,
+        needs if is_judged => needs,
+        _ if profiles.has(Profile::RestrictedUnattended) || !may_leave => Run::Sandbox,
+        _ => Run::Host,
+    };
+    let by_table = match settings.shell_mode() {
+        mode if is_judged => by_table(policy, line, &assessment, mode),
+        ShellMode::Ask => permission::by_rules(policy, line, &assessment, Code::ShellAskMode),
+        _ => ruled(Kind::Shell, &"the line".into(), &policy.calls.command([]), Verdict::Allow),
+    };
+    let no_place = match (line.has_sandbox, run) {
+        (false, _) if settings.is_on(Setting::SandboxRequired) => Some(stated(
+            Verdict::Deny,
+            Code::SandboxRequired,
+            ReasonId::SandboxRequired,
+            "There is no sandbox here, and the policy requires one.",
+        )),
+        (_, Run::Host) if !may_leave => Some(stated(
+            Verdict::Deny,
+            Code::HostForbidden,
+            ReasonId::HostForbidden,
+            "It would have to run outside the sandbox, which the policy forbids.",
+        )),
+        _ => None,
+    };
+    let is_empty = line
+        .text
+        .trim()
+        .is_empty()
+        .then(|| stated(Verdict::Deny, Code::InvalidCall, ReasonId::InvalidCall, "The command is empty."));
+    let by_prefix = profiles.refuses_metacharacters().then(|| prefix::decide(policy, &line.text));
+    let earlier = [refused_outright(policy), is_empty, stops::by_rules(policy, line), by_prefix, no_place];
+    let mut decision = strictest(earlier.into_iter().flatten().chain([by_table]));
+    if is_judged {
+        decision.reasons.extend(assessment.reasons(line, decision.verdict));
+    }
+    decision.shell = Some(Box::new(assessment.into_details(run)));
+    decision
+}
+
+fn by_table(policy: &Policy, line: &Line, assessment: &Assessment, mode: ShellMode) -> Decision {
+    let is_yolo = mode == ShellMode::GuardedYolo;
+    match assessment.unexcused_harm(line) {
+        _ if assessment.has(Concern::TooComplex) => Decision::bare(Verdict::Deny, Code::ShellTooComplex),
+        Harm::Deny if is_yolo => Decision::bare(Verdict::Deny, Code::ShellHarmful),
+        Harm::Deny | Harm::Prompt => Decision::bare(Verdict::Ask, Code::ShellHarmful),
+        // No harm was found, but such a line is not understood well enough for that to count.
+        Harm::Allow if is_yolo && assessment.has(Concern::ForeignShell) => {
+            permission::by_rules(policy, line, assessment, Code::ShellNoSandbox)
+        }
+        Harm::Allow if is_yolo && assessment.has(Concern::ForgePost) => {
+            Decision::bare(Verdict::Ask, Code::ShellExternal)
+        }
+        Harm::Allow if is_yolo => {
+            stated(Verdict::Allow, Code::Allow, ReasonId::GuardedYolo, "Guarded YOLO runs whatever does no harm.")
+        }
+        Harm::Allow if !line.has_sandbox => permission::by_rules(policy, line, assessment, Code::ShellNoSandbox),
+        Harm::Allow if assessment.needs == Run::Host => {
+            permission::for_the_host(policy, line, assessment, mode == ShellMode::Auto)
+        }
+        Harm::Allow if mode == ShellMode::Ask => permission::by_rules(policy, line, assessment, Code::ShellAskMode),
+        Harm::Allow if assessment.scope == Scope::External => permission::to_widen(policy, line, assessment),
+        Harm::Allow => {
+            stated(Verdict::Allow, Code::Allow, ReasonId::Contained, "It runs in the sandbox, which contains it.")
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! From a decision to the right to make the call: stored approvals, the approver, and the record of both.
+
+use std::sync::PoisonError;
+
+use pinfold_policy::{Layer, Profile, Setting, Source, Verdict};
+use serde_json::json;
+
+use super::approver::Approver;
+use super::authorization::Authorization;
+use super::error::Error;
+use super::setup::{Engine, Evaluation};
+use crate::approval::{Answer, ApprovalKey, PendingApproval, Question, QuestionKind, rules_for};
+use crate::decide::grant_that_answers;
+use crate::decision::{RequiredAccess, Run, Scope};
+use crate::ledger::{Decider, Entry, RecordedAnswer};
+use crate::policy::{Policy, PolicyError};
+use crate::request::{Request, Use};
+
+impl Engine {
+    /// Records the decision, and gets a yes if it needs one: from an earlier `pinfold approve`, or else from `approver`.
+    pub fn authorize(&self, evaluation: &Evaluation, approver: &mut dyn Approver) -> Result<Authorization, Error> {
+        let decision = &evaluation.decision;
+        let is_approved = decision.verdict() == Verdict::Ask && self.pending().take(&evaluation.key()).is_some();
+        self.record(evaluation, is_approved)?;
+        match decision.verdict() {
+            Verdict::Allow => Ok(Authorization::new(evaluation, false)),
+            Verdict::Ask if is_approved => Ok(Authorization::new(evaluation, true)),
+            Verdict::Ask => {
+                self.ask(self.question(evaluation), approver).map(|()| Authorization::new(evaluation, true))
+            }
+            Verdict::Deny => Err(Error::Denied(decision.clone().into())),
+        }
+    }
+
+    /// Leaves a question for `pinfold approve` or the page, and returns its id. Once it is approved there, the same call
+    /// is authorized one time.
+    pub fn keep(&self, question: &Question) -> Result<String, Error> {
+        let waiting = PendingApproval::new(question.clone(), self.options.clone(), &self.via);
+        self.pending().keep(&waiting)?;
+        Ok(waiting.id().into())
+    }
+
+    /// Gives a line the access that its last attempt was refused, if that has been approved since. If the caller expects
+    /// a block, asks for it.
+    pub(super) fn widen(
+        &self,
+        authorization: Authorization,
+        evaluation: &Evaluation,
+        expects_block: bool,
+        approver: &mut dyn Approver,
+    ) -> Result<Authorization, Error> {
+        let question = match self.take_approved_retry(evaluation) {
+            Some(approved) => return Ok(authorization.widened_by(&approved)),
+            None if expects_block => self.expected_block(evaluation),
+            None => None,
+        };
+        let Some(question) = question else { return Ok(authorization) };
+        match self.ask(question.clone(), approver) {
+            Ok(()) => {
+                self.pending().withdraw(&question.key);
+                Ok(authorization.widened_by(&question))
+            }
+            // Nothing has been blocked yet, so the line gets its attempt in the sandbox.
+            Err(Error::Declined(_)) if question.kind == QuestionKind::ExpectedBlock => {
+                Ok(Authorization { is_final: true, ..authorization })
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Succeeds only on a yes.
+    #[doc(hidden)]
+    pub fn ask(&self, question: Question, approver: &mut dyn Approver) -> Result<(), Error> {
+        match approver.ask(&question)? {
+            None => Err(Error::NeedsApproval(question.into())),
+            Some(answer) if self.settle(&question, answer, approver)? => Ok(()),
+            Some(_) => Err(Error::Declined(question.into())),
+        }
+    }
+
+    /// Takes an approver's answer, and tells whether it is a yes.
+    pub(super) fn settle(
+        &self,
+        question: &Question,
+        answer: Answer,
+        approver: &mut dyn Approver,
+    ) -> Result<bool, Error> {
+        if let Some(note) = self.apply_answer(question, answer, approver.decider())? {
+            approver.notify(&note);
+        }
+        Ok(answer != Answer::No)
+    }
+
+    /// Records an answer, and makes it last as was chosen. Returns a note on any rules that were saved.
+    pub(super) fn apply_answer(
+        &self,
+        question: &Question,
+        answer: Answer,
+        decider: Decider,
+    ) -> Result<Option<String>, Error> {
+        let answer = if question.offers(answer) { answer } else { Answer::Once };
+        tracing::debug!(?answer, ?decider, kind = ?question.kind, "the question is answered");
+        let run = question.access.as_ref().map(RequiredAccess::run);
+        let mut entry = Entry::answer(decider, question.kind, RecordedAnswer::Given(answer), run);
+        let file = if answer == Answer::Always && self.has_file { Some(self.options.own_file()?) } else { None };
+        if answer == Answer::Always {
+            entry = entry.saving(&question.rules, file.as_deref());
+        }
+        Entry::record(vec![entry], &question.subject, Some(&self.via), self.policy.composed())?;
+        match (answer, &question.grant) {
+            (Answer::Session, Some(grant)) => self.hold(grant, true)?,
+            (Answer::Always, _) => self.add_rules(&question.rules)?,
+            _ => {}
+        }
+        Ok(file.map(|file| format!("saved {} in {}.", question.rules.join(" and "), file.display())))
+    }
+
+    fn add_rules(&self, rules: &[String]) -> Result<(), PolicyError> {
+        let mut layer = Layer::new(Source::Inline);
+        for rule in rules {
+            layer.add_rule(rule, None)?;
+            if self.has_file {
+                self.options.add_rule(rule)?;
+            }
+        }
+        self.amend(|policy| policy.with(layer))
+    }
+
+    pub(super) fn amend(&self, change: impl FnOnce(&Policy) -> Result<Policy, PolicyError>) -> Result<(), PolicyError> {
+        let mut amended = self.amended.lock().unwrap_or_else(PoisonError::into_inner);
+        *amended = Some(change(amended.as_ref().unwrap_or(&self.policy))?);
+        Ok(())
+    }
+
+    fn record(&self, evaluation: &Evaluation, is_approved: bool) -> Result<(), Error> {
+        let (Evaluation { call, decision, policy, .. }, request) = (evaluation, evaluation.request());
+        let entry = Entry::decision(decision, request.outline(call), is_approved);
+        Ok(Entry::record(vec![entry], &request.subject(call), Some(&self.via), policy.composed())?)
+    }
+
+    fn question(&self, evaluation: &Evaluation) -> Question {
+        let (Evaluation { call, decision, policy, .. }, request) = (evaluation, evaluation.request());
+        let concerns = decision.reasons().iter().map(ToString::to_string).collect();
+        let mut question =
+            Question::new(QuestionKind::Run, evaluation.key(), "allow this call?", &request.subject(call), concerns);
+        question.rules = rules_for(policy, call, request, decision);
+        match (request, &decision.shell) {
+            (Request::Shell(line), Some(details)) => {
+                question.title = match details.outside_read {
+                    true => "allow read access outside of the project?".into(),
+                    false => "allow this command?".into(),
+                };
+                question.access = Some(details.access.clone());
+                // What a line does on the host changes with the files that it runs, so there a yes lasts only where a
+                // rule could.
+                let can_last = details.access.run != Run::Host || details.outside_read || !question.rules.is_empty();
+                if can_last && self.options.session.is_some() {
+                    question.grant = grant_that_answers(policy.composed(), line, decision);
+                }
+            }
+            (Request::Files(Use::Read, _), _) => {}
+            _ if call.input == json!({}) => {}
+            _ => question.content = call.input.to_string(),
+        }
+        question
+    }
+
+    pub(super) fn retry_key(&self, evaluation: &Evaluation) -> Option<ApprovalKey> {
+        let Request::Shell(line) = evaluation.request() else { return None };
+        Some(ApprovalKey::of_retry(&self.context().project, &line.text, &line.cwd))
+    }
+
+    /// Uses up the approval of a wider retry of this line.
+    #[doc(hidden)]
+    pub fn take_approved_retry(&self, evaluation: &Evaluation) -> Option<Question> {
+        self.pending().take(&self.retry_key(evaluation)?)
+    }
+
+    /// The question for a caller who expects the sandbox to block a line: about what it was refused last time, or else,
+    /// for an ambiguous line, about leaving the sandbox.
+    #[doc(hidden)]
+    pub fn expected_block(&self, evaluation: &Evaluation) -> Option<Question> {
+        let (key, decision, policy) = (self.retry_key(evaluation)?, &evaluation.decision, self.policy.composed());
+        if let Some(retry) = self.pending().question(&key) {
+            return Some(retry);
+        }
+        let is_ambiguous = decision.verdict() == Verdict::Allow
+            && decision.scope() == Some(Scope::Ambiguous)
+            && decision.run() == Some(Run::Sandbox);
+        if !is_ambiguous
+            || policy.profiles.has(Profile::RestrictedUnattended)
+            || !policy.settings.is_on(Setting::AllowBypass)
+        {
+            return None;
+        }
+        let concerns = vec!["The caller expects the sandbox to block it. Nothing has been blocked yet.".into()];
+        let (title, line) =
+            ("run this outside the sandbox from the start?", evaluation.request().subject(&evaluation.call));
+        let question = Question::new(QuestionKind::ExpectedBlock, key, title, &line, concerns);
+        Some(Question { access: Some(RequiredAccess::HOST), ..question })
+    }
+}

@@ -1,0 +1,82 @@
+//! An engine's session, and the grants that last as long as it.
+
+use pinfold_sandbox::Session;
+
+use super::error::Error;
+use super::setup::Engine;
+use crate::approval::{Answer, QuestionKind};
+use crate::exec::{Child, Job, Pipes};
+use crate::ledger::{Decider, Entry, RecordedAnswer};
+use crate::policy::{Grant, Grants};
+use crate::session::{self, SessionError, SessionInfo};
+
+impl Engine {
+    /// Makes its command lines share loopback, processes, `/tmp` and grants with all others of this session. The session
+    /// starts with its first command, and lasts until it is ended or idle.
+    pub fn in_session(mut self, id: &str) -> Result<Self, Error> {
+        let grants = session::find_grants(&self.context().state_folder(), id)?;
+        self.options.session = Some(session::parse_id(id)?);
+        self.policy = self.current_policy().in_session(id, grants)?;
+        Ok(Self { amended: Default::default(), ..self })
+    }
+
+    /// All of this user's sessions that are running, the oldest first.
+    pub fn sessions(&self) -> Result<Vec<SessionInfo>, Error> {
+        Ok(session::list(&self.context().state_folder())?)
+    }
+
+    /// Ends its session, with its processes, files and grants. Tells whether it was running.
+    pub fn end_session(&self) -> Result<bool, Error> {
+        let id = self.session_id()?;
+        let was_running = session::end(&self.context().state_folder(), id)?;
+        self.amend(|policy| policy.in_session(id, None))?;
+        Ok(was_running)
+    }
+
+    /// Grants something until the session ends. The ledger says that `decider` has.
+    pub fn grant(&self, grant: Grant, decider: Decider) -> Result<(), Error> {
+        let granted = self.policy.in_session(self.session_id()?, Some(Grants([grant.name().into()].into())))?;
+        if let Some(obstacle) = grant.obstacle(granted.composed()) {
+            return Err(Error::GrantRuledOut { grant, obstacle });
+        }
+        self.record_grant(grant, RecordedAnswer::Given(Answer::Session), decider)?;
+        self.hold(grant.name(), true)
+    }
+
+    /// Takes a grant back.
+    pub fn revoke(&self, grant: Grant, decider: Decider) -> Result<(), Error> {
+        if self.find_session()?.is_none() {
+            return Ok(());
+        }
+        self.hold(grant.name(), false)?;
+        self.record_grant(grant, RecordedAnswer::Revoked, decider)
+    }
+
+    /// Has the session hold a grant, or forget it.
+    pub(super) fn hold(&self, grant: &str, is_held: bool) -> Result<(), Error> {
+        let (state, id) = (self.context().state_folder(), self.session_id()?);
+        if cfg!(target_os = "linux") && self.find_session()?.is_none() {
+            // Starting a session forks, and this process may have threads.
+            let job = Job::OpenSession { state: state.clone().into(), id: id.into() };
+            let _ = Child::start(&job, Default::default(), Pipes::Separate, None)?.wait()?;
+        }
+        if session::open(&state, id)?.set(grant, is_held).map_err(SessionError::from)? != is_held {
+            return Err(SessionError::Full.into());
+        }
+        let grants = session::find_grants(&state, id)?;
+        Ok(self.amend(|policy| policy.in_session(id, grants))?)
+    }
+
+    fn session_id(&self) -> Result<&str, Error> {
+        self.options.session.as_deref().ok_or(Error::NoSession)
+    }
+
+    fn find_session(&self) -> Result<Option<Session>, Error> {
+        Ok(Session::find(&self.context().state_folder(), self.session_id()?).map_err(SessionError::from)?)
+    }
+
+    fn record_grant(&self, grant: Grant, answer: RecordedAnswer, decider: Decider) -> Result<(), Error> {
+        let entry = Entry::answer(decider, QuestionKind::Grant, answer, None);
+        Ok(Entry::record(vec![entry], grant.name(), None, self.policy.composed())?)
+    }
+}

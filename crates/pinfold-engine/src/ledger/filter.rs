@@ -1,0 +1,54 @@
+//! Choosing among the ledger's records.
+
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use pinfold_policy::Verdict;
+use serde::Deserialize;
+
+use super::record::{Event, Record};
+
+/// The kinds of [`Event`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs, reason = "named after the events")]
+pub enum EventKind {
+    Decision,
+    Answer,
+    Block,
+}
+
+/// What a record must be like. The default takes every record.
+#[derive(Default, Deserialize)]
+pub struct Filter {
+    /// Its verdict.
+    pub verdict: Option<Verdict>,
+    /// Its kind.
+    pub event: Option<EventKind>,
+    /// A text that its subject or target holds.
+    pub grep: Option<String>,
+    /// Its greatest age.
+    pub since: Option<Duration>,
+}
+
+impl Filter {
+    /// Whether a record passes, and is of `project` if one is given.
+    pub fn matcher<'a>(&'a self, project: Option<&'a Path>) -> impl Fn(&Record) -> bool + 'a {
+        let earliest = self.since.and_then(|since| SystemTime::now().checked_sub(since));
+        let earliest =
+            earliest.map(|time| humantime::format_rfc3339_millis(time.max(SystemTime::UNIX_EPOCH)).to_string());
+        let project = project.map(Path::to_string_lossy);
+        move |record| {
+            let (kind, target) = match &record.event {
+                Event::Decision(_) => (EventKind::Decision, ""),
+                Event::Answer(_) => (EventKind::Answer, ""),
+                Event::Block(block) => (EventKind::Block, block.target.as_str()),
+            };
+            self.verdict.is_none_or(|verdict| verdict == record.verdict)
+                && self.event.is_none_or(|event| event == kind)
+                && project.as_ref().is_none_or(|project| *project == record.project)
+                && self.grep.as_ref().is_none_or(|text| record.subject.contains(text) || target.contains(text))
+                && earliest.as_ref().is_none_or(|earliest| record.time >= *earliest)
+        }
+    }
+}

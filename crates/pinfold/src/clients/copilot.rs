@@ -1,0 +1,119 @@
+//! GitHub Copilot CLI. It drops a rewrite that comes with "ask", and its hook's allow overrides `--deny-tool`.
+
+use std::path::PathBuf;
+
+use pinfold_policy::HostContext;
+use serde_json::{Value, json};
+
+use super::own_rules::{OwnRules, arguments};
+use super::proposal::{object, other_event, project_in, text};
+use super::settings::{self, TURNS_OFF, switched};
+use super::{Client, Fields, HookEvent, Part, Proposal, claude, lineage, search};
+use crate::Verdict;
+use pinfold_engine::request::tools::{Capability, capability};
+
+const PROJECT: &str = "COPILOT_PROJECT_DIR";
+
+pub(super) static CLIENT: Client = Client {
+    name: "copilot",
+    title: "Copilot CLI",
+    folder,
+    read,
+    reply: |proposal, reply| {
+        if proposal.in_claude_form {
+            return claude::reply(proposal, reply);
+        }
+        let (verdict, reason, input) = reply.into_parts();
+        object([
+            ("permissionDecision", verdict.into()),
+            ("permissionDecisionReason", reason.into()),
+            ("modifiedArgs", input.into()),
+        ])
+    },
+    fields: Fields { shell_folders: &[], search_folder: "paths", search_filter: Some("glob") },
+    passes: "task task_complete read_agent write_agent list_agents read_bash stop_bash list_bash skill sql exit_plan_mode \
+        fetch_copilot_cli_documentation",
+    working_folders: |context, proposal| {
+        proposal.session.iter().map(|id| folder(context).join("session-state").join(id)).collect()
+    },
+    own_rules: |_| {
+        let mut rules = OwnRules::default();
+        for text in lineage::option_values(&["--deny-tool"]) {
+            let everything = text.split(',').any(|tool| tool.trim() == "shell").then_some("*");
+            arguments(&text, "shell")
+                .chain(everything)
+                .for_each(|prefix| rules.add_prefix(Verdict::Deny, prefix, "--deny-tool"));
+        }
+        rules
+    },
+    servers: |context| {
+        let own = settings::in_project(context, &[".mcp.json", ".github/mcp.json"]);
+        settings::keys(own.into_iter().chain([folder(context).join("mcp-config.json")]), "mcpServers")
+    },
+    skip_in_search: |_, input, paths| search::skip_by_glob(input, "glob", paths),
+    parts: |context, invocation| {
+        let entry = json!({"type": "command", "bash": invocation.line(), "powershell": format!("& {}", invocation.line()), "timeoutSec": 60});
+        let entries = vec![("preToolUse", entry.clone()), ("postToolUse", entry)];
+        vec![Part::versioned_hooks(folder(context).join("hooks/pinfold.json"), entries)]
+    },
+    obstacles: |context, _| {
+        let names = [
+            ".github/copilot/settings.json",
+            ".github/copilot/settings.local.json",
+            ".claude/settings.json",
+            ".claude/settings.local.json",
+        ];
+        let own = ["settings.json", "config.json", "hooks/pinfold.json"].map(|name| folder(context).join(name));
+        switched(&[&settings::in_project(context, &names)[..], &own].concat(), "/disableAllHooks", true, TURNS_OFF)
+    },
+    unseen: &["commands that you type with !", "a hook that hangs for 60 seconds, after which the call runs"],
+    next_step: "Start Copilot CLI again.",
+};
+
+fn folder(context: &HostContext) -> PathBuf {
+    context.relocatable("COPILOT_HOME", ".copilot")
+}
+
+fn read(mut payload: Value) -> Result<HookEvent, String> {
+    // Its own form has no id for the call, and no name for the event.
+    let id = json!([payload["sessionId"], payload["toolName"], payload["toolArgs"]]).to_string();
+    let other = ["hook_event_name", "hookName"].iter().find_map(|field| other_event(&payload[field], &Value::Null));
+    if !payload["toolResult"].is_null() {
+        return Ok(HookEvent::Made(id));
+    } else if let Some(heard) = other {
+        return Ok(heard);
+    }
+    let mut proposal = if payload["toolName"].is_null() {
+        Proposal { in_claude_form: true, ..Proposal::in_envelope(&mut payload, PROJECT)? }
+    } else {
+        // Some versions send the arguments as JSON text, while a patch is plain text.
+        let input = payload["toolArgs"].take();
+        let input = input.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or(input);
+        let cwd = text(&payload["cwd"]).map(PathBuf::from);
+        Proposal {
+            session: text(&payload["parentAgentId"]).or_else(|| text(&payload["sessionId"])),
+            id: Some(id),
+            project: project_in(PROJECT).or_else(|| cwd.clone()),
+            cwd,
+            ..Proposal::new(&payload["toolName"], input)?
+        }
+    };
+    proposal.split_name("", "-")?;
+    if let Some(typed) = proposal.input["input"].as_str().filter(|_| proposal.tool == "write_bash") {
+        let line = format!(":\n{}", typed.replace("{enter}", "\n"));
+        proposal = Proposal { tool: "bash".into(), input: json!({"command": line}), is_typed: true, ..proposal };
+    }
+    let is_shell = capability(&proposal.tool) == Some(Capability::Shell);
+    let has_denies = || {
+        !lineage::option_values(&["--deny-tool", "--deny-url"])
+            .iter()
+            .all(|text| text.starts_with("shell") && !text.contains(','))
+    };
+    // The payload tells no mode, and none is needed: it prompts, also under `--yolo`, or refuses where nobody is there.
+    Proposal {
+        can_ask: !is_shell && !pinfold_engine::request::tools::searches_content(&proposal.tool),
+        keeps_prompt: !is_shell && has_denies(),
+        ..proposal
+    }
+    .heard()
+}

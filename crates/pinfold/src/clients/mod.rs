@@ -1,0 +1,84 @@
+//! The agent clients, one file each: from a hook's payload to a call, from a decision to its reply, and how to install.
+
+mod claude;
+mod codex;
+mod copilot;
+mod cursor;
+mod fields;
+mod gemini;
+mod lineage;
+mod opencode;
+mod own_rules;
+mod proposal;
+pub(crate) mod search;
+mod settings;
+mod setup;
+
+use std::path::PathBuf;
+
+use pinfold_policy::HostContext;
+use serde_json::Value;
+
+use self::fields::Fields;
+pub(crate) use self::lineage::Presence;
+use self::own_rules::OwnRules;
+pub(crate) use self::proposal::{HookEvent, Proposal, Reply};
+pub(crate) use self::setup::{Invocation, Part};
+
+pub(crate) static CLIENTS: [&Client; 6] =
+    [&claude::CLIENT, &codex::CLIENT, &gemini::CLIENT, &copilot::CLIENT, &opencode::CLIENT, &cursor::CLIENT];
+
+pub(crate) struct Client {
+    /// Its name on the command line, which is also its program's.
+    pub(crate) name: &'static str,
+    pub(crate) title: &'static str,
+    /// The folder of the user's settings.
+    folder: fn(&HostContext) -> PathBuf,
+    pub(crate) read: fn(Value) -> Result<HookEvent, String>,
+    /// What the hook prints, if anything.
+    pub(crate) reply: fn(&Proposal, Reply) -> Option<Value>,
+    pub(crate) fields: Fields,
+    /// Tools that keep its notes, or only start and watch what is judged anyway. They need no rule under `standard`.
+    pub(crate) passes: &'static str,
+    /// Where it keeps plans and long output for the model to read back.
+    pub(crate) working_folders: fn(&HostContext, &Proposal) -> Vec<PathBuf>,
+    /// Its own rules on commands, which it would apply to the wrapper and so miss.
+    pub(crate) own_rules: fn(&HostContext) -> OwnRules,
+    /// The names of its MCP servers.
+    pub(crate) servers: fn(&HostContext) -> Vec<String>,
+    /// Makes a search skip the paths that end in these ways, if its tool can.
+    skip_in_search: fn(&HostContext, &mut Value, &[String]) -> bool,
+    /// What `install` writes.
+    parts: fn(&HostContext, &Invocation) -> Vec<Part>,
+    /// What keeps installed hooks from running in this project, a sentence each.
+    obstacles: fn(&HostContext, &Invocation) -> Vec<String>,
+    /// What its hooks cannot see.
+    pub(crate) unseen: &'static [&'static str],
+    /// What the person has to do after `install`.
+    pub(crate) next_step: &'static str,
+}
+
+/// What most clients have.
+const ROW: Client = Client {
+    name: "",
+    title: "",
+    folder: |context| context.home.clone(),
+    read: |_| Ok(HookEvent::Nothing),
+    reply: |_, _| None,
+    fields: Fields { shell_folders: &[], search_folder: "path", search_filter: None },
+    passes: "",
+    working_folders: |_, _| Vec::new(),
+    own_rules: |_| OwnRules::default(),
+    servers: |_| Vec::new(),
+    skip_in_search: |_, _, _| false,
+    parts: |_, _| Vec::new(),
+    obstacles: |_, _| Vec::new(),
+    unseen: &[],
+    next_step: "",
+};
+
+pub(crate) fn parse_name() -> impl clap::builder::TypedValueParser<Value = &'static Client> {
+    use clap::builder::{PossibleValuesParser, TypedValueParser};
+    PossibleValuesParser::new(CLIENTS.map(|client| client.name))
+        .try_map(|name| CLIENTS.into_iter().find(|client| client.name == name).ok_or("no such client"))
+}

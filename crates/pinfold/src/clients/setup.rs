@@ -1,0 +1,286 @@
+//! Putting Pinfold into a client's settings, taking it out, and telling whether it is there.
+
+use std::path::{Path, PathBuf};
+
+use jsonc_parser::ParseOptions;
+use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
+use pinfold_policy::HostContext;
+use pinfold_policy::formats::without_bom;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Client, settings};
+use crate::args::Fallible;
+use pinfold_engine::policy::Options;
+use pinfold_engine::text::word;
+
+/// How a client is to start the hook.
+pub(crate) struct Invocation {
+    pub(super) program: String,
+    /// `hook`, the client's name, and any flags.
+    pub(super) arguments: Vec<String>,
+}
+
+impl Invocation {
+    pub(crate) fn new(client: &Client, context: &HostContext, options: &Options) -> Fallible<Self> {
+        let program =
+            context.binary.as_deref().and_then(Path::to_str).ok_or("Pinfold's own path is unknown, or not UTF-8")?;
+        // The shells that run hooks on Windows all take a forward slash.
+        let program = if cfg!(windows) { program.replace('\\', "/") } else { program.into() };
+        Ok(Self {
+            program,
+            arguments: [vec!["hook".into(), client.name.into()], crate::args::to_flags(options)].concat(),
+        })
+    }
+
+    pub(super) fn line(&self) -> String {
+        [&self.program].into_iter().chain(&self.arguments).map(|each| word(each)).collect::<Vec<_>>().join(" ")
+    }
+
+    /// What stands between the program and the flags.
+    fn marker(&self) -> String {
+        format!(" hook {}", self.arguments[1])
+    }
+
+    /// Whether a hook's definition starts any Pinfold for this client.
+    fn is_in(&self, hook: &Value) -> bool {
+        let marker = self.marker();
+        let program = command_of(hook).and_then(|command| command.split_once(&marker)).map(|(program, _)| program);
+        program.is_some_and(|program| {
+            program == word(&self.program)
+                || Path::new(program.trim_matches(['\'', '"'])).file_stem().is_some_and(|name| name == "pinfold")
+        })
+    }
+
+    /// Each of Pinfold's hooks in an event's list, with its group and both their places.
+    pub(super) fn find<'a>(&'a self, list: &'a Value) -> impl Iterator<Item = ((usize, usize), &'a Value, &'a Value)> {
+        let groups = list.as_array().into_iter().flatten().enumerate();
+        groups.flat_map(move |(outer, group)| {
+            let hooks = group["hooks"].as_array().map_or(std::slice::from_ref(group), Vec::as_slice).iter().enumerate();
+            hooks.filter(|(_, hook)| self.is_in(hook)).map(move |(inner, hook)| ((outer, inner), group, hook))
+        })
+    }
+}
+
+pub(super) fn command_of(hook: &Value) -> Option<&str> {
+    hook["command"].as_str().or(hook["bash"].as_str())
+}
+
+/// One file that `install` changes.
+pub(crate) struct Part {
+    pub(crate) file: PathBuf,
+    content: Content,
+}
+
+enum Content {
+    /// An entry in each of these events' lists under `hooks`, and whether the file states `"version": 1`.
+    Hooks(Vec<(&'static str, Value)>, bool),
+    /// The file is Pinfold's alone.
+    Whole(String),
+}
+
+fn input(value: &Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(value) => (*value).into(),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => text.as_str().into(),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Object(fields) => {
+            CstInputValue::Object(fields.iter().rev().map(|(name, value)| (name.clone(), input(value))).collect())
+        }
+    }
+}
+
+impl Part {
+    pub(super) fn hooks(file: PathBuf, entries: Vec<(&'static str, Value)>) -> Self {
+        Self { file, content: Content::Hooks(entries, false) }
+    }
+
+    pub(super) fn versioned_hooks(file: PathBuf, entries: Vec<(&'static str, Value)>) -> Self {
+        Self { file, content: Content::Hooks(entries, true) }
+    }
+
+    pub(super) fn whole(file: PathBuf, text: String) -> Self {
+        Self { file, content: Content::Whole(text) }
+    }
+
+    /// The file's text with Pinfold in it, or without. `None` stands for no file.
+    pub(crate) fn edited(
+        &self,
+        old: Option<&str>,
+        invocation: &Invocation,
+        installs: bool,
+    ) -> Result<Option<String>, String> {
+        let (entries, is_versioned) = match &self.content {
+            Content::Whole(text) => return Ok(installs.then(|| text.clone())),
+            Content::Hooks(entries, is_versioned) => (entries, *is_versioned),
+        };
+        let text = old.map(without_bom).filter(|text| !text.trim().is_empty()).unwrap_or("{}\n");
+        let options = ParseOptions {
+            allow_missing_commas: false,
+            allow_loose_object_property_names: false,
+            ..ParseOptions::default()
+        };
+        let root = CstRootNode::parse(text, &options).map_err(|error| error.to_string())?;
+        let top = root.object_value_or_create().ok_or("it does not hold an object")?;
+        if installs && is_versioned && top.get("version").is_none() {
+            top.insert(0, "version", CstInputValue::Number("1".into()));
+        }
+        for (event, entry) in entries {
+            edit_event(&top, event, installs.then_some(entry), invocation)?;
+        }
+        let new = root.to_string();
+        let rest: String = new.split_whitespace().collect();
+        Ok(match old {
+            _ if new == text => old.map(Into::into),
+            _ if rest == "{}" || (is_versioned && rest == r#"{"version":1}"#) => None,
+            Some(old) if old != without_bom(old) => Some(format!("\u{feff}{new}")),
+            _ => Some(new),
+        })
+    }
+
+    /// The flags that the file starts the hook with.
+    fn flags(&self, invocation: &Invocation) -> Option<String> {
+        let flags = match &self.content {
+            Content::Whole(_) => {
+                let text = settings::text_of(&self.file);
+                let words = text.lines().find_map(|line| line.strip_prefix(ARGUMENTS))?;
+                serde_json::from_str::<Vec<String>>(words).ok()?.get(2..)?.join(" ")
+            }
+            Content::Hooks(entries, _) => {
+                let found = settings::read(&self.file);
+                let (.., hook) = invocation.find(&found["hooks"][entries.first()?.0]).next()?;
+                command_of(hook)?.split_once(&invocation.marker())?.1.split("||").next()?.trim().to_owned()
+            }
+        };
+        (!flags.is_empty()).then_some(flags)
+    }
+
+    /// Whether the file starts this very program, with the options that make a failure block, and with any flags.
+    fn is_in_place(&self, invocation: &Invocation) -> bool {
+        match &self.content {
+            Content::Whole(text) => {
+                let fixed = |text: &str| text.lines().filter(|line| !line.starts_with(ARGUMENTS)).collect::<String>();
+                fixed(&settings::text_of(&self.file)) == fixed(text)
+            }
+            Content::Hooks(entries, _) => entries.iter().take(1).all(|(event, entry)| {
+                let (found, wanted) = (settings::read(&self.file), Value::from(vec![entry.clone()]));
+                let is_alike = |one: &Value, other: &Value| {
+                    ["matcher", "onFailure", "failClosed", "async", "if"]
+                        .iter()
+                        .all(|option| one[option] == other[option])
+                };
+                invocation.find(&found["hooks"][event]).any(|(_, group, hook)| {
+                    command_of(hook).is_some_and(|command| command.starts_with(&invocation.line()))
+                        && invocation
+                            .find(&wanted)
+                            .any(|(_, own_group, own)| is_alike(group, own_group) && is_alike(hook, own))
+                })
+            }),
+        }
+    }
+}
+
+/// How the line of a file of Pinfold's starts that holds the hook's arguments.
+pub(super) const ARGUMENTS: &str = "const ARGUMENTS = ";
+
+/// Leaves `wanted` as Pinfold's one entry for an event, or none.
+fn edit_event(top: &CstObject, event: &str, wanted: Option<&Value>, invocation: &Invocation) -> Result<(), String> {
+    let is_twice = |object: &CstObject, key: &str| {
+        object
+            .properties()
+            .iter()
+            .filter(|each| each.name().is_some_and(|name| name.decoded_value().is_ok_and(|name| name == key)))
+            .count()
+            > 1
+    };
+    let present = top
+        .object_value("hooks")
+        .and_then(|hooks| hooks.array_value(event))
+        .and_then(|list| list.to_serde_value())
+        .unwrap_or_default();
+    let ours: Vec<_> = invocation.find(&present).collect();
+    if is_twice(top, "hooks") || top.object_value("hooks").is_some_and(|hooks| is_twice(&hooks, event)) {
+        return Err(format!("`hooks` or its `{event}` stands twice"));
+    } else if ours.iter().map(|(_, group, _)| *group).eq(wanted) {
+        return Ok(());
+    }
+    let hooks = top.object_value_or_create("hooks").ok_or("`hooks` is not an object")?;
+    let list = hooks.array_value_or_create(event).ok_or_else(|| format!("`hooks.{event}` is not a list"))?;
+    for ((outer, inner), ..) in ours.into_iter().rev() {
+        let group: CstNode = list.elements().swap_remove(outer);
+        let mut members = group
+            .as_object()
+            .and_then(|group| group.array_value("hooks"))
+            .map(|hooks| hooks.elements())
+            .unwrap_or_default();
+        if members.len() > 1 { members.swap_remove(inner).remove() } else { group.remove() }
+    }
+    wanted.inspect(|entry| _ = list.append(input(entry)));
+    // What is left with nothing in it, not even a comment, goes too.
+    for (object, key) in [(&hooks, event), (top, "hooks")] {
+        let is_empty =
+            |value: CstNode| ["[]", "{}"].contains(&value.to_string().split_whitespace().collect::<String>().as_str());
+        object
+            .get(key)
+            .filter(|member| member.value().is_some_and(is_empty))
+            .into_iter()
+            .for_each(|member| member.remove());
+    }
+    Ok(())
+}
+
+/// How a client stands in one project.
+#[derive(Serialize)]
+pub(crate) struct Protection {
+    pub(crate) client: &'static str,
+    pub(crate) present: bool,
+    pub(crate) installed: bool,
+    pub(crate) protected: bool,
+    /// The hook's own flags, which may give it another policy than the user's.
+    pub(crate) flags: Option<String>,
+    /// Why it is not protected, a sentence each.
+    pub(crate) problems: Vec<String>,
+    pub(crate) unseen: &'static [&'static str],
+}
+
+impl Client {
+    pub(crate) fn parts(&self, context: &HostContext, invocation: &Invocation) -> Vec<Part> {
+        (self.parts)(context, invocation)
+    }
+
+    /// Whether the user has its settings or its program.
+    pub(crate) fn is_present(&self, context: &HostContext) -> bool {
+        let mut folders = context.variable("PATH").into_iter().flat_map(std::env::split_paths);
+        let has_program = |folder: PathBuf| {
+            ["", "exe", "cmd"].iter().any(|ending| folder.join(self.name).with_extension(ending).is_file())
+        };
+        (self.folder)(context).is_dir() || folders.any(has_program)
+    }
+
+    pub(crate) fn protection(&self, context: &HostContext) -> Fallible<Protection> {
+        let invocation = Invocation::new(self, context, &Options::default())?;
+        let parts = self.parts(context, &invocation);
+        let missing: Vec<&Part> = parts.iter().filter(|part| !part.is_in_place(&invocation)).collect();
+        let installed = parts.first().is_some_and(|part| {
+            let old = Some(settings::text_of(&part.file)).filter(|text| !text.is_empty());
+            part.edited(old.as_deref(), &invocation, false).is_ok_and(|new| new != old)
+        });
+        let mend = format!("run `pinfold install {}`.", self.name);
+        let mut problems: Vec<String> = match installed {
+            true => missing
+                .iter()
+                .map(|part| format!("{} is not as this Pinfold would write it: {mend}", part.file.display()))
+                .collect(),
+            false => vec![format!("Pinfold is not installed in it: {mend}")],
+        };
+        problems.extend((self.obstacles)(context, &invocation));
+        let flags = parts.first().and_then(|part| part.flags(&invocation));
+        if flags.as_ref().is_some_and(|flags| flags.to_lowercase().contains("--profile open")) {
+            problems.push(format!("Its hook has the open profile, which confines nothing: {mend}"));
+        }
+        let (present, protected) = (self.is_present(context), problems.is_empty());
+        Ok(Protection { client: self.name, present, installed, protected, flags, problems, unseen: self.unseen })
+    }
+}

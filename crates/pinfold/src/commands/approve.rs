@@ -1,0 +1,76 @@
+//! `pinfold approve`.
+
+use std::time::Duration;
+
+use clap::Args;
+
+use crate::args::Exit;
+use crate::args::own_context;
+use crate::terminal::Terminal;
+use crate::terminal::{complain, print_json, say};
+use crate::{Answer, Engine};
+use pinfold_engine::approval::{Pending, PendingApproval};
+
+#[derive(Args)]
+pub(crate) struct Approve {
+    /// The id that the agent was given [default: each call that waits]
+    id: Option<String>,
+    /// Only list the calls that wait
+    #[arg(long, conflicts_with = "id")]
+    list: bool,
+    /// List them as JSON
+    #[arg(long, conflicts_with = "id")]
+    json: bool,
+}
+
+fn origin(age: Duration, waiting: &PendingApproval) -> String {
+    let project = waiting.options.project.clone().unwrap_or_default();
+    format!(
+        "{}, {} ago, in {}",
+        waiting.via,
+        humantime::format_duration(Duration::from_secs(age.as_secs())),
+        project.display()
+    )
+}
+
+impl Approve {
+    pub(crate) fn run(self) -> Exit {
+        crate::args::only_on_the_host("only the person can approve a call, from their own terminal")?;
+        let mut all = Pending::of(&own_context()?).all();
+        all.retain(|(_, waiting)| self.id.as_ref().is_none_or(|id| id.trim().eq_ignore_ascii_case(waiting.id())));
+        if self.json {
+            return Ok(
+                print_json(&all.iter().map(|(age, waiting)| waiting.to_json(*age)).collect::<Vec<_>>()).map(|()| 0)?
+            );
+        }
+        match &self.id {
+            Some(id) if all.is_empty() => {
+                return Err(format!("no call {id} waits: it was answered, or is over a day old. `pinfold approve --list` shows those that do.").into());
+            }
+            None if all.is_empty() => complain("no call waits for an approval."),
+            _ => {}
+        }
+        let (mut terminal, mut status) = (Terminal::find().filter(|_| !self.list), 0);
+        for (age, mut waiting) in all {
+            let (origin, subject) = (origin(age, &waiting), waiting.question.subject.clone());
+            let answer = match &mut terminal {
+                Some(terminal) => {
+                    waiting.question.title += &format!(" ({origin})");
+                    terminal.ask(&waiting.question)?
+                }
+                None => {
+                    say(format_args!("{}  {origin}: {subject}", waiting.id()))?;
+                    say(format_args!("  {}", waiting.question.explanation()))?;
+                    if self.id.is_none() {
+                        continue;
+                    }
+                    Answer::Once
+                }
+            };
+            Engine::answer_pending(&waiting, answer)?.iter().for_each(complain);
+            status = u8::from(answer == Answer::No && self.id.is_some());
+            say(if answer == Answer::No { "Declined." } else { "Approved. Have the agent make the same call again." })?;
+        }
+        Ok(status)
+    }
+}

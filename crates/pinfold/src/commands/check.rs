@@ -1,0 +1,104 @@
+//! `pinfold check`.
+
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::path::Path;
+
+use clap::Args;
+
+use crate::args::{Common, Exit, load};
+use crate::policy_report::warn_of_mistakes;
+use crate::terminal::say;
+use crate::{Call, Decision, Engine, Policy, Resolved, Verdict};
+use pinfold_engine::call::{MAX_CALL, parse_object};
+use pinfold_engine::outcome::advice;
+
+#[derive(Args)]
+pub(crate) struct Check {
+    /// What the call does
+    #[arg(value_parser = ["read", "write", "edit", "shell", "url", "mcp", "tool"], required_unless_present = "batch", requires = "subject")]
+    kind: Option<String>,
+    /// The path, command line, address, SERVER/TOOL or tool name
+    subject: Option<String>,
+    /// Read JSON Lines of calls, and print one decision a line
+    #[arg(long, conflicts_with = "kind")]
+    batch: bool,
+    /// Print the decision as JSON
+    #[arg(long)]
+    json: bool,
+    /// Decide as on a machine that has a sandbox, or has none
+    #[arg(long, value_name = "yes|no", value_parser = ["yes", "no"], hide_possible_values = true)]
+    assume_sandbox: Option<String>,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl Check {
+    pub(crate) fn run(self) -> Exit {
+        let mut policy = load(self.common.builder()?)?;
+        if let Some(has) = &self.assume_sandbox {
+            policy = policy.assume_sandbox(has == "yes");
+        }
+        warn_of_mistakes(policy.composed());
+        let engine = Engine::new(policy).named("check");
+        let cwd = std::env::current_dir()?;
+        let (Some(kind), Some(subject)) = (&self.kind, &self.subject) else {
+            return Ok(batch(&engine, &cwd).map(|()| 0)?);
+        };
+        let evaluation = engine.evaluate(Call::of_kind(kind, subject).in_folder(cwd));
+        let decision = evaluation.decision();
+        if self.json {
+            writeln!(io::stdout(), "{}", serde_json::to_string(&decision)?)?;
+        } else {
+            explain(decision, engine.policy())?;
+        }
+        Ok(match decision.verdict() {
+            Verdict::Allow => 0,
+            Verdict::Deny => 1,
+            Verdict::Ask => 3,
+        })
+    }
+}
+
+fn explain(decision: &Decision, policy: &Policy) -> io::Result<()> {
+    match decision.run().filter(|_| decision.verdict() != Verdict::Deny) {
+        Some(run) => {
+            say(format_args!("{} ({})", decision.verdict(), serde_json::to_value(run)?.as_str().unwrap_or_default()))
+        }
+        None => say(decision.verdict()),
+    }?;
+    for reason in decision.reasons() {
+        say(format_args!("  {reason}"))?;
+        advice::for_reason(reason, policy.composed()).map_or(Ok(()), |step| say(format_args!("  {step}")))?;
+    }
+    Ok(())
+}
+
+/// Answers every line, in order. A caller may wait for each answer before it sends the next line.
+fn batch(engine: &Engine, cwd: &Path) -> io::Result<()> {
+    let (mut input, mut output) = (BufReader::new(io::stdin().lock()), BufWriter::new(io::stdout().lock()));
+    let mut line = Vec::new();
+    while input.by_ref().take(MAX_CALL as u64 + 1).read_until(b'\n', &mut line)? > 0 {
+        let call = if line.len() > MAX_CALL && !line.ends_with(b"\n") {
+            input.skip_until(b'\n')?;
+            Err("it is longer than 16 MiB".to_owned())
+        } else {
+            parse_object::<Call>(&line)
+        };
+        match call {
+            Ok(call) => {
+                let folder = cwd.join(engine.context().expand_home(call.folder().unwrap_or(cwd)));
+                serde_json::to_writer(&mut output, engine.evaluate(call.in_folder(folder)).decision())?;
+            }
+            Err(cause) => {
+                let unusable = Resolved::invalid(&format!("The line is not a call: {cause}."));
+                serde_json::to_writer(&mut output, &engine.policy().decide_resolved(&unusable))?;
+            }
+        }
+        output.write_all(b"\n")?;
+        if !input.buffer().contains(&b'\n') {
+            output.flush()?;
+        }
+        line.clear();
+    }
+    output.flush()
+}

@@ -1,0 +1,19 @@
+//! The commands that a person types, one file each.
+
+pub(crate) mod approve;
+pub(crate) mod check;
+pub(crate) mod completions;
+pub(crate) mod install;
+pub(crate) mod learn;
+pub(crate) mod log;
+pub(crate) mod maintain;
+pub(crate) mod op;
+pub(crate) mod prepare;
+pub(crate) mod replay;
+mod report;
+pub(crate) mod review;
+pub(crate) mod run;
+pub(crate) mod session;
+pub(crate) mod shell;
+pub(crate) mod show;
+pub(crate) mod status;

@@ -1,0 +1,28 @@
+//! `pinfold policy show`.
+
+use std::ffi::OsString;
+
+use clap::Args;
+
+use crate::args::{Common, Exit, load};
+use crate::policy_report;
+
+#[derive(Args)]
+pub(crate) struct Show {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Show the tool grants that this command would get; it is not run
+    #[arg(value_name = "CMD", trailing_var_arg = true)]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl Show {
+    pub(crate) fn run(self) -> Exit {
+        let policy = load(self.common.builder()?.for_command(self.command))?;
+        policy_report::print(policy.composed(), self.json)?;
+        Ok(0)
+    }
+}

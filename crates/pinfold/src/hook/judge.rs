@@ -1,0 +1,222 @@
+//! From what a client proposes to what it is told.
+
+use std::path::Path;
+
+use pinfold_engine::approval::ExecToken;
+use pinfold_engine::decision::ReasonId;
+use pinfold_engine::policy::Options;
+use pinfold_engine::request::tools::{Capability, capability};
+use pinfold_engine::request::{Fact, Line, Request};
+use pinfold_engine::resolve::host_search_path;
+use pinfold_engine::session::parse_id;
+use pinfold_engine::text::inert;
+use pinfold_policy::{Profile, Target};
+use pinfold_shell::Role;
+use serde_json::Value;
+
+use crate::args::{Fallible, warned};
+use crate::clients::{Client, Presence, Proposal, Reply, search};
+use crate::{Engine, Error, Evaluation, Nobody, Question, Run, Verdict};
+
+/// As a line's first line, it asks for what the sandbox refused to that line, or is expected to.
+const REQUEST_MARK: &str = "# pinfold: request";
+/// The most of an explanation that goes into a model's context.
+const MAX_REASON: usize = 1500;
+
+struct HookContext<'a> {
+    client: &'a Client,
+    proposal: &'a Proposal,
+    engine: Engine,
+}
+
+pub(super) fn judge(client: &Client, proposal: &mut Proposal, mut options: Options) -> Fallible<Reply> {
+    options.project = options.project.or(proposal.project.take());
+    options.session = options.session.or(proposal.session.as_deref().map(parse_id).transpose()?);
+    let context = options.context()?;
+    let mut own_rules = None;
+    if proposal.mcp.is_empty() && capability(&proposal.tool) == Some(Capability::Shell) {
+        options.denies.clone_from(&own_rules.insert((client.own_rules)(&context)).path_denies);
+        take_plain_line(proposal)?;
+    }
+    let hook = HookContext { client, proposal, engine: warned(Engine::open_in(context, &options, client.name)?) };
+
+    let evaluation = hook.evaluate();
+    let mut guard = search::Guard::default();
+    if evaluation.decision().verdict() != Verdict::Deny {
+        guard = search::guard(client, proposal, hook.engine.policy().composed(), evaluation.request());
+    }
+    let own_rule = own_rules.and_then(|rules| rules.matching(evaluation.request()));
+    let facts = [own_rule, hook.exemption(&evaluation)].into_iter().flatten().chain(guard.facts);
+    let (input, note) = guard.skipping.unzip();
+
+    let reply = hook.reply(&evaluation.knowing(facts), input.or_else(|| proposal.rewritten.clone()));
+    proposal.note = note;
+    reply
+}
+
+/// Takes off a wrapper that the model has typed, and the mark of a request.
+fn take_plain_line(proposal: &mut Proposal) -> Fallible<()> {
+    let sent = proposal.input["command"].as_str().ok_or("the call has no `command`")?;
+    let line = ExecToken::unwrap(sent).unwrap_or_else(|| sent.into());
+    let requested = line.trim_start().split_once('\n').filter(|(first, _)| first.trim() == REQUEST_MARK);
+    proposal.expects_block |= requested.is_some();
+    let line = requested.map_or(&*line, |(_, rest)| rest).to_owned();
+    if line != sent {
+        proposal.input["command"] = line.into();
+        proposal.rewritten = Some(proposal.input.clone());
+    }
+    Ok(())
+}
+
+impl HookContext<'_> {
+    /// A name that joins server and tool can be read in several ways. The client's settings tell which, or else the
+    /// rules do, the strictest first.
+    fn evaluate(&self) -> Evaluation {
+        let (call, mcp) = (self.client.fields.call(self.proposal, self.engine.policy()), &self.proposal.mcp);
+        let servers = if mcp.len() > 1 { (self.client.servers)(self.engine.context()) } else { Vec::new() };
+        let is_known = |server: &str| servers.iter().any(|known| known.eq_ignore_ascii_case(server));
+        let knows_any = mcp.iter().any(|(server, _)| is_known(server));
+        let readings = mcp.iter().rev().filter(|(server, _)| !knows_any || is_known(server));
+        let evaluations = readings.map(|(server, tool)| self.engine.evaluate(call.clone().of_server(server, tool)));
+        let rank = |each: &Evaluation| (knows_any || each.decision().rule().is_some(), each.decision().verdict());
+        evaluations.max_by_key(rank).unwrap_or_else(|| self.engine.evaluate(call))
+    }
+
+    /// Why a call may need no question: it is about the client's own workings, or it is judged again further on.
+    fn exemption(&self, evaluation: &Evaluation) -> Option<Fact> {
+        if evaluation.decision().verdict() != Verdict::Ask {
+            return None;
+        }
+        match evaluation.request() {
+            Request::Other { server: Some(server), .. } if Presence::is_beside_hook(self.engine.context(), server) => {
+                Some(Fact::JudgedByServer)
+            }
+            Request::Other { server: None, tool, .. }
+                if self.client.passes.split_whitespace().any(|name| name == tool.subject) =>
+            {
+                Some(Fact::ClientTool)
+            }
+            Request::Files(_, targets) => {
+                let folders = (self.client.working_folders)(self.engine.context(), self.proposal);
+                let folders: Vec<Target> =
+                    folders.iter().filter_map(|folder| Target::resolve(folder, "".as_ref()).ok()).collect();
+                let is_own = |path: &Path| folders.iter().any(|folder| path.starts_with(folder.real()));
+                let is_plain = |target: &Target| is_own(target.real()) && target.git_part().is_none();
+                targets.iter().all(|target| is_plain(&target.subject)).then_some(Fact::ClientFiles)
+            }
+            _ => None,
+        }
+    }
+
+    /// `input`: what the call is to run with, if not what the model sent.
+    fn reply(&self, evaluation: &Evaluation, input: Option<Value>) -> Fallible<Reply> {
+        // The approval is for the second time that the client shows this call.
+        if self.proposal.comes_again && self.engine.is_approved(evaluation) {
+            return Ok(self.pass(evaluation, input));
+        }
+        let question = match self.engine.authorize(evaluation, &mut Nobody) {
+            Ok(_) => None,
+            Err(Error::NeedsApproval(question)) if self.proposal.can_ask => Some(*question),
+            Err(Error::NeedsApproval(question)) => return self.keep_for_approval(&question),
+            Err(denial @ Error::Denied(_)) => return Ok(Reply::Deny(short(denial.to_string()))),
+            Err(error) => return Err(error.into()),
+        };
+        if let Some(line) = self.line_to_wrap(evaluation) {
+            return self.reply_with_wrapper(evaluation, line, question);
+        }
+        let reply = match &question {
+            Some(question) => self.ask_through_client(question, input)?,
+            None => self.pass(evaluation, input),
+        };
+        if self.proposal.can_ask
+            && let Some(call) = &self.proposal.id
+        {
+            self.engine.pending().leave_to_client(call, question.as_ref())?;
+        }
+        Ok(reply)
+    }
+
+    /// `question`: the line's own, for a client that can ask it.
+    fn reply_with_wrapper(&self, evaluation: &Evaluation, line: &Line, question: Option<Question>) -> Fallible<Reply> {
+        let mut token = self.engine.token(evaluation);
+        if question.is_none() {
+            token.wider = self.engine.take_approved_retry(evaluation);
+        }
+        token.asked = question;
+        if token.wider.is_none()
+            && self.proposal.expects_block
+            && let Some(mut wider) = self.engine.expected_block(evaluation)
+        {
+            token.wider = Some(wider.clone());
+            // The client asks once, so that prompt has to hold the line's own question too.
+            wider.concerns.splice(..0, token.asked.take().into_iter().flat_map(|own| own.concerns));
+            token.asked = Some(wider);
+        }
+        match (token.asked.clone(), self.proposal.can_ask) {
+            (None, _) => Ok(self.pass(evaluation, Some(self.wrap(line, token)?))),
+            (Some(question), true) => self.ask_through_client(&question, Some(self.wrap(line, token)?)),
+            (Some(question), false) => self.keep_for_approval(&question),
+        }
+    }
+
+    fn pass(&self, evaluation: &Evaluation, input: Option<Value>) -> Reply {
+        // A call that passes for want of a rule is left to the client's own permissions.
+        let is_unruled = |id| matches!(id, ReasonId::ProfileAllows | ReasonId::ClientTool);
+        let is_covered = !evaluation.decision().reasons().iter().any(|reason| is_unruled(reason.kind()));
+        Reply::Pass { input, is_vouched_for: is_covered && !self.proposal.keeps_prompt }
+    }
+
+    fn ask_through_client(&self, question: &Question, input: Option<Value>) -> Fallible<Reply> {
+        let (why, how) = (short(question.explanation()), self.engine.how_to_approve(question)?);
+        Ok(Reply::Ask { input, reason: format!("Pinfold: {why} If nobody can be asked here: {how}") })
+    }
+
+    fn keep_for_approval(&self, question: &Question) -> Fallible<Reply> {
+        let (why, how) = (short(question.explanation()), self.engine.how_to_approve(question)?);
+        Ok(Reply::Deny(format!("Pinfold needs the person's approval, so this was not run. {why} {how}")))
+    }
+
+    /// The call's command line, if Pinfold is to run it. Under `standard` that is so even on the host, where the wrapper
+    /// judges it again and sets a safe `PATH`.
+    fn line_to_wrap<'e>(&self, evaluation: &'e Evaluation) -> Option<&'e Line> {
+        let Request::Shell(line) = evaluation.request() else { return None };
+        let is_standard = self.engine.policy().composed().profiles.has(Profile::Standard);
+        let is_left_to_client = evaluation.decision().run() == Some(Run::Host) && !is_standard;
+        if !line.has_sandbox || self.proposal.is_typed || is_left_to_client { None } else { Some(line) }
+    }
+
+    /// The call's input, with its line in the wrapper.
+    fn wrap(&self, line: &Line, mut token: ExecToken) -> Fallible<Value> {
+        if self.proposal.can_ask {
+            token.how_to_ask = Some(format!("send the same line again, with `{REQUEST_MARK}` as a line before it"));
+        }
+        token.hands_back_folder =
+            self.proposal.keeps_folder && line.effects.commands.iter().any(|command| command.role == Role::Move);
+        let mut input = self.proposal.input.clone();
+        input["command"] = token.wrap(self.program()?, self.engine.context())?.into();
+        Ok(input)
+    }
+
+    /// Gemini CLI stops at a path that it has seen in some output, so it gets the bare name where that is safe.
+    fn program(&self) -> Fallible<&str> {
+        let binary = self.engine.context().binary.as_deref().ok_or("Pinfold's own path is unknown")?;
+        if self.client.name == "gemini" && self.is_found_by_name(binary) {
+            return Ok("pinfold");
+        }
+        Ok(binary.to_str().ok_or("Pinfold's own path is not UTF-8")?)
+    }
+
+    /// Whether `PATH` leads to this binary, past no folder in which the agent could put a program.
+    fn is_found_by_name(&self, binary: &Path) -> bool {
+        let given = self.engine.context().variable("PATH").unwrap_or_default();
+        let fixed = host_search_path(self.engine.policy().composed());
+        let both = std::env::split_paths(given).zip(std::env::split_paths(&fixed));
+        let mut safe = both.take_while(|(one, other)| one == other);
+        safe.find_map(|(folder, _)| folder.join("pinfold").canonicalize().ok()).is_some_and(|found| found == binary)
+    }
+}
+
+fn short(text: String) -> String {
+    let end = text.floor_char_boundary(MAX_REASON);
+    inert(format_args!("{}{}", &text[..end], if end < text.len() { "…" } else { "" }))
+}

@@ -1,0 +1,185 @@
+//! `pinfold mcp` and `pinfold lsp`.
+
+use std::ffi::OsString;
+use std::io::{self, BufRead, PipeReader, PipeWriter, Read, Write};
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Subcommand};
+use pinfold_policy::{Access, Approval, Layer, Setting, Source, Stated};
+
+use super::{serve::serve, wrap::relay};
+use crate::args::{Common, Exit, load};
+use crate::args::{Fallible, own_context, state_folder};
+use crate::clients::Presence;
+use crate::terminal::complain;
+use crate::{Policy, RequiredAccess};
+use pinfold_engine::call::MAX_CALL;
+use pinfold_engine::state::random_id;
+
+#[derive(Subcommand)]
+pub(crate) enum McpCommand {
+    /// Run a local server confined, and judge each call of its tools
+    Wrap {
+        /// The server's name in Mcp(...) rules; give it the same name in the client
+        alias: String,
+        /// Run it outside the sandbox; its calls are still judged
+        #[arg(long)]
+        on_host: bool,
+        #[command(flatten)]
+        server: Server,
+    },
+    /// Offer guarded file, search, shell and fetch tools; name it "pinfold" in the client
+    Serve(Common),
+}
+
+#[derive(Subcommand)]
+pub(crate) enum LspCommand {
+    /// Run a language server confined
+    Wrap(Server),
+}
+
+#[derive(Args)]
+pub(crate) struct Server {
+    /// Let the server connect to this host, written as in network.allow; repeatable
+    #[arg(long, value_name = "HOST")]
+    allow_host: Vec<String>,
+    /// Hand it this variable although it looks like a secret; repeatable
+    #[arg(long, value_name = "NAME")]
+    pass_env: Vec<String>,
+    /// The server's program and its arguments
+    #[arg(value_name = "SERVER", required = true, last = true)]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl McpCommand {
+    pub(crate) fn run(self) -> Exit {
+        match self {
+            Self::Wrap { alias, on_host, server } => {
+                if alias.is_empty() || alias.contains(|each: char| each.is_whitespace() || "/*?()".contains(each)) {
+                    return Err("an alias is one word, with no slash, wildcard or bracket".into());
+                }
+                let _presence = Presence::announce(&own_context()?, &alias);
+                let options = server.common.options();
+                server.run(Setting::McpServers, on_host, |input, output| relay(&alias, options, input, output))
+            }
+            Self::Serve(common) => {
+                let mut options = common.options();
+                load(options.builder())?;
+                let _presence = Presence::announce(&own_context()?, "pinfold");
+                let own_session =
+                    options.session.is_none().then(|| random_id::<6>().map(|id| format!("mcp-{id}"))).transpose()?;
+                options.session = options.session.or(own_session.clone());
+                serve(options.absolute()?);
+                if let Some(id) = own_session {
+                    pinfold_engine::session::end(&state_folder()?, &id)?;
+                }
+                Ok(0)
+            }
+        }
+    }
+}
+
+impl LspCommand {
+    pub(crate) fn run(self) -> Exit {
+        let Self::Wrap(server) = self;
+        server.run(Setting::LspServers, false, |mut input, mut output| {
+            std::thread::spawn(move || pass_without_process_id(&mut io::stdin().lock(), &mut input));
+            std::thread::spawn(move || _ = pass(&mut output, &mut io::stdout()))
+        })
+    }
+}
+
+/// Copies without holding anything back.
+fn pass(from: &mut impl Read, to: &mut impl Write) -> io::Result<()> {
+    let mut buffer = vec![0; 64 << 10];
+    while let size @ 1.. = from.read(&mut buffer)? {
+        to.write_all(&buffer[..size]).and_then(|()| to.flush())?;
+    }
+    Ok(())
+}
+
+/// A language server ends when it cannot see the process that its first message names, and a confined one sees none.
+fn pass_without_process_id(from: &mut impl BufRead, to: &mut impl Write) -> io::Result<()> {
+    let headers: Vec<String> =
+        from.take(4096).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let length = headers
+        .iter()
+        .find_map(|header| header.to_ascii_lowercase().strip_prefix("content-length:")?.trim().parse().ok());
+    let mut first: serde_json::Value = serde_json::from_reader(from.take(length.unwrap_or(0).min(MAX_CALL as u64)))?;
+    first.pointer_mut("/params/processId").map(serde_json::Value::take);
+    let text = first.to_string();
+    write!(to, "Content-Length: {}\r\n\r\n{text}", text.len())?;
+    pass(from, to)
+}
+
+impl Server {
+    /// The policy, widened by the flags and by reading the server's own code: its script, or the packages it is among.
+    fn policy(&self) -> Fallible<Policy> {
+        let policy = load(self.common.options().builder().for_command(self.command.clone()))?;
+        let on_path = policy.composed().context.variable("PATH").into_iter().flat_map(std::env::split_paths);
+        let program = on_path.map(|folder| folder.join(&self.command[0])).find(|path| path.is_file());
+        let files = program
+            .into_iter()
+            .chain(self.command.iter().take(2).map(PathBuf::from))
+            .filter(|path| path.is_absolute() && path.is_file());
+        let code = files.filter_map(|file| file.canonicalize().ok()).map(|file| {
+            let path = file
+                .ancestors()
+                .filter(|folder| folder.ends_with("node_modules"))
+                .last()
+                .map_or_else(|| file.clone(), Path::to_owned);
+            Approval { path, pattern: None, is_recursive: true, access: Access::Read }
+        });
+        let is_uncovered = |code: &Approval| {
+            policy.composed().files.judge_real(Access::Read, &code.path, None).matched
+                == pinfold_policy::MatchKind::Uncovered
+        };
+        let access = RequiredAccess::widened(code.filter(is_uncovered).collect(), self.allow_host.clone());
+        let mut layer = Layer::new(Source::Inline);
+        layer.pass_variables =
+            self.pass_env.iter().map(|name| Stated { value: (), origin: layer.origin(name, None) }).collect();
+        Ok(access.widen(&policy, true)?.with(layer)?)
+    }
+
+    /// `relay` gets the server's input and output, and returns the thread that ends with that output.
+    fn run(
+        &self,
+        switch: Setting,
+        on_host: bool,
+        relay: impl FnOnce(PipeWriter, PipeReader) -> std::thread::JoinHandle<()>,
+    ) -> Exit {
+        let policy = self.policy()?;
+        let settings = &policy.composed().settings;
+        let is_forced = settings.get(switch).is_locked()
+            || !settings.is_on(Setting::AllowBypass)
+            || settings.is_on(Setting::SandboxRequired);
+        if on_host && is_forced {
+            return Err("the policy lets no server run outside the sandbox".into());
+        }
+        let ((stdin, input), (output, stdout)) = (io::pipe()?, io::pipe()?);
+        let relaying = relay(input, output);
+        let is_confined = is_forced || (!on_host && settings.is_on(switch));
+        let status = if is_confined && (is_forced || pinfold_sandbox::is_available()) {
+            let command = policy.command(&self.command[0]).args(&self.command[1..]).stdin(stdin).stdout(stdout);
+            let outcome = command.recorded_as(self.command.join(" ".as_ref()).to_string_lossy()).run()?;
+            outcome.notes().iter().for_each(complain);
+            outcome.status()
+        } else if is_confined {
+            return Err(format!(
+                "there is no sandbox here. To run the server unconfined, set {} = false",
+                switch.name()
+            )
+            .into());
+        } else {
+            let mut command = std::process::Command::new(&self.command[0]);
+            command.args(&self.command[1..]).stdin(stdin).stdout(stdout);
+            pinfold_sandbox::status_of(
+                { command }.status().map_err(|error| format!("{}: {error}", self.command[0].display()))?,
+            )
+        };
+        let _ = relaying.join();
+        Ok(status)
+    }
+}

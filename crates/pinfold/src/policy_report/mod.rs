@@ -1,0 +1,7 @@
+//! A policy as the commands and the page describe it.
+
+mod effective;
+mod findings;
+
+pub(crate) use self::effective::{describe, print, print_head, profile_name, sources};
+pub(crate) use self::findings::{findings, warn_of_mistakes};
