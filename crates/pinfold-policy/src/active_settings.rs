@@ -9,7 +9,7 @@ use crate::settings::{AutoApprove, Setting, SettingValue, ShellMode};
 
 /// The value that a setting ends up with.
 #[derive(Debug, Clone)]
-pub struct Chosen {
+pub struct ActiveSetting {
     /// Which setting.
     pub setting: Setting,
     value: SettingValue,
@@ -17,7 +17,7 @@ pub struct Chosen {
     pub origin: Option<Arc<Origin>>,
 }
 
-impl Chosen {
+impl ActiveSetting {
     /// A flag replaces the user's value. A project's or a managed value counts only if it is at least as strict.
     fn among(layers: &[Layer], setting: Setting, notes: &mut Vec<Note>) -> Self {
         let stated = || layers.iter().flat_map(|layer| &layer.settings).filter(|each| each.value.0 == setting);
@@ -56,15 +56,15 @@ impl Chosen {
 
 /// Every setting's value.
 #[derive(Debug, Clone)]
-pub struct Settings([Chosen; Setting::ALL.len()]);
+pub struct Settings([ActiveSetting; Setting::ALL.len()]);
 
 impl Settings {
     pub(crate) fn compose(layers: &[Layer], notes: &mut Vec<Note>) -> Self {
-        Self(Setting::ALL.map(|setting| Chosen::among(layers, setting, notes)))
+        Self(Setting::ALL.map(|setting| ActiveSetting::among(layers, setting, notes)))
     }
 
     /// One setting.
-    pub fn get(&self, setting: Setting) -> &Chosen {
+    pub fn get(&self, setting: Setting) -> &ActiveSetting {
         self.iter().find(|chosen| chosen.setting == setting).expect("`Setting::ALL` lists every setting")
     }
 
@@ -90,7 +90,7 @@ impl Settings {
     }
 
     /// Every setting, in the order of the policy file.
-    pub fn iter(&self) -> impl Iterator<Item = &Chosen> {
+    pub fn iter(&self) -> impl Iterator<Item = &ActiveSetting> {
         self.0.iter()
     }
 }

@@ -12,7 +12,7 @@ use crate::host::HostPattern;
 use crate::note::Note;
 use crate::origin::{Origin, Source, Stated};
 use crate::path_pattern::PathPattern;
-use crate::presets::Allowance;
+use crate::presets::AllowedHost;
 use crate::profile::Profile;
 use crate::rule::{Kind, Rule, Subject};
 use crate::ruling::Verdict;
@@ -180,7 +180,7 @@ impl Layer {
 
     /// Adds an entry of `network.allow`.
     pub fn allow_host(&mut self, text: &str, line: Option<usize>) -> Result<(), PolicyError> {
-        let entry = self.state(text, line, Allowance::parse)?;
+        let entry = self.state(text, line, AllowedHost::parse)?;
         self.network.allow.get_or_insert_default().push(entry);
         Ok(())
     }
@@ -188,7 +188,7 @@ impl Layer {
     /// Denies `name` at any depth beneath a real folder. A `*` or `?` in the path of the folder is no wildcard.
     pub fn deny_beneath(&mut self, folder: &Path, name: &str) -> Result<(), PolicyError> {
         let in_folder = |text: &str| {
-            Ok(PathPattern { root: folder.into(), floats: false, ..PathPattern::parse(text)?.with_subtree() })
+            Ok(PathPattern { root: folder.into(), matches_anywhere: false, ..PathPattern::parse(text)?.with_subtree() })
         };
         self.denied.push(self.state(&format!("**/{name}"), None, in_folder)?);
         Ok(())
@@ -262,12 +262,12 @@ mod exact_threshold {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "each is named after its key in the policy file")]
 pub struct NetworkLists {
-    pub allow: Option<Vec<Stated<Allowance>>>,
+    pub allow: Option<Vec<Stated<AllowedHost>>>,
     pub deny: Vec<Stated<HostPattern>>,
     pub publish: Option<Vec<Stated<u16>>>,
     pub unix_sockets: Option<Vec<Stated<PathBuf>>>,
     /// The hosts in `allow` come from a command that no person has seen, so none of them may be private.
-    pub is_unseen: bool,
+    pub is_unreviewed: bool,
 }
 
 pub(crate) fn rules_in_force(layers: &[Layer]) -> impl Iterator<Item = &Stated<Rule>> {

@@ -81,7 +81,7 @@ fn in_path(policy: &Policy, entry: &Entry) -> Option<Mistake> {
         ))
     } else if is_meant_in_project() {
         Some((NoteId::NeverMatches, "starts at the root of the file system: write `./` for the project."))
-    } else if restricts && !entry.floats && !text.contains('/') && text.contains('*') {
+    } else if restricts && !entry.matches_anywhere && !text.contains('/') && text.contains('*') {
         Some((
             NoteId::TopOnly,
             "holds only at the top of the project: start it with `**/` for every folder, or with `./`.",

@@ -8,7 +8,7 @@ use crate::host::{HostPattern, LOCALHOST, is_private};
 use crate::layer::{Layer, NetworkLists};
 use crate::note::{Note, NoteId};
 use crate::origin::{Origin, Stated};
-use crate::presets::{self, Allowance, Registries};
+use crate::presets::{self, AllowedHost, Registries};
 use crate::resolve::resolve;
 use crate::ruling::{MatchKind, Ruling};
 use crate::secret::Secret;
@@ -63,10 +63,10 @@ impl NetworkPolicy {
             let mut hosts = Vec::new();
             for Stated { value, origin } in allow {
                 let patterns = match value {
-                    Allowance::Hosts(pattern) => vec![pattern.clone()],
+                    AllowedHost::Hosts(pattern) => vec![pattern.clone()],
                     // The user's configuration must not move an administrator's ceiling.
-                    Allowance::Preset(name) if layer.source.is_managed() => presets::usual_hosts(name),
-                    Allowance::Preset(name) => presets::hosts(name, context, &mut network.variables),
+                    AllowedHost::Preset(name) if layer.source.is_managed() => presets::usual_hosts(name),
+                    AllowedHost::Preset(name) => presets::hosts(name, context, &mut network.variables),
                 };
                 hosts.extend(patterns.into_iter().map(|value| Stated { value, origin: origin.clone() }));
             }
@@ -74,7 +74,7 @@ impl NetworkPolicy {
                 let patterns = hosts.into_iter().map(|host| host.value).collect();
                 network.ceilings.push((layer.origin("network.allow", None), patterns));
             } else {
-                network.allowed.extend(hosts.into_iter().map(|host| (host, !layer.network.is_unseen)));
+                network.allowed.extend(hosts.into_iter().map(|host| (host, !layer.network.is_unreviewed)));
             }
         }
         for (host, _) in &network.allowed {
@@ -133,9 +133,9 @@ impl NetworkPolicy {
 
     /// The rulings on the connections that an entry such as `docs.rs` or `@npm` stands for.
     pub fn judge_entry(&self, entry: &str, registries: &Registries) -> Vec<Ruling<'_>> {
-        let patterns = match Allowance::parse(entry) {
-            Ok(Allowance::Hosts(pattern)) => vec![pattern],
-            Ok(Allowance::Preset(name)) => {
+        let patterns = match AllowedHost::parse(entry) {
+            Ok(AllowedHost::Hosts(pattern)) => vec![pattern],
+            Ok(AllowedHost::Preset(name)) => {
                 registries.0.get(name.as_str()).cloned().unwrap_or_else(|| presets::usual_hosts(&name))
             }
             Err(_) => return vec![Ruling::UNCOVERED],

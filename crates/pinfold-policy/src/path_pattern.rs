@@ -15,7 +15,7 @@ pub struct PathPattern {
     pub(crate) root: PathBuf,
     pub(crate) tail: Vec<Segment>,
     /// It starts with `**`.
-    pub(crate) floats: bool,
+    pub(crate) matches_anywhere: bool,
 }
 
 impl PathPattern {
@@ -43,7 +43,7 @@ impl PathPattern {
             }
             Segment::push_part(&mut tail, part)?;
         }
-        Ok(Self { root: root.into(), tail, floats: text.starts_with("**") })
+        Ok(Self { root: root.into(), tail, matches_anywhere: text.starts_with("**") })
     }
 
     /// Parses a granted place: one path, with its subtree.

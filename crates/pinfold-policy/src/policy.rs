@@ -52,7 +52,7 @@ pub struct Policy {
     /// Granted caches that do not exist yet.
     pub missing_caches: Vec<Cache>,
     /// Files that hold a credential, each with the cleaned text that a confined command reads instead.
-    pub stand_ins: Secret<Vec<(PathBuf, String)>>,
+    pub redacted_files: Secret<Vec<(PathBuf, String)>>,
     /// What was left out or has no effect, and why.
     pub notes: Vec<Note>,
     /// For a step of preparation: its restrictions, and the context before the step's variables were set.
@@ -93,9 +93,9 @@ impl Policy {
         for layer in layers.iter_mut().filter(|layer| !layer.source.is_managed()) {
             (layer.network.publish, layer.network.unix_sockets) = (None, None);
         }
-        for (hosts, is_unseen) in [(&restrictions.registries, false), (&restrictions.hosts, true)] {
+        for (hosts, is_unreviewed) in [(&restrictions.registries, false), (&restrictions.hosts, true)] {
             let mut layer = Layer::new(Source::Inline);
-            layer.network.is_unseen = is_unseen;
+            layer.network.is_unreviewed = is_unreviewed;
             hosts.iter().try_for_each(|host| layer.allow_host(host, None))?;
             layers.push(layer);
         }
@@ -170,7 +170,7 @@ impl Policy {
         notes.extend(layers.iter().filter(|layer| layer.source.is_managed()).flat_map(managed_grant_notes));
         notes.sort();
         notes.dedup();
-        let (missing_caches, stand_ins) = (collector.missing_caches, Secret(collector.stand_ins));
+        let (missing_caches, redacted_files) = (collector.missing_caches, Secret(collector.redacted_files));
         let calls = CallRules::new(rules_in_force(&layers));
         Ok(Self {
             context,
@@ -182,7 +182,7 @@ impl Policy {
             network,
             repository,
             missing_caches,
-            stand_ins,
+            redacted_files,
             notes,
             step: None,
         })

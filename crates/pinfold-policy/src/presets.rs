@@ -111,14 +111,14 @@ pub(crate) fn hosts(name: &str, context: &HostContext, passed: &mut Vec<(&'stati
 
 /// One entry of `network.allow`, as it is written.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub enum Allowance {
+pub enum AllowedHost {
     /// Hosts, and perhaps a port.
     Hosts(HostPattern),
     /// The registries of a package ecosystem, such as `@npm`.
     Preset(String),
 }
 
-impl Allowance {
+impl AllowedHost {
     /// Parses an entry. The error is the cause alone.
     pub fn parse(text: &str) -> Result<Self, String> {
         match text.strip_prefix('@') {

@@ -56,8 +56,8 @@ fn add(
 ) -> Result<(), PolicyError> {
     let entry = |root| Entry::new(role, root, pattern.tail.clone(), origin.clone());
     let restricts = matches!(role, Role::Deny(_) | Role::Ask(_));
-    if pattern.floats && restricts {
-        collector.entries.push(Entry { floats: true, ..entry("/".into()) });
+    if pattern.matches_anywhere && restricts {
+        collector.entries.push(Entry { matches_anywhere: true, ..entry("/".into()) });
         return Ok(());
     }
     let project: &Path = &collector.context.project;
@@ -86,7 +86,7 @@ fn approved(approval: &Approval, origin: Arc<Origin>) -> Vec<Entry> {
         .as_deref()
         .filter(|pattern| !pattern.contains('['))
         .and_then(|pattern| PathPattern::parse(pattern).ok());
-    match pattern.filter(|pattern| pattern.root.as_os_str().is_empty() && !pattern.floats) {
+    match pattern.filter(|pattern| pattern.root.as_os_str().is_empty() && !pattern.matches_anywhere) {
         Some(pattern) => vec![
             Entry::new(Role::Approved(Rights::READ), approval.path.clone(), Vec::new(), origin.clone()),
             Entry::new(role, approval.path.clone(), pattern.with_subtree().tail, origin),

@@ -20,7 +20,7 @@ pub struct Effects {
     pub losses: Vec<Loss>,
     /// It has something beyond lists and pipes of literal commands: an assignment, a substitution, a variable other
     /// than `HOME`, a loop, a function, or a wrapper that is not harmless.
-    pub is_intricate: bool,
+    pub is_compound: bool,
 }
 
 /// One simple command.
@@ -51,13 +51,13 @@ pub enum Role {
     #[default]
     Other,
     /// It only moves to another folder.
-    Move,
+    ChangesFolder,
     /// It only reads the paths listed for it, and prints.
     Reader,
     /// It only makes the folders listed for it.
-    Preparation,
+    MakesFolders,
     /// One of the listed safe forms of `git` and `gh`, on the repository of its folder.
-    Shape(Tier),
+    SafeGit(Tier),
     /// As `Shape(Tier::Read)`, needing no network, and perhaps showing files of the working tree.
     GitReader,
 }

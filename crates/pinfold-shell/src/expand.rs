@@ -152,7 +152,7 @@ impl Walker<'_> {
                     continue;
                 }
                 Piece::Variable { name, .. } if name == "@" => {
-                    self.effects.is_intricate = true;
+                    self.effects.is_compound = true;
                     let unknown = [Argument::unknown()];
                     fields.current.take_if(|current| current.text.is_empty() && !current.is_unknown());
                     fields
@@ -177,7 +177,7 @@ impl Walker<'_> {
                     (Argument::known(PROCESS_FILE), true)
                 }
                 Piece::Opaque(bodies) => {
-                    self.effects.is_intricate = true;
+                    self.effects.is_compound = true;
                     bodies.iter().for_each(|body| drop(self.substitute(body)));
                     (Argument::unknown(), true)
                 }
@@ -217,7 +217,7 @@ impl Walker<'_> {
     }
 
     fn variable(&mut self, name: &str, default: Option<&Word>) -> Argument {
-        self.effects.is_intricate |= name != "HOME";
+        self.effects.is_compound |= name != "HOME";
         let position = name.parse::<usize>().ok();
         let value = match (name, self.state.variable(name)) {
             _ if position.is_some() => {

@@ -14,7 +14,7 @@ pub fn analyse_foreign(line: &str, cwd: &Path, machine: &dyn Machine) -> Effects
     let is_plain = line.trim().chars().all(|each| each.is_ascii_alphanumeric() || r" -_./\:=".contains(each));
     let slashed = line.replace('\\', "/");
     let mut effects = analyse(&slashed.split(' ').map(with_drive).collect::<Vec<_>>().join(" "), cwd, machine);
-    effects.is_intricate = true;
+    effects.is_compound = true;
     effects.commands.iter_mut().for_each(|command| command.is_allowable &= is_plain);
     let command = if is_plain && !effects.commands.is_empty() { Some(0) } else { None };
     effects.findings.push(Finding { concern: Concern::ForeignShell, detail: None, command, in_script: false });

@@ -32,6 +32,6 @@ pub use foreign::analyse_foreign;
 pub use limits::{MAX_COMMANDS, MAX_DEPTH, MAX_SCRIPT_DEPTH, MAX_SCRIPT_SIZE, MAX_SIZE};
 pub use lower::parses;
 pub use machine::{Machine, is_binary};
-pub use places::{CREDENTIAL_PATTERNS, Landmarks, is_credential};
+pub use places::{CREDENTIAL_PATTERNS, CriticalFolders, is_credential};
 pub use programs::unversioned;
 pub use walk::analyse;

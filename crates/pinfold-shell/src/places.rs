@@ -72,7 +72,7 @@ pub fn is_credential(path: &Path) -> bool {
 
 /// The folders whose destruction is catastrophic, by their real paths.
 #[derive(Debug, Clone, Copy)]
-pub struct Landmarks<'a> {
+pub struct CriticalFolders<'a> {
     /// The home folder.
     pub home: &'a Path,
     /// The project.
@@ -81,7 +81,7 @@ pub struct Landmarks<'a> {
     pub top: &'a Path,
 }
 
-impl Landmarks<'_> {
+impl CriticalFolders<'_> {
     /// Whether a path is the home folder, or above it.
     pub fn is_broad(&self, real: &Path) -> bool {
         self.home.starts_with(real) || ["/home", "/Users"].iter().any(|homes| real == Path::new(homes))

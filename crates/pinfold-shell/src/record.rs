@@ -79,7 +79,7 @@ impl Walker<'_> {
 
     /// Sets a variable, and tells whether it changes which code programs run.
     pub(crate) fn assign(&mut self, name: &str, value: Argument) -> bool {
-        self.effects.is_intricate = true;
+        self.effects.is_compound = true;
         self.state.set(name, value);
         listed(ALTERING_VARIABLES, name) || ALTERING_PREFIXES.iter().any(|start| name.starts_with(start))
     }

@@ -118,10 +118,10 @@ fn only_listed_forms_on_the_projects_own_repository_get_a_role() {
         ("./cat a", Role::Other),
         ("git log", Role::GitReader),
         ("git log --output=a", Role::Other),
-        ("git commit -m text", Role::Shape(Tier::LocalWrite)),
-        ("git push origin main", Role::Shape(Tier::RemoteWrite)),
+        ("git commit -m text", Role::SafeGit(Tier::LocalWrite)),
+        ("git push origin main", Role::SafeGit(Tier::RemoteWrite)),
         ("git push other main", Role::Other),
-        ("gh pr view -R owner/work", Role::Shape(Tier::Read)),
+        ("gh pr view -R owner/work", Role::SafeGit(Tier::Read)),
         ("gh pr view -R other/work", Role::Other),
     ] {
         assert_eq!(effects(line).commands[0].role, role, "{line}");

@@ -99,7 +99,7 @@ impl<'a> Walker<'a> {
 
     /// Notes text that cannot be analysed. In a script file that is a reason to ask, and not to refuse the line.
     pub(crate) fn note_unanalysable(&mut self, concern: Concern) {
-        self.effects.is_intricate = true;
+        self.effects.is_compound = true;
         self.note(if self.script_depth > 0 { Concern::UnreadScript } else { concern });
     }
 
@@ -126,7 +126,7 @@ impl<'a> Walker<'a> {
 
     /// Walks shell code in the present shell, as `eval` does.
     pub(crate) fn run_text(&mut self, code: &str, input: &Stream) -> Stream {
-        self.effects.is_intricate = true;
+        self.effects.is_compound = true;
         if !self.count_expansion(code.len()) {
             return Stream::Unknown;
         }
@@ -154,7 +154,7 @@ impl<'a> Walker<'a> {
         {
             return Stream::Text(self.expand_one(text).into());
         }
-        self.effects.is_intricate = true;
+        self.effects.is_compound = true;
         self.in_subshell(|walker| walker.run(body, &Stream::Inherited))
     }
 
@@ -192,13 +192,13 @@ impl<'a> Walker<'a> {
                 self.merge_outcomes();
             }
             Node::Branches(bodies) => {
-                self.effects.is_intricate = true;
+                self.effects.is_compound = true;
                 let before = self.state.clone();
                 bodies.iter().for_each(|body| self.run_optional(before.clone(), body, input));
             }
             Node::Loop { variable, words, body } => self.repeat(variable.as_deref(), words.as_deref(), body, input),
             Node::Function { name, body } => {
-                self.effects.is_intricate = true;
+                self.effects.is_compound = true;
                 self.are_functions_certain &= self.depth <= self.top_level + 2;
                 self.functions.push((name.clone(), body.clone()));
             }
@@ -240,7 +240,7 @@ impl<'a> Walker<'a> {
     }
 
     fn repeat(&mut self, variable: Option<&str>, words: Option<&[Word]>, body: &Node, input: &Stream) {
-        self.effects.is_intricate = true;
+        self.effects.is_compound = true;
         let values =
             words.map(|words| self.expand_all(words)).filter(|values| (1..=MAX_UNROLLED).contains(&values.len()));
         for value in values.unwrap_or_else(|| vec![Argument::unknown()]) {

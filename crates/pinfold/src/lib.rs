@@ -51,8 +51,6 @@ mod terminal;
 #[cfg(feature = "cli")]
 mod ui;
 
-#[cfg(fuzzing)]
-pub use cli::fuzzing;
 pub use pinfold_engine::approval::{Answer, Question, QuestionKind};
 pub use pinfold_engine::call::Call;
 pub use pinfold_engine::decision::{Code, Decision, Reason, RequiredAccess, Run, Scope};

@@ -75,7 +75,7 @@ fn rules_for_line(policy: &Policy, line: &Line, details: &ShellDetails) -> Vec<S
         .effects
         .commands
         .iter()
-        .filter(|command| !command.in_script && command.role != Role::Move)
+        .filter(|command| !command.in_script && command.role != Role::ChangesFolder)
         .filter_map(rule_for);
     commands.chain(paths).collect()
 }

@@ -38,7 +38,7 @@ pub(super) fn apply(grants: &Grants, policy: &Policy, line: &Line, mut decision:
     };
     decision.reasons.insert(0, reason);
     if let Some(details) = &mut decision.shell {
-        details.was_seen = details.access.run != Run::Host;
+        details.was_reviewed = details.access.run != Run::Host;
     }
     Decision { verdict: Verdict::Allow, code: Code::Allow, ..decision }
 }

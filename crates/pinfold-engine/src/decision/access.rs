@@ -78,14 +78,14 @@ impl RequiredAccess {
         }
     }
 
-    /// The policy with these paths and hosts added. `was_seen`: the person has said yes to them.
+    /// The policy with these paths and hosts added. `was_reviewed`: the person has said yes to them.
     #[doc(hidden)]
-    pub fn widen(&self, policy: &Policy, was_seen: bool) -> Result<Policy, PolicyError> {
+    pub fn widen(&self, policy: &Policy, was_reviewed: bool) -> Result<Policy, PolicyError> {
         if self.paths.is_empty() && self.hosts.is_empty() {
             return Ok(policy.clone());
         }
         let mut layer = Layer::new(Source::Inline);
-        layer.network.is_unseen = !was_seen;
+        layer.network.is_unreviewed = !was_reviewed;
         self.hosts.iter().try_for_each(|host| layer.allow_host(host, None))?;
         layer.approvals = self.paths.clone();
         for folder in self.paths.iter().filter(|approval| self.outside_read && approval.path.is_dir()) {

@@ -41,7 +41,7 @@ pub(crate) struct ShellDetails {
     pub(crate) named: RequiredAccess,
     /// The person has seen these paths and hosts, or their kind, and said yes.
     #[serde(skip)]
-    pub(crate) was_seen: bool,
+    pub(crate) was_reviewed: bool,
 }
 
 /// A verdict, and what decided it. It serialises as `pinfold check --json` prints it.

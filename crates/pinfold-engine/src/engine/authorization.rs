@@ -25,7 +25,7 @@ pub(super) struct AuthorizedLine {
     pub(super) cwd: PathBuf,
     pub(super) access: RequiredAccess,
     /// The person has seen the line's paths and hosts, or their kind.
-    pub(super) was_seen: bool,
+    pub(super) was_reviewed: bool,
 }
 
 impl std::fmt::Debug for Authorization {
@@ -41,7 +41,7 @@ impl Authorization {
                 text: line.text.clone(),
                 cwd: line.cwd.clone(),
                 access: details.access.clone(),
-                was_seen: was_approved || details.was_seen,
+                was_reviewed: was_approved || details.was_reviewed,
             }),
             _ => None,
         };
@@ -56,7 +56,7 @@ impl Authorization {
     /// The same line, with the access that a yes to this question gives.
     pub(super) fn widened_by(&self, question: &Question) -> Self {
         let line = self.line.clone().zip(question.access.clone());
-        let line = line.map(|(line, access)| AuthorizedLine { access, was_seen: true, ..line });
+        let line = line.map(|(line, access)| AuthorizedLine { access, was_reviewed: true, ..line });
         Self { policy: self.policy.clone(), line, was_approved: true, is_final: false }
     }
 }

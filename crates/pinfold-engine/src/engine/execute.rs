@@ -31,7 +31,7 @@ impl<'a> Attempt<'a> {
     fn new(authorization: &'a Authorization, options: &'a RunOptions<'a>) -> Result<Self, Error> {
         let line = authorization.line.as_ref().ok_or(Error::NotACommand)?;
         tracing::debug!(run = ?line.access.run, paths = line.access.paths.len(), hosts = ?line.access.hosts, "running the line");
-        Ok(Self { line, policy: line.access.widen(&authorization.policy, line.was_seen)?, options })
+        Ok(Self { line, policy: line.access.widen(&authorization.policy, line.was_reviewed)?, options })
     }
 
     fn words(&self) -> Vec<OsString> {
@@ -41,7 +41,7 @@ impl<'a> Attempt<'a> {
     fn on_host(&self) -> HostCommand {
         let (policy, mut variables) = (self.policy.composed(), BTreeMap::new());
         // Nobody has seen this line, so its programs must be the ones that their names say.
-        if !self.line.was_seen && policy.profiles.has(Profile::Standard) {
+        if !self.line.was_reviewed && policy.profiles.has(Profile::Standard) {
             variables.insert("PATH", host_search_path(policy));
         }
         HostCommand::new(self.words(), self.line.cwd.clone(), variables)

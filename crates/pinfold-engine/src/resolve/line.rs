@@ -3,37 +3,37 @@
 use std::path::Path;
 
 use pinfold_policy::{Policy, Profile, Registries};
-use pinfold_shell::{Landmarks, PathUse, Touch};
+use pinfold_shell::{CriticalFolders, PathUse, Touch};
 
 use super::lost_work;
 use super::machine::{Host, checkout_top, is_scratch, target_of};
 use crate::request::{Line, LostWork, Named, Place};
 
-fn landmarks(policy: &Policy) -> Landmarks<'_> {
+fn critical_folders(policy: &Policy) -> CriticalFolders<'_> {
     let context = &policy.context;
     let top = policy.repository.as_ref().map_or(&context.project, |repository| &repository.top);
-    Landmarks { home: &context.home, project: &context.project, top }
+    CriticalFolders { home: &context.home, project: &context.project, top }
 }
 
 /// `is_foreign`: PowerShell or cmd may run it.
 pub(super) fn resolve(text: &str, is_foreign: bool, cwd: &Path, policy: &Policy, has_sandbox: bool) -> Line {
     let analyse = if is_foreign { pinfold_shell::analyse_foreign } else { pinfold_shell::analyse };
     let mut effects = analyse(text, cwd, &Host(policy));
-    let landmarks = landmarks(policy);
+    let critical_folders = critical_folders(policy);
     let place = |usage: &PathUse| {
         let target = target_of(&usage.path, usage.touch != Touch::Destroy || usage.pattern.is_some())?;
         let real = target.real();
         let missing = real.ancestors().take_while(|each| each.symlink_metadata().is_err()).last().map(Path::to_owned);
         let is_scratch = is_scratch(real, policy);
-        let holds_project = landmarks.project.starts_with(real);
-        let harm = landmarks
+        let holds_project = critical_folders.project.starts_with(real);
+        let harm = critical_folders
             .harm_of(usage, real)
             .filter(|_| (!is_scratch || holds_project) && (usage.touch != Touch::Mention || missing.is_none()));
         Some(Place {
             usage: usage.clone(),
             missing,
             harm,
-            is_broad: landmarks.is_broad(real),
+            is_broad: critical_folders.is_broad(real),
             is_scratch,
             target: Named::of(target),
         })
@@ -49,7 +49,7 @@ pub(super) fn resolve(text: &str, is_foreign: bool, cwd: &Path, policy: &Policy,
         let top = target_of(folder, true).and_then(|real| checkout_top(real.real()));
         policy.repository.as_ref().is_some_and(|repository| Some(&repository.top) == top.as_ref())
     };
-    let on_git = |role| matches!(role, pinfold_shell::Role::Shape(_) | pinfold_shell::Role::GitReader);
+    let on_git = |role| matches!(role, pinfold_shell::Role::SafeGit(_) | pinfold_shell::Role::GitReader);
     let in_own_repository = effects
         .commands
         .iter()

@@ -50,7 +50,7 @@ pub(crate) struct Collector<'a> {
     pub(crate) entries: Vec<Entry>,
     pub(crate) links: Vec<PathBuf>,
     pub(crate) missing_caches: Vec<Cache>,
-    pub(crate) stand_ins: Vec<(PathBuf, String)>,
+    pub(crate) redacted_files: Vec<(PathBuf, String)>,
     pub(crate) notes: Vec<Note>,
 }
 
@@ -69,7 +69,7 @@ impl<'a> Collector<'a> {
         let mut untrusted: Vec<PathBuf> =
             writable.filter_map(|root| Some(resolve(&context.project, &root).ok()?.real)).collect();
         untrusted.push(repository.map_or(&context.project, |repository| &repository.top).clone());
-        let (seen, git_settings, links, missing_caches, stand_ins, notes) = Default::default();
+        let (seen, git_settings, links, missing_caches, redacted_files, notes) = Default::default();
         let entries = Vec::with_capacity(256);
         Self {
             context,
@@ -81,7 +81,7 @@ impl<'a> Collector<'a> {
             entries,
             links,
             missing_caches,
-            stand_ins,
+            redacted_files,
             notes,
         }
     }

@@ -10,5 +10,5 @@ mod toolchains;
 pub use self::built_in::{RUNTIME_BASE, SCRATCH};
 pub use self::collector::Cache;
 pub(crate) use self::collector::Collector;
-pub use self::prepared::Loan;
+pub use self::prepared::PreparedCache;
 pub(crate) use self::prepared::use_prepared_caches;

@@ -29,12 +29,12 @@ const READ_AFTER_INSTALL: &[(&str, &str, &str)] = &[
 
 /// The record that a managed cache holds all that a lockfile names.
 #[derive(Serialize, Deserialize)]
-pub struct Loan {
+pub struct PreparedCache {
     lockfile: PathBuf,
     modified: Option<SystemTime>,
 }
 
-impl Loan {
+impl PreparedCache {
     /// The folder of these records, in the state folder.
     pub const FOLDER: &str = "prepared";
 
@@ -76,9 +76,9 @@ impl Collector<'_> {
 
 /// Points tools at the managed caches. A command that may reach the registry keeps its own cache, which it can add to.
 pub(crate) fn use_prepared_caches(context: &HostContext, network: &mut NetworkPolicy) {
-    let records = context.state_folder().join(Loan::FOLDER);
+    let records = context.state_folder().join(PreparedCache::FOLDER);
     for (cache, registries, variables) in READ_AFTER_INSTALL {
-        if Loan::is_current(&records.join(Loan::name(&context.project, cache))) == Some(true)
+        if PreparedCache::is_current(&records.join(PreparedCache::name(&context.project, cache))) == Some(true)
             && !network
                 .judge_entry(registries, &Registries::find([*registries], context))
                 .iter()

@@ -71,7 +71,7 @@ impl Collector<'_> {
                         format!("{} holds a credential, so confined commands get a copy without it.", path.display());
                     self.notes.push(Note { id: NoteId::CredentialNotGranted, text: note, source: None });
                     self.links.extend(resolution.links);
-                    self.stand_ins.push((resolution.real, text));
+                    self.redacted_files.push((resolution.real, text));
                 }
                 None => drop(self.grant_tool(Rights::READ, &path, &origin)),
             }

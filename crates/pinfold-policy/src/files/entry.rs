@@ -91,7 +91,7 @@ pub struct Entry {
     /// The pattern beneath the root; empty for the root alone.
     pub tail: Vec<Segment>,
     /// It was written from `**/`, and so matches anywhere but in the runtime base and the tool grants.
-    pub floats: bool,
+    pub matches_anywhere: bool,
     /// Who stated it.
     pub origin: Arc<Origin>,
     /// How specific it is: the number of steps in its root.
@@ -100,7 +100,7 @@ pub struct Entry {
 
 impl Entry {
     pub(crate) fn new(role: Role, root: PathBuf, tail: Vec<Segment>, origin: Arc<Origin>) -> Self {
-        Self { role, depth: path_steps(&root).count(), root, tail, floats: false, origin }
+        Self { role, depth: path_steps(&root).count(), root, tail, matches_anywhere: false, origin }
     }
 
     pub(crate) fn subtree(role: Role, root: PathBuf, origin: Arc<Origin>) -> Self {
@@ -124,7 +124,7 @@ impl Entry {
     }
 
     /// Whether some path may match both, in any letter case.
-    pub fn may_meet(&self, other: &Self) -> bool {
+    pub fn may_overlap(&self, other: &Self) -> bool {
         let folded = |name| fold(&String::from_utf8_lossy(name));
         let mut steps = path_steps(&self.root).zip(path_steps(&other.root));
         steps.all(|(one, other)| one == other || folded(one) == folded(other))
@@ -133,7 +133,7 @@ impl Entry {
     /// The entry as one absolute pattern.
     pub fn pattern(&self) -> PathBuf {
         let tail = self.tail.iter().map(|segment| String::from_utf8_lossy(segment.as_bytes()).into_owned());
-        let root = if self.floats { PathBuf::new() } else { self.root.clone() };
+        let root = if self.matches_anywhere { PathBuf::new() } else { self.root.clone() };
         tail.fold(root, |pattern, step| pattern.join(step))
     }
 

@@ -13,7 +13,7 @@ use crate::origin::Source;
 
 /// A set of paths.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Formula<'a> {
+pub enum PathSet<'a> {
     /// Those that a root and a tail match, as in an [`Entry`].
     Paths {
         /// The absolute path before the first wildcard.
@@ -31,7 +31,7 @@ pub enum Formula<'a> {
     Not(Box<Self>),
 }
 
-impl<'a> Formula<'a> {
+impl<'a> PathSet<'a> {
     /// No path.
     pub const NONE: Self = Self::Any(Vec::new());
     /// Every path.
@@ -77,7 +77,7 @@ impl<'a> Formula<'a> {
     }
 }
 
-impl Not for Formula<'_> {
+impl Not for PathSet<'_> {
     type Output = Self;
 
     fn not(self) -> Self {
@@ -96,8 +96,8 @@ fn gives(entry: &Entry, access: Access) -> bool {
 
 impl FilePolicy {
     /// What the grants and the runtime base give, before denies, asks and protections.
-    pub fn given(&self, access: Access) -> Formula<'_> {
-        Formula::any(self.entries.iter().filter(|entry| gives(entry, access)).map(|grant| {
+    pub fn given(&self, access: Access) -> PathSet<'_> {
+        PathSet::any(self.entries.iter().filter(|entry| gives(entry, access)).map(|grant| {
             let is_automatic = grant.origin.source.is_automatic();
             let outweighs = |other: &Entry| match (other.role, grant.role) {
                 (Role::Credential, Role::Approved(_)) => other.depth > grant.depth,
@@ -107,52 +107,54 @@ impl FilePolicy {
                 }
                 _ => false,
             };
-            let mut parts = vec![Formula::of(grant, access), !self.overlapping(grant, access, outweighs)];
+            let mut parts = vec![PathSet::of(grant, access), !self.overlapping(grant, access, outweighs)];
             if !is_automatic {
                 for list in self.ceilings_on(grant.role) {
                     parts.push(self.overlapping(grant, access, |place| place.is_ceiling_for(list, grant.role)));
                 }
             }
-            Formula::all(parts)
+            PathSet::all(parts)
         }))
     }
 
     /// Whether an entry takes away some of the `access` that is given.
     pub fn cuts_into_grants(&self, limit: &Entry, access: Access) -> bool {
-        limit.role.limits(access) && self.entries.iter().any(|grant| gives(grant, access) && grant.may_meet(limit))
+        limit.role.limits(access) && self.entries.iter().any(|grant| gives(grant, access) && grant.may_overlap(limit))
     }
 
-    /// What denies, asks and protections take away. For git's files, see [`guarding_git`](Self::guarding_git).
-    pub fn stopped(&self, access: Access) -> Formula<'_> {
+    /// What denies, asks and protections take away. For git's files, see [`git_protected_paths`](Self::guarding_git).
+    pub fn stopped(&self, access: Access) -> PathSet<'_> {
         let stops = self.entries.iter().filter(|entry| {
             !matches!(entry.role, Role::Place(_) | Role::Credential) && self.cuts_into_grants(entry, access)
         });
-        let (floating, anchored): (Vec<&Entry>, _) = stops.partition(|entry| entry.floats);
+        let (floating, anchored): (Vec<&Entry>, _) = stops.partition(|entry| entry.matches_anywhere);
         let unless_lifted = |stops: Vec<_>| {
-            Formula::any(
-                stops.into_iter().map(|stop| Formula::all([Formula::of(stop, access), !self.lifted(stop, access)])),
+            PathSet::any(
+                stops.into_iter().map(|stop| PathSet::all([PathSet::of(stop, access), !self.lifted(stop, access)])),
             )
         };
-        Formula::any([unless_lifted(anchored), Formula::all([unless_lifted(floating), !self.exempt(access)])])
+        PathSet::any([unless_lifted(anchored), PathSet::all([unless_lifted(floating), !self.exempt(access)])])
     }
 
     /// Where an approval, or a folder of packages, lifts this entry.
-    pub fn lifted(&self, stop: &Entry, access: Access) -> Formula<'_> {
+    pub fn lifted(&self, stop: &Entry, access: Access) -> PathSet<'_> {
         let is_liftable = matches!(stop.role, Role::Ask(_) | Role::Protected);
         let lifting =
-            self.approvals(access).filter(|each| is_liftable && each.depth >= stop.depth && each.may_meet(stop));
+            self.approvals(access).filter(|each| is_liftable && each.depth >= stop.depth && each.may_overlap(stop));
         let packages = self.entries.iter().filter(|each| each.role == Role::Packages && stop.is_nested());
         let lifting = lifting.filter(|each| stop.is_named_by(&each.root)).chain(packages);
-        Formula::any(lifting.map(|each| if stop.floats { named_by(each, access) } else { Formula::of(each, access) }))
+        PathSet::any(
+            lifting.map(|each| if stop.matches_anywhere { named_by(each, access) } else { PathSet::of(each, access) }),
+        )
     }
 
     /// Where the hooks, settings and pointers of a repository may not be written.
-    pub fn guarding_git(&self) -> Formula<'_> {
+    pub fn git_protected_paths(&self) -> PathSet<'_> {
         let access = Access::Write;
         let opened = self
             .approvals(access)
-            .map(|each| if each.root.ends_with("hooks") { Formula::of(each, access) } else { named_by(each, access) });
-        if self.protects_git { !Formula::any(opened.chain([self.exempt(access)])) } else { Formula::NONE }
+            .map(|each| if each.root.ends_with("hooks") { PathSet::of(each, access) } else { named_by(each, access) });
+        if self.protects_git { !PathSet::any(opened.chain([self.exempt(access)])) } else { PathSet::NONE }
     }
 
     fn approvals(&self, access: Access) -> impl Iterator<Item = &Entry> {
@@ -160,13 +162,13 @@ impl FilePolicy {
     }
 
     /// The paths of the `wanted` entries that may overlap `entry`.
-    fn overlapping(&self, entry: &Entry, access: Access, wanted: impl Fn(&Entry) -> bool) -> Formula<'_> {
-        let overlapping = self.entries.iter().filter(|other| wanted(other) && other.may_meet(entry));
-        Formula::any(overlapping.map(|other| Formula::of(other, access)))
+    fn overlapping(&self, entry: &Entry, access: Access, wanted: impl Fn(&Entry) -> bool) -> PathSet<'_> {
+        let overlapping = self.entries.iter().filter(|other| wanted(other) && other.may_overlap(entry));
+        PathSet::any(overlapping.map(|other| PathSet::of(other, access)))
     }
 
     /// Where entries that match at any depth, such as `**/*.pem`, are skipped.
-    fn exempt(&self, access: Access) -> Formula<'_> {
+    fn exempt(&self, access: Access) -> PathSet<'_> {
         let is_project = |entry: &Entry| {
             matches!(
                 (entry.role, &entry.origin.source),
@@ -176,19 +178,19 @@ impl FilePolicy {
         let tools = self.entries.iter().filter(|entry| {
             matches!(entry.role, Role::Automatic(_) | Role::RuntimeBase)
                 && !is_project(entry)
-                && self.entries.iter().any(|grant| gives(grant, access) && grant.may_meet(entry))
+                && self.entries.iter().any(|grant| gives(grant, access) && grant.may_overlap(entry))
         });
-        Formula::any(tools.map(|tool| {
+        PathSet::any(tools.map(|tool| {
             let keeps_limits = |other: &Entry| {
                 let is_stated = matches!(other.role, Role::Place(_) | Role::Allow(_) | Role::Approved(_));
                 is_project(other) || (is_stated && other.depth >= tool.depth)
             };
-            Formula::all([Formula::of(tool, access), !self.overlapping(tool, access, keeps_limits)])
+            PathSet::all([PathSet::of(tool, access), !self.overlapping(tool, access, keeps_limits)])
         }))
     }
 }
 
 /// The one path that an approval names.
-fn named_by(approval: &Entry, access: Access) -> Formula<'_> {
-    Formula::all([Formula::of(approval, access), Formula::grant(&approval.root, [])])
+fn named_by(approval: &Entry, access: Access) -> PathSet<'_> {
+    PathSet::all([PathSet::of(approval, access), PathSet::grant(&approval.root, [])])
 }

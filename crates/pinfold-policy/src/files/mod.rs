@@ -7,7 +7,7 @@ mod reach;
 mod target;
 
 pub use self::entry::{Entry, Role};
-pub use self::formula::Formula;
+pub use self::formula::PathSet;
 pub use self::policy::FilePolicy;
 pub use self::reach::Reach;
 pub use self::target::Target;

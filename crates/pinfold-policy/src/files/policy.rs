@@ -90,12 +90,13 @@ impl FilePolicy {
         let is_lifted = |entry: &Entry| {
             let names_it = |approved: &&Entry| {
                 entry.depth <= approved.depth
-                    && (!entry.floats || approved.root == real)
+                    && (!entry.matches_anywhere || approved.root == real)
                     && entry.is_named_by(&approved.root)
             };
             approved.is_some_and(names_it) || (entry.is_nested() && hits.iter().any(|hit| hit.role == Role::Packages))
         };
-        for entry in hits.iter().filter(|entry| entry.role.rights().has(access) && !(exempt && entry.floats)) {
+        for entry in hits.iter().filter(|entry| entry.role.rights().has(access) && !(exempt && entry.matches_anywhere))
+        {
             let matched = match entry.role {
                 Role::Own => MatchKind::Own,
                 Role::Deny(_) => MatchKind::Denied,

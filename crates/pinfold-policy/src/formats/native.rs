@@ -14,7 +14,7 @@ use crate::host::HostPattern;
 use crate::layer::{CallKind, Expectation, Layer, NetworkLists};
 use crate::origin::Stated;
 use crate::path_pattern::PathPattern;
-use crate::presets::Allowance;
+use crate::presets::AllowedHost;
 use crate::profile::Profile;
 use crate::ruling::Verdict;
 use crate::settings::{Setting, SettingValue, ShellMode};
@@ -289,11 +289,11 @@ impl Reader<'_> {
             })
         };
         self.layer.network = NetworkLists {
-            allow: self.parsed(table.allow, Allowance::parse)?,
+            allow: self.parsed(table.allow, AllowedHost::parse)?,
             deny: self.parsed(table.deny, HostPattern::parse)?.unwrap_or_default(),
             publish: self.parsed(table.publish, port)?,
             unix_sockets: self.parsed(table.unix_sockets, socket)?,
-            is_unseen: false,
+            is_unreviewed: false,
         };
         Ok(())
     }

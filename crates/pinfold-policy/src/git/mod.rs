@@ -7,5 +7,5 @@ mod repository;
 
 pub use self::config::{Config, Pair, parse_config};
 pub use self::harmless::harmful_change;
-pub use self::part::{Part, completes_git_folder, is_git_frame, is_sample_hook};
+pub use self::part::{Part, completes_git_folder, holds_git_metadata, is_sample_hook};
 pub use self::repository::{Folders, Repository};

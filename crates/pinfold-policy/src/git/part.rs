@@ -84,7 +84,7 @@ pub fn completes_git_folder(real: &Path) -> bool {
 
 /// Whether git looks beneath this folder for settings, hooks or pointers. A link or a ready-made folder put here
 /// would bring its own.
-pub fn is_git_frame(real: &Path) -> bool {
+pub fn holds_git_metadata(real: &Path) -> bool {
     let under_git_folder = |path: &Path, name: &str| path.ends_with(name) && path.parent().is_some_and(is_git_folder);
     real.ancestors().any(|path| under_git_folder(path, "modules"))
         || real.ancestors().take(2).any(|path| under_git_folder(path, "worktrees"))

@@ -129,7 +129,7 @@ impl Layout {
     fn of_grants(policy: &Policy, features: HostFeatures) -> Self {
         let fixed = [("/", Content::Skeleton), ("/proc", Content::Processes)];
         let zones = fixed.map(|(path, content)| Zone { path: path.into(), content, is_folder: true }).into();
-        let (files, scratch) = (policy.stand_ins.clone(), SCRATCH.into());
+        let (files, scratch) = (policy.redacted_files.clone(), SCRATCH.into());
         let mut layout =
             Self { features, scratch, zones, links: Vec::new(), files, gates_reads: false, notes: Vec::new() };
         // Without a gate, a folder can only be granted as a whole.
@@ -293,7 +293,10 @@ impl Layout {
         let mut folders: Vec<&Entry> = limits.collect();
         self.gates_reads |= !folders.is_empty();
         folders.retain(|entry| {
-            !entry.floats && entry.root.is_dir() && is_denied_whole(policy, &entry.root) && is_real(&entry.root)
+            !entry.matches_anywhere
+                && entry.root.is_dir()
+                && is_denied_whole(policy, &entry.root)
+                && is_real(&entry.root)
         });
         folders.sort_by_key(|entry| entry.root.as_os_str().len());
         for folder in folders {
@@ -382,6 +385,6 @@ fn is_denied_whole(policy: &Policy, path: &Path) -> bool {
             .entries()
             .iter()
             .filter(|entry| matches!(entry.role, Role::Deny(rights) if rights.has(access)));
-        denies.any(|entry| entry.is_subtree() && !entry.floats && is_within(path, &entry.root))
+        denies.any(|entry| entry.is_subtree() && !entry.matches_anywhere && is_within(path, &entry.root))
     })
 }

@@ -58,7 +58,7 @@ impl Layout {
     fn cannot_hold(&self, policy: &Policy, entry: &Entry) -> Option<&'static str> {
         let hides = entry.role.limits_reading() && self.reaches_into(entry, |_| true);
         let is_in_writable = self.reaches_into(entry, |writable| writable);
-        let is_literal = !entry.floats && (entry.tail.is_empty() || entry.is_subtree());
+        let is_literal = !entry.matches_anywhere && (entry.tail.is_empty() || entry.is_subtree());
         let is_overridden = || policy.files.judge_real(Access::Write, &entry.root, None).is_granted() && !hides;
         if !(hides || (limits_writing(entry.role) && is_in_writable)) {
             None

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use pinfold_policy::{Formula, Segment, fold, forms_of};
+use pinfold_policy::{PathSet, Segment, fold, forms_of};
 
 use crate::outcome::SandboxError;
 
@@ -19,15 +19,15 @@ pub(super) struct Filters<'a> {
 }
 
 impl Filters<'_> {
-    pub(super) fn of(&self, formula: &Formula<'_>) -> Result<String, SandboxError> {
-        let each = |parts: &[Formula<'_>]| parts.iter().map(|part| self.of(part)).collect::<Result<Vec<_>, _>>();
+    pub(super) fn of(&self, formula: &PathSet<'_>) -> Result<String, SandboxError> {
+        let each = |parts: &[PathSet<'_>]| parts.iter().map(|part| self.of(part)).collect::<Result<Vec<_>, _>>();
         Ok(match formula {
-            Formula::All(parts) if parts.is_empty() => r#"(subpath "/")"#.into(),
-            Formula::Any(parts) if parts.is_empty() => r#"(require-not (subpath "/"))"#.into(),
-            Formula::All(parts) => format!("(require-all {})", each(parts)?.join(" ")),
-            Formula::Any(parts) => format!("(require-any\n  {})", each(parts)?.join("\n  ")),
-            Formula::Not(inner) => format!("(require-not {})", self.of(inner)?),
-            Formula::Paths { root, tail, is_limit } => self.paths(root, tail, *is_limit)?,
+            PathSet::All(parts) if parts.is_empty() => r#"(subpath "/")"#.into(),
+            PathSet::Any(parts) if parts.is_empty() => r#"(require-not (subpath "/"))"#.into(),
+            PathSet::All(parts) => format!("(require-all {})", each(parts)?.join(" ")),
+            PathSet::Any(parts) => format!("(require-any\n  {})", each(parts)?.join("\n  ")),
+            PathSet::Not(inner) => format!("(require-not {})", self.of(inner)?),
+            PathSet::Paths { root, tail, is_limit } => self.paths(root, tail, *is_limit)?,
         })
     }
 

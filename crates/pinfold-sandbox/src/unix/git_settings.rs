@@ -10,7 +10,7 @@ use pinfold_policy::{Access, Policy, real_path};
 pub(crate) fn git_settings(policy: &Policy) -> Option<String> {
     let files: Vec<_> = Config::user_files(&policy.context).iter().filter_map(|file| real_path(file).ok()).collect();
     let is_readable = |file: &Path| policy.files.judge_real(Access::Read, file, None).is_granted();
-    let text_of = |file: &Path| match policy.stand_ins.iter().find(|(path, _)| path == file) {
+    let text_of = |file: &Path| match policy.redacted_files.iter().find(|(path, _)| path == file) {
         Some((_, text)) => Some(text.clone()),
         None if is_readable(file) => fs::read_to_string(file).ok(),
         None => None,

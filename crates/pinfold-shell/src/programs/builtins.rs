@@ -157,7 +157,7 @@ fn change_folder(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     };
     walker.state.set("OLDPWD", previous);
     walker.on_failure = (!is_certain).then_some(before);
-    walker.set_role(if target.certainty == Certainty::Known { Role::Move } else { Role::Other });
+    walker.set_role(if target.certainty == Certainty::Known { Role::ChangesFolder } else { Role::Other });
     Stream::text("")
 }
 

@@ -112,7 +112,7 @@ impl Walker<'_> {
         if let Some(command) = name.strip_prefix("git-")
             && folder.is_some_and(|folder| folder.ends_with("git-core"))
         {
-            self.effects.is_intricate = true;
+            self.effects.is_compound = true;
             return self.dispatch(&[&[Argument::known("git"), Argument::known(command)], arguments].concat(), input);
         }
         self.add_spelling(name, arguments);

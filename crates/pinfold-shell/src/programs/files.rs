@@ -236,7 +236,7 @@ impl Program {
                 }
                 Operands::MakesFolders => {
                     walker.touch(file, Touch::Write, false);
-                    walker.set_role(Role::Preparation);
+                    walker.set_role(Role::MakesFolders);
                     walker.created_folders.extend(walker.normalized_paths(file));
                 }
                 Operands::Removes => walker.destroy(

@@ -23,7 +23,7 @@ fn beneath(root: &Argument, pattern: &str) -> Argument {
 
 /// Runs `words` once for each name, which replaces `placeholder`, or else comes last.
 fn run_each(walker: &mut Walker<'_>, words: &[Argument], placeholder: Option<&str>, names: &[Argument]) {
-    walker.effects.is_intricate = true;
+    walker.effects.is_compound = true;
     if words.is_empty() {
         return;
     }

@@ -79,7 +79,7 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     };
     walker.note(concern);
     walker.set_role(match tier {
-        Some(tier) if is_on_own_repository => Role::Shape(tier),
+        Some(tier) if is_on_own_repository => Role::SafeGit(tier),
         _ => Role::Other,
     });
     Stream::Unknown

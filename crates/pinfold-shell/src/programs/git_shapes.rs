@@ -51,5 +51,5 @@ pub(super) fn role(machine: &dyn Machine, command: &str, options: &Options<'_>) 
         ("push", _) if options.has_only(PUSHING) && is_to_remote() => Tier::RemoteWrite,
         _ => return Role::Other,
     };
-    Role::Shape(tier)
+    Role::SafeGit(tier)
 }

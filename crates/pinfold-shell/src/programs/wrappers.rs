@@ -142,7 +142,7 @@ impl Wrapper {
             if is_harmless && is_outermost && !rest.is_empty() {
                 invocation.literal = texts(rest);
             } else {
-                walker.effects.is_intricate = true;
+                walker.effects.is_compound = true;
             }
             walker.dispatch(rest, run.input)
         };
@@ -162,7 +162,7 @@ pub(super) fn pinfold(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     let Some((command, arguments)) = run.arguments.split_first() else { return Stream::Unknown };
     let (options, rest) = Options::leading(arguments, VALUED);
     let outer = walker.state.clone();
-    walker.effects.is_intricate = true;
+    walker.effects.is_compound = true;
     let output = match (command.text.as_str(), options.value("-c").or(rest.get(1))) {
         ("run", _) => walker.dispatch(rest, run.input),
         ("shell" | "wrapped", Some(line)) => walker.run_shell_text(line, &[], run.input),

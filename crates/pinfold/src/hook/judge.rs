@@ -190,8 +190,8 @@ impl HookContext<'_> {
         if self.proposal.can_ask {
             token.how_to_ask = Some(format!("send the same line again, with `{REQUEST_MARK}` as a line before it"));
         }
-        token.hands_back_folder =
-            self.proposal.keeps_folder && line.effects.commands.iter().any(|command| command.role == Role::Move);
+        token.hands_back_folder = self.proposal.keeps_folder
+            && line.effects.commands.iter().any(|command| command.role == Role::ChangesFolder);
         let mut input = self.proposal.input.clone();
         input["command"] = token.wrap(self.program()?, self.engine.context())?.into();
         Ok(input)

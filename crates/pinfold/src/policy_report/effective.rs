@@ -119,7 +119,7 @@ fn level(role: Role) -> &'static str {
 
 /// A place is shown by its path alone, and a rule or a glob as its whole pattern.
 fn path_of(entry: &Entry, root: &Path) -> String {
-    match entry.is_subtree() && !entry.floats && !entry.origin.text.ends_with(')') {
+    match entry.is_subtree() && !entry.matches_anywhere && !entry.origin.text.ends_with(')') {
         true => text(root),
         false => text(&entry.pattern()),
     }

@@ -1,6 +1,6 @@
 //! What a project declares about its own set-up.
 
-use pinfold_policy::Allowance;
+use pinfold_policy::AllowedHost;
 use serde::{Deserialize, Serialize};
 
 use super::managers;
@@ -108,7 +108,7 @@ impl Declaration {
         }
         hosts
             .clone()
-            .try_for_each(|host| Allowance::parse(host).map(drop).map_err(|cause| format!("`{host}`: {cause}")))?;
+            .try_for_each(|host| AllowedHost::parse(host).map(drop).map_err(|cause| format!("`{host}`: {cause}")))?;
         // A check's path may be made a link out by the set-up, as a virtual environment's interpreter is.
         let is_relative =
             |path: &String| !std::path::Path::new(path).has_root() && !path.split(['/', '\\']).any(|step| step == "..");

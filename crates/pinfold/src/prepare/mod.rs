@@ -12,7 +12,7 @@ mod versions;
 
 use std::path::Path;
 
-use pinfold_policy::{Loan, hash_of};
+use pinfold_policy::{PreparedCache, hash_of};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -126,7 +126,7 @@ impl Request<'_> {
     }
 
     fn records(&self) -> Records {
-        Records::of(self.engine.context(), Loan::FOLDER)
+        Records::of(self.engine.context(), PreparedCache::FOLDER)
     }
 
     pub(crate) fn preflight(&self) -> Fallible<Report> {
@@ -154,7 +154,7 @@ impl Request<'_> {
         let is_cold = |manager: &&managers::Manager| {
             !bench.context().cache_folder().join(manager.name).read_dir().is_ok_and(|mut all| all.next().is_some())
         };
-        let stamp = self.records().read::<Stamp>(&Loan::name(root, STAMP));
+        let stamp = self.records().read::<Stamp>(&PreparedCache::name(root, STAMP));
         let is_current = matches!(&stamp, Ok(Some(stamp)) if *stamp == project.stamp(&readiness));
         let mut report = Report::new(root, plan.unmet.clone());
         report.state = match stamp {
@@ -193,7 +193,7 @@ impl Request<'_> {
         self.obtain_approval(&report, &plan.fingerprint, approver)?;
 
         let (records, bench) = (self.records(), self.bench(&tree, &project));
-        let lock = records.open(&Loan::name(&tree.root, "lock"))?;
+        let lock = records.open(&PreparedCache::name(&tree.root, "lock"))?;
         lock.try_lock().or_else(|_| failed("This project is being prepared already. Wait for that to end."))?;
         let is_unchanged = || match Project::read(&tree) {
             Ok(now) if now.inputs == project.inputs => Ok(()),
@@ -203,7 +203,7 @@ impl Request<'_> {
         };
         for (step, number) in plan.steps.iter().zip(1..) {
             is_unchanged()?;
-            records.remove(&Loan::name(&tree.root, STAMP));
+            records.remove(&PreparedCache::name(&tree.root, STAMP));
             self.observer.note(&format!(
                 "[{number}/{}] {}",
                 plan.steps.len(),
@@ -216,7 +216,7 @@ impl Request<'_> {
         if let Some(fault) = readiness.faults().next() {
             return failed(format!("Every step succeeded, but a check fails. Mend it, or add a step. {fault}"));
         }
-        records.replace(&Loan::name(&tree.root, STAMP), &project.stamp(&readiness))?;
+        records.replace(&PreparedCache::name(&tree.root, STAMP), &project.stamp(&readiness))?;
         self.lend(&tree, &project)?;
         (report.state, report.checks) = (State::Ready, readiness.checks);
         Ok(report)
@@ -264,9 +264,9 @@ impl Request<'_> {
         for Choice { manager, lockfile, pin, .. } in &project.choices {
             let by_corepack = manager.in_corepack && pin.is_some() && has_fetched;
             for cache in [manager.name].into_iter().chain(by_corepack.then_some("corepack")) {
-                let loan = Loan::of(tree.root.join(lockfile));
+                let loan = PreparedCache::of(tree.root.join(lockfile));
                 for folder in [&tree.root, &context.project] {
-                    self.records().replace(&Loan::name(folder, cache), &loan)?;
+                    self.records().replace(&PreparedCache::name(folder, cache), &loan)?;
                 }
             }
         }

@@ -51,7 +51,7 @@ impl Assessment {
         let hosts: Vec<String> = line.effects.hosts.iter().filter(|host| is_needed(host)).cloned().collect();
         let (mut beyond, mut can_widen, mut is_ordinary) = (
             Vec::new(),
-            hosts.iter().all(|host| pinfold_policy::Allowance::parse(host).is_ok() && !host.contains('*')),
+            hosts.iter().all(|host| pinfold_policy::AllowedHost::parse(host).is_ok() && !host.contains('*')),
             true,
         );
         for (index, place) in line.places.iter().enumerate() {
@@ -129,12 +129,12 @@ impl Assessment {
         };
         let loses = if line.lost.items.is_empty() { Harm::Allow } else { Harm::Prompt };
         let harm = findings.iter().map(|finding| finding.concern.harm()).fold(loses, Harm::max);
-        let only_reads = !line.effects.is_intricate
+        let only_reads = !line.effects.is_compound
             && line
                 .effects
                 .commands
                 .iter()
-                .all(|command| matches!(command.role, Role::Reader | Role::GitReader | Role::Move))
+                .all(|command| matches!(command.role, Role::Reader | Role::GitReader | Role::ChangesFolder))
             && line.places.iter().all(|place| access_of(place) == Access::Read)
             && findings.iter().all(|finding| finding.concern == Concern::OutsideRead);
         let outside_read = only_reads && is_ordinary && can_widen && !beyond.is_empty();
@@ -198,7 +198,7 @@ impl Assessment {
             Run::Widened => named.clone(),
             Run::Sandbox | Run::Host => RequiredAccess { run, outside_read, ..RequiredAccess::HOST },
         };
-        ShellDetails { scope, harm, outside_read, access, named, was_seen: false }
+        ShellDetails { scope, harm, outside_read, access, named, was_reviewed: false }
     }
 }
 

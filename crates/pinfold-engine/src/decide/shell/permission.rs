@@ -38,8 +38,8 @@ fn rules_cover_places(policy: &Policy, line: &Line, assessment: &Assessment) -> 
 
 /// Where nothing runs unasked but what the user's own rules allow, command by command.
 pub(super) fn by_rules(policy: &Policy, line: &Line, assessment: &Assessment, code: Code) -> Decision {
-    let unruled =
-        own_commands(line).filter(|(_, command)| command.role != Role::Move && allowing(policy, command).is_none());
+    let unruled = own_commands(line)
+        .filter(|(_, command)| command.role != Role::ChangesFolder && allowing(policy, command).is_none());
     let mut unruled: Vec<String> = unruled.map(|(_, command)| short(&command.literal)).collect();
     unruled.dedup();
     let by_rule = allowed(policy, own_commands(line).map(|(_, command)| command));
@@ -106,7 +106,7 @@ fn is_inert(policy: &Policy, line: &Line, index: usize, command: &Invocation) ->
     };
     !reads_hosts_own
         && match command.role {
-            Role::Move | Role::Preparation => true,
+            Role::ChangesFolder | Role::MakesFolders => true,
             Role::Reader => !sweeps(),
             Role::GitReader => line.in_own_repository[index] && !(hides_files(policy) && shows_files()),
             _ => false,
@@ -115,7 +115,7 @@ fn is_inert(policy: &Policy, line: &Line, index: usize, command: &Invocation) ->
 
 /// Whether nothing but its commands' own words decides what a line does on the host.
 fn is_plain(line: &Line, assessment: &Assessment) -> bool {
-    !line.effects.is_intricate
+    !line.effects.is_compound
         && assessment.beyond.is_empty()
         && line.effects.commands.iter().all(|command| !command.has_pattern && command.is_allowable)
         && line.places.iter().all(|place| {
@@ -152,16 +152,16 @@ pub(super) fn for_the_host(policy: &Policy, line: &Line, assessment: &Assessment
     let passes = |(index, command): &(usize, &Invocation)| match command.role {
         _ if is_auto && is_trusted_program(policy, command) => true,
         // On the host, `git add` and `git stash` would take in the files that the policy hides.
-        Role::Shape(Tier::LocalWrite) if hides_files(policy) => false,
-        Role::Shape(tier) => {
+        Role::SafeGit(Tier::LocalWrite) if hides_files(policy) => false,
+        Role::SafeGit(tier) => {
             line.in_own_repository[*index] && (Some(tier) <= highest || allowing(policy, command).is_some())
         }
-        Role::Move => is_inert(policy, line, *index, command),
+        Role::ChangesFolder => is_inert(policy, line, *index, command),
         _ => is_inert(policy, line, *index, command) && (is_auto || allowing(policy, command).is_some()),
     };
     let commands = || line.effects.commands.iter().enumerate();
     if is_plain(line, assessment) && commands().all(|command| passes(&command)) {
-        let shapes = commands().map(|(_, command)| command).filter(|command| matches!(command.role, Role::Shape(_)));
+        let shapes = commands().map(|(_, command)| command).filter(|command| matches!(command.role, Role::SafeGit(_)));
         return allowed(policy, shapes).unwrap_or_else(|| {
             match commands().any(|(_, command)| is_trusted_program(policy, command)) {
                 true => stated(

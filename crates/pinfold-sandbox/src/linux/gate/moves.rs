@@ -4,7 +4,7 @@
 use std::fs;
 use std::path::Path;
 
-use pinfold_policy::git::{Part, is_git_frame};
+use pinfold_policy::git::{Part, holds_git_metadata};
 use pinfold_policy::{Access, MatchKind};
 use rustix::fs::{FileType, RenameFlags, renameat_with};
 use rustix::io::{Errno, Result};
@@ -65,7 +65,7 @@ impl Gate<'_> {
     /// Looks only where the rules for the old and the new path differ, which for most moves is nowhere.
     fn permit_folder_move(&self, from: &Path, to: &Path) -> Result<()> {
         let files = &self.policy.files;
-        if is_git_frame(to) && files.protects_git_at(to) {
+        if holds_git_metadata(to) && files.protects_git_at(to) {
             return Err(self.refuse_because(to, "A folder moved here would bring its own git hooks and settings."));
         }
         let mut pending = vec![(from.to_owned(), to.to_owned())];

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use pinfold_policy::git::is_git_frame;
+use pinfold_policy::git::holds_git_metadata;
 use pinfold_policy::{Access, Target};
 use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, linkat, mkdirat, mknodat, symlinkat, unlinkat};
 use rustix::io::{Errno, Result};
@@ -40,7 +40,7 @@ impl Gate<'_> {
         let files = &self.policy.files;
         let redirects = files.is_pinned(real)
             || self.layout.zone_of(real).path == real
-            || (is_git_frame(real) && files.protects_git_at(real));
+            || (holds_git_metadata(real) && files.protects_git_at(real));
         if redirects && self.content_at(real) != Content::Private {
             return Err(
                 self.refuse_because(real, "A link here would redirect a rule of the policy, or a protected path.")
