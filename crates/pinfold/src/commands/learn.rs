@@ -5,17 +5,14 @@ use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use clap::Args;
-use serde_json::json;
-
-use crate::args::Fallible;
-use crate::args::warned;
-use crate::args::{Common, Exit, load};
-use crate::learn::{Experience, Proposal};
-use crate::terminal::Terminal;
-use crate::terminal::{complain, print_difference, print_json, say};
-use crate::{Block, Engine};
 use pinfold_engine::ledger::Filter;
 use pinfold_engine::policy::PolicyText;
+use serde_json::json;
+
+use crate::args::{Common, Exit, load, warned};
+use crate::learn::{History, LearnError, Proposal};
+use crate::terminal::{Terminal, complain, print_difference, print_json, say};
+use crate::{Block, Engine};
 
 #[derive(Args)]
 pub(crate) struct Learn {
@@ -37,27 +34,29 @@ pub(crate) struct Learn {
 
 impl Learn {
     pub(crate) fn run(self) -> Exit {
-        crate::args::only_on_the_host("only the person can widen the policy, from their own terminal")?;
-        let blocks = (!self.command.is_empty()).then(|| self.watch()).transpose()?;
+        if std::env::var_os(pinfold_sandbox::MARKER).is_some() {
+            return Err(LearnError::InsideSandbox.into());
+        }
+        let blocks = if self.command.is_empty() { None } else { Some(self.watch()?) };
         let revision = PolicyText::read(&self.common.options())?;
         let policy = load(self.common.options().builder())?;
-        let mut experience =
-            Experience::recorded(&self.common.options(), &policy, &Filter { since: self.since, ..Filter::default() })?;
+        let mut history =
+            History::recorded(&self.common.options(), &policy, &Filter { since: self.since, ..Filter::default() })?;
         if let Some(blocks) = &blocks {
-            experience = experience.wanting(blocks, &policy);
+            history = history.with_blocks(blocks, &policy);
         }
-        let proposal = Proposal::of(&experience, &policy);
+        let proposal = Proposal::of(&history, &policy);
         let new = proposal.applied_to(&revision)?;
         if self.json {
-            let saved = new
-                .as_ref()
-                .filter(|_| self.accept)
-                .map(|new| revision.replace(&self.common.options(), new))
-                .transpose()?;
+            if self.accept
+                && let Some(new) = &new
+            {
+                revision.replace(&self.common.options(), new)?;
+            }
             let (Proposal { steps, left_out, notes, .. }, file) = (proposal, revision.file.to_string_lossy());
             print_json(&json!({
                 "version": 1, "file": file, "steps": steps, "left_out": left_out, "notes": notes, "text": new,
-                "saved": saved.is_some(),
+                "saved": self.accept && new.is_some(),
             }))?;
             return Ok(0);
         }
@@ -77,7 +76,7 @@ impl Learn {
         Ok(0)
     }
 
-    fn watch(&self) -> Fallible<Vec<Block>> {
+    fn watch(&self) -> Result<Vec<Block>, LearnError> {
         let engine = warned(Engine::standing_in_for(self.command.clone(), &self.common.options(), "learn")?);
         // Standard output is for the JSON alone.
         #[cfg(unix)]
@@ -88,7 +87,7 @@ impl Learn {
         let blocks: Vec<Block> = outcome.meaningful_blocks(engine.policy().composed()).into_iter().cloned().collect();
         outcome.notes().iter().filter(|note| Some(note.as_str()) != outcome.not_started()).for_each(complain);
         match outcome.not_started() {
-            Some(cause) if blocks.is_empty() => return Err(cause.to_string().into()),
+            Some(cause) if blocks.is_empty() => return Err(LearnError::NotStarted(cause.into())),
             _ if outcome.status() == 0 => {}
             _ => complain(format_args!(
                 "the command ended with {}, so it may need more than it got to try.",
@@ -101,8 +100,10 @@ impl Learn {
 
 /// Whether the person says yes. What was typed before the question, perhaps by the command, does not count.
 fn is_accepted() -> io::Result<bool> {
-    let is_watched = io::stdin().is_terminal() && io::stdout().is_terminal();
-    let Some(mut terminal) = Terminal::find().filter(|_| is_watched) else { return Ok(false) };
+    if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+        return Ok(false);
+    }
+    let Some(mut terminal) = Terminal::find() else { return Ok(false) };
     terminal.reset();
     io::stdout().write_all(b"Save this change? [y]es; [n]o: ").and_then(|()| io::stdout().flush())?;
     let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();

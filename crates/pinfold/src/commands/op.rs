@@ -3,15 +3,12 @@
 use std::process::Command;
 
 use clap::{Args, Subcommand};
-
-use crate::args::DENIED;
-use crate::args::to_flags;
-use crate::args::{Common, Exit};
-use crate::operations::{self, Journal, Order, State};
-use crate::terminal::Person;
-use crate::terminal::{complain, print_json, say};
-use crate::{Engine, Error, Nobody};
 use pinfold_engine::resolve::host_search_path;
+
+use crate::args::{Common, DENIED, Exit, to_flags};
+use crate::operations::{self, Journal, OperationError, Request, State};
+use crate::terminal::{Person, complain, print_json, say};
+use crate::{Engine, Error, Nobody};
 
 /// The one release of XcodeBuildMCP that is started, and all of its workflows.
 const XCODE_SERVER: &str = "xcodebuildmcp@2.7.0";
@@ -72,18 +69,22 @@ enum Action {
     XcodeMcp(Common),
 }
 
-fn parse_choice(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.trim().into(), value.trim().into())).ok_or("write CHOICE=VALUE")
+fn parse_choice(text: &str) -> Result<(String, String), OperationError> {
+    text.split_once('=')
+        .map(|(name, value)| (name.trim().into(), value.trim().into()))
+        .ok_or(OperationError::ChoiceSyntax)
 }
 
 impl Op {
     pub(crate) fn run(self) -> Exit {
-        crate::args::only_on_the_host("this cannot run in the sandbox. An agent calls the tool run_operation")?;
+        if std::env::var_os(pinfold_sandbox::MARKER).is_some() {
+            return Err(OperationError::InsideSandbox.into());
+        }
         let journal = |common: &Common| common.options().context().map(|context| Journal::of(&context));
         match &self.action {
             Action::XcodeMcp(common) => return serve_xcode(&common.engine("op")?),
             Action::Run { name, choices, timeout, flags } => return run(name, choices, *timeout, flags),
-            Action::List(flags) => list(flags)?,
+            Action::List(flags) => return list(flags),
             Action::Status(Flags { json, common }) => {
                 let journal = journal(common)?;
                 let (enrolled, entries) = (journal.is_enrolled(), journal.entries());
@@ -116,11 +117,12 @@ impl Op {
     }
 }
 
-fn list(Flags { json, common }: &Flags) -> crate::args::Fallible<()> {
+fn list(Flags { json, common }: &Flags) -> Exit {
     let engine = common.engine("op")?;
     let operations = operations::catalogue(engine.policy());
     if *json {
-        return Ok(print_json(&operations)?);
+        print_json(&operations)?;
+        return Ok(0);
     }
     for operation in operations {
         let choices = operation
@@ -130,20 +132,20 @@ fn list(Flags { json, common }: &Flags) -> crate::args::Fallible<()> {
         say(format_args!("{}{}", operation.name, choices.collect::<String>()))?;
         say(format_args!("    {}", operation.description))?;
     }
-    Ok(())
+    Ok(0)
 }
 
 fn run(name: &str, choices: &[(String, String)], timeout: Option<u64>, flags: &Flags) -> Exit {
     let engine = flags.common.engine("op")?;
-    let order = Order::new(&engine, name, choices.iter().cloned().collect())?;
-    let authorization = match engine.authorize(&order.evaluate(true), &mut Nobody) {
+    let request = Request::new(&engine, name, choices.iter().cloned().collect())?;
+    let authorization = match engine.authorize(&request.evaluate(true), &mut Nobody) {
         Err(Error::Denied(decision)) => {
             complain(format_args!("denied. {}", decision.explanation()));
             return Ok(DENIED);
         }
         authorized => authorized?,
     };
-    let (entry, _) = order.perform(authorization, timeout, &Person)?;
+    let (entry, _) = request.perform(authorization, timeout, &Person)?;
     complain(entry.summary());
     if flags.json {
         print_json(&entry)?;

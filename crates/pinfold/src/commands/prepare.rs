@@ -4,11 +4,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use crate::args::{Common, Exit};
-use crate::args::{DENIED, NEEDS_APPROVAL};
-use crate::prepare::{Request, Setback};
-use crate::terminal::Person;
-use crate::terminal::{complain, print_json, say};
+use crate::args::{Common, DENIED, Exit, NEEDS_APPROVAL};
+use crate::prepare::{PrepareError, Request};
+use crate::terminal::{Person, complain, print_json, say};
 use crate::{Answer, Approver, Decider, Error, Question};
 
 #[derive(Args)]
@@ -50,9 +48,9 @@ impl Approver for PlanApprover {
 
 impl Prepare {
     pub(crate) fn run(self) -> Exit {
-        crate::args::only_on_the_host(
-            "this cannot run in the sandbox. An agent calls preflight_worktree and prepare_worktree",
-        )?;
+        if std::env::var_os(pinfold_sandbox::MARKER).is_some() {
+            return Err(PrepareError::InsideSandbox.into());
+        }
         let engine = &self.common.engine("prepare")?;
         let request = Request { engine, directory: &self.directory, is_offline: self.offline, observer: &Person };
         let mut approver = PlanApprover { is_approved: self.approve.is_some() };
@@ -61,15 +59,19 @@ impl Prepare {
         let report = match done {
             Ok(report) => report,
             Err(error) => {
-                let status = match error.downcast_ref() {
-                    Some(Setback::Refused(_)) => DENIED,
-                    Some(Setback::Failed { .. }) => 1,
-                    Some(Setback::Unanswered { question, .. }) => {
+                let status = match &error {
+                    PrepareError::Denied(_) | PrepareError::Declined(_) => DENIED,
+                    PrepareError::NeedsApproval { question, .. } => {
                         question.content.lines().for_each(complain);
                         NEEDS_APPROVAL
                     }
-                    Some(Setback::Declined(_)) => DENIED,
-                    None => return Err(error),
+                    PrepareError::NeedsConfiguration(_)
+                    | PrepareError::WrongFingerprint
+                    | PrepareError::AlreadyRunning
+                    | PrepareError::InputsChanged
+                    | PrepareError::StepFailed { .. }
+                    | PrepareError::CheckFailed(_) => 1,
+                    _ => return Err(error.into()),
                 };
                 complain(error);
                 return Ok(status);

@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 
-use crate::args::FilterFlags;
-use crate::args::{Common, Exit};
+use crate::args::{Common, Exit, FilterFlags};
 use crate::learn::Comparison;
 use crate::terminal::{print_json, say};
 

@@ -2,11 +2,13 @@
 //! policy would have decided.
 
 mod addition;
-mod experience;
+mod attempt;
+mod error;
+mod history;
 mod proposal;
 mod replay;
-mod sighting;
 
-pub(crate) use self::experience::Experience;
+pub(crate) use self::error::LearnError;
+pub(crate) use self::history::History;
 pub(crate) use self::proposal::Proposal;
 pub(crate) use self::replay::Comparison;

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde::Serialize;
-
-use super::sighting::{Fate, Sighting};
-use crate::args::Fallible;
 use pinfold_engine::ledger::{Event, Filter, Ledger};
 use pinfold_engine::policy::Options;
+use serde::Serialize;
+
+use super::attempt::{Attempt, Judgement};
+use super::error::Result;
 
 #[derive(Default, Serialize)]
 pub(crate) struct Comparison {
@@ -24,16 +24,16 @@ pub(crate) struct Difference {
     pub(crate) project: String,
     pub(crate) subject: String,
     pub(crate) count: usize,
-    pub(crate) recorded: Fate,
-    pub(crate) candidate: Fate,
+    pub(crate) recorded: Judgement,
+    pub(crate) candidate: Judgement,
 }
 
-/// How often each thing met each fate, under the policy with each digest.
-type Tally = BTreeMap<Sighting, BTreeMap<Fate, BTreeMap<String, usize>>>;
+/// Counts by attempt, by judgement and by the digest of the policy that made it.
+type Tally = BTreeMap<Attempt, BTreeMap<Judgement, BTreeMap<String, usize>>>;
 
 impl Comparison {
     /// Covers every project, unless the flags name one.
-    pub(crate) fn with(candidate: &Path, options: &Options, filter: &Filter) -> Fallible<Self> {
+    pub(crate) fn with(candidate: &Path, options: &Options, filter: &Filter) -> Result<Self> {
         let load = |policy: Option<&Path>, project: Option<&Path>| {
             let (policy, project) = (policy.map(Into::into), project.map(Into::into));
             Options { policy, project, ..options.clone() }.builder().load()
@@ -47,10 +47,10 @@ impl Comparison {
                 continue;
             }
             found.skipped += 1;
-            if let Some(sighting) = Sighting::of(&record) {
-                let fate = Fate::recorded(&record);
-                let fates = projects.entry(record.project).or_default().entry(sighting).or_default();
-                *fates.entry(fate).or_default().entry(record.policy_digest).or_default() += 1;
+            if let Some(attempt) = Attempt::of(&record) {
+                let judgement = Judgement::recorded(&record);
+                let judgements = projects.entry(record.project).or_default().entry(attempt).or_default();
+                *judgements.entry(judgement).or_default().entry(record.policy_digest).or_default() += 1;
             }
         }
         for (project, tally) in projects.into_iter().filter(|(project, _)| Path::new(project).is_dir()) {
@@ -58,23 +58,19 @@ impl Comparison {
             let present = load(options.policy.as_deref(), Some(project.as_ref())).ok();
             let (own_digest, present_digest) =
                 (candidate.composed().digest(), present.as_ref().map(|policy| policy.composed().digest()));
-            for (sighting, fates) in tally {
-                let fate = sighting.fate(&candidate);
-                found.replayed += fates.values().flat_map(BTreeMap::values).sum::<usize>();
-                for (recorded, digests) in fates.into_iter().filter(|(recorded, _)| *recorded != fate) {
+            for (attempt, judgements) in tally {
+                let judgement = attempt.judge(&candidate);
+                found.replayed += judgements.values().flat_map(BTreeMap::values).sum::<usize>();
+                for (recorded, digests) in judgements.into_iter().filter(|(recorded, _)| *recorded != judgement) {
                     // If the policy of that time now agrees with the candidate, it is the files that have changed.
-                    let agrees = present.as_ref().is_some_and(|present| sighting.fate(present) == fate);
+                    let agrees = present.as_ref().is_some_and(|present| attempt.judge(present) == judgement);
                     let counts =
                         |digest: &String| *digest != own_digest && !(agrees && Some(digest) == present_digest.as_ref());
                     let count = digests.iter().filter(|(digest, _)| counts(digest)).map(|(_, count)| count).sum();
-                    let (project, subject, candidate) = (project.clone(), sighting.to_string(), fate.clone());
-                    found.differences.extend((count > 0).then_some(Difference {
-                        project,
-                        subject,
-                        count,
-                        recorded,
-                        candidate,
-                    }));
+                    let (project, subject, candidate) = (project.clone(), attempt.to_string(), judgement.clone());
+                    if count > 0 {
+                        found.differences.push(Difference { project, subject, count, recorded, candidate });
+                    }
                 }
             }
         }

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::consent;
 use super::serve::{Effect, Task, Tool};
 use crate::args::Fallible;
-use crate::operations::{self, Journal, Order, State};
+use crate::operations::{self, Journal, Request, State};
 use pinfold_engine::text::Excerpt;
 
 /// The most of a log that goes into a model's context.
@@ -41,9 +41,9 @@ fn list(task: &Task<'_>) -> Fallible<String> {
 fn run(task: &Task<'_>) -> Fallible<String> {
     let choices: Option<_> =
         serde_json::from_value(task.input["choices"].clone()).map_err(|_| "Each choice must be text.")?;
-    let order = Order::new(&task.engine, task.text("name"), choices.unwrap_or_default())?;
-    let authorization = consent::obtain(task.client, &task.engine, &order.evaluate(false))?;
-    let (entry, log) = order.perform(authorization, None, task)?;
+    let request = Request::new(&task.engine, task.text("name"), choices.unwrap_or_default())?;
+    let authorization = consent::obtain(task.client, &task.engine, &request.evaluate(false))?;
+    let (entry, log) = request.perform(authorization, None, task)?;
     let mut excerpt = Excerpt::new(MAX_LOG);
     excerpt.push(log.as_bytes());
     match entry.state {

@@ -3,7 +3,7 @@
 use super::consent;
 use super::serve::{Effect, Task, Tool};
 use crate::args::Fallible;
-use crate::prepare::{Request, Setback};
+use crate::prepare::{PrepareError, Request};
 use crate::{Call, Error, Verdict};
 use pinfold_engine::request::Fact;
 
@@ -45,14 +45,13 @@ fn preflight(task: &Task<'_>) -> Fallible<String> {
 
 fn prepare(task: &Task<'_>) -> Fallible<String> {
     let prepared = request(task, "prepare_worktree")?.prepare(Some(task.text("fingerprint")), &mut { task.client });
-    match prepared.map_err(|error| error.downcast::<Setback>().map(|setback| *setback)) {
+    match prepared {
         Ok(report) => Ok(serde_json::to_string(&report)?),
-        Err(Ok(Setback::Failed { cause, output })) => Err(format!("{output}{cause}").into()),
-        Err(Ok(Setback::Unanswered { question, .. })) => {
+        Err(ref error @ PrepareError::StepFailed { ref output, .. }) => Err(format!("{output}{error}").into()),
+        Err(PrepareError::NeedsApproval { question, .. }) => {
             Err(consent::refusal(&task.engine, Error::NeedsApproval(question)).into())
         }
-        Err(Ok(Setback::Declined(question))) => Err(consent::refusal(&task.engine, Error::Declined(question)).into()),
-        Err(Ok(setback)) => Err(setback.into()),
-        Err(Err(error)) => Err(error),
+        Err(PrepareError::Declined(question)) => Err(consent::refusal(&task.engine, Error::Declined(question)).into()),
+        Err(error) => Err(error.into()),
     }
 }

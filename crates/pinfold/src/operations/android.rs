@@ -6,9 +6,9 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::BuiltIn;
+use super::error::{OperationError, Result};
 use super::journal::Launched;
 use super::runner::Run;
-use crate::args::Fallible;
 
 pub(super) const OPERATIONS: &[BuiltIn] = &[
     BuiltIn("android-targets", "List the variants, devices, emulators and installed images", "", targets),
@@ -21,27 +21,27 @@ pub(super) const OPERATIONS: &[BuiltIn] = &[
 ];
 
 /// The SDK. `local.properties` is not asked, since an agent can write it.
-fn sdk(run: &Run<'_>) -> Fallible<PathBuf> {
+fn sdk(run: &Run<'_>) -> Result<PathBuf> {
     let context = run.context();
     let named = ["ANDROID_HOME", "ANDROID_SDK_ROOT"].into_iter().filter_map(|name| context.path_variable(name));
     let usual = ["Android/Sdk", "Library/Android/sdk", "AppData/Local/Android/Sdk"].map(|name| context.home.join(name));
     let found = named.map(Path::to_owned).chain(usual).find(|folder| folder.is_dir());
-    Ok(found.ok_or("The Android SDK was not found. Install it, and set ANDROID_HOME.")?)
+    found.ok_or(OperationError::NoAndroidSdk)
 }
 
 fn script(folder: &Path, name: &str) -> String {
     format!("{}{}", folder.join(name).display(), if cfg!(windows) { ".bat" } else { "" })
 }
 
-fn manager(run: &Run<'_>, name: &str) -> Fallible<String> {
+fn manager(run: &Run<'_>, name: &str) -> Result<String> {
     Ok(script(&sdk(run)?.join("cmdline-tools/latest/bin"), name))
 }
 
-fn emulator(run: &Run<'_>) -> Fallible<String> {
+fn emulator(run: &Run<'_>) -> Result<String> {
     Ok(sdk(run)?.join("emulator/emulator").display().to_string())
 }
 
-fn adb(run: &mut Run<'_>, arguments: &[&str]) -> Fallible<String> {
+fn adb(run: &mut Run<'_>, arguments: &[&str]) -> Result<String> {
     let program = sdk(run)?.join("platform-tools/adb").display().to_string();
     run.listing(&[&[&*program], arguments].concat())
 }
@@ -57,14 +57,14 @@ fn plain_lines(output: &str) -> Vec<String> {
 }
 
 /// The folder with Gradle's wrapper.
-fn gradle_root(run: &Run<'_>) -> Fallible<PathBuf> {
+fn gradle_root(run: &Run<'_>) -> Result<PathBuf> {
     let project = &run.context().project;
     let found = [project.clone(), project.join("android")].into_iter().find(|folder| folder.join("gradlew").is_file());
-    Ok(found.ok_or("There is no gradlew in the project or in android/.")?)
+    found.ok_or(OperationError::NoGradleWrapper)
 }
 
 /// With no daemon, a cancelled build leaves nothing at work.
-fn gradle(run: &mut Run<'_>, arguments: &[&str], is_shown: bool) -> Fallible<String> {
+fn gradle(run: &mut Run<'_>, arguments: &[&str], is_shown: bool) -> Result<String> {
     let root = gradle_root(run)?;
     let (wrapper, folder) = (script(&root, "gradlew"), root.display().to_string());
     if let Ok(sdk) = sdk(run) {
@@ -77,7 +77,7 @@ fn gradle(run: &mut Run<'_>, arguments: &[&str], is_shown: bool) -> Fallible<Str
 }
 
 /// As `app:Debug`. Each has an `uninstall` task that says what it is for, which a library has not.
-fn variants(run: &mut Run<'_>) -> Fallible<Vec<String>> {
+fn variants(run: &mut Run<'_>) -> Result<Vec<String>> {
     let tasks = gradle(run, &["tasks", "--all"], false)?;
     let variant = |line: &str| {
         let (task, _) = line.split_once(" - Uninstalls the ")?;
@@ -94,20 +94,20 @@ struct Variant {
 }
 
 impl Variant {
-    fn choose(run: &mut Run<'_>) -> Fallible<Self> {
+    fn choose(run: &mut Run<'_>) -> Result<Self> {
         let found = variants(run)?;
         let chosen = run.pick("variant", &found)?;
         let (module, name) = chosen.rsplit_once(':').unwrap_or(("", &chosen));
         Ok(Self { module: module.into(), name: name.into() })
     }
 
-    fn task(&self, run: &mut Run<'_>, before: &str, after: &str) -> Fallible<Value> {
+    fn task(&self, run: &mut Run<'_>, before: &str, after: &str) -> Result<Value> {
         let task = format!(":{}:{before}{}{after}", self.module, self.name).replace("::", ":");
         gradle(run, &[&task], true).map(|_| json!({"task": task}))
     }
 
     /// From the metadata that the build leaves beside the package.
-    fn application_id(&self, run: &Run<'_>) -> Fallible<String> {
+    fn application_id(&self, run: &Run<'_>) -> Result<String> {
         let outputs = gradle_root(run)?.join(self.module.replace(':', "/")).join("build/outputs/apk");
         let entries = ignore::WalkBuilder::new(&outputs).standard_filters(false).max_depth(Some(3)).build().flatten();
         let is_metadata = |entry: &ignore::DirEntry| {
@@ -119,26 +119,29 @@ impl Variant {
             let is_own = metadata["variantName"].as_str()?.eq_ignore_ascii_case(&self.name);
             metadata["applicationId"].as_str().filter(|id| is_own && is_plain(id)).map(String::from)
         });
-        Ok(id.ok_or_else(|| format!("No output-metadata.json in {} names this variant's app.", outputs.display()))?)
+        id.ok_or(OperationError::NoApplicationId(outputs))
     }
 }
 
 /// The serial numbers of the devices that are ready.
-fn devices(run: &mut Run<'_>) -> Fallible<Vec<String>> {
+fn devices(run: &mut Run<'_>) -> Result<Vec<String>> {
     let listed = adb(run, &["devices"])?;
     let ready = listed.lines().filter_map(|line| line.trim_end().strip_suffix("\tdevice"));
     Ok(ready.filter(|serial| is_plain(serial)).map(Into::into).collect())
 }
 
 /// As `avd:NAME`.
-fn emulators(run: &mut Run<'_>) -> Fallible<Vec<String>> {
+fn emulators(run: &mut Run<'_>) -> Result<Vec<String>> {
     let program = emulator(run)?;
     let (status, listed) = run.attempt(&[&program, "-list-avds"], false)?;
-    Ok(plain_lines(&listed).iter().filter(|_| status == 0).map(|name| format!("avd:{name}")).collect())
+    if status != 0 {
+        return Ok(Vec::new());
+    }
+    Ok(plain_lines(&listed).iter().map(|name| format!("avd:{name}")).collect())
 }
 
 /// As `system-images;android-35;google_apis;x86_64`, which is also where each is installed.
-fn images(run: &Run<'_>) -> Fallible<Vec<String>> {
+fn images(run: &Run<'_>) -> Result<Vec<String>> {
     let (sdk, mut names) = (sdk(run)?, vec!["system-images".to_owned()]);
     for _ in 0..3 {
         let beneath = |name: String| {
@@ -154,13 +157,13 @@ fn images(run: &Run<'_>) -> Fallible<Vec<String>> {
     Ok(names)
 }
 
-fn targets(run: &mut Run<'_>) -> Fallible<Value> {
+fn targets(run: &mut Run<'_>) -> Result<Value> {
     Ok(
         json!({"variants": variants(run)?, "devices": ([devices(run)?, emulators(run)?].concat()), "images": images(run)?}),
     )
 }
 
-fn running_emulator(run: &mut Run<'_>, name: &str) -> Fallible<Option<String>> {
+fn running_emulator(run: &mut Run<'_>, name: &str) -> Result<Option<String>> {
     for serial in devices(run)?.into_iter().filter(|serial| serial.starts_with("emulator-")) {
         if adb(run, &["-s", &serial, "emu", "avd", "name"])?.lines().any(|line| line.trim() == name) {
             return Ok(Some(serial));
@@ -170,7 +173,7 @@ fn running_emulator(run: &mut Run<'_>, name: &str) -> Fallible<Option<String>> {
 }
 
 /// The chosen device's serial number, once it has booted. Gradle is held to that device.
-fn device(run: &mut Run<'_>) -> Fallible<String> {
+fn device(run: &mut Run<'_>) -> Result<String> {
     let found = [devices(run)?, emulators(run)?].concat();
     let mut serial = run.pick("device", &found)?;
     if let Some(name) = serial.clone().strip_prefix("avd:") {
@@ -190,7 +193,7 @@ fn device(run: &mut Run<'_>) -> Fallible<String> {
     Ok(serial)
 }
 
-fn test(run: &mut Run<'_>) -> Fallible<Value> {
+fn test(run: &mut Run<'_>) -> Result<Value> {
     let variant = Variant::choose(run)?;
     match run.choice("device") {
         None => variant.task(run, "test", "UnitTest"),
@@ -198,7 +201,7 @@ fn test(run: &mut Run<'_>) -> Fallible<Value> {
     }
 }
 
-fn launch(run: &mut Run<'_>) -> Fallible<Value> {
+fn launch(run: &mut Run<'_>) -> Result<Value> {
     let (variant, device) = (Variant::choose(run)?, device(run)?);
     variant.task(run, "install", "")?;
     let app = variant.application_id(run)?;
@@ -206,27 +209,27 @@ fn launch(run: &mut Run<'_>) -> Fallible<Value> {
     let resolved =
         adb(run, &[&["-s", &device, "shell", "cmd", "package", "resolve-activity", "--brief"], &intent[..]].concat())?;
     let activity = plain_lines(&resolved).into_iter().rfind(|line| line.starts_with(&format!("{app}/")));
-    let activity = activity.ok_or(format!("{app} has no launcher activity."))?;
-    // It reports a failure in words, and exits with 0.
+    let activity = activity.ok_or_else(|| OperationError::NoLauncherActivity(app.clone()))?;
+    // `am start` prints its failures, and still exits with 0.
     if let Some(error) = adb(run, &["-s", &device, "shell", "am", "start", "-W", "-n", &activity])?
         .lines()
         .find(|line| line.starts_with("Error"))
     {
-        return Err(error.into());
+        return Err(OperationError::ActivityNotStarted(error.into()));
     }
     let launched = Launched { device, app, process: None };
     run.journal.set_launched("android", Some(&launched))?;
     Ok(json!(launched))
 }
 
-fn stop(run: &mut Run<'_>) -> Fallible<Value> {
-    let launched = run.journal.launched("android")?.ok_or("android-run has started no app in this project.")?;
+fn stop(run: &mut Run<'_>) -> Result<Value> {
+    let launched = run.journal.launched("android")?.ok_or(OperationError::NoAppStarted("android"))?;
     adb(run, &["-s", &launched.device, "shell", "am", "force-stop", &launched.app])?;
     run.journal.set_launched("android", None)?;
     Ok(json!(launched))
 }
 
-fn create_device(run: &mut Run<'_>) -> Fallible<Value> {
+fn create_device(run: &mut Run<'_>) -> Result<Value> {
     let (image, program) = (run.pick("image", &images(run)?)?, manager(run, "avdmanager")?);
     let types = plain_lines(&run.listing(&[&program, "list", "device", "--compact"])?);
     let kind = run.pick("type", &types)?;
@@ -235,7 +238,7 @@ fn create_device(run: &mut Run<'_>) -> Fallible<Value> {
     Ok(json!({"device": format!("avd:{name}")}))
 }
 
-fn download(run: &mut Run<'_>) -> Fallible<Value> {
+fn download(run: &mut Run<'_>) -> Result<Value> {
     let program = manager(run, "sdkmanager")?;
     let listed = run.listing(&[&program, "--list"])?;
     let offered = listed.lines().filter_map(|line| line.split_whitespace().next());
@@ -246,7 +249,6 @@ fn download(run: &mut Run<'_>) -> Fallible<Value> {
     if images(run)?.contains(&image) {
         Ok(json!({"image": image}))
     } else {
-        Err(format!("{image} was not installed. If its licence is not accepted, read it with `sdkmanager --licenses`.")
-            .into())
+        Err(OperationError::ImageNotInstalled(image))
     }
 }

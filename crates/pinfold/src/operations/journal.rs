@@ -1,7 +1,7 @@
 //! The records of operations, and of the projects that are enrolled.
 //!
-//! An operation's authority is the lock that its runner holds. A record that says "running" without it was interrupted,
-//! and nothing can take it up again.
+//! The process that runs an operation holds a lock. A record that says "running" while nobody holds that lock was
+//! interrupted, and is never resumed.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -9,19 +9,19 @@ use std::io;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
+use pinfold_engine::exec::within;
+use pinfold_engine::state::{Records, random_id};
 use pinfold_policy::sources::create_private_folder;
 use pinfold_policy::{HostContext, hash_of};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::args::Fallible;
-use pinfold_engine::exec::within;
-use pinfold_engine::state::{Records, random_id};
+use super::error::{OperationError, Result};
 
 /// How many operations of a project keep their record, log and scratch folder.
 const MAX_KEPT: usize = 10;
 /// How long an operation's processes may take to end.
-const GRACE: std::time::Duration = std::time::Duration::from_secs(5);
+const EXIT_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(5);
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -57,16 +57,16 @@ impl Entry {
     }
 }
 
-/// One project's.
+/// The operation records of one project.
 pub(crate) struct Journal(Records);
 
-/// The right to run one operation, for as long as this process lives.
-pub(super) struct Authority {
+/// The project's lock and the operation's own, held while it runs.
+pub(super) struct RunLocks {
     _locks: [File; 2],
 }
 
 #[derive(Serialize, Deserialize)]
-struct Mark {}
+struct Marker {}
 
 fn is_locked(path: PathBuf) -> bool {
     File::open(path).is_ok_and(|file| file.try_lock_shared().is_err())
@@ -79,12 +79,12 @@ impl Journal {
     }
 
     pub(crate) fn is_enrolled(&self) -> bool {
-        matches!(self.0.read("enrolled"), Ok(Some(Mark {})))
+        matches!(self.0.read("enrolled"), Ok(Some(Marker {})))
     }
 
     pub(crate) fn enroll(&self, is_wanted: bool) -> io::Result<()> {
         match is_wanted {
-            true => self.0.replace("enrolled", &Mark {}),
+            true => self.0.replace("enrolled", &Marker {}),
             false if self.is_enrolled() => fs::remove_file(self.0.path("enrolled")),
             false => Ok(()),
         }
@@ -100,8 +100,8 @@ impl Journal {
         self.0.open(&format!("{id}.{part}"))
     }
 
-    /// The processes of an operation share their lock, so only one that is not shared finds them.
-    fn has_survivors(&self, id: &str) -> bool {
+    /// An operation's processes hold a shared lock, so an exclusive lock fails while any of them lives.
+    fn has_live_processes(&self, id: &str) -> bool {
         File::open(self.path(id, "tree")).is_ok_and(|tree| tree.try_lock().is_err())
     }
 
@@ -124,9 +124,9 @@ impl Journal {
         entries
     }
 
-    pub(crate) fn find(&self, id: &str) -> Fallible<Entry> {
+    pub(crate) fn find(&self, id: &str) -> Result<Entry> {
         let found = self.entries().into_iter().find(|entry| entry.id == id.trim());
-        Ok(found.ok_or_else(|| format!("this project has no operation {id}. `pinfold op status` lists them"))?)
+        found.ok_or_else(|| OperationError::UnknownId(id.into()))
     }
 
     pub(super) fn write(&self, entry: &Entry) -> io::Result<()> {
@@ -139,22 +139,19 @@ impl Journal {
         operation: &str,
         choices: BTreeMap<String, String>,
         via: &str,
-    ) -> Fallible<(Entry, Authority)> {
+    ) -> Result<(Entry, RunLocks)> {
         let turn = self.0.open("turn")?;
-        turn.try_lock().map_err(|_| "another operation runs in this project. `pinfold op status` shows it")?;
+        turn.try_lock().map_err(|_| OperationError::AlreadyRunning)?;
         for (rank, earlier) in self.entries().iter().enumerate() {
             let id = &earlier.id;
-            if earlier.state == State::Interrupted && !within(GRACE, || !self.has_survivors(id)) {
-                return Err(format!(
-                    "a process of the interrupted operation {id} still runs. End it, or disregard it with `pinfold op cancel {id}`"
-                )
-                .into());
+            if earlier.state == State::Interrupted && !within(EXIT_TIMEOUT, || !self.has_live_processes(id)) {
+                return Err(OperationError::ProcessesRemain(id.clone()));
             }
             if rank + 1 >= MAX_KEPT {
                 let _ = fs::remove_dir_all(self.path(id, "scratch"));
-                ["log", "epoch", "tree", "cancel", "json"]
-                    .iter()
-                    .for_each(|part| _ = fs::remove_file(self.path(id, part)));
+                for part in ["log", "epoch", "tree", "cancel", "json"] {
+                    let _ = fs::remove_file(self.path(id, part));
+                }
             }
         }
         let id = random_id::<6>()?;
@@ -175,18 +172,18 @@ impl Journal {
             cause: None,
         };
         self.write(&entry)?;
-        Ok((entry, Authority { _locks: [turn, epoch] }))
+        Ok((entry, RunLocks { _locks: [turn, epoch] }))
     }
 
     /// Has the runner end an operation, and waits for that. An interrupted one stops holding up the next.
-    pub(crate) fn cancel(&self, id: &str) -> Fallible<Entry> {
+    pub(crate) fn cancel(&self, id: &str) -> Result<Entry> {
         let Entry { id, state, .. } = self.find(id)?;
         match state {
-            State::Running => self.0.replace(&format!("{id}.cancel"), &Mark {})?,
+            State::Running => self.0.replace(&format!("{id}.cancel"), &Marker {})?,
             State::Interrupted => _ = fs::remove_file(self.path(&id, "tree")),
             _ => {}
         }
-        within(3 * GRACE, || !is_locked(self.path(&id, "epoch")));
+        within(3 * EXIT_TIMEOUT, || !is_locked(self.path(&id, "epoch")));
         self.find(&id)
     }
 

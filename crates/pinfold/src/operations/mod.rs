@@ -1,6 +1,7 @@
 //! Operations that need the real host. Each is a fixed list of commands, filled in from validated choices.
 
 mod android;
+mod error;
 mod journal;
 mod runner;
 mod xcode;
@@ -8,23 +9,24 @@ mod xcode;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use pinfold_engine::request::Fact;
+use pinfold_engine::text::command_line;
 use pinfold_policy::Operation as Declared;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+pub(crate) use self::error::OperationError;
+use self::error::Result;
 pub(crate) use self::journal::{Entry, Journal, State};
-use self::runner::{CutShort, Run};
-use crate::args::Fallible;
+use self::runner::Run;
 use crate::progress::Observer;
 use crate::{Authorization, Call, Engine, Evaluation, Policy};
-use pinfold_engine::request::Fact;
-use pinfold_engine::text::command_line;
 
 const DEFAULT_SECONDS: u64 = 1800;
 const MAX_CHOICE: usize = 300;
 
 /// An operation of Pinfold's own: its name, what it does, its choices, and its work.
-struct BuiltIn(&'static str, &'static str, &'static str, fn(&mut Run<'_>) -> Fallible<Value>);
+struct BuiltIn(&'static str, &'static str, &'static str, fn(&mut Run<'_>) -> Result<Value>);
 
 #[derive(Clone, Copy)]
 enum Work<'a> {
@@ -57,22 +59,21 @@ pub(crate) fn catalogue(policy: &Policy) -> Vec<Operation<'_>> {
     declared.chain(own).collect()
 }
 
-/// An operation, with choices that it has.
-pub(crate) struct Order<'a> {
+/// An operation with validated choices.
+pub(crate) struct Request<'a> {
     engine: &'a Engine,
     operation: Operation<'a>,
     choices: BTreeMap<String, String>,
 }
 
-impl<'a> Order<'a> {
-    pub(crate) fn new(engine: &'a Engine, name: &str, mut choices: BTreeMap<String, String>) -> Fallible<Self> {
+impl<'a> Request<'a> {
+    pub(crate) fn new(engine: &'a Engine, name: &str, mut choices: BTreeMap<String, String>) -> Result<Self> {
         let operation = catalogue(engine.policy()).into_iter().find(|each| each.name == name);
-        let operation =
-            operation.ok_or_else(|| format!("there is no operation {name}. `pinfold op list` shows them"))?;
+        let operation = operation.ok_or_else(|| OperationError::UnknownOperation(name.into()))?;
         if let Some(unknown) = choices.keys().find(|choice| !operation.choices.contains_key(choice.as_str())) {
-            return Err(format!("{name} has no choice `{unknown}`").into());
+            return Err(OperationError::UnknownChoice { operation: name.into(), choice: unknown.clone() });
         } else if choices.values().any(|value| value.len() > MAX_CHOICE) {
-            return Err(format!("a choice has at most {MAX_CHOICE} bytes").into());
+            return Err(OperationError::ChoiceTooLong { limit: MAX_CHOICE });
         }
         for (choice, values) in operation.choices.iter().filter_map(|(choice, values)| Some((*choice, (*values)?))) {
             let value = runner::pick(choice, choices.get(choice).map(String::as_str), values)?;
@@ -81,7 +82,7 @@ impl<'a> Order<'a> {
         Ok(Self { engine, operation, choices })
     }
 
-    /// A value is put in as it is, and not looked at again.
+    /// The command with its placeholders replaced. Braces inside a value are not expanded.
     fn filled(&self, declared: &Declared, scratch: &str) -> Vec<String> {
         let value = |name: &str| self.choices.get(name).map(String::as_str).or((name == "scratch").then_some(scratch));
         let fill = |word: &String| {
@@ -97,7 +98,7 @@ impl<'a> Order<'a> {
         declared.command.iter().map(fill).collect()
     }
 
-    /// The decision on it. A person's own order answers any question, and needs no enrolment.
+    /// Asks the policy. An operation that the person starts needs no approval and no enrolment.
     pub(crate) fn evaluate(&self, started_by_person: bool) -> Evaluation {
         let what = match self.operation.work {
             Work::Declared(declared) => format!("`{}`", command_line(&self.filled(declared, "{scratch}"))),
@@ -114,16 +115,15 @@ impl<'a> Order<'a> {
         _: Authorization,
         seconds: Option<u64>,
         observer: &dyn Observer,
-    ) -> Fallible<(Entry, String)> {
+    ) -> Result<(Entry, String)> {
         let (policy, work) = (self.engine.policy(), self.operation.work);
         let journal = Journal::of(&policy.composed().context);
-        journal
-            .entries()
-            .iter()
-            .take(1)
-            .filter(|last| last.state == State::Interrupted)
-            .for_each(|last| observer.note(&last.summary()));
-        let (mut entry, _authority) = journal.begin(self.operation.name, self.choices.clone(), self.engine.via())?;
+        if let Some(last) = journal.entries().first()
+            && last.state == State::Interrupted
+        {
+            observer.note(&last.summary());
+        }
+        let (mut entry, _locks) = journal.begin(self.operation.name, self.choices.clone(), self.engine.via())?;
         observer.note(&format!("operation {} has started", entry.id));
         let own_limit = if let Work::Declared(declared) = work { declared.timeout } else { None };
         let limit = Duration::from_secs(seconds.or(own_limit).unwrap_or(DEFAULT_SECONDS));
@@ -139,7 +139,11 @@ impl<'a> Order<'a> {
         match outcome {
             Ok(result) => (entry.state, entry.result) = (State::Succeeded, result),
             Err(error) => {
-                entry.state = error.downcast_ref().map_or(State::Failed, |CutShort(state, ..)| *state);
+                entry.state = match error {
+                    OperationError::Cancelled => State::Cancelled,
+                    OperationError::TimedOut => State::TimedOut,
+                    _ => State::Failed,
+                };
                 entry.cause = Some(error.to_string());
             }
         }

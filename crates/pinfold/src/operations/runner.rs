@@ -7,34 +7,28 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use pinfold_policy::HostContext;
-
-use super::journal::{Entry, Journal, State};
-use crate::Policy;
-use crate::args::Fallible;
-use crate::progress::{Observer, Watch};
 use pinfold_engine::exec::HostCommand;
 use pinfold_engine::resolve::host_search_path;
-use pinfold_engine::text::Excerpt;
-use pinfold_engine::text::command_line;
+use pinfold_engine::text::{Excerpt, command_line};
+use pinfold_policy::HostContext;
+
+use super::error::{OperationError, Result};
+use super::journal::{Entry, Journal};
+use crate::Policy;
+use crate::progress::{Observer, Watch};
 
 /// The most bytes of a log: its start and its end.
 const MAX_LOG: usize = 1 << 20;
 /// The most bytes of a listing that are parsed.
 const MAX_LISTING: usize = 16 << 20;
 
-/// The operation ended before its work did.
-#[derive(Debug, thiserror::Error)]
-#[error("{1}")]
-pub(super) struct CutShort(pub(super) State, pub(super) &'static str);
-
 /// The choice, if it is one of those that there are. It can be left out where there is only one.
-pub(super) fn pick(name: &str, chosen: Option<&str>, found: &[String]) -> Fallible<String> {
+pub(super) fn pick(name: &str, chosen: Option<&str>, found: &[String]) -> Result<String> {
     match (chosen, found) {
         (Some(chosen), _) if found.iter().any(|each| each == chosen) => Ok(chosen.into()),
         (None, [only]) => Ok(only.clone()),
-        (_, []) => Err(format!("No {name} was found.").into()),
-        _ => Err(format!("Choose `{name}` from: {}.", found[..found.len().min(300)].join(", ")).into()),
+        (_, []) => Err(OperationError::NothingToChoose(name.into())),
+        _ => Err(OperationError::MustChoose { name: name.into(), values: found.iter().take(300).cloned().collect() }),
     }
 }
 
@@ -46,7 +40,7 @@ pub(super) struct Run<'a> {
     deadline: Instant,
     pub(super) variables: BTreeMap<String, String>,
     log: Excerpt,
-    /// It has the log's start at once, so that an interrupted operation has one too.
+    /// Written as output arrives, so that an interrupted operation has a log too.
     file: File,
     room: usize,
 }
@@ -58,7 +52,7 @@ impl<'a> Run<'a> {
         entry: &'a Entry,
         limit: Duration,
         observer: &'a dyn Observer,
-    ) -> Fallible<Self> {
+    ) -> Result<Self> {
         // No program is found in a folder that an agent can write.
         let variables = [("PATH".into(), host_search_path(policy.composed()).to_string_lossy().into())].into();
         let (file, log) = (journal.open(&entry.id, "log")?, Excerpt::new(MAX_LOG));
@@ -88,7 +82,7 @@ impl<'a> Run<'a> {
         self.entry.choices.get(name).map(String::as_str)
     }
 
-    pub(super) fn pick(&self, name: &str, found: &[String]) -> Fallible<String> {
+    pub(super) fn pick(&self, name: &str, found: &[String]) -> Result<String> {
         pick(name, self.choice(name), found)
     }
 
@@ -100,7 +94,7 @@ impl<'a> Run<'a> {
     }
 
     /// Announces a command, unless the operation is over.
-    fn job(&mut self, words: &[&str]) -> Fallible<HostCommand> {
+    fn job(&mut self, words: &[&str]) -> Result<HostCommand> {
         self.pause(Duration::ZERO)?;
         let words: Vec<String> = words.iter().map(|word| (*word).into()).collect();
         self.observer.note(&command_line(&words));
@@ -113,19 +107,19 @@ impl<'a> Run<'a> {
     }
 
     /// Waits, and fails if the operation is cancelled or out of time.
-    pub(super) fn pause(&self, time: Duration) -> Result<(), CutShort> {
+    pub(super) fn pause(&self, time: Duration) -> Result<()> {
         std::thread::sleep(time);
         if self.watch(false).is_cancelled() {
-            Err(CutShort(State::Cancelled, "It was cancelled."))
+            Err(OperationError::Cancelled)
         } else if Instant::now() >= self.deadline {
-            Err(CutShort(State::TimedOut, "It passed its time limit."))
+            Err(OperationError::TimedOut)
         } else {
             Ok(())
         }
     }
 
     /// Runs a command. Returns its exit status, and its output and errors.
-    pub(super) fn attempt(&mut self, words: &[&str], is_shown: bool) -> Fallible<(u8, String)> {
+    pub(super) fn attempt(&mut self, words: &[&str], is_shown: bool) -> Result<(u8, String)> {
         let (job, watch, mut output) = (self.job(words)?, self.watch(is_shown), Excerpt::new(MAX_LISTING));
         // This empty file is the command's input, so its lock lasts while any process of the command has it open.
         let tree = File::open(self.journal.path(&self.entry.id, "tree"))?;
@@ -137,38 +131,37 @@ impl<'a> Run<'a> {
         })?;
         match outcome.stopped() {
             None => Ok((outcome.status(), output.text())),
-            _ => Err(self.pause(Duration::ZERO).err().unwrap_or(CutShort(State::Failed, "It was ended.")).into()),
+            _ => Err(self.pause(Duration::ZERO).err().unwrap_or(OperationError::Killed)),
         }
     }
 
-    fn succeed(&mut self, words: &[&str], is_shown: bool) -> Fallible<String> {
+    fn succeed(&mut self, words: &[&str], is_shown: bool) -> Result<String> {
         match self.attempt(words, is_shown)? {
             (0, output) => Ok(output),
-            (127, _) => Err(format!("{} could not be run. Install it, and put it on PATH.", words[0]).into()),
+            (127, _) => Err(OperationError::ProgramMissing(words[0].into())),
             (status, _) => {
-                Err(format!("{} ended with status {status}; `pinfold op log {}` shows why.", words[0], self.entry.id)
-                    .into())
+                Err(OperationError::CommandFailed { program: words[0].into(), status, id: self.entry.id.clone() })
             }
         }
     }
 
     /// Runs a command that must succeed, and shows its output.
-    pub(super) fn step(&mut self, words: &[&str]) -> Fallible<String> {
+    pub(super) fn step(&mut self, words: &[&str]) -> Result<String> {
         self.succeed(words, true)
     }
 
     /// Runs a command that must succeed, for its output.
-    pub(super) fn listing(&mut self, words: &[&str]) -> Fallible<String> {
+    pub(super) fn listing(&mut self, words: &[&str]) -> Result<String> {
         self.succeed(words, false)
     }
 
     /// Starts an app or an emulator that is meant to outlive the operation. Returns its process id.
-    pub(super) fn leave_running(&mut self, words: &[&str]) -> Fallible<u32> {
+    pub(super) fn leave_running(&mut self, words: &[&str]) -> Result<u32> {
         let mut command = self.job(words)?.to_std();
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
         let started = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
-        let mut child = started.map_err(|error| format!("{} could not be run: {error}.", words[0]))?;
+        let mut child = started.map_err(|source| OperationError::Spawn { program: words[0].into(), source })?;
         let id = child.id();
         std::thread::spawn(move || child.wait());
         Ok(id)

@@ -5,9 +5,9 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::BuiltIn;
+use super::error::{OperationError, Result};
 use super::journal::Launched;
 use super::runner::Run;
-use crate::args::Fallible;
 
 const BUILD: &str = "container scheme configuration device provisioning";
 /// The device that is this Mac.
@@ -34,24 +34,24 @@ pub(super) const OPERATIONS: &[BuiltIn] = &[
 ];
 
 /// The JSON that a tool printed, among any warnings.
-fn parse(output: &str) -> Fallible<Value> {
+fn parse(output: &str) -> Result<Value> {
     let starts = output.match_indices(['{', '[']).filter(|(at, _)| *at == 0 || output[..*at].ends_with('\n'));
     let mut values =
         starts.filter_map(|(at, _)| serde_json::Deserializer::from_str(&output[at..]).into_iter().next()?.ok());
-    Ok(values.next().ok_or("Xcode's listing is not JSON.")?)
+    values.next().ok_or(OperationError::ListingNotJson)
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-/// A name that could be taken for an option is no choice.
+/// The strings among `values`, without those that a tool could take for an option.
 fn texts<'a>(values: impl Iterator<Item = &'a Value>) -> Vec<String> {
     values.filter_map(Value::as_str).filter(|text| !text.starts_with('-')).map(Into::into).collect()
 }
 
 /// The project's workspace or Xcode project, as its option and name, and what that lists.
-fn container(run: &mut Run<'_>) -> Fallible<([String; 2], Value)> {
+fn container(run: &mut Run<'_>) -> Result<([String; 2], Value)> {
     let project = &run.context().project;
     let names = ["", "ios/", "macos/"].into_iter().flat_map(|folder| {
         let entries = project.join(folder).read_dir().into_iter().flatten().flatten();
@@ -71,7 +71,7 @@ fn container(run: &mut Run<'_>) -> Fallible<([String; 2], Value)> {
     Ok((words, listed))
 }
 
-fn simulators(run: &mut Run<'_>) -> Fallible<Vec<Value>> {
+fn simulators(run: &mut Run<'_>) -> Result<Vec<Value>> {
     let listed = parse(&run.listing(&["xcrun", "simctl", "list", "devices", "available", "--json"])?)?;
     let by_runtime = listed["devices"].as_object().into_iter().flatten();
     let all = by_runtime.flat_map(|(runtime, devices)| items(devices).map(move |device| (runtime, device)));
@@ -79,7 +79,7 @@ fn simulators(run: &mut Run<'_>) -> Fallible<Vec<Value>> {
     Ok(all.filter(|(_, device)| device["isAvailable"] != false).map(row).collect())
 }
 
-fn targets(run: &mut Run<'_>) -> Fallible<Value> {
+fn targets(run: &mut Run<'_>) -> Result<Value> {
     let ([_, name], listed) = container(run)?;
     let mut devices = simulators(run)?;
     devices.push(json!({"id": MAC, "name": "This Mac"}));
@@ -88,11 +88,10 @@ fn targets(run: &mut Run<'_>) -> Fallible<Value> {
     )
 }
 
-/// A workspace lists none.
+/// A workspace lists no configurations, so it gets Xcode's defaults.
 fn configurations(listed: &Value) -> Vec<String> {
-    Some(texts(items(&listed["configurations"])))
-        .filter(|all| !all.is_empty())
-        .unwrap_or(vec!["Debug".into(), "Release".into()])
+    let named = texts(items(&listed["configurations"]));
+    if named.is_empty() { vec!["Debug".into(), "Release".into()] } else { named }
 }
 
 /// What is built, and for which device.
@@ -103,7 +102,7 @@ struct Target {
 }
 
 impl Target {
-    fn choose(run: &mut Run<'_>) -> Fallible<Self> {
+    fn choose(run: &mut Run<'_>) -> Result<Self> {
         let updates_profiles = run.choice("provisioning").is_some()
             && run.pick("provisioning", &["keep".into(), "update".into()])? == "update";
         let (container, listed) = container(run)?;
@@ -131,28 +130,34 @@ impl Target {
             .collect()
     }
 
-    fn xcodebuild(&self, run: &mut Run<'_>, action: &str) -> Fallible<Value> {
+    fn xcodebuild(&self, run: &mut Run<'_>, action: &str) -> Result<Value> {
         let results = run.scratch().join("Results.xcresult").to_string_lossy().into_owned();
         let mut words = self.words(&["-resultBundlePath", &results]);
-        words.extend(self.updates_profiles.then_some("-allowProvisioningUpdates").into_iter().chain([action]));
+        if self.updates_profiles {
+            words.push("-allowProvisioningUpdates");
+        }
+        words.push(action);
         run.step(&words).map(|_| json!({"results": results}))
     }
 }
 
 /// The real path of something that the build made, which must lie in `folder`.
-fn built(path: &Path, folder: &Path) -> Fallible<String> {
-    let real =
-        path.canonicalize().ok().filter(|real| folder.canonicalize().is_ok_and(|folder| real.starts_with(folder)));
-    Ok(real.ok_or_else(|| format!("{} is not a product of this build.", path.display()))?.to_string_lossy().into())
+fn built(path: &Path, folder: &Path) -> Result<String> {
+    match (path.canonicalize(), folder.canonicalize()) {
+        (Ok(real), Ok(folder)) if real.starts_with(&folder) => Ok(real.to_string_lossy().into()),
+        _ => Err(OperationError::NotBuildProduct(path.into())),
+    }
 }
 
-fn launch(run: &mut Run<'_>) -> Fallible<Value> {
+fn launch(run: &mut Run<'_>) -> Result<Value> {
     let target = Target::choose(run)?;
     target.xcodebuild(run, "build")?;
     let listed = parse(&run.listing(&target.words(&["-showBuildSettings", "-json"]))?)?;
     let settings = items(&listed).map(|each| &each["buildSettings"]).find(|each| each["WRAPPER_EXTENSION"] == "app");
-    let settings = settings.ok_or("This scheme builds no app. Choose one that does.")?;
-    let setting = |name: &str| texts([&settings[name]].into_iter()).pop().ok_or(format!("The build has no {name}."));
+    let settings = settings.ok_or(OperationError::SchemeHasNoApp)?;
+    let setting = |name: &'static str| {
+        texts([&settings[name]].into_iter()).pop().ok_or(OperationError::MissingBuildSetting(name))
+    };
     let folder = Path::new(&setting("TARGET_BUILD_DIR")?).to_owned();
     let (bundle, device) = (built(&folder.join(setting("FULL_PRODUCT_NAME")?), run.scratch())?, target.device);
     let launched = if device == MAC {
@@ -171,8 +176,8 @@ fn launch(run: &mut Run<'_>) -> Fallible<Value> {
     Ok(json!(launched))
 }
 
-fn stop(run: &mut Run<'_>) -> Fallible<Value> {
-    let launched = run.journal.launched("xcode")?.ok_or("xcode-run has started no app in this project.")?;
+fn stop(run: &mut Run<'_>) -> Result<Value> {
+    let launched = run.journal.launched("xcode")?.ok_or(OperationError::NoAppStarted("xcode"))?;
     match launched.process.map(|id| id.to_string()) {
         None => _ = run.step(&["xcrun", "simctl", "terminate", &launched.device, &launched.app])?,
         // The number may be another process's by now.
@@ -185,7 +190,7 @@ fn stop(run: &mut Run<'_>) -> Fallible<Value> {
     Ok(json!(launched))
 }
 
-fn create_device(run: &mut Run<'_>) -> Fallible<Value> {
+fn create_device(run: &mut Run<'_>) -> Result<Value> {
     let listed = parse(&run.listing(&["xcrun", "simctl", "list", "runtimes", "--json"])?)?;
     let installed = || items(&listed["runtimes"]).filter(|runtime| runtime["isAvailable"] == true);
     let runtime = run.pick("runtime", &texts(installed().map(|runtime| &runtime["identifier"])))?;

@@ -9,68 +9,46 @@ use pinfold_policy::sources::create_private_folder;
 use pinfold_policy::{HostContext, StepRestrictions};
 use pinfold_sandbox::ScratchDir;
 
+use super::error::{PrepareError, Result};
 use super::managers::{CHECK_VARIABLES, Manager, OFFLINE_VARIABLES, VARIABLES};
-use super::plan::Step;
-use crate::args::Fallible;
 use crate::progress::{Observer, Watch};
 use crate::{Engine, Outcome, Stop};
 
-const STEP_LIMIT: Duration = Duration::from_secs(60 * 60);
 const CHECK_LIMIT: Duration = Duration::from_secs(120);
 const KEPT_OUTPUT: usize = 64 << 10;
-/// The cache that is the home folder of a project's own steps.
-pub(super) const BUILD_HOME: &str = "build-home";
 
-/// Where the commands for one project run.
-pub(super) struct Bench<'a> {
+/// Runs the steps and checks of one project.
+pub(super) struct Runner<'a> {
     pub(super) engine: &'a Engine,
     pub(super) root: &'a Path,
     pub(super) managers: Vec<&'static Manager>,
     pub(super) observer: &'a dyn Observer,
 }
 
-impl Bench<'_> {
+impl Runner<'_> {
     pub(super) fn context(&self) -> &HostContext {
         self.engine.context()
     }
 
     /// Runs a command with no network and nothing but scratch to write. Returns whether it succeeded, and its output.
-    pub(super) fn probe(&self, words: Vec<String>) -> Fallible<(bool, String)> {
+    pub(super) fn probe(&self, words: Vec<String>) -> Result<(bool, String)> {
         let restrictions = StepRestrictions { is_offline: true, ..StepRestrictions::default() };
         let (outcome, output) = self.run(&words, restrictions, CHECK_VARIABLES, CHECK_LIMIT)?;
         match outcome.stopped() {
             Some(Stop::TimedOut) => Ok((false, format!("It took more than {} seconds.", CHECK_LIMIT.as_secs()))),
-            Some(_) => Err("The call was cancelled.".into()),
+            Some(_) => Err(PrepareError::Cancelled),
             None => Ok((outcome.status() == 0, output.trim().into())),
         }
     }
 
-    pub(super) fn perform(&self, step: &Step, is_offline: bool) -> Fallible<(Outcome, String)> {
-        let mut restrictions = StepRestrictions {
-            writes_root: true,
-            writable: step.caches.iter().map(|cache| self.open_cache(cache)).collect::<Fallible<_>>()?,
-            registries: step.registries.clone(),
-            hosts: step.hosts.clone(),
-            is_offline,
-            ..StepRestrictions::default()
-        };
-        if step.caches.contains(&BUILD_HOME) {
-            let (toolchains, home) =
-                (self.context().relocatable("RUSTUP_HOME", ".rustup"), self.open_cache(BUILD_HOME)?);
-            let moved = [("HOME", home), ("RUSTUP_HOME", toolchains)];
-            restrictions.variables.extend(moved.map(|(name, path)| (name.into(), path.to_string_lossy().into())));
-        }
-        self.run(&step.words(is_offline), restrictions, &step.variables, STEP_LIMIT)
-    }
-
     /// Makes a managed cache, and returns its real path.
-    fn open_cache(&self, name: &str) -> Fallible<PathBuf> {
+    pub(super) fn open_cache(&self, name: &str) -> Result<PathBuf> {
         let top = self.context().cache_folder();
         let cache = top.join(name);
         if let Some(link) = [&top, &cache].into_iter().find(|folder| folder.is_symlink()) {
-            return Err(format!("{} is a link. Remove it; XDG_CACHE_HOME moves the caches.", link.display()).into());
+            return Err(PrepareError::CacheIsLink(link.clone()));
         }
-        create_private_folder(&cache).map_err(|error| format!("cannot make {}: {error}", cache.display()))?;
+        create_private_folder(&cache).map_err(|source| PrepareError::CreateCache { path: cache.clone(), source })?;
         // Cargo keeps its settings with its cache. The link is followed only as far as the policy lets it be.
         #[cfg(unix)]
         if name == "cargo" {
@@ -83,13 +61,13 @@ impl Bench<'_> {
         Ok(cache.canonicalize()?)
     }
 
-    fn run(
+    pub(super) fn run(
         &self,
         words: &[String],
         mut restrictions: StepRestrictions,
         variables: &str,
         limit: Duration,
-    ) -> Fallible<(Outcome, String)> {
+    ) -> Result<(Outcome, String)> {
         let scratch = ScratchDir::new()?;
         let (caches, is_offline) = (self.context().cache_folder(), restrictions.is_offline);
         let of_managers = self.managers.iter().flat_map(|manager| {
@@ -100,14 +78,12 @@ impl Bench<'_> {
         for (list, cache) in of_managers.chain(shared) {
             let places =
                 [("{cache}", &caches.join(cache)), ("{caches}", &caches), ("{scratch}", &scratch.path().to_owned())];
-            restrictions.variables.extend(list.split_whitespace().filter_map(|each| each.split_once('=')).map(
-                |(name, value)| {
-                    let placed = places
-                        .iter()
-                        .find_map(|(mark, path)| Some(format!("{}{}", path.display(), value.strip_prefix(mark)?)));
-                    (name.into(), placed.unwrap_or(value.into()))
-                },
-            ));
+            for (name, value) in list.split_whitespace().filter_map(|each| each.split_once('=')) {
+                let expanded = places
+                    .iter()
+                    .find_map(|(mark, path)| Some(format!("{}{}", path.display(), value.strip_prefix(mark)?)));
+                restrictions.variables.extend([(name.into(), expanded.unwrap_or(value.into()))]);
+            }
         }
         restrictions.root = self.root.into();
         restrictions.writable.push(scratch.path().into());

@@ -22,17 +22,18 @@ pub(super) struct Choice {
 pub(super) fn choose(tree: &Tree<'_>, declaration: Option<&Declaration>) -> Result<Vec<Choice>, Problem> {
     if let Some(names) = declaration.and_then(|declaration| declaration.managers.as_ref()) {
         let named = names.iter().filter_map(|name| managers::named(name));
-        return named.map(|manager| within(tree, manager.ecosystem, Some(manager.program))).collect();
+        return named.map(|manager| choose_within(tree, manager.ecosystem, Some(manager.program))).collect();
     }
     let counts = |ecosystem: &&Ecosystem| declaration.is_none() || **ecosystem == NODE;
-    let found: Vec<_> = ECOSYSTEMS.into_iter().filter(|each| tree.first(each.marks).is_some()).filter(counts).collect();
+    let found: Vec<_> =
+        ECOSYSTEMS.into_iter().filter(|each| tree.first(each.marker_files).is_some()).filter(counts).collect();
     match found[..] {
         [] if declaration.is_some() => Ok(Vec::new()),
         [] => Err(format!(
             "No package manager is recognised here. Name the folder of a nested project, or declare the set-up in \
              {OWN_FILE}; `version = 1` alone says that none is needed."
         )),
-        [ecosystem] => Ok(vec![within(tree, ecosystem, None)?]),
+        [ecosystem] => Ok(vec![choose_within(tree, ecosystem, None)?]),
         _ => Err(format!(
             "There are several ecosystems here: {}. List those to install as `managers` in {OWN_FILE}.",
             found.iter().map(|each| each.name).collect::<Vec<_>>().join(", ")
@@ -40,13 +41,13 @@ pub(super) fn choose(tree: &Tree<'_>, declaration: Option<&Declaration>) -> Resu
     }
 }
 
-fn within(tree: &Tree<'_>, ecosystem: &Ecosystem, declared: Option<&str>) -> Result<Choice, Problem> {
+fn choose_within(tree: &Tree<'_>, ecosystem: &Ecosystem, declared: Option<&str>) -> Result<Choice, Problem> {
     let manifest = ecosystem.manifest;
     if !(tree.has(manifest) || (manifest == "go.mod" && tree.has("go.work"))) {
         return Err(format!("A {} project needs {manifest}, which is missing.", ecosystem.name));
     }
-    if let Some(rival) = tree.first(ecosystem.rivals) {
-        return Err(format!("{rival} belongs to another manager. Remove it, or declare the set-up in {OWN_FILE}."));
+    if let Some(lockfile) = tree.first(ecosystem.unsupported_lockfiles) {
+        return Err(format!("{lockfile} belongs to another manager. Remove it, or declare the set-up in {OWN_FILE}."));
     }
     let package: Value = match *ecosystem == NODE {
         true => pinfold_engine::call::parse_object(tree.text(manifest, MAX_MANIFEST)?.unwrap_or_default().as_bytes())
@@ -86,7 +87,7 @@ fn within(tree: &Tree<'_>, ecosystem: &Ecosystem, declared: Option<&str>) -> Res
     if manager.name == "yarn" {
         let text = tree.text(lockfile, MAX_LOCKFILE)?.unwrap_or_default();
         match pin.and_then(|(_, version)| versions::exact(version)) {
-            Some([2..=u64::MAX, ..]) => manager = managers::named("yarn-modern").unwrap_or(manager),
+            Some(version) if version.major >= 2 => manager = managers::named("yarn-modern").unwrap_or(manager),
             _ if text.lines().any(|line| line.trim() == "__metadata:") => {
                 return Err("yarn.lock is of Yarn 2 or later. Set packageManager to the exact version of that.".into());
             }

@@ -22,21 +22,21 @@ pub(super) struct Manager {
     pub(super) caution: &'static str,
     /// Corepack can fetch the version that a project pins.
     pub(super) in_corepack: bool,
-    /// Socket Firewall can stand before it.
+    /// Socket Firewall can wrap it.
     pub(super) in_firewall: bool,
 }
 
 #[derive(PartialEq)]
 pub(super) struct Ecosystem {
     pub(super) name: &'static str,
-    /// One of these files at the top calls for it.
-    pub(super) marks: &'static str,
+    /// A project uses this ecosystem if one of these files is at its top.
+    pub(super) marker_files: &'static str,
     /// The file that describes a package, at the top and in each member of a workspace.
     pub(super) manifest: &'static str,
     /// The other files and folders at the top that decide what is installed.
     pub(super) inputs: &'static str,
     /// Lockfiles of managers that the table does not have.
-    pub(super) rivals: &'static str,
+    pub(super) unsupported_lockfiles: &'static str,
     pub(super) registries: &'static str,
     /// A command that prints the version of the runtime.
     pub(super) runtime: &'static str,
@@ -44,39 +44,39 @@ pub(super) struct Ecosystem {
 
 pub(super) const NODE: Ecosystem = Ecosystem {
     name: "JavaScript",
-    marks: "package.json",
+    marker_files: "package.json",
     manifest: "package.json",
     inputs: "npm-shrinkwrap.json package-lock.json pnpm-lock.yaml yarn.lock bun.lock bun.lockb pnpm-workspace.yaml .npmrc \
         .pnpmfile.cjs .pnpmfile.mjs .yarnrc .yarnrc.yml bunfig.toml .nvmrc .node-version .tool-versions .corepack.env \
         .sfw.config patches .yarn/patches .yarn/plugins .yarn/releases",
-    rivals: "",
+    unsupported_lockfiles: "",
     registries: "@npm",
     runtime: "node --version",
 };
 const PYTHON: Ecosystem = Ecosystem {
     name: "Python",
-    marks: "uv.lock",
+    marker_files: "uv.lock",
     manifest: "pyproject.toml",
     inputs: "uv.lock uv.toml .python-version setup.py setup.cfg .sfw.config",
-    rivals: "poetry.lock Pipfile.lock",
+    unsupported_lockfiles: "poetry.lock Pipfile.lock",
     registries: "@pypi",
     runtime: "uv python find --system --show-version",
 };
 const RUST: Ecosystem = Ecosystem {
     name: "Rust",
-    marks: "Cargo.toml",
+    marker_files: "Cargo.toml",
     manifest: "Cargo.toml",
     inputs: "Cargo.lock .cargo/config.toml .cargo/config rust-toolchain rust-toolchain.toml .sfw.config",
-    rivals: "",
+    unsupported_lockfiles: "",
     registries: "@cargo",
     runtime: "rustc --version",
 };
 const GO: Ecosystem = Ecosystem {
     name: "Go",
-    marks: "go.mod go.work",
+    marker_files: "go.mod go.work",
     manifest: "go.mod",
     inputs: "go.sum go.work go.work.sum vendor/modules.txt",
-    rivals: "",
+    unsupported_lockfiles: "",
     registries: "@go",
     runtime: "go version",
 };
@@ -202,11 +202,14 @@ pub(super) const MANAGERS: &[Manager] = &[
 pub(super) const VARIABLES: &str = "CI=true NO_COLOR=1 TMPDIR={scratch} TMP={scratch} TEMP={scratch} \
     XDG_CACHE_HOME={scratch} XDG_STATE_HOME={scratch} npm_config_update_notifier=false COREPACK_HOME={caches}/corepack \
     COREPACK_ENABLE_AUTO_PIN=0 COREPACK_ENABLE_DOWNLOAD_PROMPT=0";
-/// For installs, and not for the steps that a project declares, which mean what they say.
+/// Turns package scripts off for installs. The steps that a project declares may run them.
 pub(super) const INSTALL_VARIABLES: &str = "npm_config_ignore_scripts=true YARN_ENABLE_SCRIPTS=false";
 pub(super) const OFFLINE_VARIABLES: &str = "COREPACK_ENABLE_NETWORK=0";
 /// For checks, which cannot write the managed caches.
 pub(super) const CHECK_VARIABLES: &str = "UV_CACHE_DIR={scratch}/uv npm_config_manage_package_manager_versions=false";
+
+/// The cache that is the home folder of a project's own steps.
+pub(super) const BUILD_HOME: &str = "build-home";
 
 pub(super) const FIREWALL: &str = "sfw";
 pub(super) const FIREWALL_HOST: &str = "firewall-api.socket.dev";

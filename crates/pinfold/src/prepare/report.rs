@@ -1,11 +1,11 @@
 //! What a preflight has found, for people and programs.
 
+use pinfold_engine::text::inert;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::readiness::Finding;
 use crate::Question;
-use pinfold_engine::text::inert;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]

@@ -11,7 +11,7 @@ use pinfold_policy::{Access, MatchKind, Policy, Target, hash_of};
 const MAX_FILES: usize = 20_000;
 const MAX_BYTES: u64 = 256 << 20;
 /// Folders that hold what was installed or built, and no member of a workspace.
-const PRODUCTS: [&str; 4] = ["node_modules", "target", "vendor", "venv"];
+const OUTPUT_FOLDERS: [&str; 4] = ["node_modules", "target", "vendor", "venv"];
 
 /// What is wrong with a project, and how to mend it.
 pub(super) type Problem = String;
@@ -49,8 +49,8 @@ impl Tree<'_> {
             _ if self.policy.files.judge_real(Access::Read, &real, None).matched > MatchKind::Granted => {
                 return Ok(None);
             }
-            Ok(about) if !about.is_file() => return Err(failure(&"it is not a regular file")),
-            Ok(about) if about.len() > limit => return Err(failure(&too_large)),
+            Ok(metadata) if !metadata.is_file() => return Err(failure(&"it is not a regular file")),
+            Ok(metadata) if metadata.len() > limit => return Err(failure(&too_large)),
             _ => {}
         }
         let mut bytes = Vec::new();
@@ -71,7 +71,7 @@ impl Tree<'_> {
     pub(super) fn digest(&self, inputs: &[String], manifests: &[&str]) -> Result<String, Problem> {
         let mut members = WalkBuilder::new(&self.root);
         members.parents(false).git_global(false).git_exclude(false).ignore(false).require_git(false);
-        members.filter_entry(|entry| !PRODUCTS.iter().any(|name| entry.file_name() == *name));
+        members.filter_entry(|entry| !OUTPUT_FOLDERS.iter().any(|name| entry.file_name() == *name));
         let members = members.max_depth(manifests.is_empty().then_some(0)).build().flatten();
         let members = members.filter(|entry| manifests.iter().any(|name| entry.file_name() == *name));
         let mut paths: BTreeSet<PathBuf> = members.map(|entry| entry.into_path()).take(MAX_FILES + 1).collect();

@@ -1,48 +1,15 @@
 //! Versions, and the ranges of them that `engines` and `.nvmrc` state.
 
-type Version = [u64; 3];
-
-/// The numbers that a version gives, up to a wildcard.
-fn numbers(text: &str) -> Option<Vec<u64>> {
-    let core = text.trim().trim_start_matches('v').split(['-', '+']).next()?;
-    core.split('.').take(3).take_while(|part| !["x", "X", "*"].contains(part)).map(|part| part.parse().ok()).collect()
-}
+use node_semver::{Range, Version};
 
 pub(super) fn exact(text: &str) -> Option<Version> {
-    numbers(text)?.try_into().ok()
+    Version::parse(text.trim()).ok()
 }
 
-fn compares(version: Version, term: &str) -> Option<bool> {
-    let (operator, bound) = term.split_at(term.find(|each| !"<>=^~".contains(each))?);
-    let bound = numbers(bound)?;
-    let order = version[..bound.len()].cmp(&bound);
-    let shares = |count: usize| version.starts_with(&bound[..count.min(bound.len())]);
-    Some(match operator {
-        "" | "=" => order.is_eq(),
-        ">" => order.is_gt(),
-        ">=" => order.is_ge(),
-        "<" => order.is_lt(),
-        "<=" => order.is_le(),
-        "~" => order.is_ge() && shares(2),
-        "^" => order.is_ge() && shares(bound.iter().take_while(|number| **number == 0).count() + 1),
-        _ => return None,
-    })
-}
-
-/// `None` if either is not understood, as an alias such as `lts/*` is not.
+/// `None` if either cannot be parsed, such as the alias `lts/*`. A nightly build counts as its release.
 pub(super) fn satisfies(version: &str, range: &str) -> Option<bool> {
-    let version = exact(version)?;
-    let holds = |alternative: &str| {
-        let text = alternative.split_once(" - ").map_or(alternative.into(), |(low, high)| format!(">={low} <={high}"));
-        let mut words = text.split_whitespace();
-        let mut all = true;
-        while let Some(word) = words.next() {
-            let operand = if word.ends_with(['<', '>', '=', '^', '~']) { words.next()? } else { "" };
-            all &= compares(version, &format!("{word}{operand}"))?;
-        }
-        Some(all)
-    };
-    range.split("||").try_fold(false, |any, alternative| Some(any | holds(alternative)?))
+    let release = Version { pre_release: Vec::new(), ..exact(version)? };
+    Some(Range::parse(range.trim()).ok()?.satisfies(&release))
 }
 
 #[cfg(test)]
@@ -58,5 +25,18 @@ mod tests {
             assert_eq!(satisfies("v20.11.1", range), Some(false), "{range}");
         }
         assert_eq!(satisfies("v20.11.1", "lts/*"), None);
+        assert_eq!(satisfies("v22.0.0-nightly2024", ">=22"), Some(true));
+    }
+
+    #[test]
+    fn no_mix_of_operator_and_wildcard_panics() {
+        for operator in ["", "=", ">", ">=", "<", "<=", "~", "~>", "^", "1 - "] {
+            for bound in
+                ["", "*", "x", "0", "0.x", "x.1", "1.x.2", "x.x.1", "0.0.0", "900719925474099", "18446744073709551615"]
+            {
+                let range = format!("20 || {operator}{bound}");
+                assert_ne!(satisfies("v20.11.1", &range), Some(false), "{range}");
+            }
+        }
     }
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::Api;
 use crate::args::Fallible;
-use crate::learn::{Experience, Proposal};
+use crate::learn::{History, Proposal};
 use pinfold_engine::ledger::Filter;
 use pinfold_engine::policy::{PolicyText, SaveError};
 
@@ -91,7 +91,7 @@ impl Api {
 
     pub(super) fn learn(&self) -> Fallible<Value> {
         let (revision, policy) = (PolicyText::read(&self.options)?, self.options.builder().load()?);
-        let proposal = Proposal::of(&Experience::recorded(&self.options, &policy, &Filter::default())?, &policy);
+        let proposal = Proposal::of(&History::recorded(&self.options, &policy, &Filter::default())?, &policy);
         Ok(
             json!({"revision": revision.id(), "text": proposal.applied_to(&revision)?, "explanation": proposal.explanation()}),
         )

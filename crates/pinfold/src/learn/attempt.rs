@@ -3,15 +3,15 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use pinfold_engine::decision::ReasonId;
+use pinfold_engine::ledger::{Event, Record};
+use pinfold_engine::request::MAX_LISTED;
 use pinfold_policy::git::Part;
 use pinfold_policy::{Access, MatchKind};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{Call, Code, Decision, Policy, Run, Verdict};
-use pinfold_engine::decision::ReasonId;
-use pinfold_engine::ledger::{Event, Record};
-use pinfold_engine::request::MAX_LISTED;
 
 /// Decisions that were made on more than the ledger keeps of the call.
 const OPAQUE_CODES: &[Code] = &[
@@ -30,7 +30,7 @@ const APPROVALS: [ReasonId; 3] = [ReasonId::PersonApproval, ReasonId::SessionApp
 
 /// Ordered so that the grant for an earlier one may cover a later one.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Sighting {
+pub(super) enum Attempt {
     Write(PathBuf),
     Read(PathBuf),
     Connect(String),
@@ -38,15 +38,15 @@ pub(super) enum Sighting {
     Call(String, String),
 }
 
-/// What a policy does with a sighting.
+/// What a policy does with an attempt.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub(crate) struct Fate {
+pub(crate) struct Judgement {
     pub(super) verdict: Verdict,
     /// Where an allowed line runs.
     pub(super) run: Option<String>,
 }
 
-impl Fate {
+impl Judgement {
     fn new(verdict: Verdict, first_reason: Option<&str>, run: Option<Run>) -> Self {
         match verdict {
             Verdict::Allow if APPROVALS.iter().any(|id| Some(id.name()) == first_reason) => {
@@ -71,14 +71,14 @@ impl Fate {
     }
 }
 
-impl fmt::Display for Fate {
+impl fmt::Display for Judgement {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}", self.verdict)?;
         self.run.iter().try_for_each(|run| write!(out, " ({run})"))
     }
 }
 
-impl Sighting {
+impl Attempt {
     /// `None` if the record is an answer, or does not say all that was judged.
     pub(super) fn of(record: &Record) -> Option<Self> {
         let is_cut = |list: &Value| list.as_array().is_some_and(|all| all.len() >= MAX_LISTED);
@@ -130,20 +130,22 @@ impl Sighting {
         }
     }
 
-    pub(super) fn fate(&self, policy: &Policy) -> Fate {
+    pub(super) fn judge(&self, policy: &Policy) -> Judgement {
         match self.call() {
-            Some(call) => Fate::decided(&policy.decide(&call)),
-            None if self.matched(policy) == Some(MatchKind::Granted) => Fate { verdict: Verdict::Allow, run: None },
-            None => Fate { verdict: Verdict::Deny, run: None },
+            Some(call) => Judgement::decided(&policy.decide(&call)),
+            None if self.matched(policy) == Some(MatchKind::Granted) => {
+                Judgement { verdict: Verdict::Allow, run: None }
+            }
+            None => Judgement { verdict: Verdict::Deny, run: None },
         }
     }
 
     pub(super) fn passes(&self, policy: &Policy) -> bool {
-        self.fate(policy).verdict == Verdict::Allow
+        self.judge(policy).verdict == Verdict::Allow
     }
 }
 
-impl fmt::Display for Sighting {
+impl fmt::Display for Attempt {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Write(path) => write!(out, "a command's write to {}", path.display()),
