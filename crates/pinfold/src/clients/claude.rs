@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::own_rules::{OwnRules, arguments};
 use super::proposal::{object, other_event, project_in, text};
 use super::settings::{self, TURNS_OFF, switched};
-use super::{Client, Fields, HookEvent, Invocation, Part, Proposal, ROW, Reply, lineage};
+use super::{Client, ClientError, ConfigFile, DEFAULTS, Fields, HookEvent, Invocation, Proposal, Reply, process};
 use crate::Verdict;
 
 const MANAGED: &str =
@@ -29,7 +29,7 @@ pub(super) static CLIENT: Client = Client {
     read,
     reply,
     fields: Fields { shell_folders: &[], search_folder: "path", search_filter: Some("glob") },
-    passes: "agent task skill listagents sendmessage bashoutput killshell killbash taskoutput taskstop taskcreate taskget \
+    exempt_tools: "agent task skill listagents sendmessage bashoutput killshell killbash taskoutput taskstop taskcreate taskget \
         tasklist taskupdate reportfindings schedulewakeup structuredoutput listmcpresourcestool",
     working_folders,
     own_rules,
@@ -38,11 +38,11 @@ pub(super) static CLIENT: Client = Client {
         let globs = paths.iter().fold(given, |globs, path| format!("{globs} !**/{path}"));
         input.as_object_mut().map(|fields| fields.insert("glob".into(), globs.trim().into())).is_some()
     },
-    parts: |context, invocation| {
+    config_files: |context, invocation| {
         let plain = json!({"hooks": [{"type": "command", "command": invocation.line()}]});
         let others = AFTER_CALL.into_iter().chain(["SessionEnd"]).map(|event| (event, plain.clone()));
         let entries = [("PreToolUse", entry(invocation))].into_iter().chain(others).collect();
-        vec![Part::hooks(folder(context).join("settings.json"), entries)]
+        vec![ConfigFile::hooks(folder(context).join("settings.json"), entries)]
     },
     obstacles: |context, _| {
         let files = files(context);
@@ -61,7 +61,7 @@ pub(super) static CLIENT: Client = Client {
         "runs with --bare or --safe-mode, which drop the hook",
     ],
     next_step: "Start Claude Code again, since a running one keeps its old hooks.",
-    ..ROW
+    ..DEFAULTS
 };
 
 fn folder(context: &HostContext) -> PathBuf {
@@ -80,28 +80,29 @@ pub(super) fn entry(invocation: &Invocation) -> Value {
     json!({"matcher": "*", "hooks": [{"type": "command", "command": invocation.line(), "timeout": 60, "onFailure": "block"}]})
 }
 
-fn read(mut payload: Value) -> Result<HookEvent, String> {
+fn read(mut payload: Value) -> Result<HookEvent, ClientError> {
     let id = text(&payload["tool_use_id"]).map(|id| format!("{} {id}", payload["session_id"]));
     if AFTER_CALL.iter().any(|event| payload["hook_event_name"] == *event) {
         return Ok(id.map_or(HookEvent::Nothing, HookEvent::Made));
-    } else if let Some(heard) = other_event(&payload["hook_event_name"], &payload["session_id"]) {
-        return Ok(heard);
+    } else if let Some(event) = other_event(&payload["hook_event_name"], &payload["session_id"]) {
+        return Ok(event);
     }
-    let mut proposal = Proposal::in_envelope(&mut payload, "CLAUDE_PROJECT_DIR")?;
+    let mut proposal = Proposal::from_payload(&mut payload, "CLAUDE_PROJECT_DIR")?;
     proposal.split_name("mcp__", "__")?;
     if let Some(server) = text(&payload["mcp_server"]["name"]) {
         let spelled = server.replace(|each: char| !each.is_ascii_alphanumeric() && each != '-', "_");
-        let tool = proposal.mcp.iter().find(|(name, _)| *name == spelled).map(|(_, tool)| tool.clone());
-        proposal.mcp = tool.map_or(proposal.mcp, |tool| vec![(server, tool)]);
+        if let Some((_, tool)) = proposal.mcp.iter().find(|(name, _)| *name == spelled) {
+            proposal.mcp = vec![(server, tool.clone())];
+        }
     }
     if proposal.tool == "Monitor" && !proposal.input["ws"].is_null() {
-        return Err("Monitor's `ws` connects from outside the sandbox: watch the address with a `command`".into());
+        return Err(ClientError::UnconfinedWebSocket);
     }
     // Copilot and Cursor run Claude Code's hooks too, and drop a rewrite or an ask.
     let is_itself = payload["permission_mode"].is_string()
         && payload["cursor_version"].is_null()
         && project_in("COPILOT_PROJECT_DIR").is_none();
-    Proposal {
+    Ok(Proposal {
         id,
         can_ask: is_itself && ASKING_MODES.iter().any(|mode| payload["permission_mode"] == *mode),
         keeps_folder: is_itself && proposal.tool == "Bash",
@@ -109,7 +110,7 @@ fn read(mut payload: Value) -> Result<HookEvent, String> {
         expects_block: proposal.input["dangerouslyDisableSandbox"] == true,
         ..proposal
     }
-    .heard()
+    .into())
 }
 
 pub(super) fn reply(proposal: &Proposal, reply: Reply) -> Option<Value> {
@@ -145,7 +146,9 @@ fn own_rules(context: &HostContext) -> OwnRules {
     let mut rules = OwnRules::default();
     let mut add = |verdict, text: &str, source: &dyn std::fmt::Display| {
         arguments(text, "Bash").for_each(|pattern| rules.add(verdict, pattern, source));
-        rules.path_denies.extend(claude_path_denies(text).into_iter().filter(|_| verdict == Verdict::Deny));
+        if verdict == Verdict::Deny {
+            rules.path_denies.extend(claude_path_denies(text));
+        }
     };
     for file in files(context) {
         let found = settings::read(&file);
@@ -153,7 +156,7 @@ fn own_rules(context: &HostContext) -> OwnRules {
             settings::texts(&found["permissions"][list]).for_each(|text| add(verdict, text, &file.display()));
         }
     }
-    for text in lineage::option_values(&["--disallowedTools", "--disallowed-tools"]) {
+    for text in process::flag_values(&["--disallowedTools", "--disallowed-tools"]) {
         add(Verdict::Deny, &text, &"--disallowedTools");
     }
     rules.strictest_last()

@@ -3,15 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use jsonc_parser::ParseOptions;
+use pinfold_engine::resolve::patch::PatchLine;
 use pinfold_policy::{HostContext, hash_of};
 use serde_json::{Value, json};
 
 use super::own_rules::OwnRules;
 use super::proposal::other_event;
 use super::settings::{self, TURNS_OFF, switched};
-use super::{Client, HookEvent, Invocation, Part, Proposal, ROW, Reply, claude};
+use super::{Client, ClientError, ConfigFile, DEFAULTS, HookEvent, Invocation, Proposal, Reply, claude};
 use crate::Verdict;
-use pinfold_engine::resolve::patch::PatchLine;
 
 const MANAGED: &str = "/etc/codex";
 const MAX_PREFIXES: usize = 1000;
@@ -23,22 +23,22 @@ pub(super) static CLIENT: Client = Client {
     read,
     reply: |proposal, reply| match reply {
         Reply::Pass { input: None, .. } => None,
-        Reply::Pass { input, .. } => claude::reply(proposal, Reply::Pass { input, is_vouched_for: true }),
+        Reply::Pass { input, .. } => claude::reply(proposal, Reply::Pass { input, skips_prompt: true }),
         Reply::Ask { reason, .. } | Reply::Deny(reason) => claude::reply(proposal, Reply::Deny(reason)),
     },
-    passes: "spawn_agent send_input send_message resume_agent wait wait_agent close_agent list_agents list_agent_models \
+    exempt_tools: "spawn_agent send_input send_message resume_agent wait wait_agent close_agent list_agents list_agent_models \
         tool_search list_mcp_resources list_mcp_resource_templates",
     own_rules,
     servers: |context| settings::keys(configurations(context), "mcp_servers"),
-    parts: |context, invocation| {
+    config_files: |context, invocation| {
         let rule = format!(
             "# Written by `pinfold install`. A wrapped line runs in Pinfold's sandbox, in place of Codex's.\n\
              prefix_rule(pattern={}, decision=\"allow\")\n",
             json!([invocation.program, "wrapped"])
         );
         vec![
-            Part::hooks(folder(context).join("hooks.json"), vec![("PreToolUse", claude::entry(invocation))]),
-            Part::whole(folder(context).join("rules/pinfold.rules"), rule),
+            ConfigFile::hooks(folder(context).join("hooks.json"), vec![("PreToolUse", claude::entry(invocation))]),
+            ConfigFile::whole(folder(context).join("rules/pinfold.rules"), rule),
         ]
     },
     obstacles: |context, invocation| {
@@ -48,7 +48,7 @@ pub(super) static CLIENT: Client = Client {
         [
             switched(&files, "/features/hooks", false, TURNS_OFF),
             switched(&required, "/allow_managed_hooks_only", true, TURNS_OFF),
-            distrust(context, invocation).into_iter().collect(),
+            missing_approval(context, invocation).into_iter().collect(),
         ]
         .concat()
     },
@@ -58,7 +58,7 @@ pub(super) static CLIENT: Client = Client {
         "web search",
     ],
     next_step: "Start Codex again. While the hook is not approved, `codex exec` skips it without a word.",
-    ..ROW
+    ..DEFAULTS
 };
 
 fn folder(context: &HostContext) -> PathBuf {
@@ -74,30 +74,32 @@ fn configurations(context: &HostContext) -> Vec<PathBuf> {
     folders(context).map(|folder| folder.join("config.toml")).collect()
 }
 
-fn read(mut payload: Value) -> Result<HookEvent, String> {
-    if let Some(heard) = other_event(&payload["hook_event_name"], &payload["session_id"]) {
-        return Ok(heard);
+fn read(mut payload: Value) -> Result<HookEvent, ClientError> {
+    if let Some(event) = other_event(&payload["hook_event_name"], &payload["session_id"]) {
+        return Ok(event);
     }
     // The model chooses the payload's folder, while the hook is started in the project.
-    let mut proposal = Proposal { project: None, ..Proposal::in_envelope(&mut payload, "")? };
+    let mut proposal = Proposal { project: None, ..Proposal::from_payload(&mut payload, "")? };
     proposal.split_name("mcp__", "__")?;
     // Codex applies such a line itself, which it cannot do inside a wrapper.
-    let command = proposal.input["command"].as_str().filter(|_| proposal.tool == "Bash").unwrap_or_default().to_owned();
-    if let Some(line) = PatchLine::parse(&command) {
+    let command = proposal.input["command"].as_str().unwrap_or_default().to_owned();
+    if proposal.tool == "Bash"
+        && let Some(line) = PatchLine::parse(&command)
+    {
         proposal = Proposal {
             tool: "apply_patch".into(),
             input: json!({"command": line.patch}),
             cwd: Some(proposal.cwd.unwrap_or_default().join(line.folder.unwrap_or_default())),
             rewritten: (line.quoted() != command.trim()).then(|| json!({"command": line.quoted()})),
-            comes_again: true,
+            is_sent_twice: true,
             ..proposal
         };
     }
-    proposal.heard()
+    Ok(proposal.into())
 }
 
 /// Codex keeps a hash of each hook's definition that the person has approved.
-fn distrust(context: &HostContext, invocation: &Invocation) -> Option<String> {
+fn missing_approval(context: &HostContext, invocation: &Invocation) -> Option<String> {
     let file = folder(context).join("hooks.json");
     let (hooks, configuration) = (settings::read(&file), settings::read(&folder(context).join("config.toml")));
     let ((outer, inner), group, hook) = invocation.find(&hooks["hooks"]["PreToolUse"]).next()?;
@@ -106,8 +108,10 @@ fn distrust(context: &HostContext, invocation: &Invocation) -> Option<String> {
     let state = &configuration["hooks"]["state"][format!("{}:pre_tool_use:{outer}:{inner}", file.display())];
     let is_trusted = state["trusted_hash"] == format!("sha256:{}", hash_of(definition.to_string().as_bytes()))
         && state["enabled"] != false;
-    (!is_trusted)
-        .then(|| "The hook is not approved, or is switched off: start `codex` and approve it in the review.".into())
+    if is_trusted {
+        return None;
+    }
+    Some("The hook is not approved, or is switched off: start `codex` and approve it in the review.".into())
 }
 
 /// The list that a text starts with.

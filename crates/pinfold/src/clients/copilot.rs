@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 
+use pinfold_engine::request::tools::{Capability, capability};
 use pinfold_policy::HostContext;
 use serde_json::{Value, json};
 
 use super::own_rules::{OwnRules, arguments};
 use super::proposal::{object, other_event, project_in, text};
 use super::settings::{self, TURNS_OFF, switched};
-use super::{Client, Fields, HookEvent, Part, Proposal, claude, lineage, search};
+use super::{Client, ClientError, ConfigFile, Fields, HookEvent, Proposal, claude, process, search};
 use crate::Verdict;
-use pinfold_engine::request::tools::{Capability, capability};
 
 const PROJECT: &str = "COPILOT_PROJECT_DIR";
 
@@ -31,14 +31,14 @@ pub(super) static CLIENT: Client = Client {
         ])
     },
     fields: Fields { shell_folders: &[], search_folder: "paths", search_filter: Some("glob") },
-    passes: "task task_complete read_agent write_agent list_agents read_bash stop_bash list_bash skill sql exit_plan_mode \
+    exempt_tools: "task task_complete read_agent write_agent list_agents read_bash stop_bash list_bash skill sql exit_plan_mode \
         fetch_copilot_cli_documentation",
     working_folders: |context, proposal| {
         proposal.session.iter().map(|id| folder(context).join("session-state").join(id)).collect()
     },
     own_rules: |_| {
         let mut rules = OwnRules::default();
-        for text in lineage::option_values(&["--deny-tool"]) {
+        for text in process::flag_values(&["--deny-tool"]) {
             let everything = text.split(',').any(|tool| tool.trim() == "shell").then_some("*");
             arguments(&text, "shell")
                 .chain(everything)
@@ -51,10 +51,10 @@ pub(super) static CLIENT: Client = Client {
         settings::keys(own.into_iter().chain([folder(context).join("mcp-config.json")]), "mcpServers")
     },
     skip_in_search: |_, input, paths| search::skip_by_glob(input, "glob", paths),
-    parts: |context, invocation| {
+    config_files: |context, invocation| {
         let entry = json!({"type": "command", "bash": invocation.line(), "powershell": format!("& {}", invocation.line()), "timeoutSec": 60});
         let entries = vec![("preToolUse", entry.clone()), ("postToolUse", entry)];
-        vec![Part::versioned_hooks(folder(context).join("hooks/pinfold.json"), entries)]
+        vec![ConfigFile::versioned_hooks(folder(context).join("hooks/pinfold.json"), entries)]
     },
     obstacles: |context, _| {
         let names = [
@@ -74,17 +74,17 @@ fn folder(context: &HostContext) -> PathBuf {
     context.relocatable("COPILOT_HOME", ".copilot")
 }
 
-fn read(mut payload: Value) -> Result<HookEvent, String> {
+fn read(mut payload: Value) -> Result<HookEvent, ClientError> {
     // Its own form has no id for the call, and no name for the event.
     let id = json!([payload["sessionId"], payload["toolName"], payload["toolArgs"]]).to_string();
     let other = ["hook_event_name", "hookName"].iter().find_map(|field| other_event(&payload[field], &Value::Null));
     if !payload["toolResult"].is_null() {
         return Ok(HookEvent::Made(id));
-    } else if let Some(heard) = other {
-        return Ok(heard);
+    } else if let Some(event) = other {
+        return Ok(event);
     }
     let mut proposal = if payload["toolName"].is_null() {
-        Proposal { in_claude_form: true, ..Proposal::in_envelope(&mut payload, PROJECT)? }
+        Proposal { in_claude_form: true, ..Proposal::from_payload(&mut payload, PROJECT)? }
     } else {
         // Some versions send the arguments as JSON text, while a patch is plain text.
         let input = payload["toolArgs"].take();
@@ -99,21 +99,23 @@ fn read(mut payload: Value) -> Result<HookEvent, String> {
         }
     };
     proposal.split_name("", "-")?;
-    if let Some(typed) = proposal.input["input"].as_str().filter(|_| proposal.tool == "write_bash") {
+    if proposal.tool == "write_bash"
+        && let Some(typed) = proposal.input["input"].as_str()
+    {
         let line = format!(":\n{}", typed.replace("{enter}", "\n"));
         proposal = Proposal { tool: "bash".into(), input: json!({"command": line}), is_typed: true, ..proposal };
     }
     let is_shell = capability(&proposal.tool) == Some(Capability::Shell);
     let has_denies = || {
-        !lineage::option_values(&["--deny-tool", "--deny-url"])
+        !process::flag_values(&["--deny-tool", "--deny-url"])
             .iter()
             .all(|text| text.starts_with("shell") && !text.contains(','))
     };
     // The payload tells no mode, and none is needed: it prompts, also under `--yolo`, or refuses where nobody is there.
-    Proposal {
+    Ok(Proposal {
         can_ask: !is_shell && !pinfold_engine::request::tools::searches_content(&proposal.tool),
         keeps_prompt: !is_shell && has_denies(),
         ..proposal
     }
-    .heard()
+    .into())
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::own_rules::{OwnRules, arguments};
 use super::proposal::{object, other_event, text};
-use super::{Client, Fields, HookEvent, Part, Proposal, ROW, settings};
+use super::{Client, ClientError, ConfigFile, DEFAULTS, Fields, HookEvent, Proposal, settings};
 use crate::Verdict;
 
 pub(super) static CLIENT: Client = Client {
@@ -20,7 +20,7 @@ pub(super) static CLIENT: Client = Client {
         (.., input) => object([("permission", "allow".into()), ("updated_input", input.into())]),
     },
     fields: Fields { shell_folders: &["working_directory", "cwd"], search_folder: "path", search_filter: None },
-    passes: "task",
+    exempt_tools: "task",
     own_rules: |context| {
         let mut rules = OwnRules::default();
         for file in [folder(context).join("cli-config.json"), context.project.join(".cursor/cli.json")] {
@@ -30,34 +30,34 @@ pub(super) static CLIENT: Client = Client {
         }
         rules
     },
-    parts: |context, invocation| {
+    config_files: |context, invocation| {
         let entry = json!({"command": invocation.line(), "timeout": 60, "failClosed": true});
-        vec![Part::versioned_hooks(folder(context).join("hooks.json"), vec![("preToolUse", entry)])]
+        vec![ConfigFile::versioned_hooks(folder(context).join("hooks.json"), vec![("preToolUse", entry)])]
     },
     unseen: &[
         "Tab completion, and a cloud agent's first turns",
         "which server an MCP tool belongs to: name it as Mcp(cursor/TOOL)",
     ],
     next_step: "Start Cursor again. Pinfold has never been run with it, so check `pinfold log` after a first call.",
-    ..ROW
+    ..DEFAULTS
 };
 
 fn folder(context: &HostContext) -> PathBuf {
     context.home.join(".cursor")
 }
 
-fn read(mut payload: Value) -> Result<HookEvent, String> {
-    if let Some(heard) = other_event(&payload["hook_event_name"], &payload["conversation_id"]) {
-        return Ok(heard);
+fn read(mut payload: Value) -> Result<HookEvent, ClientError> {
+    if let Some(event) = other_event(&payload["hook_event_name"], &payload["conversation_id"]) {
+        return Ok(event);
     } else if payload["hook_event_name"].as_str().is_some_and(|event| event != "preToolUse") {
-        return Err("only `preToolUse` can put a command into the sandbox, so register the hook for that event".into());
+        return Err(ClientError::WrongEvent);
     }
-    let mut proposal = Proposal::in_envelope(&mut payload, "")?;
+    let mut proposal = Proposal::from_payload(&mut payload, "")?;
     proposal.mcp.extend(proposal.tool.strip_prefix("MCP:").map(|tool| ("cursor".into(), tool.into())));
     // Its hooks are started in the folder of its settings.
     let project = text(&payload["workspace_roots"][0])
         .map(PathBuf::from)
         .or(proposal.project.take())
-        .ok_or("the payload names no workspace")?;
-    Proposal { session: text(&payload["conversation_id"]), project: Some(project), ..proposal }.heard()
+        .ok_or(ClientError::NoWorkspace)?;
+    Ok(Proposal { session: text(&payload["conversation_id"]), project: Some(project), ..proposal }.into())
 }

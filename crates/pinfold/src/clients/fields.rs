@@ -1,11 +1,11 @@
 //! Which fields of a call a client acts on. A model can add the fields of another client's tool, which this one ignores.
 
+use pinfold_engine::request::Request;
+use pinfold_engine::request::tools::{Capability, FOLDER_FIELDS, capability};
 use serde_json::Value;
 
 use super::Proposal;
 use crate::{Call, Policy};
-use pinfold_engine::request::Request;
-use pinfold_engine::request::tools::{Capability, FOLDER_FIELDS, capability};
 
 pub(crate) struct Fields {
     /// Where a shell line runs.

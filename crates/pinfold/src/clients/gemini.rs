@@ -2,17 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
+use pinfold_engine::resolve::{fixed_part, glob};
+use pinfold_engine::text::word;
 use pinfold_policy::HostContext;
 use serde_json::{Value, json};
 
 use super::own_rules::{OwnRules, arguments};
 use super::proposal::{object, other_event, project_in, text};
 use super::settings::{self, TURNS_OFF, switched};
-use super::{Client, Fields, HookEvent, Invocation, Part, Proposal, ROW, Reply, search};
+use super::{Client, ClientError, ConfigFile, DEFAULTS, Fields, HookEvent, Invocation, Proposal, Reply, search};
 use crate::Verdict;
-use pinfold_engine::resolve::fixed_part;
-use pinfold_engine::resolve::glob;
-use pinfold_engine::text::word;
 
 const MANAGED: &str =
     if cfg!(target_os = "macos") { "/Library/Application Support/GeminiCli" } else { "/etc/gemini-cli" };
@@ -28,7 +27,7 @@ pub(super) static CLIENT: Client = Client {
     read,
     reply,
     fields: Fields { shell_folders: &["dir_path"], search_folder: "dir_path", search_filter: Some("include_pattern") },
-    passes: "invoke_agent complete_task update_topic enter_plan_mode exit_plan_mode activate_skill get_internal_docs \
+    exempt_tools: "invoke_agent complete_task update_topic enter_plan_mode exit_plan_mode activate_skill get_internal_docs \
         list_background_processes read_background_output codebase_investigator generalist cli_help",
     // Its transcripts lie in a folder of this project's working folder.
     working_folders: |context, proposal| {
@@ -40,15 +39,15 @@ pub(super) static CLIENT: Client = Client {
     skip_in_search: |context, input, paths| {
         input["pattern"].is_string() && has_ripgrep(context) && search::skip_by_glob(input, "include_pattern", paths)
     },
-    parts: |context, invocation| {
+    config_files: |context, invocation| {
         let hook = |line| json!([{"type": "command", "command": line, "timeout": 60_000}]);
         let entries = vec![
             ("BeforeTool", json!({"matcher": "*", "hooks": hook(blocking(invocation))})),
             ("SessionEnd", json!({"hooks": hook(invocation.line())})),
         ];
         vec![
-            Part::hooks(folder(context).join("settings.json"), entries),
-            Part::whole(folder(context).join("policies/pinfold.toml"), allowances(invocation)),
+            ConfigFile::hooks(folder(context).join("settings.json"), entries),
+            ConfigFile::whole(folder(context).join("policies/pinfold.toml"), allow_rules(invocation)),
         ]
     },
     obstacles: |context, _| {
@@ -69,7 +68,7 @@ pub(super) static CLIENT: Client = Client {
         "a hook that hangs for 60 seconds, after which the call runs",
     ],
     next_step: "Start Gemini CLI again. A headless run needs a folder that you have trusted in it.",
-    ..ROW
+    ..DEFAULTS
 };
 
 fn folder(context: &HostContext) -> PathBuf {
@@ -91,7 +90,7 @@ fn blocking(invocation: &Invocation) -> String {
 }
 
 /// A hook's allow does not skip the prompt, so these do. Any rule of the user's has a higher priority.
-fn allowances(invocation: &Invocation) -> String {
+fn allow_rules(invocation: &Invocation) -> String {
     let prefixes = json!([format!("{} wrapped", word(&invocation.program)), "pinfold wrapped"]);
     let rule = |tools: &str| {
         format!("\n[[rule]]\n{tools}\ndecision = \"allow\"\npriority = 0\nmodes = [\"default\", \"autoEdit\"]\n")
@@ -119,11 +118,11 @@ fn reply(proposal: &Proposal, reply: Reply) -> Option<Value> {
     object([("decision", verdict.into()), ("hookSpecificOutput", object([("tool_input", input.into())]).into())])
 }
 
-fn read(mut payload: Value) -> Result<HookEvent, String> {
-    if let Some(heard) = other_event(&payload["hook_event_name"], &payload["session_id"]) {
-        return Ok(heard);
+fn read(mut payload: Value) -> Result<HookEvent, ClientError> {
+    if let Some(event) = other_event(&payload["hook_event_name"], &payload["session_id"]) {
+        return Ok(event);
     }
-    let mut proposal = Proposal::in_envelope(&mut payload, "GEMINI_PROJECT_DIR")?;
+    let mut proposal = Proposal::from_payload(&mut payload, "GEMINI_PROJECT_DIR")?;
     proposal.split_name("mcp_", "_")?;
     if let Some(named) = text(&payload["mcp_context"]["server_name"]).zip(text(&payload["mcp_context"]["tool_name"])) {
         proposal.mcp = vec![named];
@@ -131,7 +130,7 @@ fn read(mut payload: Value) -> Result<HookEvent, String> {
     let (cwd, input) = (proposal.cwd.clone().unwrap_or_default(), &mut proposal.input);
     match (proposal.tool.as_str(), text(&input["file_path"])) {
         ("read_file" | "write_file" | "replace", Some(path)) => {
-            if let Some(file) = pinned(&proposal.tool, &path, &cwd) {
+            if let Some(file) = absolute_path(&proposal.tool, &path, &cwd) {
                 input["file_path"] = file.to_string_lossy().into();
                 proposal.rewritten = Some(input.clone());
             }
@@ -141,19 +140,19 @@ fn read(mut payload: Value) -> Result<HookEvent, String> {
             let patterns = settings::texts(&input["include"]).chain(settings::texts(&input["paths"]));
             let patterns: Vec<String> = patterns.map(|pattern| pattern.replace('\\', "/")).collect();
             if !patterns.iter().all(|pattern| glob::stays_beneath_its_start(pattern)) {
-                return Err(glob::MAY_LEAVE.into());
+                return Err(ClientError::GlobLeavesFolder);
             }
             let roots = patterns.iter().map(|pattern| cwd.join(fixed_part(pattern))).chain([cwd.clone()]);
             *input = json!({"paths": roots.map(|root| root.to_string_lossy().into_owned()).collect::<Vec<_>>()});
         }
         _ => {}
     }
-    proposal.heard()
+    Ok(proposal.into())
 }
 
 /// The full path to put in place of a relative one, where Gemini CLI would not simply start from the project. Others are
 /// left alone, since in plan mode they name a plan.
-fn pinned(tool: &str, path: &str, project: &Path) -> Option<PathBuf> {
+fn absolute_path(tool: &str, path: &str, project: &Path) -> Option<PathBuf> {
     let first_step = path.split('/').next().unwrap_or_default();
     if let Some(name) = path.strip_prefix('@')
         && !project.join(first_step).exists()

@@ -4,11 +4,12 @@ mod claude;
 mod codex;
 mod copilot;
 mod cursor;
+mod error;
 mod fields;
 mod gemini;
-mod lineage;
 mod opencode;
 mod own_rules;
+mod process;
 mod proposal;
 pub(crate) mod search;
 mod settings;
@@ -19,11 +20,12 @@ use std::path::PathBuf;
 use pinfold_policy::HostContext;
 use serde_json::Value;
 
+pub(crate) use self::error::ClientError;
 use self::fields::Fields;
-pub(crate) use self::lineage::Presence;
 use self::own_rules::OwnRules;
+pub(crate) use self::process::ServerLock;
 pub(crate) use self::proposal::{HookEvent, Proposal, Reply};
-pub(crate) use self::setup::{Invocation, Part};
+pub(crate) use self::setup::{ConfigFile, Invocation};
 
 pub(crate) static CLIENTS: [&Client; 6] =
     [&claude::CLIENT, &codex::CLIENT, &gemini::CLIENT, &copilot::CLIENT, &opencode::CLIENT, &cursor::CLIENT];
@@ -34,12 +36,12 @@ pub(crate) struct Client {
     pub(crate) title: &'static str,
     /// The folder of the user's settings.
     folder: fn(&HostContext) -> PathBuf,
-    pub(crate) read: fn(Value) -> Result<HookEvent, String>,
+    pub(crate) read: fn(Value) -> Result<HookEvent, ClientError>,
     /// What the hook prints, if anything.
     pub(crate) reply: fn(&Proposal, Reply) -> Option<Value>,
     pub(crate) fields: Fields,
-    /// Tools that keep its notes, or only start and watch what is judged anyway. They need no rule under `standard`.
-    pub(crate) passes: &'static str,
+    /// Tools that only keep its notes, or start and watch calls that are judged anyway. They need no rule under `standard`.
+    pub(crate) exempt_tools: &'static str,
     /// Where it keeps plans and long output for the model to read back.
     pub(crate) working_folders: fn(&HostContext, &Proposal) -> Vec<PathBuf>,
     /// Its own rules on commands, which it would apply to the wrapper and so miss.
@@ -49,7 +51,7 @@ pub(crate) struct Client {
     /// Makes a search skip the paths that end in these ways, if its tool can.
     skip_in_search: fn(&HostContext, &mut Value, &[String]) -> bool,
     /// What `install` writes.
-    parts: fn(&HostContext, &Invocation) -> Vec<Part>,
+    config_files: fn(&HostContext, &Invocation) -> Vec<ConfigFile>,
     /// What keeps installed hooks from running in this project, a sentence each.
     obstacles: fn(&HostContext, &Invocation) -> Vec<String>,
     /// What its hooks cannot see.
@@ -58,20 +60,20 @@ pub(crate) struct Client {
     pub(crate) next_step: &'static str,
 }
 
-/// What most clients have.
-const ROW: Client = Client {
+/// The values for the fields that a client leaves out.
+const DEFAULTS: Client = Client {
     name: "",
     title: "",
     folder: |context| context.home.clone(),
     read: |_| Ok(HookEvent::Nothing),
     reply: |_, _| None,
     fields: Fields { shell_folders: &[], search_folder: "path", search_filter: None },
-    passes: "",
+    exempt_tools: "",
     working_folders: |_, _| Vec::new(),
     own_rules: |_| OwnRules::default(),
     servers: |_| Vec::new(),
     skip_in_search: |_, _, _| false,
-    parts: |_, _| Vec::new(),
+    config_files: |_, _| Vec::new(),
     obstacles: |_, _| Vec::new(),
     unseen: &[],
     next_step: "",

@@ -3,15 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
+use pinfold_engine::resolve::is_javascript_space;
 use pinfold_policy::{HostContext, lexical};
 use serde_json::{Value, json};
 
 use super::own_rules::OwnRules;
 use super::proposal::text;
 use super::setup::ARGUMENTS;
-use super::{Client, Fields, HookEvent, Part, Proposal, ROW, search, settings};
+use super::{Client, ClientError, ConfigFile, DEFAULTS, Fields, HookEvent, Proposal, search, settings};
 use crate::Verdict;
-use pinfold_engine::resolve::is_javascript_space;
 
 const PLUGIN: &str = include_str!("opencode.js");
 /// Its own tools whose names look like an MCP server's.
@@ -27,7 +27,7 @@ pub(super) static CLIENT: Client = Client {
         Some(json!({"decision": if reason.is_some() { "deny" } else { "allow" }, "reason": reason, "args": input}))
     },
     fields: Fields { shell_folders: &["workdir"], search_folder: "path", search_filter: Some("include") },
-    passes: "task skill question invalid plan_enter plan_exit",
+    exempt_tools: "task skill question invalid plan_enter plan_exit",
     working_folders: |context, _| {
         ["tool-output", "plans"]
             .map(|name| context.relocatable("XDG_DATA_HOME", ".local/share").join("opencode").join(name))
@@ -36,7 +36,7 @@ pub(super) static CLIENT: Client = Client {
     own_rules,
     servers: |context| settings::keys(files(context), "mcp"),
     skip_in_search: |_, input, paths| search::skip_by_glob(input, "include", paths),
-    parts: |context, invocation| {
+    config_files: |context, invocation| {
         let plugin = PLUGIN
             .replacen("const PROGRAM = \"pinfold\"", &format!("const PROGRAM = {}", json!(invocation.program)), 1)
             .replacen(
@@ -44,7 +44,7 @@ pub(super) static CLIENT: Client = Client {
                 &format!("{ARGUMENTS}{}", json!(invocation.arguments)),
                 1,
             );
-        vec![Part::whole(folder(context).join("plugins/pinfold.js"), plugin)]
+        vec![ConfigFile::whole(folder(context).join("plugins/pinfold.js"), plugin)]
     },
     unseen: &[
         "files that you attach, and commands that you type with !",
@@ -52,7 +52,7 @@ pub(super) static CLIENT: Client = Client {
         "its formatters and language servers",
     ],
     next_step: "Start OpenCode again.",
-    ..ROW
+    ..DEFAULTS
 };
 
 fn folder(context: &HostContext) -> PathBuf {
@@ -69,7 +69,7 @@ fn files(context: &HostContext) -> Vec<PathBuf> {
     own.chain(settings::in_project(context, &names)).chain(["/etc/opencode/opencode.json".into()]).collect()
 }
 
-fn read(mut payload: Value) -> Result<HookEvent, String> {
+fn read(mut payload: Value) -> Result<HookEvent, ClientError> {
     if payload["type"].is_string() || !payload["input"]["args"].is_null() {
         return Ok(HookEvent::Nothing);
     }
@@ -86,16 +86,15 @@ fn read(mut payload: Value) -> Result<HookEvent, String> {
         let (prompt, project) = (proposal.input["prompt"].as_str(), proposal.project.as_deref());
         proposal.also_reads = mentioned_files(prompt.unwrap_or_default(), project.unwrap_or(".".as_ref()))?;
     }
-    proposal.heard()
+    Ok(proposal.into())
 }
 
 /// It attaches each file that a sub-agent's prompt names with `@`, and no plugin sees those reads. A name starts from the
 /// top of the repository, or from `/` if there is none.
-fn mentioned_files(prompt: &str, project: &Path) -> Result<Vec<PathBuf>, String> {
-    let mention = regex::bytes::Regex::new(r"(?-u)(?:^|[^\w`])@(\.?[^ `,.]*(?:\.[^ `,.]+)*)");
-    let mention = mention.map_err(|error| error.to_string())?;
+fn mentioned_files(prompt: &str, project: &Path) -> Result<Vec<PathBuf>, ClientError> {
+    let mention = regex::bytes::Regex::new(r"(?-u)(?:^|[^\w`])@(\.?[^ `,.]*(?:\.[^ `,.]+)*)")?;
     let prompt = prompt.replace(is_javascript_space, " ");
-    let project = std::path::absolute(project).map_err(|error| error.to_string())?;
+    let project = std::path::absolute(project)?;
     let top = project.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or("/".as_ref());
     let home = std::env::home_dir().unwrap_or_default();
     let mut files = Vec::new();

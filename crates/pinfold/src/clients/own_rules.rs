@@ -2,10 +2,10 @@
 
 use std::fmt::Display;
 
+use pinfold_engine::request::{Fact, Request};
 use pinfold_policy::wild_matches;
 
 use crate::Verdict;
-use pinfold_engine::request::{Fact, Request};
 
 /// Of the rules that match a command, the last decides.
 #[derive(Default)]

@@ -1,10 +1,12 @@
-//! What a hook hears and what it answers, in no client's words.
+//! A hook's events and replies, in a form that all clients share.
 
 use std::path::PathBuf;
 
 use serde_json::Value;
 
-/// How the names of events start that come after a call, or have none.
+use super::ClientError;
+
+/// Name prefixes of the events that need no verdict: they follow a call, or concern none.
 const OTHER_EVENTS: &str = "post after notification permission session stop subagent userprompt precompact precompress";
 
 /// Model providers limit a tool's name to 128 characters, so no real one has more separators.
@@ -23,7 +25,7 @@ pub(crate) enum HookEvent {
 #[derive(Default)]
 pub(crate) struct Proposal {
     pub(crate) session: Option<String>,
-    /// What tells this call from others, here and in the event after it.
+    /// Identifies the call, here and in the event that follows it.
     pub(crate) id: Option<String>,
     /// `None` for the folder that the hook was started in.
     pub(crate) project: Option<PathBuf>,
@@ -41,7 +43,7 @@ pub(crate) struct Proposal {
     /// An allow must not skip the client's own checks.
     pub(crate) keeps_prompt: bool,
     /// The client will show the same call again, under another name.
-    pub(crate) comes_again: bool,
+    pub(crate) is_sent_twice: bool,
     /// The text goes to a process that is confined already.
     pub(crate) is_typed: bool,
     /// A `cd` lasts until the next call.
@@ -56,10 +58,10 @@ pub(crate) struct Proposal {
 }
 
 pub(crate) enum Reply {
-    /// `is_vouched_for`: the policy covers the call, so the client need not ask.
+    /// `skips_prompt`: the policy covers the call, so the client need not ask.
     Pass {
         input: Option<Value>,
-        is_vouched_for: bool,
+        skips_prompt: bool,
     },
     Ask {
         input: Option<Value>,
@@ -72,7 +74,7 @@ impl Reply {
     /// The usual word for the verdict, the reason, and the new input.
     pub(super) fn into_parts(self) -> (Option<&'static str>, Option<String>, Option<Value>) {
         match self {
-            Self::Pass { input, is_vouched_for } => (is_vouched_for.then_some("allow"), None, input),
+            Self::Pass { input, skips_prompt } => (skips_prompt.then_some("allow"), None, input),
             Self::Ask { input, reason } => (Some("ask"), Some(reason), input),
             Self::Deny(reason) => (Some("deny"), Some(reason), None),
         }
@@ -96,17 +98,20 @@ pub(super) fn text(value: &Value) -> Option<String> {
 /// What to make of an event that is no call. A name that is not known is taken for a call.
 pub(super) fn other_event(name: &Value, session: &Value) -> Option<HookEvent> {
     let name = name.as_str()?.to_ascii_lowercase();
-    let ended = text(session).filter(|_| name == "sessionend").map(HookEvent::SessionEnd);
-    ended.or_else(|| OTHER_EVENTS.split(' ').any(|start| name.starts_with(start)).then_some(HookEvent::Nothing))
+    match text(session) {
+        Some(session) if name == "sessionend" => Some(HookEvent::SessionEnd(session)),
+        _ if OTHER_EVENTS.split(' ').any(|prefix| name.starts_with(prefix)) => Some(HookEvent::Nothing),
+        _ => None,
+    }
 }
 
 impl Proposal {
-    pub(super) fn new(tool: &Value, input: Value) -> Result<Self, String> {
-        Ok(Self { tool: text(tool).ok_or("the payload names no tool")?, input, ..Self::default() })
+    pub(super) fn new(tool: &Value, input: Value) -> Result<Self, ClientError> {
+        Ok(Self { tool: text(tool).ok_or(ClientError::NoTool)?, input, ..Self::default() })
     }
 
-    /// From the envelope that most clients share. The project is what `variable` names, or else the call's folder.
-    pub(super) fn in_envelope(payload: &mut Value, variable: &str) -> Result<Self, String> {
+    /// From the payload fields that most clients share. The project is what `variable` names, or else the call's folder.
+    pub(super) fn from_payload(payload: &mut Value, variable: &str) -> Result<Self, ClientError> {
         let (input, cwd) = (payload["tool_input"].take(), text(&payload["cwd"]).map(PathBuf::from));
         Ok(Self {
             session: text(&payload["session_id"]),
@@ -118,7 +123,7 @@ impl Proposal {
     }
 
     /// Takes the tool's name for `prefix`, a server, `separator` and a tool, if it is of that form.
-    pub(super) fn split_name(&mut self, prefix: &str, separator: &str) -> Result<(), String> {
+    pub(super) fn split_name(&mut self, prefix: &str, separator: &str) -> Result<(), ClientError> {
         let name = self.tool.strip_prefix(prefix).unwrap_or_default();
         let splits = name
             .match_indices(separator)
@@ -126,15 +131,15 @@ impl Proposal {
         self.mcp =
             splits.filter(|(server, tool)| !server.is_empty() && !tool.is_empty()).take(MAX_READINGS + 1).collect();
         if self.mcp.len() > MAX_READINGS {
-            return Err(format!(
-                "the tool's name can be split into a server and a tool in more than {MAX_READINGS} ways"
-            ));
+            return Err(ClientError::AmbiguousToolName(MAX_READINGS));
         }
         Ok(())
     }
+}
 
-    pub(super) fn heard(self) -> Result<HookEvent, String> {
-        Ok(HookEvent::Proposal(self.into()))
+impl From<Proposal> for HookEvent {
+    fn from(proposal: Proposal) -> Self {
+        Self::Proposal(Box::new(proposal))
     }
 }
 

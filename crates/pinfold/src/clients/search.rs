@@ -5,13 +5,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use globset::GlobBuilder;
+use pinfold_engine::request::tools::searches_content;
+use pinfold_engine::request::{Fact, Request};
 use pinfold_policy::{Access, Entry, Kind, MatchKind, Policy, Segment};
 use serde_json::Value;
 
 use super::{Client, Proposal};
 use crate::Verdict;
-use pinfold_engine::request::tools::searches_content;
-use pinfold_engine::request::{Fact, Request};
 
 /// More names than this are not looked through for one call.
 const MAX_WALKED: usize = 1_000_000;
@@ -43,10 +43,11 @@ pub(crate) fn guard(client: &Client, proposal: &Proposal, policy: &Policy, reque
     if endings.as_ref().is_some_and(BTreeSet::is_empty) {
         return guard;
     }
-    // It would miss the name of a folder that it is in.
-    let starts_in_the_open = cwd.is_some_and(|cwd| policy.files.judge_real(Access::Read, &cwd, None).is_granted());
+    // A glob cannot exclude the folder that the tool runs in.
+    let cwd_is_readable = cwd.is_some_and(|cwd| policy.files.judge_real(Access::Read, &cwd, None).is_granted());
     let mut input = proposal.input.clone();
-    if let Some(endings) = endings.filter(|_| starts_in_the_open).map(Vec::from_iter)
+    if cwd_is_readable
+        && let Some(endings) = endings.map(Vec::from_iter)
         && (client.skip_in_search)(&policy.context, &mut input, &endings)
     {
         let note = format!(
@@ -71,9 +72,8 @@ fn is_granted_alone(policy: &Policy, folder: &Path) -> bool {
 
 /// What an entry can match beneath a folder. Nothing, if what it names there does not exist.
 fn present_beneath(entry: &Entry, folder: &Path) -> Vec<Vec<Segment>> {
-    let mut patterns = entry.beneath(folder);
-    patterns.retain(|_| entry.root.symlink_metadata().is_ok());
-    patterns
+    let patterns = entry.beneath(folder);
+    if patterns.is_empty() || entry.root.symlink_metadata().is_ok() { patterns } else { Vec::new() }
 }
 
 /// A glob for how the paths of a pattern end, if any tool reads it as we do. No tool lets a glob be tied to its start.
@@ -120,7 +120,7 @@ fn first_withheld(
     root: &Path,
     is_looked_at: &dyn Fn(&Path) -> bool,
 ) -> Option<String> {
-    // What is said of the root itself is the call's own question.
+    // A rule that matches the root itself is already part of the call's verdict.
     let at_root = policy.files.judge_real(Access::Read, root, None);
     let (mut folders, mut walked) = (vec![PathBuf::from(root)], 0);
     while let Some(folder) = folders.pop() {

@@ -4,15 +4,15 @@ use std::path::{Path, PathBuf};
 
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
+use pinfold_engine::policy::Options;
+use pinfold_engine::text::word;
 use pinfold_policy::HostContext;
 use pinfold_policy::formats::without_bom;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Client, settings};
-use crate::args::Fallible;
-use pinfold_engine::policy::Options;
-use pinfold_engine::text::word;
+use super::error::SettingsError;
+use super::{Client, ClientError, settings};
 
 /// How a client is to start the hook.
 pub(crate) struct Invocation {
@@ -22,9 +22,8 @@ pub(crate) struct Invocation {
 }
 
 impl Invocation {
-    pub(crate) fn new(client: &Client, context: &HostContext, options: &Options) -> Fallible<Self> {
-        let program =
-            context.binary.as_deref().and_then(Path::to_str).ok_or("Pinfold's own path is unknown, or not UTF-8")?;
+    pub(crate) fn new(client: &Client, context: &HostContext, options: &Options) -> Result<Self, ClientError> {
+        let program = context.binary.as_deref().and_then(Path::to_str).ok_or(ClientError::UnknownBinary)?;
         // The shells that run hooks on Windows all take a forward slash.
         let program = if cfg!(windows) { program.replace('\\', "/") } else { program.into() };
         Ok(Self {
@@ -67,7 +66,7 @@ pub(super) fn command_of(hook: &Value) -> Option<&str> {
 }
 
 /// One file that `install` changes.
-pub(crate) struct Part {
+pub(crate) struct ConfigFile {
     pub(crate) file: PathBuf,
     content: Content,
 }
@@ -92,7 +91,7 @@ fn input(value: &Value) -> CstInputValue {
     }
 }
 
-impl Part {
+impl ConfigFile {
     pub(super) fn hooks(file: PathBuf, entries: Vec<(&'static str, Value)>) -> Self {
         Self { file, content: Content::Hooks(entries, false) }
     }
@@ -111,7 +110,7 @@ impl Part {
         old: Option<&str>,
         invocation: &Invocation,
         installs: bool,
-    ) -> Result<Option<String>, String> {
+    ) -> Result<Option<String>, SettingsError> {
         let (entries, is_versioned) = match &self.content {
             Content::Whole(text) => return Ok(installs.then(|| text.clone())),
             Content::Hooks(entries, is_versioned) => (entries, *is_versioned),
@@ -122,8 +121,8 @@ impl Part {
             allow_loose_object_property_names: false,
             ..ParseOptions::default()
         };
-        let root = CstRootNode::parse(text, &options).map_err(|error| error.to_string())?;
-        let top = root.object_value_or_create().ok_or("it does not hold an object")?;
+        let root = CstRootNode::parse(text, &options)?;
+        let top = root.object_value_or_create().ok_or(SettingsError::NotAnObject)?;
         if installs && is_versioned && top.get("version").is_none() {
             top.insert(0, "version", CstInputValue::Number("1".into()));
         }
@@ -182,11 +181,16 @@ impl Part {
     }
 }
 
-/// How the line of a file of Pinfold's starts that holds the hook's arguments.
+/// The start of the line that holds the hook's arguments in a plugin that Pinfold writes.
 pub(super) const ARGUMENTS: &str = "const ARGUMENTS = ";
 
 /// Leaves `wanted` as Pinfold's one entry for an event, or none.
-fn edit_event(top: &CstObject, event: &str, wanted: Option<&Value>, invocation: &Invocation) -> Result<(), String> {
+fn edit_event(
+    top: &CstObject,
+    event: &'static str,
+    wanted: Option<&Value>,
+    invocation: &Invocation,
+) -> Result<(), SettingsError> {
     let is_twice = |object: &CstObject, key: &str| {
         object
             .properties()
@@ -202,12 +206,12 @@ fn edit_event(top: &CstObject, event: &str, wanted: Option<&Value>, invocation: 
         .unwrap_or_default();
     let ours: Vec<_> = invocation.find(&present).collect();
     if is_twice(top, "hooks") || top.object_value("hooks").is_some_and(|hooks| is_twice(&hooks, event)) {
-        return Err(format!("`hooks` or its `{event}` stands twice"));
+        return Err(SettingsError::DuplicateKey(event));
     } else if ours.iter().map(|(_, group, _)| *group).eq(wanted) {
         return Ok(());
     }
-    let hooks = top.object_value_or_create("hooks").ok_or("`hooks` is not an object")?;
-    let list = hooks.array_value_or_create(event).ok_or_else(|| format!("`hooks.{event}` is not a list"))?;
+    let hooks = top.object_value_or_create("hooks").ok_or(SettingsError::HooksNotAnObject)?;
+    let list = hooks.array_value_or_create(event).ok_or(SettingsError::EventNotAList(event))?;
     for ((outer, inner), ..) in ours.into_iter().rev() {
         let group: CstNode = list.elements().swap_remove(outer);
         let mut members = group
@@ -217,21 +221,23 @@ fn edit_event(top: &CstObject, event: &str, wanted: Option<&Value>, invocation: 
             .unwrap_or_default();
         if members.len() > 1 { members.swap_remove(inner).remove() } else { group.remove() }
     }
-    wanted.inspect(|entry| _ = list.append(input(entry)));
-    // What is left with nothing in it, not even a comment, goes too.
+    if let Some(entry) = wanted {
+        list.append(input(entry));
+    }
+    // A list or object that is now empty is removed too, unless it holds a comment.
     for (object, key) in [(&hooks, event), (top, "hooks")] {
         let is_empty =
             |value: CstNode| ["[]", "{}"].contains(&value.to_string().split_whitespace().collect::<String>().as_str());
-        object
-            .get(key)
-            .filter(|member| member.value().is_some_and(is_empty))
-            .into_iter()
-            .for_each(|member| member.remove());
+        if let Some(member) = object.get(key)
+            && member.value().is_some_and(is_empty)
+        {
+            member.remove();
+        }
     }
     Ok(())
 }
 
-/// How a client stands in one project.
+/// Whether a client is protected in one project, and if not, why.
 #[derive(Serialize)]
 pub(crate) struct Protection {
     pub(crate) client: &'static str,
@@ -246,8 +252,8 @@ pub(crate) struct Protection {
 }
 
 impl Client {
-    pub(crate) fn parts(&self, context: &HostContext, invocation: &Invocation) -> Vec<Part> {
-        (self.parts)(context, invocation)
+    pub(crate) fn config_files(&self, context: &HostContext, invocation: &Invocation) -> Vec<ConfigFile> {
+        (self.config_files)(context, invocation)
     }
 
     /// Whether the user has its settings or its program.
@@ -259,26 +265,26 @@ impl Client {
         (self.folder)(context).is_dir() || folders.any(has_program)
     }
 
-    pub(crate) fn protection(&self, context: &HostContext) -> Fallible<Protection> {
+    pub(crate) fn protection(&self, context: &HostContext) -> Result<Protection, ClientError> {
         let invocation = Invocation::new(self, context, &Options::default())?;
-        let parts = self.parts(context, &invocation);
-        let missing: Vec<&Part> = parts.iter().filter(|part| !part.is_in_place(&invocation)).collect();
-        let installed = parts.first().is_some_and(|part| {
-            let old = Some(settings::text_of(&part.file)).filter(|text| !text.is_empty());
-            part.edited(old.as_deref(), &invocation, false).is_ok_and(|new| new != old)
+        let config_files = self.config_files(context, &invocation);
+        let missing: Vec<&ConfigFile> = config_files.iter().filter(|config| !config.is_in_place(&invocation)).collect();
+        let installed = config_files.first().is_some_and(|config| {
+            let old = Some(settings::text_of(&config.file)).filter(|text| !text.is_empty());
+            config.edited(old.as_deref(), &invocation, false).is_ok_and(|new| new != old)
         });
-        let mend = format!("run `pinfold install {}`.", self.name);
+        let advice = format!("run `pinfold install {}`.", self.name);
         let mut problems: Vec<String> = match installed {
             true => missing
                 .iter()
-                .map(|part| format!("{} is not as this Pinfold would write it: {mend}", part.file.display()))
+                .map(|config| format!("{} is not as this Pinfold would write it: {advice}", config.file.display()))
                 .collect(),
-            false => vec![format!("Pinfold is not installed in it: {mend}")],
+            false => vec![format!("Pinfold is not installed in it: {advice}")],
         };
         problems.extend((self.obstacles)(context, &invocation));
-        let flags = parts.first().and_then(|part| part.flags(&invocation));
+        let flags = config_files.first().and_then(|config| config.flags(&invocation));
         if flags.as_ref().is_some_and(|flags| flags.to_lowercase().contains("--profile open")) {
-            problems.push(format!("Its hook has the open profile, which confines nothing: {mend}"));
+            problems.push(format!("Its hook has the open profile, which confines nothing: {advice}"));
         }
         let (present, protected) = (self.is_present(context), problems.is_empty());
         Ok(Protection { client: self.name, present, installed, protected, flags, problems, unseen: self.unseen })

@@ -1,14 +1,11 @@
 //! `pinfold install` and `uninstall`.
 
-use std::path::Path;
-
 use clap::Args;
 use pinfold_policy::HostContext;
 use pinfold_policy::sources::{PolicyFile, read_if_present};
 
-use crate::args::Fallible;
 use crate::args::{Common, Exit, USAGE, load};
-use crate::clients::{self, CLIENTS, Client, Invocation};
+use crate::clients::{self, CLIENTS, Client, ClientError, Invocation};
 use crate::terminal::{complain, print_difference, say};
 
 #[derive(Args)]
@@ -24,18 +21,25 @@ pub(crate) struct Install {
 }
 
 impl Install {
-    fn chosen(&self, context: &HostContext) -> Fallible<Vec<&'static Client>> {
-        let present = || CLIENTS.into_iter().filter(|client| client.is_present(context)).collect();
-        let chosen: Vec<_> = if self.clients.is_empty() { present() } else { self.clients.clone() };
-        let none =
-            || format!("no agent client was found: name one of {}", CLIENTS.map(|client| client.name).join(", "));
-        Ok(Some(chosen).filter(|chosen| !chosen.is_empty()).ok_or_else(none)?)
-    }
-
     /// Goes on after a client that fails, so that one broken file does not leave the others as they were.
-    fn for_each_client(&self, context: &HostContext, work: impl Fn(&Client) -> Fallible<()>) -> Exit {
-        let failures = self.chosen(context)?.into_iter().filter_map(|client| work(client).err());
-        Ok(if failures.map(complain).count() > 0 { USAGE } else { 0 })
+    fn for_each_client(&self, context: &HostContext, work: impl Fn(&Client) -> Result<(), ClientError>) -> u8 {
+        let mut chosen = self.clients.clone();
+        if chosen.is_empty() {
+            chosen.extend(CLIENTS.into_iter().filter(|client| client.is_present(context)));
+        }
+        if chosen.is_empty() {
+            let names = CLIENTS.map(|client| client.name).join(", ");
+            complain(format_args!("no agent client was found: name one of {names}"));
+            return USAGE;
+        }
+        let mut status = 0;
+        for client in chosen {
+            if let Err(error) = work(client) {
+                complain(error);
+                status = USAGE;
+            }
+        }
+        status
     }
 
     pub(crate) fn install(self) -> Exit {
@@ -43,57 +47,53 @@ impl Install {
         if let Err(error) = load(self.common.options().builder()) {
             complain(format_args!("WARNING: every call is blocked until the policy is mended: {error}"));
         }
-        self.for_each_client(&context, |client| {
+        Ok(self.for_each_client(&context, |client| {
             let has_changed = self.edit(client, &context, true)?;
-            if !self.dry_run {
-                say(format_args!(
-                    "{}: {}.",
-                    client.title,
-                    if has_changed { "installed" } else { "already installed" }
-                ))?;
-                let problems = client.protection(&context)?.problems;
-                let steps = problems.iter().map(|problem| format!("NOT PROTECTED: {problem}"));
-                steps
-                    .chain(has_changed.then(|| client.next_step.into()))
-                    .try_for_each(|step| say(format_args!("  {step}")))?;
+            if self.dry_run {
+                return Ok(());
+            }
+            let state = if has_changed { "installed" } else { "already installed" };
+            say(format_args!("{}: {state}.", client.title))?;
+            for problem in client.protection(&context)?.problems {
+                say(format_args!("  NOT PROTECTED: {problem}"))?;
+            }
+            if has_changed {
+                say(format_args!("  {}", client.next_step))?;
             }
             Ok(())
-        })
+        }))
     }
 
     pub(crate) fn uninstall(self) -> Exit {
         let context = self.common.options().context()?;
-        self.for_each_client(&context, |client| {
+        Ok(self.for_each_client(&context, |client| {
             let has_changed = self.edit(client, &context, false)?;
             if !self.dry_run {
-                say(format_args!(
-                    "{}: {}.",
-                    client.title,
-                    if has_changed { "no longer protected" } else { "was not installed" }
-                ))?;
+                let state = if has_changed { "no longer protected" } else { "was not installed" };
+                say(format_args!("{}: {state}.", client.title))?;
             }
             Ok(())
-        })
+        }))
     }
 
-    /// Tells whether anything had to change. The hook is the first to come and the last to go, so that what a client is
-    /// told to allow is never there without it.
-    fn edit(&self, client: &Client, context: &HostContext, installs: bool) -> Fallible<bool> {
+    /// Returns whether anything had to change. The hook is installed first and removed last, so that the client's allow
+    /// rules are never there without it.
+    fn edit(&self, client: &Client, context: &HostContext, installs: bool) -> Result<bool, ClientError> {
         if self.common.mode.as_ref().is_some_and(|mode| mode.contains("yolo")) {
-            return Err("guarded-yolo is never saved: grant it with `pinfold session allow`".into());
+            return Err(ClientError::YoloNotSaved);
         }
         let invocation = Invocation::new(client, context, &self.common.options().absolute()?)?;
-        let mut parts = client.parts(context, &invocation);
+        let mut config_files = client.config_files(context, &invocation);
         if !installs {
-            parts.reverse();
+            config_files.reverse();
         }
         let mut has_changed = false;
-        for part in parts {
-            let file: &Path = &part.file;
-            let plan = || -> Fallible<_> {
+        for config in config_files {
+            let file = &config.file;
+            let plan = || -> Result<_, ClientError> {
                 let old = read_if_present(file)?;
-                let new = part.edited(old.as_deref(), &invocation, installs);
-                Ok((new.map_err(|cause| format!("{} was left as it is: {cause}", file.display()))?, old))
+                let new = config.edited(old.as_deref(), &invocation, installs);
+                Ok((new.map_err(|cause| ClientError::Settings { file: file.clone(), cause })?, old))
             };
             let (new, old) = plan()?;
             has_changed |= new != old;
@@ -106,8 +106,9 @@ impl Install {
                     None if file.is_symlink() && file.extension().is_some_and(|ending| ending == "json") => {
                         locked.replace("{}\n")?
                     }
-                    None => std::fs::remove_file(file)
-                        .map_err(|error| format!("cannot remove {}: {error}", file.display()))?,
+                    None => {
+                        std::fs::remove_file(file).map_err(|cause| ClientError::Remove { file: file.clone(), cause })?
+                    }
                 }
                 say(format_args!("Changed {}.", file.display()))?;
             }

@@ -1,9 +1,10 @@
-//! The way in for `fuzz/`. No other build has it.
+//! The entry point for `fuzz/`. No other build has it.
 
-use crate::clients::{CLIENTS, HookEvent};
 use pinfold_engine::call::parse_object;
 use pinfold_engine::policy::Options;
 use pinfold_engine::resolve::patch::{self, PatchLine};
+
+use crate::clients::{CLIENTS, HookEvent};
 
 /// Takes the bytes as a patch, and as each client's payload, in the working directory's project.
 pub fn hook(bytes: &[u8]) {

@@ -1,4 +1,4 @@
-//! From what a client proposes to what it is told.
+//! Judges the call that a client is about to make, and builds the reply.
 
 use std::path::Path;
 
@@ -14,11 +14,12 @@ use pinfold_policy::{Profile, Target};
 use pinfold_shell::Role;
 use serde_json::Value;
 
-use crate::args::{Fallible, warned};
-use crate::clients::{Client, Presence, Proposal, Reply, search};
+use super::HookError;
+use crate::args::warned;
+use crate::clients::{Client, Proposal, Reply, ServerLock, search};
 use crate::{Engine, Error, Evaluation, Nobody, Question, Run, Verdict};
 
-/// As a line's first line, it asks for what the sandbox refused to that line, or is expected to.
+/// A command that starts with this line asks for the access that the sandbox refused it, or is expected to refuse.
 const REQUEST_MARK: &str = "# pinfold: request";
 /// The most of an explanation that goes into a model's context.
 const MAX_REASON: usize = 1500;
@@ -29,14 +30,16 @@ struct HookContext<'a> {
     engine: Engine,
 }
 
-pub(super) fn judge(client: &Client, proposal: &mut Proposal, mut options: Options) -> Fallible<Reply> {
+pub(super) fn judge(client: &Client, proposal: &mut Proposal, mut options: Options) -> Result<Reply, HookError> {
     options.project = options.project.or(proposal.project.take());
     options.session = options.session.or(proposal.session.as_deref().map(parse_id).transpose()?);
     let context = options.context()?;
     let mut own_rules = None;
     if proposal.mcp.is_empty() && capability(&proposal.tool) == Some(Capability::Shell) {
-        options.denies.clone_from(&own_rules.insert((client.own_rules)(&context)).path_denies);
-        take_plain_line(proposal)?;
+        let rules = (client.own_rules)(&context);
+        options.denies.clone_from(&rules.path_denies);
+        own_rules = Some(rules);
+        unwrap_line(proposal)?;
     }
     let hook = HookContext { client, proposal, engine: warned(Engine::open_in(context, &options, client.name)?) };
 
@@ -55,8 +58,8 @@ pub(super) fn judge(client: &Client, proposal: &mut Proposal, mut options: Optio
 }
 
 /// Takes off a wrapper that the model has typed, and the mark of a request.
-fn take_plain_line(proposal: &mut Proposal) -> Fallible<()> {
-    let sent = proposal.input["command"].as_str().ok_or("the call has no `command`")?;
+fn unwrap_line(proposal: &mut Proposal) -> Result<(), HookError> {
+    let sent = proposal.input["command"].as_str().ok_or(HookError::NoCommand)?;
     let line = ExecToken::unwrap(sent).unwrap_or_else(|| sent.into());
     let requested = line.trim_start().split_once('\n').filter(|(first, _)| first.trim() == REQUEST_MARK);
     proposal.expects_block |= requested.is_some();
@@ -88,11 +91,11 @@ impl HookContext<'_> {
             return None;
         }
         match evaluation.request() {
-            Request::Other { server: Some(server), .. } if Presence::is_beside_hook(self.engine.context(), server) => {
+            Request::Other { server: Some(server), .. } if ServerLock::is_held(self.engine.context(), server) => {
                 Some(Fact::JudgedByServer)
             }
             Request::Other { server: None, tool, .. }
-                if self.client.passes.split_whitespace().any(|name| name == tool.subject) =>
+                if self.client.exempt_tools.split_whitespace().any(|name| name == tool.subject) =>
             {
                 Some(Fact::ClientTool)
             }
@@ -109,9 +112,9 @@ impl HookContext<'_> {
     }
 
     /// `input`: what the call is to run with, if not what the model sent.
-    fn reply(&self, evaluation: &Evaluation, input: Option<Value>) -> Fallible<Reply> {
+    fn reply(&self, evaluation: &Evaluation, input: Option<Value>) -> Result<Reply, HookError> {
         // The approval is for the second time that the client shows this call.
-        if self.proposal.comes_again && self.engine.is_approved(evaluation) {
+        if self.proposal.is_sent_twice && self.engine.is_approved(evaluation) {
             return Ok(self.pass(evaluation, input));
         }
         let question = match self.engine.authorize(evaluation, &mut Nobody) {
@@ -137,7 +140,12 @@ impl HookContext<'_> {
     }
 
     /// `question`: the line's own, for a client that can ask it.
-    fn reply_with_wrapper(&self, evaluation: &Evaluation, line: &Line, question: Option<Question>) -> Fallible<Reply> {
+    fn reply_with_wrapper(
+        &self,
+        evaluation: &Evaluation,
+        line: &Line,
+        question: Option<Question>,
+    ) -> Result<Reply, HookError> {
         let mut token = self.engine.token(evaluation);
         if question.is_none() {
             token.wider = self.engine.take_approved_retry(evaluation);
@@ -160,18 +168,18 @@ impl HookContext<'_> {
     }
 
     fn pass(&self, evaluation: &Evaluation, input: Option<Value>) -> Reply {
-        // A call that passes for want of a rule is left to the client's own permissions.
-        let is_unruled = |id| matches!(id, ReasonId::ProfileAllows | ReasonId::ClientTool);
-        let is_covered = !evaluation.decision().reasons().iter().any(|reason| is_unruled(reason.kind()));
-        Reply::Pass { input, is_vouched_for: is_covered && !self.proposal.keeps_prompt }
+        // A call that passes only because no rule covers it is left to the client's own permissions.
+        let has_no_rule = |id| matches!(id, ReasonId::ProfileAllows | ReasonId::ClientTool);
+        let is_covered = !evaluation.decision().reasons().iter().any(|reason| has_no_rule(reason.kind()));
+        Reply::Pass { input, skips_prompt: is_covered && !self.proposal.keeps_prompt }
     }
 
-    fn ask_through_client(&self, question: &Question, input: Option<Value>) -> Fallible<Reply> {
+    fn ask_through_client(&self, question: &Question, input: Option<Value>) -> Result<Reply, HookError> {
         let (why, how) = (short(question.explanation()), self.engine.how_to_approve(question)?);
         Ok(Reply::Ask { input, reason: format!("Pinfold: {why} If nobody can be asked here: {how}") })
     }
 
-    fn keep_for_approval(&self, question: &Question) -> Fallible<Reply> {
+    fn keep_for_approval(&self, question: &Question) -> Result<Reply, HookError> {
         let (why, how) = (short(question.explanation()), self.engine.how_to_approve(question)?);
         Ok(Reply::Deny(format!("Pinfold needs the person's approval, so this was not run. {why} {how}")))
     }
@@ -186,7 +194,7 @@ impl HookContext<'_> {
     }
 
     /// The call's input, with its line in the wrapper.
-    fn wrap(&self, line: &Line, mut token: ExecToken) -> Fallible<Value> {
+    fn wrap(&self, line: &Line, mut token: ExecToken) -> Result<Value, HookError> {
         if self.proposal.can_ask {
             token.how_to_ask = Some(format!("send the same line again, with `{REQUEST_MARK}` as a line before it"));
         }
@@ -198,12 +206,12 @@ impl HookContext<'_> {
     }
 
     /// Gemini CLI stops at a path that it has seen in some output, so it gets the bare name where that is safe.
-    fn program(&self) -> Fallible<&str> {
-        let binary = self.engine.context().binary.as_deref().ok_or("Pinfold's own path is unknown")?;
+    fn program(&self) -> Result<&str, HookError> {
+        let binary = self.engine.context().binary.as_deref().ok_or(HookError::UnknownBinary)?;
         if self.client.name == "gemini" && self.is_found_by_name(binary) {
             return Ok("pinfold");
         }
-        Ok(binary.to_str().ok_or("Pinfold's own path is not UTF-8")?)
+        binary.to_str().ok_or(HookError::BinaryNotUtf8)
     }
 
     /// Whether `PATH` leads to this binary, past no folder in which the agent could put a program.

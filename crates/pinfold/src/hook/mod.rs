@@ -1,5 +1,6 @@
 //! `pinfold hook`. Status 2 with a message is the one signal that blocks in every client, so every failure ends in it.
 
+mod error;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod judge;
@@ -11,15 +12,15 @@ use std::io::{self, Read, Write};
 use std::time::Duration;
 
 use clap::Args;
+use pinfold_engine::call::{MAX_CALL, parse_object};
 use serde_json::Value;
 
+pub(crate) use self::error::HookError;
 pub(crate) use self::wrapped::Wrapped;
 use crate::Engine;
-use crate::args::{Common, Exit, USAGE};
-use crate::args::{own_context, state_folder};
+use crate::args::{Common, USAGE, own_context, state_folder};
 use crate::clients::{self, Client, HookEvent};
 use crate::terminal::complain;
-use pinfold_engine::call::MAX_CALL;
 
 /// Shorter than the time after which a client gives up on the hook, and runs the call.
 const TIMEOUT: Duration = Duration::from_secs(40);
@@ -39,19 +40,18 @@ fn block(cause: impl std::fmt::Display) -> ! {
 }
 
 impl Hook {
-    pub(crate) fn run(self) -> Exit {
+    pub(crate) fn run(self) -> Result<u8, HookError> {
         std::panic::set_hook(Box::new(|panic| block(panic)));
         pinfold_sandbox::give_up_after(TIMEOUT, "pinfold: the call is blocked: judging it took too long\n", USAGE);
         Ok(self.answer().unwrap_or_else(|error| block(error)))
     }
 
-    fn answer(self) -> Exit {
+    fn answer(self) -> Result<u8, HookError> {
         let mut bytes = Vec::new();
         if io::stdin().lock().take(MAX_CALL as u64 + 1).read_to_end(&mut bytes)? > MAX_CALL {
-            return Err("the payload is larger than 16 MiB".into());
+            return Err(HookError::PayloadTooLarge);
         }
-        let payload: Value = pinfold_engine::call::parse_object(&bytes)
-            .map_err(|cause| format!("the payload cannot be read: {cause}"))?;
+        let payload: Value = parse_object(&bytes).map_err(HookError::MalformedPayload)?;
         match (self.client.read)(payload)? {
             HookEvent::Proposal(mut proposal) => {
                 let reply = judge::judge(self.client, &mut proposal, self.common.options())?;

@@ -3,9 +3,10 @@
 use clap::Args;
 use pinfold_engine::approval::ExecToken;
 
+use super::HookError;
 #[cfg(unix)]
 use super::last_folder::LastFolder;
-use crate::args::{DENIED, Exit, NEEDS_APPROVAL, own_context, warned};
+use crate::args::{DENIED, NEEDS_APPROVAL, own_context, warned};
 use crate::terminal::complain;
 use crate::{Answer, Approver, Engine, Error, Question, RunOptions};
 
@@ -17,9 +18,9 @@ pub(crate) struct Wrapped {
 }
 
 /// Keeps each question for later, and tells the agent how to get it answered.
-struct Deferring<'a>(&'a Engine, &'a ExecToken);
+struct DeferringApprover<'a>(&'a Engine, &'a ExecToken);
 
-impl Approver for Deferring<'_> {
+impl Approver for DeferringApprover<'_> {
     fn ask(&mut self, question: &Question) -> Result<Option<Answer>, Error> {
         let by_person = self.0.how_to_approve(question)?;
         match &self.1.how_to_ask {
@@ -35,7 +36,7 @@ impl Approver for Deferring<'_> {
 }
 
 impl Wrapped {
-    pub(crate) fn run(self) -> Exit {
+    pub(crate) fn run(self) -> Result<u8, HookError> {
         let (context, cwd) = (own_context()?, std::env::current_dir()?);
         let token = ExecToken::redeem(&self.ticket, &self.line, &context)?;
         let engine = warned(Engine::standing_in_for_line(&self.line, &token.options, &token.via)?);
@@ -51,7 +52,7 @@ impl Wrapped {
             }
             Err(error) => return Err(error.into()),
         };
-        let mut approver = Deferring(&engine, &token);
+        let mut approver = DeferringApprover(&engine, &token);
         #[cfg(unix)]
         if token.hands_back_folder {
             let last_folder = LastFolder::new()?;

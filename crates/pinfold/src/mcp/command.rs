@@ -5,16 +5,17 @@ use std::io::{self, BufRead, PipeReader, PipeWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
-use pinfold_policy::{Access, Approval, Layer, Setting, Source, Stated};
-
-use super::{serve::serve, wrap::relay};
-use crate::args::{Common, Exit, load};
-use crate::args::{Fallible, own_context, state_folder};
-use crate::clients::Presence;
-use crate::terminal::complain;
-use crate::{Policy, RequiredAccess};
 use pinfold_engine::call::MAX_CALL;
 use pinfold_engine::state::random_id;
+use pinfold_policy::{Access, Approval, Layer, Setting, Source, Stated};
+
+use super::error::ServerError;
+use super::serve::serve;
+use super::wrap::relay;
+use crate::args::{Common, load, own_context, state_folder};
+use crate::clients::ServerLock;
+use crate::terminal::complain;
+use crate::{Policy, PolicyError, RequiredAccess};
 
 #[derive(Subcommand)]
 pub(crate) enum McpCommand {
@@ -54,23 +55,25 @@ pub(crate) struct Server {
 }
 
 impl McpCommand {
-    pub(crate) fn run(self) -> Exit {
+    pub(crate) fn run(self) -> Result<u8, ServerError> {
         match self {
             Self::Wrap { alias, on_host, server } => {
                 if alias.is_empty() || alias.contains(|each: char| each.is_whitespace() || "/*?()".contains(each)) {
-                    return Err("an alias is one word, with no slash, wildcard or bracket".into());
+                    return Err(ServerError::InvalidAlias);
                 }
-                let _presence = Presence::announce(&own_context()?, &alias);
+                let _lock = ServerLock::acquire(&own_context()?, &alias);
                 let options = server.common.options();
                 server.run(Setting::McpServers, on_host, |input, output| relay(&alias, options, input, output))
             }
             Self::Serve(common) => {
                 let mut options = common.options();
                 load(options.builder())?;
-                let _presence = Presence::announce(&own_context()?, "pinfold");
-                let own_session =
-                    options.session.is_none().then(|| random_id::<6>().map(|id| format!("mcp-{id}"))).transpose()?;
-                options.session = options.session.or(own_session.clone());
+                let _lock = ServerLock::acquire(&own_context()?, "pinfold");
+                let mut own_session = None;
+                if options.session.is_none() {
+                    own_session = Some(format!("mcp-{}", random_id::<6>()?));
+                    options.session.clone_from(&own_session);
+                }
                 serve(options.absolute()?);
                 if let Some(id) = own_session {
                     pinfold_engine::session::end(&state_folder()?, &id)?;
@@ -82,7 +85,7 @@ impl McpCommand {
 }
 
 impl LspCommand {
-    pub(crate) fn run(self) -> Exit {
+    pub(crate) fn run(self) -> Result<u8, ServerError> {
         let Self::Wrap(server) = self;
         server.run(Setting::LspServers, false, |mut input, mut output| {
             std::thread::spawn(move || pass_without_process_id(&mut io::stdin().lock(), &mut input));
@@ -108,7 +111,9 @@ fn pass_without_process_id(from: &mut impl BufRead, to: &mut impl Write) -> io::
         .iter()
         .find_map(|header| header.to_ascii_lowercase().strip_prefix("content-length:")?.trim().parse().ok());
     let mut first: serde_json::Value = serde_json::from_reader(from.take(length.unwrap_or(0).min(MAX_CALL as u64)))?;
-    first.pointer_mut("/params/processId").map(serde_json::Value::take);
+    if let Some(id) = first.pointer_mut("/params/processId") {
+        *id = serde_json::Value::Null;
+    }
     let text = first.to_string();
     write!(to, "Content-Length: {}\r\n\r\n{text}", text.len())?;
     pass(from, to)
@@ -116,7 +121,7 @@ fn pass_without_process_id(from: &mut impl BufRead, to: &mut impl Write) -> io::
 
 impl Server {
     /// The policy, widened by the flags and by reading the server's own code: its script, or the packages it is among.
-    fn policy(&self) -> Fallible<Policy> {
+    fn policy(&self) -> Result<Policy, PolicyError> {
         let policy = load(self.common.options().builder().for_command(self.command.clone()))?;
         let on_path = policy.composed().context.variable("PATH").into_iter().flat_map(std::env::split_paths);
         let program = on_path.map(|folder| folder.join(&self.command[0])).find(|path| path.is_file());
@@ -140,7 +145,7 @@ impl Server {
         let mut layer = Layer::new(Source::Inline);
         layer.pass_variables =
             self.pass_env.iter().map(|name| Stated { value: (), origin: layer.origin(name, None) }).collect();
-        Ok(access.widen(&policy, true)?.with(layer)?)
+        access.widen(&policy, true)?.with(layer)
     }
 
     /// `relay` gets the server's input and output, and returns the thread that ends with that output.
@@ -149,14 +154,14 @@ impl Server {
         switch: Setting,
         on_host: bool,
         relay: impl FnOnce(PipeWriter, PipeReader) -> std::thread::JoinHandle<()>,
-    ) -> Exit {
+    ) -> Result<u8, ServerError> {
         let policy = self.policy()?;
         let settings = &policy.composed().settings;
         let is_forced = settings.get(switch).is_locked()
             || !settings.is_on(Setting::AllowBypass)
             || settings.is_on(Setting::SandboxRequired);
         if on_host && is_forced {
-            return Err("the policy lets no server run outside the sandbox".into());
+            return Err(ServerError::SandboxRequired);
         }
         let ((stdin, input), (output, stdout)) = (io::pipe()?, io::pipe()?);
         let relaying = relay(input, output);
@@ -167,16 +172,14 @@ impl Server {
             outcome.notes().iter().for_each(complain);
             outcome.status()
         } else if is_confined {
-            return Err(format!(
-                "there is no sandbox here. To run the server unconfined, set {} = false",
-                switch.name()
-            )
-            .into());
+            return Err(ServerError::NoSandbox(switch));
         } else {
             let mut command = std::process::Command::new(&self.command[0]);
             command.args(&self.command[1..]).stdin(stdin).stdout(stdout);
             pinfold_sandbox::status_of(
-                { command }.status().map_err(|error| format!("{}: {error}", self.command[0].display()))?,
+                { command }
+                    .status()
+                    .map_err(|cause| ServerError::Spawn { program: (&self.command[0]).into(), cause })?,
             )
         };
         let _ = relaying.join();

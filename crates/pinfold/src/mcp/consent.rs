@@ -5,27 +5,31 @@ use std::time::Duration;
 use pinfold_engine::text::inert;
 use serde_json::json;
 
+use super::error::ToolError;
 use super::peer::Peer;
-use crate::args::Fallible;
 use crate::{Answer, Approver, Authorization, Engine, Error, Evaluation, Question};
 
 const TIMEOUT: Duration = Duration::from_secs(60 * 60);
 const MAX_SHOWN: usize = 8000;
 
 /// Succeeds only if the call may be made. The error is what the model is told.
-pub(super) fn obtain(mut client: &Peer, engine: &Engine, evaluation: &Evaluation) -> Fallible<Authorization> {
-    engine.authorize(evaluation, &mut client).map_err(|error| refusal(engine, error).into())
+pub(super) fn authorize(
+    mut client: &Peer,
+    engine: &Engine,
+    evaluation: &Evaluation,
+) -> Result<Authorization, ToolError> {
+    engine.authorize(evaluation, &mut client).map_err(|error| refusal(engine, error))
 }
 
 /// What the model is told of an error. A question is left for `pinfold approve`, also after a no: some clients decline by
 /// themselves when nobody is there.
-pub(super) fn refusal(engine: &Engine, error: Error) -> String {
+pub(super) fn refusal(engine: &Engine, error: Error) -> ToolError {
     match &error {
         Error::NeedsApproval(question) | Error::Declined(question) => match engine.how_to_approve(question) {
-            Ok(how) => format!("{error} {how}"),
-            Err(failure) => failure.to_string(),
+            Ok(how_to_approve) => ToolError::NotApproved { refusal: error, how_to_approve },
+            Err(failure) => failure.into(),
         },
-        _ => error.to_string(),
+        _ => error.into(),
     }
 }
 
@@ -42,7 +46,7 @@ impl Approver for &Peer {
         let chosen = result["content"]["allow"].as_str().unwrap_or("once");
         Ok(match result["action"].as_str() {
             Some("accept") => Some(offered.into_iter().find(|answer| answer.name() == chosen).unwrap_or(Answer::No)),
-            // A form that was closed is nobody's answer.
+            // Closing the form is not an answer.
             Some("cancel") => None,
             _ => Some(Answer::No),
         })

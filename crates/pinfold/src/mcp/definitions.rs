@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
+use pinfold_engine::state::Records;
 use pinfold_policy::{HostContext, hash_of};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-
-use pinfold_engine::state::Records;
 
 /// A tool's name has to start with one of these words for its read-only hint to be believed.
 const READING_WORDS: [&str; 10] =
@@ -17,7 +16,7 @@ const READING_WORDS: [&str; 10] =
 #[derive(Default)]
 pub(super) struct Definitions {
     tools: BTreeMap<String, Definition>,
-    /// The server has not been heard since it said that its tools have changed.
+    /// The server has said that its tools have changed, and they have not been listed since.
     pub(super) is_stale: bool,
 }
 
@@ -47,12 +46,11 @@ impl Definitions {
     }
 
     /// The person has seen this form, and those before it.
-    pub(super) fn settle(&mut self, tool: &str, approved: &Definition) {
+    pub(super) fn mark_approved(&mut self, tool: &str, approved: &Definition) {
         let kept = hash(&approved.latest);
-        self.tools
-            .get_mut(tool)
-            .into_iter()
-            .for_each(|known| known.hashes.retain(|each| *each == kept || !approved.hashes.contains(each)));
+        if let Some(known) = self.tools.get_mut(tool) {
+            known.hashes.retain(|each| *each == kept || !approved.hashes.contains(each));
+        }
     }
 }
 
@@ -94,7 +92,7 @@ impl Pin {
         Ok(Self { stored: records.read(&name)?, records, name, wanted })
     }
 
-    pub(super) fn is_broken_by(&self, definition: &Definition) -> bool {
+    pub(super) fn differs_from(&self, definition: &Definition) -> bool {
         self.stored
             .as_ref()
             .is_some_and(|stored| definition.hashes.iter().chain([&self.wanted.hash]).any(|hash| *hash != stored.hash))

@@ -4,15 +4,15 @@ use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
+use pinfold_engine::call::MAX_CALL;
+use pinfold_engine::request::Request;
 use pinfold_policy::{Access, Target};
 use serde_json::{Value, json};
 
+use super::error::ToolError;
 use super::pinned::{self, Purpose};
-use super::serve::{Effect, Task, Tool};
-use crate::Call;
-use crate::args::Fallible;
-use pinfold_engine::call::MAX_CALL;
-use pinfold_engine::request::Request;
+use super::tool::{Effect, Task, Tool};
+use crate::{Call, Verdict};
 
 /// The most text that one call returns.
 pub(super) const MAX_RESULT: usize = 256 << 10;
@@ -68,21 +68,21 @@ pub(super) const TOOLS: &[Tool] = &[
 
 impl Task<'_> {
     /// The real paths of a call, if it may be made.
-    fn admit_paths(&self, tool: &str, input: Value) -> Fallible<Vec<PathBuf>> {
+    fn admit_paths(&self, tool: &str, input: Value) -> Result<Vec<PathBuf>, ToolError> {
         match self.admit(Call::tool(tool, input))?.request() {
             Request::Files(_, targets) => Ok(targets.iter().map(|target| target.subject.real().into()).collect()),
-            _ => Err("The call names no path.".into()),
+            _ => Err(ToolError::NoPath),
         }
     }
 
     /// The real path of `path`, or of the project if that is left out, if it may be read.
-    pub(super) fn readable(&self, tool: &str) -> Fallible<PathBuf> {
+    pub(super) fn readable(&self, tool: &str) -> Result<PathBuf, ToolError> {
         let path = self.input["path"].as_str().filter(|path| !path.is_empty()).unwrap_or(".");
         Ok(self.admit_paths(tool, json!({"path": path}))?.swap_remove(0))
     }
 
     /// The real path of `path`, if it may be written. The missing folders above it are judged too, and made.
-    fn writable(&self, tool: &str) -> Fallible<PathBuf> {
+    fn writable(&self, tool: &str) -> Result<PathBuf, ToolError> {
         let context = self.engine.context();
         let target = Target::resolve(&context.project, &context.expand_home(self.text("path").as_ref()))?;
         let missing: Vec<_> = target
@@ -106,16 +106,16 @@ impl Task<'_> {
         let (own, outer) = (judge(real), judge(root));
         let uncovered = self.engine.policy().composed().profiles.uncovered(pinfold_policy::Kind::Read);
         match (own.verdict(uncovered), outer.verdict(uncovered)) {
-            (crate::Verdict::Ask, crate::Verdict::Ask) => (own.matched, own.origin) == (outer.matched, outer.origin),
-            (verdict, _) => verdict == crate::Verdict::Allow,
+            (Verdict::Ask, Verdict::Ask) => (own.matched, own.origin) == (outer.matched, outer.origin),
+            (verdict, _) => verdict == Verdict::Allow,
         }
     }
 }
 
-pub(super) fn read_whole(file: &mut File) -> io::Result<Vec<u8>> {
+pub(super) fn read_whole(file: &mut File) -> Result<Vec<u8>, ToolError> {
     let mut bytes = Vec::new();
     match file.take(MAX_CALL as u64 + 1).read_to_end(&mut bytes)? {
-        size if size > MAX_CALL => Err(io::Error::other("The file is larger than 16 MiB: use run_command.")),
+        size if size > MAX_CALL => Err(ToolError::FileTooLarge),
         _ => Ok(bytes),
     }
 }
@@ -137,12 +137,14 @@ pub(super) fn cut(mut text: String, advice: &str) -> String {
 
 /// Lines of findings, and a last one on how many are withheld.
 pub(super) fn findings(mut lines: Vec<String>, withheld: usize, what: &str) -> String {
-    lines.extend(lines.is_empty().then(|| "Nothing found.".into()));
-    let note = (withheld > 0).then(|| format!("\n[{withheld} {what} withheld by the policy]"));
-    cut(lines.join("\n"), "Ask for less.") + &note.unwrap_or_default()
+    if lines.is_empty() {
+        lines.push("Nothing found.".into());
+    }
+    let text = cut(lines.join("\n"), "Ask for less.");
+    if withheld == 0 { text } else { format!("{text}\n[{withheld} {what} withheld by the policy]") }
 }
 
-fn read_file(task: &Task<'_>) -> Fallible<String> {
+fn read_file(task: &Task<'_>) -> Result<String, ToolError> {
     let bytes = read_whole(&mut pinned::open(&task.readable("read_file")?, Purpose::Read)?)?;
     let number = |name: &str| task.input[name].as_u64().map(|number| number as usize);
     let text = String::from_utf8_lossy(&bytes);
@@ -150,14 +152,14 @@ fn read_file(task: &Task<'_>) -> Fallible<String> {
     Ok(cut(lines.take(number("limit").unwrap_or(usize::MAX)).collect(), "Read on with `offset`."))
 }
 
-fn list_directory(task: &Task<'_>) -> Fallible<String> {
+fn list_directory(task: &Task<'_>) -> Result<String, ToolError> {
     let folder = task.readable("list_directory")?;
     let mut entries = pinned::list(&folder)?;
     entries.sort();
     // A rule for the folder alone lets it be listed, so only what a rule stops is withheld.
     let is_stopped = |path: &Path| {
-        task.engine.policy().composed().files.judge_real(Access::Read, path, None).verdict(crate::Verdict::Allow)
-            == crate::Verdict::Deny
+        task.engine.policy().composed().files.judge_real(Access::Read, path, None).verdict(Verdict::Allow)
+            == Verdict::Deny
     };
     let withheld = entries.extract_if(.., |(name, _)| is_stopped(&folder.join(name))).count();
     let lines = entries.iter().map(|(name, is_folder)| {
@@ -166,21 +168,21 @@ fn list_directory(task: &Task<'_>) -> Fallible<String> {
     Ok(findings(lines.collect(), withheld, "entries"))
 }
 
-fn write_file(task: &Task<'_>) -> Fallible<String> {
+fn write_file(task: &Task<'_>) -> Result<String, ToolError> {
     if task.text("path").ends_with('/') {
-        return Err("The path names a folder: use create_directory.".into());
+        return Err(ToolError::PathIsFolder);
     }
     let (path, content) = (task.writable("write_file")?, task.text("content"));
     overwrite(pinned::open(&path, Purpose::Write)?, content)?;
     Ok(format!("Wrote {} bytes to {}.", content.len(), path.display()))
 }
 
-fn edit_file(task: &Task<'_>) -> Fallible<String> {
+fn edit_file(task: &Task<'_>) -> Result<String, ToolError> {
     let (old, new, everywhere) = (task.text("old_string"), task.text("new_string"), task.input["replace_all"] == true);
     let input = json!({"path": task.input["path"], "old_string": old, "new_string": new, "replace_all": everywhere});
     let path = task.admit_paths("edit_file", input)?.swap_remove(0);
     let mut file = pinned::open(&path, Purpose::Edit)?;
-    let text = String::from_utf8(read_whole(&mut file)?).map_err(|_| "The file is not UTF-8 text.")?;
+    let text = String::from_utf8(read_whole(&mut file)?).map_err(|_| ToolError::NotUtf8)?;
     // A model writes plain line ends, whatever the file has.
     let in_files_style = |own: &str| {
         if text.contains("\r\n") && !old.contains('\r') && !(old.contains('\n') && text.contains(old)) {
@@ -191,21 +193,22 @@ fn edit_file(task: &Task<'_>) -> Fallible<String> {
     };
     let (old, new) = (in_files_style(old), in_files_style(new));
     match text.matches(&old).count() {
-        _ if old.is_empty() => Err("`old_string` is empty.".into()),
-        0 => Err("`old_string` does not stand in the file.".into()),
-        count if count > 1 && !everywhere => {
-            Err(format!("`old_string` stands {count} times: give more of it, or set `replace_all`.").into())
+        _ if old.is_empty() => Err(ToolError::OldStringEmpty),
+        0 => Err(ToolError::OldStringMissing),
+        count if count > 1 && !everywhere => Err(ToolError::OldStringRepeated(count)),
+        count if count * new.len() > MAX_CALL => Err(ToolError::EditTooLarge),
+        count => {
+            overwrite(file, &text.replace(&old, &new))?;
+            Ok(format!("Made {count} replacement(s) in {}.", path.display()))
         }
-        count if count * new.len() > MAX_CALL => Err("The file would grow by more than 16 MiB.".into()),
-        count => Ok(overwrite(file, &text.replace(&old, &new))
-            .map(|()| format!("Made {count} replacement(s) in {}.", path.display()))?),
     }
 }
 
-fn create_directory(task: &Task<'_>) -> Fallible<String> {
+fn create_directory(task: &Task<'_>) -> Result<String, ToolError> {
     let path = task.writable("create_directory")?;
     match pinned::create_folder(&path) {
         Err(_) if path.is_dir() => Ok(format!("{} exists already.", path.display())),
-        made => Ok(made.map(|()| format!("Created {}.", path.display()))?),
+        Err(error) => Err(error.into()),
+        Ok(()) => Ok(format!("Created {}.", path.display())),
     }
 }

@@ -3,6 +3,7 @@
 mod command;
 mod consent;
 mod definitions;
+mod error;
 mod fetch;
 mod files;
 mod operations;
@@ -12,6 +13,7 @@ mod preparation;
 mod run_command;
 mod search;
 mod serve;
+mod tool;
 mod wrap;
 
 pub(crate) use self::command::{LspCommand, McpCommand};

@@ -6,10 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
 
-use serde_json::{Value, json};
-
 use pinfold_engine::call::{MAX_CALL, parse_object};
 use pinfold_engine::state::random_id;
+use serde_json::{Value, json};
 
 pub(super) const NOT_READABLE: i32 = -32700;
 pub(super) const NO_SUCH_METHOD: i32 = -32601;
@@ -19,11 +18,20 @@ pub(super) fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
     shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Why a line is not a message.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum MessageError {
+    #[error("it is longer than 16 MiB")]
+    TooLong,
+    #[error("{0}")]
+    Malformed(String),
+}
+
 /// The other side of a connection.
 pub(super) struct Peer {
     output: Mutex<Option<Box<dyn Write + Send>>>,
     /// Our own requests, by id. `None` once no answer can come.
-    waiting: Mutex<Option<HashMap<String, mpsc::Sender<Value>>>>,
+    pending: Mutex<Option<HashMap<String, mpsc::Sender<Value>>>>,
     /// It is a client that can put a form to the person.
     can_elicit: AtomicBool,
 }
@@ -32,7 +40,7 @@ impl Peer {
     pub(super) fn new(output: impl Write + Send + 'static) -> Self {
         Self {
             output: Mutex::new(Some(Box::new(output))),
-            waiting: Mutex::new(Some(HashMap::new())),
+            pending: Mutex::new(Some(HashMap::new())),
             can_elicit: false.into(),
         }
     }
@@ -62,37 +70,49 @@ impl Peer {
     /// Makes a request of our own, under an id that nobody else can take. `None` unless it succeeds in time.
     pub(super) fn request(&self, method: &str, parameters: Value, timeout: Duration) -> Option<Value> {
         let (id, (sender, receiver)) = (format!("pinfold-{}", random_id::<8>().ok()?), mpsc::channel());
-        locked(&self.waiting).as_mut()?.insert(id.clone(), sender);
+        locked(&self.pending).as_mut()?.insert(id.clone(), sender);
         self.send(&json!({"jsonrpc": "2.0", "id": id, "method": method, "params": parameters}));
         receiver.recv_timeout(timeout).ok()?.get_mut("result").map(Value::take)
     }
 
     /// Hands on each message until the input ends, except for the answers to our own requests.
-    pub(super) fn listen(&self, input: impl Read, mut each: impl FnMut(Result<Value, String>)) {
+    pub(super) fn listen(&self, input: impl Read, mut each: impl FnMut(Result<Value, MessageError>)) {
         let (mut input, mut line) = (io::BufReader::new(input), Vec::new());
         while input.by_ref().take(MAX_CALL as u64 + 1).read_until(b'\n', &mut line).is_ok_and(|size| size > 0) {
             if line.len() > MAX_CALL && !line.ends_with(b"\n") {
                 let _ = input.skip_until(b'\n');
-                each(Err("it is longer than 16 MiB".into()));
+                each(Err(MessageError::TooLong));
             } else if !line.trim_ascii().is_empty() {
-                parse_object(&line).map(|message| self.sift(message)).transpose().into_iter().for_each(&mut each);
+                match parse_object(&line) {
+                    Ok(message) => {
+                        self.note_capabilities(&message);
+                        match self.take_requester(&message) {
+                            Some(requester) => _ = requester.send(message),
+                            None => each(Ok(message)),
+                        }
+                    }
+                    Err(cause) => each(Err(MessageError::Malformed(cause))),
+                }
             }
             line.clear();
         }
-        *locked(&self.waiting) = None;
+        *locked(&self.pending) = None;
     }
 
-    fn sift(&self, message: Value) -> Option<Value> {
+    fn note_capabilities(&self, message: &Value) {
         if message["method"] == "initialize" {
             let offered = message["params"]["capabilities"]["elicitation"].as_object();
             self.can_elicit
                 .store(offered.is_some_and(|modes| modes.is_empty() || modes.contains_key("form")), Ordering::Relaxed);
         }
-        let id = message["id"].as_str().filter(|_| message["method"].is_null());
-        match id.and_then(|id| locked(&self.waiting).as_mut()?.remove(id)) {
-            Some(waiter) => waiter.send(message).ok().and(None),
-            None => Some(message),
+    }
+
+    /// Who waits for this message, if it answers a request of our own.
+    fn take_requester(&self, message: &Value) -> Option<mpsc::Sender<Value>> {
+        if !message["method"].is_null() {
+            return None;
         }
+        locked(&self.pending).as_mut()?.remove(message["id"].as_str()?)
     }
 }
 

@@ -49,24 +49,24 @@ mod system {
     use super::{File, OsString, Path, Purpose, io};
 
     #[cfg(target_os = "linux")]
-    const PASSING: OFlags = OFlags::PATH;
+    const TRAVERSE: OFlags = OFlags::PATH;
     #[cfg(not(target_os = "linux"))]
-    const PASSING: OFlags = OFlags::RDONLY;
+    const TRAVERSE: OFlags = OFlags::RDONLY;
     const ALWAYS: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC).union(OFlags::NONBLOCK).union(OFlags::NOCTTY);
 
     fn parent_and_name(real: &Path) -> io::Result<(OwnedFd, &OsStr)> {
-        let options = PASSING | OFlags::DIRECTORY | ALWAYS;
+        let flags = TRAVERSE | OFlags::DIRECTORY | ALWAYS;
         let mut steps = real.parent().into_iter().flatten().skip(1);
-        let parent = steps.try_fold(openat(CWD, "/", options, Mode::empty())?, |folder, step| {
-            openat(folder, step, options, Mode::empty())
+        let parent = steps.try_fold(openat(CWD, "/", flags, Mode::empty())?, |folder, step| {
+            openat(folder, step, flags, Mode::empty())
         })?;
         Ok((parent, real.file_name().unwrap_or(".".as_ref())))
     }
 
     pub(super) fn open(real: &Path, purpose: Purpose) -> io::Result<File> {
-        let options = [OFlags::RDONLY, OFlags::RDWR, OFlags::WRONLY | OFlags::CREATE][purpose as usize];
+        let flags = [OFlags::RDONLY, OFlags::RDWR, OFlags::WRONLY | OFlags::CREATE][purpose as usize];
         let (parent, name) = parent_and_name(real)?;
-        Ok(openat(parent, name, options | ALWAYS, Mode::from(0o666))?.into())
+        Ok(openat(parent, name, flags | ALWAYS, Mode::from(0o666))?.into())
     }
 
     pub(super) fn list(real: &Path) -> io::Result<Vec<(OsString, bool)>> {
@@ -99,13 +99,13 @@ mod system {
         if file.metadata()?.is_symlink() { Err(io::Error::other("it has become a link")) } else { Ok(file) }
     }
 
-    fn hold_way_to(real: &Path) -> io::Result<Vec<File>> {
+    fn hold_ancestors(real: &Path) -> io::Result<Vec<File>> {
         let folders: Vec<&Path> = real.ancestors().skip(1).collect();
         folders.into_iter().rev().map(|folder| held(folder, File::options().read(true))).collect()
     }
 
     pub(super) fn open(real: &Path, purpose: Purpose) -> io::Result<File> {
-        let _way = hold_way_to(real)?;
+        let _ancestors = hold_ancestors(real)?;
         let mut options = File::options();
         held(
             real,
@@ -114,13 +114,13 @@ mod system {
     }
 
     pub(super) fn list(real: &Path) -> io::Result<Vec<(OsString, bool)>> {
-        let _way = hold_way_to(&real.join("any"))?;
+        let _ancestors = hold_ancestors(&real.join("any"))?;
         fs::read_dir(real)?
             .map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?.is_dir()))))
             .collect()
     }
 
     pub(super) fn create_folder(real: &Path) -> io::Result<()> {
-        hold_way_to(real).and_then(|_way| fs::create_dir(real))
+        hold_ancestors(real).and_then(|_ancestors| fs::create_dir(real))
     }
 }

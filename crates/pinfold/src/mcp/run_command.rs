@@ -5,9 +5,9 @@ use std::time::Duration;
 use pinfold_engine::text::inert;
 
 use super::consent;
+use super::error::ToolError;
 use super::files::MAX_RESULT;
-use super::serve::{Effect, Task, Tool};
-use crate::args::Fallible;
+use super::tool::{Effect, Task, Tool};
 use crate::{Answer, Approver, Error, Question, RunOptions, Stop};
 
 const DEFAULT_SECONDS: u64 = 120;
@@ -31,12 +31,12 @@ pub(super) const TOOLS: &[Tool] = &[Tool {
 }];
 
 /// Asks by way of the client, and collects the notes for the model.
-struct ThroughClient<'a> {
+struct ClientApprover<'a> {
     task: &'a Task<'a>,
     notes: String,
 }
 
-impl Approver for ThroughClient<'_> {
+impl Approver for ClientApprover<'_> {
     fn ask(&mut self, question: &Question) -> Result<Option<Answer>, Error> {
         { self.task.client }.ask(question)
     }
@@ -57,10 +57,10 @@ impl Approver for ThroughClient<'_> {
     }
 }
 
-fn run(task: &Task<'_>) -> Fallible<String> {
+fn run(task: &Task<'_>) -> Result<String, ToolError> {
     let context = task.engine.context();
     let cwd = context.project.join(context.expand_home(task.text("cwd").as_ref()));
-    let cwd = pinfold_policy::real_path(&cwd).map_err(|error| format!("{}: {error}", cwd.display()))?;
+    let cwd = pinfold_policy::real_path(&cwd).map_err(|cause| ToolError::WorkingFolder { folder: cwd, cause })?;
     let seconds = task.input["timeout"].as_u64().unwrap_or(DEFAULT_SECONDS).min(MAX_SECONDS);
     let options = RunOptions::new()
         .current_dir(cwd)
@@ -69,14 +69,14 @@ fn run(task: &Task<'_>) -> Fallible<String> {
         .cancel_on(task.is_cancelled)
         .capture(MAX_RESULT)
         .merge_stderr();
-    let mut approver = ThroughClient { task, notes: String::new() };
+    let mut approver = ClientApprover { task, notes: String::new() };
     let outcome = task.engine.shell(task.text("command"), &options, &mut approver);
     let outcome = outcome.map_err(|error| consent::refusal(&task.engine, error))?;
     let output = format!("{}{}", String::from_utf8_lossy(outcome.stdout()), approver.notes);
     match (outcome.stopped(), outcome.status()) {
         (None, 0) => Ok(output),
-        (None, status) => Err(format!("{output}\n[Exit status {status}]").into()),
-        (Some(Stop::TimedOut), _) => Err(format!("{output}\n[Ended after {seconds} seconds]").into()),
-        (Some(_), _) => Err("The call was cancelled.".into()),
+        (None, status) => Err(ToolError::CommandFailed { output, status }),
+        (Some(Stop::TimedOut), _) => Err(ToolError::TimedOut { output, seconds }),
+        (Some(_), _) => Err(ToolError::Cancelled),
     }
 }

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
 use globset::{GlobBuilder, GlobMatcher};
+use pinfold_engine::text::inert;
 use regex::bytes::RegexBuilder;
 
+use super::error::ToolError;
 use super::files::{MAX_RESULT, findings, read_whole};
 use super::pinned::{self, Purpose};
-use super::serve::{Effect, Task, Tool};
-use crate::args::Fallible;
-use pinfold_engine::text::inert;
+use super::tool::{Effect, Task, Tool};
 
 const MAX_LINE: usize = 500;
 const FOLDER: (&str, &str, &str) = ("path?", "string", "Where to search; the default is the project");
@@ -37,9 +37,9 @@ pub(super) const TOOLS: &[Tool] = &[
     },
 ];
 
-fn matcher(pattern: &str) -> Fallible<GlobMatcher> {
+fn matcher(pattern: &str) -> Result<GlobMatcher, ToolError> {
     if Path::new(pattern).has_root() || pattern.starts_with('~') || pattern.split('/').any(|step| step == "..") {
-        return Err("A glob must stay beneath its folder: name that in `path`.".into());
+        return Err(ToolError::GlobLeavesFolder);
     }
     Ok(GlobBuilder::new(pattern.trim_start_matches("./")).literal_separator(true).build()?.compile_matcher())
 }
@@ -58,9 +58,10 @@ fn files(task: &Task<'_>, root: &Path, wanted: &GlobMatcher) -> (Vec<PathBuf>, u
         {
             let real = pinfold_policy::resolve(folder.path(), Path::new(path.file_name().unwrap_or_default()))
                 .map(|found| found.real);
-            match task.may_show(root, &path) && real.is_ok_and(|real| task.may_show(root, &real)) {
-                true => found.push(path),
-                false => withheld += 1,
+            if task.may_show(root, &path) && real.is_ok_and(|real| task.may_show(root, &real)) {
+                found.push(path);
+            } else {
+                withheld += 1;
             }
         }
     }
@@ -72,14 +73,14 @@ fn shown(task: &Task<'_>, path: &Path) -> String {
     inert(path.strip_prefix(&task.engine.context().project).unwrap_or(path).display())
 }
 
-fn glob_files(task: &Task<'_>) -> Fallible<String> {
+fn glob_files(task: &Task<'_>) -> Result<String, ToolError> {
     let wanted = matcher(task.text("pattern"))?;
     let (found, withheld) = files(task, &task.readable("glob_files")?, &wanted);
     Ok(findings(found.iter().map(|path| shown(task, path)).collect(), withheld, "matches"))
 }
 
 /// A withheld file is counted whatever it holds, since the count would otherwise tell of its content.
-fn grep_files(task: &Task<'_>) -> Fallible<String> {
+fn grep_files(task: &Task<'_>) -> Result<String, ToolError> {
     // Unicode's tables are not built in, so a pattern that needs them, as `\w` does, is matched by bytes.
     let mut builder = RegexBuilder::new(task.text("pattern"));
     builder.case_insensitive(task.input["ignore_case"] == true);
@@ -91,7 +92,8 @@ fn grep_files(task: &Task<'_>) -> Fallible<String> {
         if root.is_dir() { files(task, &root, &wanted) } else { (root.metadata().map(|_| vec![root])?, 0) };
     let (mut lines, mut size) = (Vec::new(), 0);
     for path in paths {
-        let bytes = pinned::open(&path, Purpose::Read).and_then(|mut file| read_whole(&mut file)).unwrap_or_default();
+        let Ok(mut file) = pinned::open(&path, Purpose::Read) else { continue };
+        let bytes = read_whole(&mut file).unwrap_or_default();
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         let numbered = bytes.split_inclusive(|byte| *byte == b'\n').map(<[u8]>::trim_ascii_end).zip(1..);
         let is_text = !bytes.contains(&0);

@@ -5,19 +5,18 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
 
+use pinfold_engine::policy::Options;
+use pinfold_engine::request::Fact;
 use pinfold_policy::hash_of;
 use serde_json::{Value, json};
 
 use super::consent;
 use super::definitions::{Definition, Definitions, Pin};
-use super::peer::{NOT_READABLE, Peer, locked, tool_result};
-use crate::Engine;
-use crate::args::Fallible;
+use super::error::ToolError;
+use super::peer::{MessageError, NOT_READABLE, Peer, locked, tool_result};
 use crate::args::warned;
 use crate::terminal::complain;
-use crate::{Call, Verdict};
-use pinfold_engine::policy::Options;
-use pinfold_engine::request::Fact;
+use crate::{Call, Engine, Verdict};
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_PAGES: usize = 100;
@@ -46,13 +45,13 @@ pub(crate) fn relay(
     });
     let (queue, queued) = mpsc::channel();
     let (reader, judge) = (Arc::clone(&guard), Arc::clone(&guard));
-    thread::spawn(move || reader.client.listen(io::stdin(), |message| reader.hear_client(message, &queue)));
+    thread::spawn(move || reader.client.listen(io::stdin(), |message| reader.on_client_message(message, &queue)));
     // Requests keep their order, also while the person is being asked.
     thread::spawn(move || {
         queued.into_iter().for_each(|message| judge.pass_on(&message));
         judge.server.close();
     });
-    thread::spawn(move || guard.server.listen(output, |message| guard.hear_server(message)))
+    thread::spawn(move || guard.server.listen(output, |message| guard.on_server_message(message)))
 }
 
 /// Some servers take `Method` for `method`, and would act on a field that was not judged.
@@ -62,7 +61,7 @@ fn is_ambiguous(object: &Value, fields: &[&str]) -> bool {
 }
 
 impl Guard {
-    fn hear_client(&self, message: Result<Value, String>, queue: &mpsc::Sender<Value>) {
+    fn on_client_message(&self, message: Result<Value, MessageError>, queue: &mpsc::Sender<Value>) {
         match message {
             Ok(message)
                 if is_ambiguous(&message, &["method", "params"])
@@ -79,11 +78,10 @@ impl Guard {
         }
     }
 
-    fn hear_server(&self, message: Result<Value, String>) {
-        let Ok(message) =
-            message.inspect_err(|cause| complain(format_args!("a line from the server is dropped: {cause}")))
-        else {
-            return;
+    fn on_server_message(&self, message: Result<Value, MessageError>) {
+        let message = match message {
+            Ok(message) => message,
+            Err(cause) => return complain(format_args!("a line from the server is dropped: {cause}")),
         };
         let mut definitions = locked(&self.definitions);
         definitions.note(&message["result"]);
@@ -95,33 +93,38 @@ impl Guard {
     /// What is passed on is written anew from what was judged, so the server cannot read it in another way.
     fn pass_on(&self, message: &Value) {
         let is_call = message["method"].as_str().is_none_or(|method| method.trim().eq_ignore_ascii_case("tools/call"));
-        match is_call.then(|| self.judge(&message["params"])) {
-            Some(Err(_)) if message["id"].is_null() => {}
-            Some(Err(refusal)) => self.client.answer(&message["id"], Ok(tool_result(Err(refusal)))),
-            _ => self.server.send(message),
+        let verdict = if is_call { self.judge(&message["params"]) } else { Ok(()) };
+        match verdict {
+            Ok(()) => self.server.send(message),
+            Err(_) if message["id"].is_null() => {}
+            Err(refusal) => self.client.answer(&message["id"], Ok(tool_result(Err(refusal)))),
         }
     }
 
+    /// Lists the server's tools again if this one is unknown, or if they have changed.
     fn definition(&self, tool: &str) -> Definition {
-        let known = Some(locked(&self.definitions)).filter(|known| !known.is_stale).and_then(|known| known.of(tool));
-        known.unwrap_or_else(|| {
-            locked(&self.definitions).is_stale = false;
-            let ask = |parameters| self.server.request("tools/list", parameters, TIMEOUT);
-            let pages =
-                std::iter::successors(ask(json!({})), |page| ask(json!({"cursor": page["nextCursor"].as_str()?})));
-            pages.take(MAX_PAGES).for_each(|page| locked(&self.definitions).note(&page));
-            locked(&self.definitions).of(tool).unwrap_or_default()
-        })
+        let mut definitions = locked(&self.definitions);
+        if !definitions.is_stale
+            && let Some(known) = definitions.of(tool)
+        {
+            return known;
+        }
+        definitions.is_stale = false;
+        drop(definitions);
+        let ask = |parameters| self.server.request("tools/list", parameters, TIMEOUT);
+        let pages = std::iter::successors(ask(json!({})), |page| ask(json!({"cursor": page["nextCursor"].as_str()?})));
+        pages.take(MAX_PAGES).for_each(|page| locked(&self.definitions).note(&page));
+        locked(&self.definitions).of(tool).unwrap_or_default()
     }
 
-    fn judge(&self, parameters: &Value) -> Fallible<()> {
+    fn judge(&self, parameters: &Value) -> Result<(), ToolError> {
         let tool = parameters["name"].as_str().unwrap_or_default();
         let engine = warned(Engine::open(&self.options, "mcp wrap")?);
         let (call, arguments) = (Call::mcp(&self.alias, tool), &parameters["arguments"]);
         let mut evaluation = engine.evaluate(call.clone().with_input(arguments.clone()));
         // The server is not even asked about a tool that is denied.
         if evaluation.decision().verdict() == Verdict::Deny {
-            return consent::obtain(&self.client, &engine, &evaluation).map(drop);
+            return consent::authorize(&self.client, &engine, &evaluation).map(drop);
         }
         let definition = self.definition(tool);
         let pin = Pin::read(engine.context(), &self.alias, tool, &definition)?;
@@ -131,13 +134,13 @@ impl Guard {
         } else if definition.only_reads() {
             facts.push(Fact::ReadOnlyHint);
         }
-        if pin.is_broken_by(&definition) {
+        if pin.differs_from(&definition) {
             // The model is told the reason, so only the person is shown the new definition.
             facts.push(Fact::DefinitionChanged(hash_of(definition.latest.to_string().as_bytes())[..16].into()));
             evaluation = evaluation.showing(json!({"arguments": arguments, "new definition": definition.latest}));
         }
-        consent::obtain(&self.client, &engine, &evaluation.knowing(facts))?;
-        locked(&self.definitions).settle(tool, &definition);
+        consent::authorize(&self.client, &engine, &evaluation.knowing(facts))?;
+        locked(&self.definitions).mark_approved(tool, &definition);
         Ok(pin.keep()?)
     }
 }

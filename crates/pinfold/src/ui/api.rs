@@ -5,11 +5,12 @@ use pinfold_engine::call::parse_object;
 use pinfold_engine::policy::{Options, SaveError};
 use pinfold_policy::{HostContext, hash_of};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use super::PageError;
 use super::http::Response;
-use crate::args::Fallible;
-use crate::{Answer, Call, Engine, PolicyError};
+use crate::{Answer, Call, Engine};
 
 pub(crate) struct Api {
     pub(crate) options: Options,
@@ -17,70 +18,75 @@ pub(crate) struct Api {
 }
 
 #[derive(Deserialize)]
-struct Trial {
+struct SampleCall {
     kind: String,
     subject: String,
 }
 
 #[derive(Deserialize)]
 struct Reply {
-    seal: String,
+    #[serde(rename = "seal")]
+    digest: String,
     answer: Answer,
 }
 
-/// Names all of a petition, so that an answer cannot land on another than the one that was shown.
-fn seal(waiting: &PendingApproval) -> String {
-    hash_of(json!(waiting).to_string().as_bytes())
+fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, PageError> {
+    parse_object(body).map_err(PageError::MalformedRequest)
+}
+
+/// A hash of the whole pending approval, so that an answer applies only to the one that was shown.
+fn digest(pending: &PendingApproval) -> String {
+    hash_of(json!(pending).to_string().as_bytes())
 }
 
 impl Api {
     pub(super) fn respond(&self, action: &str, body: &[u8]) -> Response<'_> {
         self.perform(action, body).unwrap_or_else(|error| {
-            let (status, line) = match error.downcast_ref() {
-                Some(SaveError::Changed(_)) => (409, None),
-                Some(SaveError::Policy(error)) => (400, error.line()),
-                None => (400, error.downcast_ref().and_then(PolicyError::line)),
+            let (status, line) = match &error {
+                PageError::Save(SaveError::Changed(_)) => (409, None),
+                PageError::Save(SaveError::Policy(error)) | PageError::Policy(error) => (400, error.line()),
+                _ => (400, None),
             };
             Response::json(status, &json!({"error": error.to_string(), "line": line}))
         })
     }
 
-    fn perform(&self, action: &str, body: &[u8]) -> Fallible<Response<'_>> {
+    fn perform(&self, action: &str, body: &[u8]) -> Result<Response<'_>, PageError> {
         let answer = match action {
-            "records" => self.records(parse_object(body)?)?,
-            "export" => return Ok(self.export(parse_object(body)?)),
+            "records" => self.records(parse(body)?)?,
+            "export" => return Ok(self.export(parse(body)?)),
             "approvals" => self.approvals(),
-            "answer" => self.answer(&parse_object(body)?)?,
+            "answer" => self.answer(&parse(body)?)?,
             "policy" => self.policy()?,
-            "change" => self.change(parse_object(body)?)?,
-            "validate" => self.validate(&parse_object(body)?)?,
+            "change" => self.change(parse(body)?)?,
+            "validate" => self.validate(&parse(body)?)?,
             "learn" => self.learn()?,
-            "try" => self.trial(&parse_object(body)?)?,
+            "try" => self.try_call(&parse(body)?)?,
             _ => return Ok(Response::refusal(404, "There is no such action.")),
         };
         Ok(Response::json(200, &answer))
     }
 
-    fn trial(&self, Trial { kind, subject }: &Trial) -> Fallible<Value> {
+    fn try_call(&self, SampleCall { kind, subject }: &SampleCall) -> Result<Value, PageError> {
         Ok(json!(Engine::open(&self.options, "ui")?.evaluate(Call::of_kind(kind, subject)).decision()))
     }
 
     /// The oldest first, so that a new one moves no button.
     fn approvals(&self) -> Value {
-        let waiting = Pending::of(&self.context).all().into_iter().rev().map(|(age, waiting)| {
-            let mut shown = waiting.to_json(age);
-            (shown["seal"], shown["grant"]) = (seal(&waiting).into(), json!(waiting.question.grant));
+        let pending = Pending::of(&self.context).all().into_iter().rev().map(|(age, pending)| {
+            let mut shown = pending.to_json(age);
+            (shown["seal"], shown["grant"]) = (digest(&pending).into(), json!(pending.question.grant));
             shown
         });
-        waiting.collect()
+        pending.collect()
     }
 
-    fn answer(&self, reply: &Reply) -> Fallible<Value> {
-        let mut waiting = Pending::of(&self.context).all().into_iter().map(|(_, waiting)| waiting);
-        let waiting = waiting.find(|waiting| seal(waiting) == reply.seal).ok_or("that call no longer waits")?;
-        if !waiting.question.offers(reply.answer) {
-            return Err("that answer is not offered for this call".into());
+    fn answer(&self, reply: &Reply) -> Result<Value, PageError> {
+        let mut pending = Pending::of(&self.context).all().into_iter().map(|(_, pending)| pending);
+        let pending = pending.find(|pending| digest(pending) == reply.digest).ok_or(PageError::NotPending)?;
+        if !pending.question.offers(reply.answer) {
+            return Err(PageError::AnswerNotOffered);
         }
-        Ok(json!({"note": Engine::answer_pending(&waiting, reply.answer)?}))
+        Ok(json!({"note": Engine::answer_pending(&pending, reply.answer)?}))
     }
 }

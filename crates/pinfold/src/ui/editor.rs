@@ -1,15 +1,14 @@
 //! The policy as the page shows and changes it.
 
+use pinfold_engine::ledger::Filter;
+use pinfold_engine::policy::{PolicyText, SaveError};
 use pinfold_policy::formats::{self, Format};
 use pinfold_policy::{Policy, Source};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Api;
-use crate::args::Fallible;
+use super::{Api, PageError};
 use crate::learn::{History, Proposal};
-use pinfold_engine::ledger::Filter;
-use pinfold_engine::policy::{PolicyText, SaveError};
 
 #[derive(Deserialize)]
 pub(super) struct Change {
@@ -47,7 +46,7 @@ fn entries(policy: &Policy) -> Vec<Value> {
 
 impl Api {
     /// A policy that does not load still has its text, which the editor needs.
-    pub(super) fn policy(&self) -> Fallible<Value> {
+    pub(super) fn policy(&self) -> Result<Value, PageError> {
         let revision = PolicyText::read(&self.options)?;
         let loaded = crate::Engine::builder(self.context.clone(), &self.options)?.load();
         let effective = loaded.as_ref().ok().map(|policy| {
@@ -67,7 +66,7 @@ impl Api {
         }))
     }
 
-    pub(super) fn change(&self, Change { revision: seen, edit }: Change) -> Fallible<Value> {
+    pub(super) fn change(&self, Change { revision: seen, edit }: Change) -> Result<Value, PageError> {
         let revision = PolicyText::read(&self.options)?;
         if revision.id() != seen {
             return Err(SaveError::Changed(revision.file).into());
@@ -83,13 +82,13 @@ impl Api {
         Ok(json!({"revision": PolicyText { text: Some(new), ..revision }.id()}))
     }
 
-    pub(super) fn validate(&self, draft: &Draft) -> Fallible<Value> {
+    pub(super) fn validate(&self, draft: &Draft) -> Result<Value, PageError> {
         let policy = self.options.with_text(&self.options.own_file()?, &draft.text)?;
         let stated = policy.composed().notes.iter().filter(|note| note.source.is_some()).cloned();
         Ok(crate::policy_report::findings(policy.composed()).into_iter().chain(stated).map(|note| note.text).collect())
     }
 
-    pub(super) fn learn(&self) -> Fallible<Value> {
+    pub(super) fn learn(&self) -> Result<Value, PageError> {
         let (revision, policy) = (PolicyText::read(&self.options)?, self.options.builder().load()?);
         let proposal = Proposal::of(&History::recorded(&self.options, &policy, &Filter::default())?, &policy);
         Ok(

@@ -3,15 +3,14 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::io::Write;
 
+use pinfold_engine::ledger::{Filter, Ledger, Record};
+use pinfold_engine::text::inert;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Api;
 use super::http::Response;
+use super::{Api, PageError};
 use crate::Verdict;
-use crate::args::Fallible;
-use pinfold_engine::ledger::{Filter, Ledger, Record};
-use pinfold_engine::text::inert;
 
 const MAX_ROWS: usize = 200;
 const MINUTE: usize = "2000-01-01T00:00".len();
@@ -50,7 +49,11 @@ fn cell(value: &Value) -> String {
 
 impl Api {
     /// Returns the position to go on from.
-    fn each_match(&self, query: &Query, mut each: impl FnMut(Record) -> Fallible<()>) -> Fallible<Value> {
+    fn each_match(
+        &self,
+        query: &Query,
+        mut each: impl FnMut(Record) -> Result<(), PageError>,
+    ) -> Result<Value, PageError> {
         let matches = query.filter.matcher(query.here.then_some(&self.context.project));
         let position = Option::deserialize(&query.position)?.unwrap_or_default();
         let mut records = Ledger::of(&self.context).records_from(position)?;
@@ -64,7 +67,7 @@ impl Api {
     }
 
     /// The newest of the records since the query's position, and how many of each verdict there are in each minute.
-    pub(super) fn records(&self, query: Query) -> Fallible<Value> {
+    pub(super) fn records(&self, query: Query) -> Result<Value, PageError> {
         let (mut rows, mut minutes) = (VecDeque::new(), BTreeMap::<String, [usize; 3]>::new());
         let position = self.each_match(&query, |record| {
             let [allowed, asked, denied] = minutes.entry(record.time.chars().take(MINUTE).collect()).or_default();

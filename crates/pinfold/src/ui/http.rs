@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::args::Fallible;
+use super::PageError;
 
 /// Room for the cookies that other servers on the loopback have set.
 const MAX_HEAD: usize = 32 << 10;
@@ -36,7 +36,7 @@ impl Head {
     }
 }
 
-type Producer<'a> = Box<dyn FnOnce(&mut dyn Write) -> Fallible<()> + 'a>;
+type Producer<'a> = Box<dyn FnOnce(&mut dyn Write) -> Result<(), PageError> + 'a>;
 
 pub(super) enum Response<'a> {
     /// The status, the type and the body.
@@ -79,8 +79,10 @@ impl<'a> Connection<'a> {
         let too_large = || Response::refusal(431, "The request's headers are too large.");
         let mut searched = 0;
         while !self.unread[searched..].windows(4).any(|bytes| bytes == b"\r\n\r\n") {
-            searched =
-                Some(self.unread.len()).filter(|size| *size <= MAX_HEAD).ok_or_else(too_large)?.saturating_sub(3);
+            if self.unread.len() > MAX_HEAD {
+                return Err(too_large());
+            }
+            searched = self.unread.len().saturating_sub(3);
             self.read_more()?;
         }
         let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
@@ -101,10 +103,10 @@ impl<'a> Connection<'a> {
     }
 
     pub(super) fn body(&mut self, head: &Head) -> Result<&[u8], Response<'static>> {
-        let length = head.header("content-length").filter(|_| head.header("transfer-encoding").is_none());
-        let length: usize = length
-            .and_then(|text| text.parse().ok())
-            .ok_or_else(|| Response::refusal(411, "Send one Content-Length."))?;
+        let length = head.header("content-length").and_then(|text| text.parse::<usize>().ok());
+        let (Some(length), None) = (length, head.header("transfer-encoding")) else {
+            return Err(Response::refusal(411, "Send one Content-Length."));
+        };
         if length > MAX_BODY {
             return Err(Response::refusal(413, "The request is larger than 2 MiB."));
         }
@@ -114,7 +116,7 @@ impl<'a> Connection<'a> {
         Ok(&self.unread[..length])
     }
 
-    pub(super) fn respond(mut self, response: Response<'_>) -> Fallible<()> {
+    pub(super) fn respond(mut self, response: Response<'_>) -> Result<(), PageError> {
         self.stream.set_write_timeout(Some(TIMEOUT))?;
         let head = |status, kind| format!("HTTP/1.1 {status} \r\n{EVERY_RESPONSE}Content-Type: {kind}\r\n");
         match response {

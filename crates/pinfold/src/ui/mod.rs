@@ -3,12 +3,14 @@
 mod api;
 mod command;
 mod editor;
+mod error;
 mod feed;
 mod http;
 mod server;
 
 use self::api::Api;
 pub(crate) use self::command::Ui;
+pub(crate) use self::error::PageError;
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 

@@ -6,22 +6,22 @@ use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use pinfold_engine::state::random_id;
 use pinfold_policy::hash_of;
 
 use super::http::{Connection, Response};
 use super::{Api, FILES};
-use pinfold_engine::state::random_id;
 
 const TOKEN_HEADER: &str = "x-pinfold-token";
 /// Connections that have not shown the token. One more closes the oldest, so that idle ones cannot shut the person out.
-const MAX_STRANGERS: usize = 64;
+const MAX_UNAUTHENTICATED: usize = 64;
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(50);
 
 pub(crate) struct Server {
     listener: TcpListener,
     port: u16,
     token: String,
-    strangers: Mutex<VecDeque<Arc<TcpStream>>>,
+    unauthenticated: Mutex<VecDeque<Arc<TcpStream>>>,
 }
 
 impl Server {
@@ -31,7 +31,7 @@ impl Server {
             port: listener.local_addr()?.port(),
             listener,
             token: random_id::<32>()?,
-            strangers: Mutex::default(),
+            unauthenticated: Mutex::default(),
         })
     }
 
@@ -59,19 +59,19 @@ impl Server {
         })
     }
 
-    fn strangers(&self) -> MutexGuard<'_, VecDeque<Arc<TcpStream>>> {
-        self.strangers.lock().unwrap_or_else(PoisonError::into_inner)
+    fn unauthenticated(&self) -> MutexGuard<'_, VecDeque<Arc<TcpStream>>> {
+        self.unauthenticated.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn admit(&self, stream: &Arc<TcpStream>) {
-        let mut strangers = self.strangers();
-        strangers.push_back(stream.clone());
-        let excess = strangers.len().saturating_sub(MAX_STRANGERS);
-        strangers.drain(..excess).for_each(|oldest| _ = oldest.shutdown(Shutdown::Both));
+        let mut unauthenticated = self.unauthenticated();
+        unauthenticated.push_back(stream.clone());
+        let excess = unauthenticated.len().saturating_sub(MAX_UNAUTHENTICATED);
+        unauthenticated.drain(..excess).for_each(|oldest| _ = oldest.shutdown(Shutdown::Both));
     }
 
     fn forget(&self, stream: &Arc<TcpStream>) {
-        self.strangers().retain(|each| !Arc::ptr_eq(each, stream));
+        self.unauthenticated().retain(|each| !Arc::ptr_eq(each, stream));
     }
 
     fn answer<'a>(
