@@ -99,7 +99,9 @@ impl Mask {
             CUES.iter().filter(|(program, _)| text.contains(program)).map(|(_, option)| *option).collect();
         let mut found_up_to = 0;
         for (at, word) in words(text) {
-            if let Some(secret) = (at >= found_up_to).then(|| Self::secret_at(text, at, word, &cues)).flatten() {
+            if at >= found_up_to
+                && let Some(secret) = Self::secret_at(text, at, word, &cues)
+            {
                 found_up_to = secret.end;
                 secrets.push(secret);
             }
@@ -146,7 +148,10 @@ impl Mask {
             return Some(value_at(text, past(&[' ', '='])));
         }
         let after_key = after.trim_start_matches(['"', '\'', '\\']);
-        match after_key.chars().next().filter(|_| introduces)? {
+        if !introduces {
+            return None;
+        }
+        match after_key.chars().next()? {
             '=' => Some(value_at(text, text.len() - after_key.len() + 1)),
             // A header's value is all the rest of its quotation.
             ':' => {

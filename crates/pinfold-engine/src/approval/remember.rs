@@ -52,7 +52,9 @@ fn rule_for(command: &Invocation) -> Option<String> {
     let script = arguments
         .first()
         .filter(|word| word.contains('.') && word.chars().all(|each| each.is_alphanumeric() || "/._".contains(each)));
-    if let Some(script) = script.filter(|_| INTERPRETERS.contains(&name)) {
+    if INTERPRETERS.contains(&name)
+        && let Some(script) = script
+    {
         prefix = format!("{program} {script}");
     }
     let is_too_wide = TOO_WIDE.contains(&name)

@@ -28,7 +28,7 @@ impl Helper {
         let started = command.to_std().stdin(stdin).stdout(stdout).stderr(stderr).spawn();
         let (stop, stopped) = mpsc::channel();
         match started {
-            Ok(child) => drop(thread::spawn(move || done.send(wait(child, &stopped).map_err(Failure::from)))),
+            Ok(child) => drop(thread::spawn(move || drop(done.send(wait(child, &stopped).map_err(Failure::from))))),
             Err(error) => drop(done.send(Ok(command.not_started(&error)))),
         }
         Ok(Self(stop))

@@ -98,6 +98,10 @@ fn from_file(named: &str, policy: &Policy) -> Result<String, String> {
         return Err(format!("a confined command could put another key in {name}"));
     }
     let mut text = String::new();
-    let read = file.real().is_file().then(|| File::open(file.real())?.take(MAX_KEY).read_to_string(&mut text));
-    read.and_then(|_| public_key(&text)).ok_or(format!("{name} does not hold a public key"))
+    if file.real().is_file()
+        && let Ok(opened) = File::open(file.real())
+    {
+        let _ = opened.take(MAX_KEY).read_to_string(&mut text);
+    }
+    public_key(&text).ok_or(format!("{name} does not hold a public key"))
 }

@@ -154,7 +154,10 @@ impl Reader<'_> {
             let defaults = matches!(capability, Capability::Search | Capability::Glob)
                 && !self.is_path_scope
                 && self.input["path"].is_null();
-            written.push(defaults.then(|| ".".into()).ok_or((Code::PathRequired, "The call names no path.".into()))?);
+            if !defaults {
+                return Err((Code::PathRequired, "The call names no path.".into()));
+            }
+            written.push(".".into());
         }
         if capability == Capability::Glob && !self.input["pattern"].is_null() {
             let pattern = self.input["pattern"].as_str().ok_or_else(|| invalid("The call's `pattern` is not text."))?;

@@ -27,9 +27,9 @@ const OVERRIDES: [(&str, &str); 6] = [
 /// `PATH` without the folders in which a confined command could put a program.
 pub fn host_search_path(policy: &Policy) -> OsString {
     let is_fixed = |folder: &PathBuf| {
-        let names = Target::resolve(folder, "program".as_ref()).ok().filter(|_| folder.is_absolute());
+        let Ok(names) = Target::resolve(folder, "program".as_ref()) else { return false };
         let is_writable = |name: &Path| policy.files.judge_real(Access::Write, name, None).is_granted();
-        names.is_some_and(|names| !is_writable(names.real()) && !names.spellings().iter().any(|name| is_writable(name)))
+        folder.is_absolute() && !is_writable(names.real()) && !names.spellings().iter().any(|name| is_writable(name))
     };
     let folders = policy.context.variable("PATH").into_iter().flat_map(env::split_paths).filter(is_fixed);
     env::join_paths(folders.chain(["/usr/bin", "/bin"].map(PathBuf::from))).unwrap_or_default()
@@ -53,9 +53,13 @@ impl<'a> Git<'a> {
     pub(super) fn at(folder: &'a Path, policy: &'a Policy) -> Option<Self> {
         let mut git = Self::plain(folder, policy);
         for key in git.ask(&["config", "-z", "--list", "--name-only"])?.split('\0') {
-            if let Some((filter, _)) = key.rsplit_once('.').filter(|_| key.starts_with("filter.")) {
+            if key.starts_with("filter.")
+                && let Some((filter, _)) = key.rsplit_once('.')
+            {
                 // A name that is not UTF-8 cannot be overridden.
-                (!filter.contains('\u{fffd}')).then_some(())?;
+                if filter.contains('\u{fffd}') {
+                    return None;
+                }
                 git.overrides.extend(["clean", "smudge", "process"].map(|part| (format!("{filter}.{part}"), "")));
                 git.overrides.push((format!("{filter}.required"), "false"));
             }

@@ -26,9 +26,9 @@ pub(super) fn resolve(text: &str, is_foreign: bool, cwd: &Path, policy: &Policy,
         let missing = real.ancestors().take_while(|each| each.symlink_metadata().is_err()).last().map(Path::to_owned);
         let is_scratch = is_scratch(real, policy);
         let holds_project = critical_folders.project.starts_with(real);
-        let harm = critical_folders
-            .harm_of(usage, real)
-            .filter(|_| (!is_scratch || holds_project) && (usage.touch != Touch::Mention || missing.is_none()));
+        let is_no_path = usage.touch == Touch::Mention && missing.is_some();
+        let is_harmless = (is_scratch && !holds_project) || is_no_path;
+        let harm = if is_harmless { None } else { critical_folders.harm_of(usage, real) };
         Some(Place {
             usage: usage.clone(),
             missing,

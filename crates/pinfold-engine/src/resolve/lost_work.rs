@@ -73,7 +73,7 @@ impl<'a> Survey<'a> {
         'a: 'f,
     {
         self.questions += 1;
-        (self.questions <= MAX_QUESTIONS).then(|| Git::at(folder, self.policy))?
+        if self.questions > MAX_QUESTIONS { None } else { Git::at(folder, self.policy) }
     }
 
     /// `None` if what it would lose cannot be told.
@@ -132,7 +132,9 @@ impl<'a> Survey<'a> {
             return Some(());
         };
         if inside.starts_with(".git") || (inside.as_os_str().is_empty() && pattern.is_none()) {
-            (real.extension().is_none_or(|ending| ending != "lock")).then(|| self.lose(real, "a repository's history"));
+            if real.extension().is_none_or(|ending| ending != "lock") {
+                self.lose(real, "a repository's history");
+            }
             return Some(());
         }
         if pattern.is_some() && picks(real, pattern, &top.join(".git")) {

@@ -26,7 +26,8 @@ impl Machine for Host<'_> {
     fn variable(&self, name: &str) -> Option<&str> {
         match name {
             "TMPDIR" => Some(SCRATCH),
-            _ => self.0.context.variable(name).filter(|_| !self.0.removes_variable(name.as_ref()))?.to_str(),
+            _ if self.0.removes_variable(name.as_ref()) => None,
+            _ => self.0.context.variable(name)?.to_str(),
         }
     }
 
@@ -77,11 +78,11 @@ pub(super) fn is_scratch(real: &Path, policy: &Policy) -> bool {
 /// Removing a link removes the link, unless a final slash leads through it.
 pub(super) fn target_of(path: &Path, follows_last: bool) -> Option<Target> {
     let is_through = follows_last || path.as_os_str().as_encoded_bytes().ends_with(b"/");
-    match path.parent().zip(path.file_name()).filter(|_| !is_through && path.is_symlink()) {
-        Some((folder, name)) => {
+    match (path.parent(), path.file_name()) {
+        (Some(folder), Some(name)) if !is_through && path.is_symlink() => {
             let real = Target::resolve(folder, "".as_ref()).ok()?.real().join(name);
             Some(Target::new(pinfold_policy::Resolution { real, ..Default::default() }))
         }
-        None => Target::resolve("/".as_ref(), path).ok(),
+        _ => Target::resolve("/".as_ref(), path).ok(),
     }
 }

@@ -77,10 +77,12 @@ fn record() -> Option<(PathBuf, String)> {
     Some((context.state_folder().join("seatbelt-self-test"), text))
 }
 
-fn throwaway_policy(home: &Path) -> Result<Policy, Box<dyn std::error::Error>> {
+fn throwaway_policy(home: &Path) -> Result<Policy, SandboxError> {
     let project = home.join(PROJECT);
     for file in FILES.map(|name| project.join(name)) {
-        fs::create_dir_all(file.parent().unwrap_or(home)).and_then(|()| fs::write(&file, ""))?;
+        fs::create_dir_all(file.parent().unwrap_or(home))
+            .and_then(|()| fs::write(&file, ""))
+            .or_cannot("prepare the self-test")?;
     }
     let variables = pinfold_policy::Secret([("PATH".into(), "/usr/bin:/bin".into())].into());
     let context = HostContext {
@@ -93,13 +95,14 @@ fn throwaway_policy(home: &Path) -> Result<Policy, Box<dyn std::error::Error>> {
         platform: Platform::MacOs,
     };
     let file = home.join("policy.toml");
-    Ok(Policy::compose(vec![Format::of(&file).parse(POLICY, Source::User(file.as_path().into()))?], context)?)
+    let layer = Format::of(&file).parse(POLICY, Source::User(file.as_path().into()));
+    layer.and_then(|layer| Policy::compose(vec![layer], context)).or_cannot("prepare the self-test")
 }
 
 /// Each way in which the sandbox is not as it should be, as the end of "a command ...".
 pub(super) fn faults(sandbox_exec: &Path) -> Result<Vec<String>, SandboxError> {
     let home = launcher::private_folder()?;
-    let policy = throwaway_policy(home.path()).or_cannot("prepare the self-test")?;
+    let policy = throwaway_policy(home.path())?;
     let server = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).or_cannot("prepare the self-test")?;
     let port = server.local_addr().or_cannot("prepare the self-test")?.port();
     let tries = PERMITTED.iter().chain(&FORBIDDEN);

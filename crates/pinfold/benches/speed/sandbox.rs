@@ -74,7 +74,7 @@ pub(crate) fn launch() {
     row("Launch, 15 glob denies, 200,000 files", with_denies, ("bubblewrap", theirs), 0.9);
     row("Launch", ours, ("bubblewrap with its own `/dev` and `/proc`", with_dev), 0.8);
     row("Joining a session", joining, ("bubblewrap", theirs), 0.6);
-    memory_row("Memory of an idle keeper", peak_memory(&session.keeper().to_string()), 5.0);
+    memory_row("Memory of an idle session daemon", peak_memory(&session.daemon().to_string()), 5.0);
 }
 
 pub(crate) fn work() {

@@ -90,8 +90,8 @@ mod folder {
         /// A new file, in place of any file or link of that name.
         pub(crate) fn replace(&self, name: &OsStr) -> io::Result<File> {
             let _ = rustix::fs::unlinkat(&self.0, name, AtFlags::empty());
-            let options = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-            Ok(rustix::fs::openat(&self.0, name, options, Mode::from(0o666))?.into())
+            let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+            Ok(rustix::fs::openat(&self.0, name, flags, Mode::from(0o666))?.into())
         }
     }
 }

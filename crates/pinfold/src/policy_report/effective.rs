@@ -237,8 +237,11 @@ impl<'a> Report<'a> {
             _ => format!("{name} = {value}"),
         });
         section("Settings", switches.collect())?;
-        let reads =
-            if self.gates_reads { "held by name, so opening files is slower" } else { "held by the walls, at no cost" };
+        let reads = if self.gates_reads {
+            "held by name, so opening files is slower"
+        } else {
+            "held by mounts and Landlock, at no cost"
+        };
         let removed = if self.removed_variables.is_empty() { "none".into() } else { self.removed_variables.join(", ") };
         let sandbox = [
             format!(

@@ -34,7 +34,7 @@ fn the_blocks_of_a_command_are_recorded_even_if_its_session_breaks_down() {
     with_sandbox(|fixture| {
         let session = fixture.session("s");
         let running = Running::until_ready(&mut session.script(&[], "! touch ~/planted; echo ready; read _"));
-        kill_process(Pid::from_raw(session.keeper()).unwrap(), Signal::KILL).unwrap();
+        kill_process(Pid::from_raw(session.daemon()).unwrap(), Signal::KILL).unwrap();
         assert_eq!(running.finish().0, Some(125));
         assert_mentions(&fixture.pinfold(&["log", "--event", "block", "--json"]).ok(), &["home/planted"]);
     });

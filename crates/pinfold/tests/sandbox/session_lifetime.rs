@@ -13,11 +13,11 @@ use crate::running::Running;
 const JOB: &str = "setsid sleep 99 & echo ready; read x";
 
 fn count_in(session: &Session<'_>, folder: &str) -> Option<usize> {
-    fs::read_dir(format!("/proc/{}/{folder}", session.keeper())).ok().map(Iterator::count)
+    fs::read_dir(format!("/proc/{}/{folder}", session.daemon())).ok().map(Iterator::count)
 }
 
 #[test]
-fn many_commands_sixteen_at_a_time_make_one_keeper_and_leak_nothing() {
+fn many_commands_sixteen_at_a_time_make_one_daemon_and_leak_nothing() {
     if lacks(&["ps"]) {
         return;
     }
@@ -44,7 +44,7 @@ fn many_commands_sixteen_at_a_time_make_one_keeper_and_leak_nothing() {
 }
 
 #[test]
-fn ending_or_killing_the_keeper_ends_everything_and_the_next_command_starts_anew() {
+fn ending_or_killing_the_daemon_ends_everything_and_the_next_command_starts_anew() {
     with_sandbox(|fixture| {
         let session = fixture.session("s");
         for signal in [None, Some(Signal::TERM), Some(Signal::KILL)] {
@@ -52,7 +52,7 @@ fn ending_or_killing_the_keeper_ends_everything_and_the_next_command_starts_anew
                 &mut session.script(&[], &format!("test ! -e $TMPDIR/old; touch $TMPDIR/old; {JOB}")),
             );
             match signal {
-                Some(signal) => kill_process(Pid::from_raw(session.keeper()).unwrap(), signal).unwrap(),
+                Some(signal) => kill_process(Pid::from_raw(session.daemon()).unwrap(), signal).unwrap(),
                 None => drop(fixture.pinfold(&["session", "end", "s"]).ok()),
             }
             assert_eq!(running.finish().0, Some(125));
@@ -76,8 +76,8 @@ fn a_command_whose_launcher_or_gate_is_killed_leaves_no_job_and_spares_its_neigh
         let mut running = Running::until_ready(&mut session.script(&[], &script));
         running.proceed();
         assert_eq!(running.finish().0, Some(if has_namespaces() { 125 } else { 3 }));
-        let keeper = if has_namespaces() { 1 } else { session.keeper() };
-        assert_eq!(session.run(&format!("kill {keeper} || true; kill -0 $(cat job); cat $TMPDIR/file")), "kept\n");
+        let daemon = if has_namespaces() { 1 } else { session.daemon() };
+        assert_eq!(session.run(&format!("kill {daemon} || true; kill -0 $(cat job); cat $TMPDIR/file")), "kept\n");
     });
 }
 

@@ -162,7 +162,7 @@ fn a_project_under_tmp_cannot_be_moved_from_under_its_rules_by_a_neighbour() {
 }
 
 #[test]
-fn no_confined_process_reaches_the_keeper_even_if_the_policy_names_its_socket() {
+fn no_confined_process_reaches_the_daemon_even_if_the_policy_names_its_socket() {
     if lacks(&["python3"]) {
         return;
     }

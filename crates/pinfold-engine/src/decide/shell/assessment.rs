@@ -83,7 +83,9 @@ impl Assessment {
                 _ if picks_credential && access == Access::Read && !is_own => Some(Concern::ReadCredential),
                 _ => place.harm.filter(|harm| !(is_a_read(harm) && matched == MatchKind::Granted)),
             };
-            harm.into_iter().for_each(&mut note);
+            if let Some(harm) = harm {
+                note(harm);
+            }
             let is_idle = match usage.touch {
                 Touch::Mention => place.missing.is_some() || place.is_broad || matched > MatchKind::Granted,
                 Touch::Enter => place.is_broad,
@@ -106,7 +108,10 @@ impl Assessment {
                 && (!place.is_broad || is_picky || (!is_recursive && access == Access::Read));
             is_ordinary &= access == Access::Read && matched < MatchKind::Granted && !place.is_broad;
             let real = place.target.subject.real();
-            let path = place.missing.as_deref().filter(|_| access == Access::Write).unwrap_or(real).to_owned();
+            let path = match (&place.missing, access) {
+                (Some(missing), Access::Write) => missing.clone(),
+                _ => real.to_owned(),
+            };
             beyond.push((index, Approval { path, pattern: usage.pattern.clone(), is_recursive, access }));
         }
         let capped = |finding: &Finding| {

@@ -1,7 +1,7 @@
 //! What lets a line that would ask go ahead: the user's allow rules, the tiers of git and gh, and trusted programs.
 
 use pinfold_policy::{AutoApprove, Kind, Policy, Ruling, Setting, Verdict};
-use pinfold_shell::{Harm, Invocation, Reach, Role, Tier, Touch};
+use pinfold_shell::{Finding, Harm, Invocation, Reach, Role, Tier, Touch};
 
 use super::assessment::{Assessment, listing};
 use super::stops::short;
@@ -42,16 +42,13 @@ pub(super) fn by_rules(policy: &Policy, line: &Line, assessment: &Assessment, co
         .filter(|(_, command)| command.role != Role::ChangesFolder && allowing(policy, command).is_none());
     let mut unruled: Vec<String> = unruled.map(|(_, command)| short(&command.literal)).collect();
     unruled.dedup();
-    let by_rule = allowed(policy, own_commands(line).map(|(_, command)| command));
-    if let Some(decision) = by_rule.filter(|_| {
-        unruled.is_empty()
-            && rules_cover_places(policy, line, assessment)
-            && line
-                .effects
-                .findings
-                .iter()
-                .all(|finding| finding.command.is_some() || finding.concern.reach() < Reach::Wider)
-    }) {
+    // What the line needs outside of any command, as in a redirect, is covered by no rule for a command.
+    let is_by_commands = |finding: &Finding| finding.command.is_some() || finding.concern.reach() < Reach::Wider;
+    if unruled.is_empty()
+        && rules_cover_places(policy, line, assessment)
+        && line.effects.findings.iter().all(is_by_commands)
+        && let Some(decision) = allowed(policy, own_commands(line).map(|(_, command)| command))
+    {
         return decision;
     }
     let mut decision = match code {
@@ -61,9 +58,9 @@ pub(super) fn by_rules(policy: &Policy, line: &Line, assessment: &Assessment, co
         _ => stated(Verdict::Ask, code, ReasonId::AskMode, "Auto-run is off."),
     };
     let unruled: Vec<&str> = unruled.iter().map(String::as_str).collect();
-    decision
-        .reasons
-        .extend((!unruled.is_empty()).then(|| Reason::stated(ReasonId::NoRule, listing("No rule allows.", &unruled))));
+    if !unruled.is_empty() {
+        decision.reasons.push(Reason::stated(ReasonId::NoRule, listing("No rule allows.", &unruled)));
+    }
     decision
 }
 
@@ -191,9 +188,10 @@ pub(super) fn for_the_host(policy: &Policy, line: &Line, assessment: &Assessment
         .map(|(_, command)| short(&command.literal))
         .collect();
     let along: Vec<&str> = along.iter().map(String::as_str).collect();
-    decision.reasons.extend(
-        (!along.is_empty())
-            .then(|| Reason::stated(ReasonId::LeavesToo, listing("This would leave the sandbox with it.", &along))),
-    );
+    if !along.is_empty() {
+        decision
+            .reasons
+            .push(Reason::stated(ReasonId::LeavesToo, listing("This would leave the sandbox with it.", &along)));
+    }
     decision
 }
