@@ -161,3 +161,14 @@ fn ignores_preloading() -> bool {
     #[cfg(not(target_os = "macos"))]
     true
 }
+
+/// Keeps every descriptor but the standard streams from the programs that this process starts.
+pub fn close_descriptors_on_exec() {
+    let folder = if cfg!(target_os = "linux") { OWN_DESCRIPTORS } else { "/dev/fd" };
+    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        if let Some(number @ 3..) = entry.file_name().to_str().and_then(|name| name.parse::<libc::c_int>().ok()) {
+            // SAFETY: setting this flag closes nothing in this process, and a number that is not open only fails.
+            unsafe { libc::fcntl(number, libc::F_SETFD, libc::FD_CLOEXEC) };
+        }
+    }
+}

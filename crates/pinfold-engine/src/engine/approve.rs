@@ -1,5 +1,6 @@
 //! From a decision to the right to make the call: stored approvals, the approver, and the record of both.
 
+use std::path::PathBuf;
 use std::sync::PoisonError;
 
 use pinfold_policy::{Layer, Profile, Setting, Source, Verdict};
@@ -8,12 +9,12 @@ use serde_json::json;
 use super::approver::Approver;
 use super::authorization::Authorization;
 use super::error::Error;
-use super::setup::{Engine, Evaluation};
+use super::setup::{Engine, Evaluation, PolicySource};
 use crate::approval::{Answer, ApprovalKey, PendingApproval, Question, QuestionKind, rules_for};
 use crate::decide::grant_that_answers;
 use crate::decision::{RequiredAccess, Run, Scope};
 use crate::ledger::{Decider, Entry, RecordedAnswer};
-use crate::policy::{Policy, PolicyError};
+use crate::policy::PolicyError;
 use crate::request::{Request, Use};
 
 impl Engine {
@@ -35,7 +36,12 @@ impl Engine {
     /// Leaves a question for `pinfold approve` or the page, and returns its id. Once it is approved there, the same call
     /// is authorized one time.
     pub fn keep(&self, question: &Question) -> Result<String, Error> {
-        let waiting = PendingApproval::new(question.clone(), self.options.clone(), &self.via);
+        let mut question = question.clone();
+        if matches!(self.source, PolicySource::Caller(_)) {
+            // `approve` would save the rules to the user's file, which this engine does not read.
+            question.rules.clear();
+        }
+        let waiting = PendingApproval::new(question, self.options.clone(), &self.via);
         self.pending().keep(&waiting)?;
         Ok(waiting.id().into())
     }
@@ -85,51 +91,55 @@ impl Engine {
         answer: Answer,
         approver: &mut dyn Approver,
     ) -> Result<bool, Error> {
-        if let Some(note) = self.apply_answer(question, answer, approver.decider())? {
+        if let (_, Some(note)) = self.apply_answer(question, answer, approver.decider())? {
             approver.notify(&note);
         }
         Ok(answer != Answer::No)
     }
 
-    /// Records an answer, and makes it last as was chosen. Returns a note on any rules that were saved.
+    /// Makes an answer last as was chosen, and records it. Returns the answer that holds, and any note for the person.
     pub(super) fn apply_answer(
         &self,
         question: &Question,
         answer: Answer,
         decider: Decider,
-    ) -> Result<Option<String>, Error> {
-        let answer = if question.offers(answer) { answer } else { Answer::Once };
+    ) -> Result<(Answer, Option<String>), Error> {
+        let (answer, saved_in, note) = match self.make_last(question, answer) {
+            Ok((answer, None)) => (answer, None, None),
+            Ok((answer, Some(file))) => {
+                let note = format!("saved {} in {}.", question.rules.join(" and "), file.display());
+                (answer, Some(file), Some(note))
+            }
+            Err(error) => (Answer::Once, None, Some(format!("the answer holds only once: {error}"))),
+        };
         tracing::debug!(?answer, ?decider, kind = ?question.kind, "the question is answered");
         let run = question.access.as_ref().map(RequiredAccess::run);
         let mut entry = Entry::answer(decider, question.kind, RecordedAnswer::Given(answer), run);
-        let file = if answer == Answer::Always && self.has_file { Some(self.options.own_file()?) } else { None };
         if answer == Answer::Always {
-            entry = entry.saving(&question.rules, file.as_deref());
+            entry = entry.saving(&question.rules, saved_in.as_deref());
         }
         Entry::record(vec![entry], &question.subject, Some(&self.via), self.policy.composed())?;
-        match (answer, &question.grant) {
-            (Answer::Session, Some(grant)) => self.hold(grant, true)?,
-            (Answer::Always, _) => self.add_rules(&question.rules)?,
+        Ok((answer, note))
+    }
+
+    /// Returns the answer that holds, and the file in which rules were saved for it.
+    fn make_last(&self, question: &Question, answer: Answer) -> Result<(Answer, Option<PathBuf>), Error> {
+        match (answer, &question.grant, &self.source) {
+            _ if !question.offers(answer) => return Ok((Answer::Once, None)),
+            (Answer::Session, Some(grant), _) => self.hold(grant, true)?,
+            (Answer::Always, _, PolicySource::Caller(policy)) => {
+                let mut layer = Layer::new(Source::Inline);
+                question.rules.iter().try_for_each(|rule| layer.add_rule(rule, None)).map_err(PolicyError::from)?;
+                let mut policy = policy.lock().unwrap_or_else(PoisonError::into_inner);
+                *policy = policy.with(layer)?;
+            }
+            (Answer::Always, ..) => {
+                question.rules.iter().try_for_each(|rule| self.options.add_rule(rule).map(drop))?;
+                return Ok((answer, Some(self.options.own_file()?)));
+            }
             _ => {}
         }
-        Ok(file.map(|file| format!("saved {} in {}.", question.rules.join(" and "), file.display())))
-    }
-
-    fn add_rules(&self, rules: &[String]) -> Result<(), PolicyError> {
-        let mut layer = Layer::new(Source::Inline);
-        for rule in rules {
-            layer.add_rule(rule, None)?;
-            if self.has_file {
-                self.options.add_rule(rule)?;
-            }
-        }
-        self.amend(|policy| policy.with(layer))
-    }
-
-    pub(super) fn amend(&self, change: impl FnOnce(&Policy) -> Result<Policy, PolicyError>) -> Result<(), PolicyError> {
-        let mut amended = self.amended.lock().unwrap_or_else(PoisonError::into_inner);
-        *amended = Some(change(amended.as_ref().unwrap_or(&self.policy))?);
-        Ok(())
+        Ok((answer, None))
     }
 
     fn record(&self, evaluation: &Evaluation, is_approved: bool) -> Result<(), Error> {

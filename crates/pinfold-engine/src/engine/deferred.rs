@@ -67,7 +67,7 @@ impl Engine {
     /// were saved.
     pub fn answer_pending(waiting: &PendingApproval, answer: Answer) -> Result<Option<String>, Error> {
         let engine = Self::open(&waiting.options, &waiting.via)?;
-        let note = engine.apply_answer(&waiting.question, answer, Decider::Person)?;
+        let (answer, note) = engine.apply_answer(&waiting.question, answer, Decider::Person)?;
         if answer == Answer::Once {
             engine.pending().approve(waiting)?;
         }

@@ -45,17 +45,17 @@ impl<'a> RunOptions<'a> {
     }
 
     /// Gives the line no input, and puts its output and errors into the outcome. Of each, at most `limit` bytes are kept:
-    /// the start and the end.
+    /// the start and the end, with a line between them that says how much is missing.
     pub fn capture(self, limit: usize) -> Self {
         Self { capture: Some(limit), ..self }
     }
 
-    /// Sends its errors to the same pipe as its output.
+    /// Where its output is captured or piped, sends its errors the same way.
     pub fn merge_stderr(self) -> Self {
         Self { merges_errors: true, ..self }
     }
 
-    /// Kills the line once another thread sets this flag.
+    /// Kills a line that the engine waits for once another thread sets this flag. A spawned one has `kill`.
     pub fn cancel_on(self, flag: &'a AtomicBool) -> Self {
         Self { cancel: Some(flag), ..self }
     }

@@ -14,10 +14,9 @@ impl Engine {
     /// Makes its command lines share loopback, processes, `/tmp` and grants with all others of this session. The session
     /// starts with its first command, and lasts until it is ended or idle.
     pub fn in_session(mut self, id: &str) -> Result<Self, Error> {
-        let grants = session::find_grants(&self.context().state_folder(), id)?;
         self.options.session = Some(session::parse_id(id)?);
-        self.policy = self.current_policy().in_session(id, grants)?;
-        Ok(Self { amended: Default::default(), ..self })
+        self.policy = self.policy.in_session(id, None)?;
+        Ok(self)
     }
 
     /// All of this user's sessions that are running, the oldest first.
@@ -27,10 +26,7 @@ impl Engine {
 
     /// Ends its session, with its processes, files and grants. Tells whether it was running.
     pub fn end_session(&self) -> Result<bool, Error> {
-        let id = self.session_id()?;
-        let was_running = session::end(&self.context().state_folder(), id)?;
-        self.amend(|policy| policy.in_session(id, None))?;
-        Ok(was_running)
+        Ok(session::end(&self.context().state_folder(), self.session_id()?)?)
     }
 
     /// Grants something until the session ends. The ledger says that `decider` has.
@@ -39,8 +35,10 @@ impl Engine {
         if let Some(obstacle) = grant.obstacle(granted.composed()) {
             return Err(Error::GrantRuledOut { grant, obstacle });
         }
-        self.record_grant(grant, RecordedAnswer::Given(Answer::Session), decider)?;
-        self.hold(grant.name(), true)
+        self.hold(grant.name(), true)?;
+        // A grant that is not on record must not stand.
+        self.record_grant(grant, RecordedAnswer::Given(Answer::Session), decider)
+            .inspect_err(|_| drop(self.hold(grant.name(), false)))
     }
 
     /// Takes a grant back.
@@ -63,8 +61,7 @@ impl Engine {
         if session::open(&state, id)?.set(grant, is_held).map_err(SessionError::from)? != is_held {
             return Err(SessionError::Full.into());
         }
-        let grants = session::find_grants(&state, id)?;
-        Ok(self.amend(|policy| policy.in_session(id, grants))?)
+        Ok(())
     }
 
     fn session_id(&self) -> Result<&str, Error> {
@@ -77,6 +74,6 @@ impl Engine {
 
     fn record_grant(&self, grant: Grant, answer: RecordedAnswer, decider: Decider) -> Result<(), Error> {
         let entry = Entry::answer(decider, QuestionKind::Grant, answer, None);
-        Ok(Entry::record(vec![entry], grant.name(), None, self.policy.composed())?)
+        Ok(Entry::record(vec![entry], grant.name(), Some(&self.via), self.policy.composed())?)
     }
 }

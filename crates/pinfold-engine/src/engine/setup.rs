@@ -30,12 +30,19 @@ use crate::{exec, session};
 pub struct Engine {
     pub(super) options: Options,
     pub(super) policy: Policy,
-    /// The policy with the answers that last, once there has been one.
-    pub(super) amended: Mutex<Option<Policy>>,
+    pub(super) source: PolicySource,
     pub(super) via: String,
-    /// The policy comes from the user's file, so "always" saves its rules there.
-    pub(super) has_file: bool,
     pub(super) process: Process,
+}
+
+/// Where the policy for the next call comes from.
+pub(super) enum PolicySource {
+    /// It is the one that was just read from the user's files, since the engine lives for one call.
+    JustRead,
+    /// The user's files and the session's grants are read anew.
+    Files,
+    /// It is the caller's, with the rules that "always" has added. The session's grants are read anew.
+    Caller(Mutex<Policy>),
 }
 
 /// Which process runs an engine's commands.
@@ -100,15 +107,16 @@ impl Evaluation {
 }
 
 impl Engine {
-    /// An engine with the policy that the `pinfold` command would use in `project`. "Always" saves rules to the user's
-    /// policy file.
+    /// An engine with the policy that the `pinfold` command would use in `project`. It is read anew for each call, and
+    /// "always" saves rules to the user's policy file.
     pub fn load(project: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::open(&Options { project: Some(project.as_ref().into()), ..Options::default() }, "library")
+        let options = Options { project: Some(project.as_ref().into()), ..Options::default() };
+        Ok(Self { source: PolicySource::Files, ..Self::open(&options, "library")? })
     }
 
     /// An engine with a policy of the caller's own. "Always" lasts as long as the engine.
     pub fn new(policy: Policy) -> Self {
-        Self { has_file: false, ..Self::of(Options::default(), policy, "library") }
+        Self { source: PolicySource::Caller(policy.clone().into()), ..Self::of(Options::default(), policy, "library") }
     }
 
     /// Sets the name under which the ledger and `pinfold approve` show this engine's calls.
@@ -127,10 +135,12 @@ impl Engine {
         Ledger::of(self.context())
     }
 
-    /// Resolves and decides a call. Nothing is recorded or run.
+    /// Resolves and decides a call. Nothing is recorded or run. If the policy has become unusable, the call is denied.
     pub fn evaluate(&self, call: Call) -> Evaluation {
-        let policy = self.current_policy();
-        let resolved = policy.resolve_with_classifier(&call);
+        let (resolved, policy) = match self.current_policy() {
+            Ok(policy) => (policy.resolve_with_classifier(&call), policy),
+            Err(error) => (Resolved::invalid(&format!("The policy cannot be used: {error}")), self.policy.clone()),
+        };
         let decision = policy.decide_resolved(&resolved);
         tracing::debug!(
             tool = call.tool_name(),
@@ -144,15 +154,26 @@ impl Engine {
         Evaluation { policy, call, resolved, decision }
     }
 
-    pub(super) fn current_policy(&self) -> Policy {
-        self.amended.lock().unwrap_or_else(PoisonError::into_inner).as_ref().unwrap_or(&self.policy).clone()
+    fn current_policy(&self) -> Result<Policy, Error> {
+        match &self.source {
+            PolicySource::JustRead => Ok(self.policy.clone()),
+            PolicySource::Files => Ok(Self::builder(self.context().clone(), &self.options)?.load()?),
+            PolicySource::Caller(policy) => {
+                let policy = policy.lock().unwrap_or_else(PoisonError::into_inner).clone();
+                match &self.options.session {
+                    Some(id) => Ok(policy.in_session(id, session::find_grants(&self.context().state_folder(), id)?)?),
+                    None => Ok(policy),
+                }
+            }
+        }
     }
 
-    fn of(options: Options, policy: Policy, via: &str) -> Self {
+    #[doc(hidden)]
+    pub fn of(options: Options, policy: Policy, via: &str) -> Self {
         let context = &policy.composed().context;
         tracing::debug!(?policy, session = context.session, via, "the policy is composed");
         let options = Options { project: Some(context.project.clone()), session: context.session.clone(), ..options };
-        Self { options, policy, amended: Mutex::default(), via: via.into(), has_file: true, process: Process::Helper }
+        Self { options, policy, source: PolicySource::JustRead, via: via.into(), process: Process::Helper }
     }
 }
 

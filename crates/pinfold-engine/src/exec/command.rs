@@ -137,7 +137,9 @@ impl Command {
 
     fn start(self, pipes: Pipes) -> Result<Child, RunError> {
         let mut job = Job::confined(self.policy.composed(), self.launch.0);
-        if let Job::Confined { policy, scratch, .. } = &mut job {
+        if let Job::Confined { policy, scratch, inherits_descriptors, .. } = &mut job {
+            // As under `pinfold run`, it may use what its caller has left open for it, such as a job server.
+            *inherits_descriptors = true;
             policy.context.variables.extend(self.variables.0);
             *scratch = self.scratch.map(Into::into);
         }

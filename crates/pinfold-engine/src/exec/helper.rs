@@ -93,6 +93,9 @@ fn receive() -> io::Result<(UnixStream, Job)> {
 
 fn main() -> u8 {
     let Ok((mut socket, job)) = receive() else { return 125 };
+    if !matches!(job, Job::Confined { inherits_descriptors: true, .. }) {
+        pinfold_sandbox::helper::close_descriptors_on_exec();
+    }
     let is_on_host = matches!(job, Job::Host(_));
     let report = perform(job, &socket);
     let was_killed = matches!(&report, Ok(Report { status: 137, .. }));
@@ -105,7 +108,7 @@ fn main() -> u8 {
 
 fn perform(job: Job, socket: &UnixStream) -> Result<Report, Failure> {
     match job {
-        Job::Confined { policy, launch, scratch } => {
+        Job::Confined { policy, launch, scratch, .. } => {
             let policy = policy.compose()?;
             let session = match &policy.context.session {
                 Some(id) if launch.restrictions.is_none() => {

@@ -18,6 +18,7 @@ pub(crate) enum Job {
         policy: Box<Snapshot>,
         launch: Box<Launch>,
         scratch: Option<OsString>,
+        inherits_descriptors: bool,
     },
     Host(HostCommand),
     OpenSession {
@@ -31,7 +32,7 @@ impl Job {
     pub(crate) fn confined(policy: &Policy, launch: Launch) -> Self {
         let mut policy = Box::new(policy.snapshot());
         policy.context.command.clone_from(&launch.words);
-        Self::Confined { policy, launch: launch.into(), scratch: None }
+        Self::Confined { policy, launch: launch.into(), scratch: None, inherits_descriptors: false }
     }
 }
 

@@ -32,8 +32,6 @@ pub struct Policy {
     /// Whether to decide as if there were a sandbox, in place of finding out.
     pub(crate) has_sandbox: Option<bool>,
     pub(crate) grants: Arc<Grants>,
-    /// The index of the layer that the grants have added, which goes when they change.
-    grant_layer: Option<usize>,
 }
 
 /// Names the sources, and not what they say: a rule or an operation can hold a credential.
@@ -55,16 +53,12 @@ impl Policy {
         context: HostContext,
         grants: Option<Grants>,
     ) -> Result<Self, PolicyError> {
-        let mut grant_layer = None;
-        if let Some(layer) = grants.as_ref().and_then(|grants| grants.layer(&layers)) {
-            grant_layer = Some(layers.len());
-            layers.push(layer);
-        }
+        layers.extend(grants.as_ref().and_then(|grants| grants.layer(&layers)));
         let composed = pinfold_policy::Policy::compose(layers, context)?;
         // A session that is running shows that there is a sandbox, unless the person has opted out of it.
         let opts_out = |grants: &Grants| grants.has(Grant::NoSandbox) && Grant::NoSandbox.obstacle(&composed).is_none();
         let has_sandbox = grants.as_ref().map(|grants| !opts_out(grants));
-        Ok(Self { composed: composed.into(), has_sandbox, grants: grants.unwrap_or_default().into(), grant_layer })
+        Ok(Self { composed: composed.into(), has_sandbox, grants: grants.unwrap_or_default().into() })
     }
 
     /// The same policy, deciding as on a machine that has a sandbox, or has none. Commands still run confined.
@@ -97,10 +91,8 @@ impl Policy {
 
     /// The same sources in a session, with its grants if it is running.
     pub(crate) fn in_session(&self, id: &str, grants: Option<Grants>) -> Result<Self, PolicyError> {
-        let mut layers = self.composed.layers.clone();
-        if let Some(index) = self.grant_layer {
-            layers.remove(index);
-        }
-        Self::compose(layers, HostContext { session: Some(id.into()), ..self.composed.context.clone() }, grants)
+        let context = HostContext { session: Some(id.into()), ..self.composed.context.clone() };
+        let policy = Self::compose(self.composed.layers.clone(), context, grants)?;
+        Ok(Self { has_sandbox: self.has_sandbox.or(policy.has_sandbox), ..policy })
     }
 }

@@ -39,7 +39,7 @@ impl Check {
             policy = policy.assume_sandbox(has == "yes");
         }
         warn_of_mistakes(policy.composed());
-        let engine = Engine::new(policy).named("check");
+        let engine = Engine::of(self.common.options(), policy, "check");
         let cwd = std::env::current_dir()?;
         let (Some(kind), Some(subject)) = (&self.kind, &self.subject) else {
             return Ok(batch(&engine, &cwd).map(|()| 0)?);

@@ -5,6 +5,7 @@
 mod fixture;
 
 mod approvals;
+mod changes;
 mod embedder;
 mod logging;
 mod processes;

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
+use std::os::fd::AsRawFd;
 use std::process::Stdio;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -143,9 +144,13 @@ fn large_output_keeps_its_ends_in_bounded_memory() {
 }
 
 #[test]
-fn a_confined_line_gets_no_secret_variable_of_the_embedder() {
+fn a_confined_line_gets_no_descriptor_or_secret_of_the_embedder() {
     embedded("", |alone| {
-        let line = script("look.sh", "env; cat /proc/*/environ");
+        let key = fs::File::open(home(".ssh/id_ed25519")).unwrap();
+        let inheritable = rustix::io::fcntl_dupfd_cloexec(&key, 7).unwrap();
+        rustix::io::fcntl_setfd(&inheritable, rustix::io::FdFlags::empty()).unwrap();
+        let body = format!("cat <&{}; env; cat /proc/*/environ; ls /proc/$$/fd >&2", inheritable.as_raw_fd());
+        let line = script("look.sh", &body);
         for engine in [alone, load().in_session(SESSION).unwrap()] {
             let child = spawn(&engine, Run::Sandbox, &line, &RunOptions::new().merge_stderr());
             let seen = String::from_utf8_lossy(child.wait_with_output(1 << 20).unwrap().stdout()).into_owned();
