@@ -1,6 +1,5 @@
 //! What the commands share: their flags, their exit statuses, and opening the engine.
 
-use std::error::Error;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -13,10 +12,6 @@ use pinfold_policy::HostContext;
 
 use crate::terminal::complain;
 use crate::{Engine, Policy, PolicyBuilder, PolicyError, Verdict};
-
-pub(crate) type Fallible<T> = Result<T, Box<dyn Error>>;
-/// An exit status, or what kept the command from having one.
-pub(crate) type Exit = Fallible<u8>;
 
 /// Bad usage or a bad policy.
 pub(crate) const USAGE: u8 = 2;
@@ -135,9 +130,4 @@ pub(crate) fn own_context() -> Result<HostContext, PolicyError> {
 
 pub(crate) fn state_folder() -> Result<PathBuf, PolicyError> {
     Ok(own_context()?.state_folder())
-}
-
-/// Gives a clear message early. Inside a sandbox, what these commands need is out of reach anyway.
-pub(crate) fn only_on_the_host(refusal: &'static str) -> Result<(), &'static str> {
-    if std::env::var_os(pinfold_sandbox::MARKER).is_some() { Err(refusal) } else { Ok(()) }
 }

@@ -4,10 +4,10 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::args::{Exit, OWN_FAILURE, USAGE};
+use crate::args::{OWN_FAILURE, USAGE};
 use crate::commands::{
-    approve, check, completions, install, learn, log, maintain, op, prepare, replay, review, run, session, shell, show,
-    status,
+    CommandError, Exit, approve, check, completions, install, learn, log, maintain, op, prepare, replay, review, run,
+    session, shell, show, status,
 };
 #[cfg(fuzzing)]
 pub use crate::hook::fuzzing;
@@ -99,16 +99,16 @@ pub fn main() -> ExitCode {
         .nth(1)
         .is_some_and(|command| ["run", "shell", "wrapped"].iter().any(|name| command == *name));
     let failure = if passes_status_on { OWN_FAILURE } else { USAGE };
-    let exit = match Cli::try_parse() {
-        Ok(command) => dispatch(command),
-        Err(usage) => usage.print().map(|()| if usage.use_stderr() { failure } else { 0 }).map_err(Into::into),
-    };
-    ExitCode::from(exit.unwrap_or_else(|error| {
-        if error.downcast_ref::<std::io::Error>().is_none_or(|error| error.kind() != std::io::ErrorKind::BrokenPipe) {
-            complain(error);
-        }
-        failure
-    }))
+    ExitCode::from(match Cli::try_parse() {
+        Ok(command) => dispatch(command).unwrap_or(failure),
+        Err(usage) if usage.print().is_ok() && !usage.use_stderr() => 0,
+        Err(_) => failure,
+    })
+}
+
+/// The exit status, or else `None` after the error has been shown.
+fn reported(result: Result<u8, impl std::fmt::Display>) -> Option<u8> {
+    result.map_err(complain).ok()
 }
 
 /// `PINFOLD_LOG=debug` explains each verdict and launch on standard error.
@@ -133,16 +133,16 @@ pub fn grammar() -> clap::Command {
     grammar
 }
 
-fn dispatch(command: Cli) -> Exit {
+fn dispatch(command: Cli) -> Option<u8> {
     use pinfold_policy::Verdict;
-    match command {
+    let exit: Exit = match command {
         Cli::Install(install) => install.install(),
         Cli::Uninstall(install) => install.uninstall(),
         Cli::Approve(approve) => approve.run(),
-        Cli::Mcp(mcp) => Ok(mcp.run()?),
-        Cli::Lsp(lsp) => Ok(lsp.run()?),
-        Cli::Hook(hook) => Ok(hook.run()?),
-        Cli::Wrapped(wrapped) => Ok(wrapped.run()?),
+        Cli::Mcp(mcp) => return reported(mcp.run()),
+        Cli::Lsp(lsp) => return reported(lsp.run()),
+        Cli::Hook(hook) => return reported(hook.run()),
+        Cli::Wrapped(wrapped) => return reported(wrapped.run()),
         Cli::Run(run) => run.run(),
         Cli::Shell(shell) => shell.run(),
         Cli::Session(session) => session.run(),
@@ -153,7 +153,7 @@ fn dispatch(command: Cli) -> Exit {
         Cli::Trust(trust) => trust.run(),
         Cli::Status(status) => status.run(),
         Cli::Learn(learn) => learn.run(),
-        Cli::Ui(ui) => Ok(ui.run()?),
+        Cli::Ui(ui) => return reported(ui.run()),
         Cli::Completions(completions) => completions.run(grammar()),
         Cli::Policy(PolicyCommand::Replay(replay)) => replay.run(),
         Cli::Policy(PolicyCommand::Show(show)) => show.run(),
@@ -165,6 +165,13 @@ fn dispatch(command: Cli) -> Exit {
         Cli::Policy(PolicyCommand::Import(import)) => import.run(),
         Cli::Policy(PolicyCommand::Lint(review)) => review.lint(),
         Cli::Policy(PolicyCommand::Test(review)) => review.test(),
-        Cli::Policy(PolicyCommand::Schema) => Ok(terminal::print_json(&pinfold_policy::formats::schema()).map(|()| 0)?),
+        Cli::Policy(PolicyCommand::Schema) => {
+            terminal::print_json(&pinfold_policy::formats::schema()).map(|()| 0).map_err(Into::into)
+        }
+    };
+    match exit {
+        // Whoever has closed the pipe wants no more output.
+        Err(CommandError::Io(error)) if error.kind() == std::io::ErrorKind::BrokenPipe => None,
+        exit => reported(exit),
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::Args;
 
-use crate::args::Exit;
+use super::error::{CommandError, Exit};
 use crate::args::own_context;
 use crate::terminal::Terminal;
 use crate::terminal::{complain, print_json, say};
@@ -35,7 +35,9 @@ fn origin(age: Duration, waiting: &PendingApproval) -> String {
 
 impl Approve {
     pub(crate) fn run(self) -> Exit {
-        crate::args::only_on_the_host("only the person can approve a call, from their own terminal")?;
+        if std::env::var_os(pinfold_sandbox::MARKER).is_some() {
+            return Err(CommandError::ApprovalFromSandbox);
+        }
         let mut all = Pending::of(&own_context()?).all();
         all.retain(|(_, waiting)| self.id.as_ref().is_none_or(|id| id.trim().eq_ignore_ascii_case(waiting.id())));
         if self.json {
@@ -45,7 +47,7 @@ impl Approve {
         }
         match &self.id {
             Some(id) if all.is_empty() => {
-                return Err(format!("no call {id} waits: it was answered, or is over a day old. `pinfold approve --list` shows those that do.").into());
+                return Err(CommandError::NoSuchApproval(id.clone()));
             }
             None if all.is_empty() => complain("no call waits for an approval."),
             _ => {}

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use clap::Args;
 
-use crate::args::{Common, Exit, load};
+use super::error::Exit;
+use crate::args::{Common, load};
 use crate::policy_report::warn_of_mistakes;
 use crate::terminal::say;
 use crate::{Call, Decision, Engine, Policy, Resolved, Verdict};

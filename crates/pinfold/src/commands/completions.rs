@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use clap::Args;
 use clap_complete::Shell;
 
-use crate::args::Exit;
+use super::error::Exit;
 
 #[derive(Args)]
 pub(crate) struct Completions {

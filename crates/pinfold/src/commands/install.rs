@@ -4,7 +4,8 @@ use clap::Args;
 use pinfold_policy::HostContext;
 use pinfold_policy::sources::{PolicyFile, read_if_present};
 
-use crate::args::{Common, Exit, USAGE, load};
+use super::error::Exit;
+use crate::args::{Common, USAGE, load};
 use crate::clients::{self, CLIENTS, Client, ClientError, Invocation};
 use crate::terminal::{complain, print_difference, say};
 

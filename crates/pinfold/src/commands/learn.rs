@@ -9,7 +9,8 @@ use pinfold_engine::ledger::Filter;
 use pinfold_engine::policy::PolicyText;
 use serde_json::json;
 
-use crate::args::{Common, Exit, load, warned};
+use super::error::Exit;
+use crate::args::{Common, load, warned};
 use crate::learn::{History, LearnError, Proposal};
 use crate::terminal::{Terminal, complain, print_difference, print_json, say};
 use crate::{Block, Engine};

@@ -8,8 +8,9 @@ use clap::Args;
 use pinfold_engine::ledger::{Chain, Event, LedgerError, Position, Record};
 use serde_json::json;
 
+use super::error::Exit;
 use crate::Ledger;
-use crate::args::{Common, Exit, FilterFlags};
+use crate::args::{Common, FilterFlags};
 use crate::terminal::{complain, say};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);

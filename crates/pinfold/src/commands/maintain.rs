@@ -4,14 +4,14 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use crate::Policy;
-use crate::args::Fallible;
 use clap::Args;
 use pinfold_engine::policy::{Options, PolicyText};
 use pinfold_policy::formats::{self, Format};
 use pinfold_policy::sources::{self, PolicyFile};
 use pinfold_policy::{Note, Verdict};
 
-use crate::args::{Common, Exit};
+use super::error::{CommandError, Exit};
+use crate::args::Common;
 use crate::terminal::{complain, print_difference, say};
 
 #[derive(Args)]
@@ -96,7 +96,7 @@ impl Clear {
         } else if self.dry_run {
             print_difference(&file, &sources::read_text(&file)?, "")?;
         } else {
-            std::fs::remove_file(&file).map_err(|error| format!("cannot remove {}: {error}", file.display()))?;
+            std::fs::remove_file(&file).map_err(|error| CommandError::Remove(file.clone(), error))?;
             say(format_args!(
                 "Removed {}. The standard profile applies, narrowed by any managed policy.",
                 file.display()
@@ -115,9 +115,7 @@ impl Add {
         };
         let bare = self.rule.trim().strip_prefix(mark).unwrap_or(self.rule.trim());
         if bare.starts_with(['!', '?']) {
-            return Err(
-                format!("`{bare}` has a mark of its own: leave it out, or use the command that it stands for").into()
-            );
+            return Err(CommandError::MarkedRule(bare.into()));
         }
         let rule = format!("{mark}{bare}");
         let options = self.common.options();
@@ -139,7 +137,7 @@ impl Add {
 }
 
 /// Prints what adding a rule would change, and returns the policy that would come of it.
-fn preview(rule: &str, options: &Options) -> Fallible<Option<Policy>> {
+fn preview(rule: &str, options: &Options) -> Result<Option<Policy>, CommandError> {
     let old = PolicyText::read(options)?;
     let Some(new) = old.with_rule(rule)? else { return Ok(None) };
     let policy = options.with_text(&old.file, &new)?;

@@ -3,6 +3,7 @@
 pub(crate) mod approve;
 pub(crate) mod check;
 pub(crate) mod completions;
+mod error;
 pub(crate) mod install;
 pub(crate) mod learn;
 pub(crate) mod log;
@@ -17,3 +18,5 @@ pub(crate) mod session;
 pub(crate) mod shell;
 pub(crate) mod show;
 pub(crate) mod status;
+
+pub(crate) use self::error::{CommandError, Exit};

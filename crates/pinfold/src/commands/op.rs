@@ -5,7 +5,8 @@ use std::process::Command;
 use clap::{Args, Subcommand};
 use pinfold_engine::resolve::host_search_path;
 
-use crate::args::{Common, DENIED, Exit, to_flags};
+use super::error::Exit;
+use crate::args::{Common, DENIED, to_flags};
 use crate::operations::{self, Journal, OperationError, Request, State};
 use crate::terminal::{Person, complain, print_json, say};
 use crate::{Engine, Error, Nobody};

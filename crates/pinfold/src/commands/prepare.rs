@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use crate::args::{Common, DENIED, Exit, NEEDS_APPROVAL};
+use super::error::Exit;
+use crate::args::{Common, DENIED, NEEDS_APPROVAL};
 use crate::prepare::{PrepareError, Request};
 use crate::terminal::{Person, complain, print_json, say};
 use crate::{Answer, Approver, Decider, Error, Question};

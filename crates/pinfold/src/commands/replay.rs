@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 
-use crate::args::{Common, Exit, FilterFlags};
+use super::error::Exit;
+use crate::args::{Common, FilterFlags};
 use crate::learn::Comparison;
 use crate::terminal::{print_json, say};
 

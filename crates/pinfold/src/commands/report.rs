@@ -9,6 +9,7 @@ use pinfold_policy::{Policy, resolve};
 use serde_json::json;
 
 use self::folder::HeldFolder;
+use super::error::CommandError;
 use crate::Outcome;
 
 const VERSION: u32 = 1;
@@ -26,21 +27,17 @@ enum Place {
 }
 
 impl ReportFile {
-    pub(super) fn claim(path: &Path, policy: &Policy) -> Result<Self, String> {
+    pub(super) fn claim(path: &Path, policy: &Policy) -> Result<Self, CommandError> {
         let folder = std::path::absolute(path.with_file_name(".")).and_then(|folder| resolve("/".as_ref(), &folder));
-        let folder = folder.map_err(|error| Self::failure(path, &error))?;
+        let folder = folder.map_err(|error| CommandError::Report(path.into(), error))?;
         let is_writable = |path: &Path| policy.files.judge_real(pinfold_policy::Access::Write, path, None).is_granted();
         if let Some(link) = folder.links.iter().find(|link| is_writable(link) && !is_writable(&folder.real)) {
-            return Err(format!(
-                "the report would follow the link {}, which a confined command could have made",
-                link.display()
-            ));
+            return Err(CommandError::ReportThroughLink(link.into()));
         }
-        Ok(Self { path: path.into(), place: Self::place(path).map_err(|error| Self::failure(path, &error))? })
-    }
-
-    fn failure(path: &Path, error: &io::Error) -> String {
-        format!("cannot write the report to {}: {error}", path.display())
+        Ok(Self {
+            path: path.into(),
+            place: Self::place(path).map_err(|error| CommandError::Report(path.into(), error))?,
+        })
     }
 
     fn place(path: &Path) -> io::Result<Place> {
@@ -55,7 +52,7 @@ impl ReportFile {
         Ok(Place::InFolder(folder, name.into()))
     }
 
-    pub(super) fn write(self, outcome: &Outcome) -> Result<(), String> {
+    pub(super) fn write(self, outcome: &Outcome) -> Result<(), CommandError> {
         let blocks = outcome.blocks().iter();
         let blocks: Vec<_> = blocks
             .map(|block| json!({"access": block.attempt().name(), "target": block.target().to_string_lossy()}))
@@ -66,7 +63,7 @@ impl ReportFile {
             Place::InFolder(folder, name) => folder.replace(&name),
         };
         file.and_then(|mut file| file.write_all(format!("{report}\n").as_bytes()))
-            .map_err(|error| Self::failure(&self.path, &error))
+            .map_err(|error| CommandError::Report(self.path, error))
     }
 }
 

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 
+use super::error::Exit;
 use crate::Call;
-use crate::args::{Common, Exit, load};
+use crate::args::{Common, load};
 use crate::terminal::{print_json, say};
 
 #[derive(Args)]

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::error::Exit;
 use super::report::ReportFile;
 use crate::Engine;
-use crate::args::{Common, Exit, warned};
+use crate::args::{Common, warned};
 use crate::terminal::complain;
 
 #[derive(Args)]

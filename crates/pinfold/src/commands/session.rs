@@ -4,7 +4,8 @@ use clap::{Args, Subcommand, ValueEnum};
 use pinfold_engine::policy::Options;
 use pinfold_engine::session::{self, parse_id};
 
-use crate::args::{Common, Exit, state_folder, warned};
+use super::error::Exit;
+use crate::args::{Common, state_folder, warned};
 use crate::terminal::{complain, print_json, say};
 use crate::{Decider, Engine, Grant};
 

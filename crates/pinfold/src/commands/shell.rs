@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::error::Exit;
 use super::report::ReportFile;
-use crate::args::{Common, DENIED, Exit, NEEDS_APPROVAL, warned};
+use crate::args::{Common, DENIED, NEEDS_APPROVAL, warned};
 use crate::terminal::{Person, complain};
 use crate::{Engine, Error, RunOptions};
 

@@ -4,7 +4,8 @@ use std::ffi::OsString;
 
 use clap::Args;
 
-use crate::args::{Common, Exit, load};
+use super::error::Exit;
+use crate::args::{Common, load};
 use crate::policy_report;
 
 #[derive(Args)]

@@ -5,7 +5,8 @@ use std::fs::File;
 use clap::Args;
 use serde_json::json;
 
-use crate::args::{Common, Exit, USAGE, load};
+use super::error::{CommandError, Exit};
+use crate::args::{Common, USAGE, load};
 use crate::clients::CLIENTS;
 use crate::terminal::{print_json, say};
 use crate::{Attempt, Outcome, Policy};
@@ -26,7 +27,7 @@ pub(crate) struct Status {
 
 /// Confines a real command, and sees that its scratch folder can be written and nothing else. A host that can witness
 /// the refusal must do so.
-fn self_test() -> Result<Outcome, Box<dyn std::error::Error>> {
+fn self_test() -> Result<Outcome, CommandError> {
     pinfold_sandbox::retest()?;
     let policy = Policy::builder().profile("restricted-unattended").build()?;
     let script = format!("echo > \"$TMPDIR/probe\" && ! true < {CLOSED} && ! echo > {PROBE}");
@@ -37,7 +38,7 @@ fn self_test() -> Result<Outcome, Box<dyn std::error::Error>> {
         outcome.blocks().iter().any(|block| block.attempt() == Attempt::Write && block.target() == PROBE);
     match outcome.status() == 0 && (is_witnessed || outcome.not_held().iter().any(|gap| gap.id == "blocks")) {
         true => Ok(outcome),
-        false => Err("the sandbox started, but did not refuse the write that tests it".into()),
+        false => Err(CommandError::SelfTest),
     }
 }
 

@@ -7,7 +7,7 @@
  *   session?: string, answer?: string, decider?: string, note?: string, access?: string, target?: string}} LedgerRecord
  * @typedef {{rows: LedgerRecord[], minutes: Record<string, number[]>, position: unknown}} Feed
  * @typedef {{seal: string, via: string, project: string, title: string, subject: string, content: string,
- *   concerns: string[], consequence?: string, rules: string[], grant?: string}} Petition
+ *   concerns: string[], consequence?: string, rules: string[], grant?: string}} PendingApproval
  * @typedef {{level: string, path?: string, text: string, source: string, file?: string, line?: number,
  *   locked: boolean}} Statement
  * @typedef {{name: string, value: string | boolean, locked: boolean, file?: string}} Switch
@@ -18,7 +18,7 @@
  * @typedef {{type: string, description?: string, enum?: string[], properties?: Record<string, Schema>}} Schema
  * @typedef {{home: string, project: string, file: string, revision: string, text?: string, schema?: Schema,
  *   effective?: Effective, error?: string}} PolicyState
- * @typedef {{records: Feed, approvals: Petition[], answer: {note?: string}, policy: PolicyState, try: Decision,
+ * @typedef {{records: Feed, approvals: PendingApproval[], answer: {note?: string}, policy: PolicyState, try: Decision,
  *   change: {revision: string}, validate: string[],
  *   learn: {revision: string, text?: string, explanation: string[]}}} Answers
  */

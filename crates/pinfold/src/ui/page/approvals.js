@@ -8,9 +8,9 @@ const SETTLE_MS = 700;
 
 let shown = "";
 
-/** @param {import("./api.js").Petition} petition @param {string} home */
-function card(petition, home) {
-  const { seal, rules, grant, consequence, content } = petition;
+/** @param {import("./api.js").PendingApproval} waiting @param {string} home */
+function card(waiting, home) {
+  const { seal, rules, grant, consequence, content } = waiting;
   const choices = {
     once: "Allow once",
     session: grant && `Allow ${grant === "outside-read" ? "every plain outside read" : "this line"} for the session`,
@@ -28,11 +28,11 @@ function card(petition, home) {
   setTimeout(() => buttons.forEach((button) => button && (button.disabled = false)), SETTLE_MS);
   return el(
     "article",
-    "card petition",
-    el("h2", "", petition.title, el("small", "", `${petition.via} in ${fromHome(petition.project, home)}`)),
-    el("p", "code", petition.subject),
+    "card waiting",
+    el("h2", "", waiting.title, el("small", "", `${waiting.via} in ${fromHome(waiting.project, home)}`)),
+    el("p", "code", waiting.subject),
     content && el("p", "code", content),
-    bullets([...petition.concerns, ...(consequence ? [consequence] : [])]),
+    bullets([...waiting.concerns, ...(consequence ? [consequence] : [])]),
     el("div", "bar", ...buttons),
   );
 }
@@ -40,10 +40,10 @@ function card(petition, home) {
 /** @param {string} home */
 export async function refreshApprovals(home) {
   const waiting = await ask("approvals");
-  const seals = waiting.map((petition) => petition.seal).join();
+  const seals = waiting.map((waiting) => waiting.seal).join();
   if (seals === shown) return;
   shown = seals;
-  fill(byId("approvals"), waiting.map((petition) => card(petition, home)));
+  fill(byId("approvals"), waiting.map((waiting) => card(waiting, home)));
   const count = waiting.length ? `(${waiting.length}) ` : "";
   document.title = `${count}Pinfold`;
   document.querySelectorAll("[data-view=activity]").forEach((tab) => fill(tab, [`Activity ${count}`.trim()]));
