@@ -36,9 +36,22 @@ impl Machine for Mirror<'_> {
 }
 
 libfuzzer_sys::fuzz_target!(|line: &str| {
-    let effects = analyse(&format!("marked-program\n{line}"), "/home/user/project".as_ref(), &Mirror(line));
-    let is_seen = effects.commands.first().is_some_and(|command| command.literal == ["marked-program"]);
+    let effects = analyse(
+        &format!("marked-program\n{line}"),
+        "/home/user/project".as_ref(),
+        &Mirror(line),
+    );
+    let is_seen = effects
+        .commands
+        .first()
+        .is_some_and(|command| command.literal == ["marked-program"]);
     let is_given_up = |concern| matches!(concern, Concern::Unparsed | Concern::TooComplex);
-    assert!(is_seen || effects.findings.iter().any(|finding| is_given_up(finding.concern)));
+    assert!(
+        is_seen
+            || effects
+                .findings
+                .iter()
+                .any(|finding| is_given_up(finding.concern))
+    );
     assert!(effects.paths.iter().all(|usage| usage.path.is_absolute()));
 });

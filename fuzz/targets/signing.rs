@@ -1,5 +1,5 @@
-//! Whatever a command sends to the signing socket, the agent behind it is asked for git signatures only.
-//! The stand-in is private to its crate, so its source is compiled in here.
+//! Whatever a command sends to the signing socket, the agent behind it is asked for git signatures
+//! only. The stand-in is private to its crate, so its source is compiled in here.
 #![no_main]
 #![allow(dead_code, reason = "the sandbox uses the rest")]
 
@@ -25,10 +25,14 @@ const PASSING: [(&[u8], usize); 2] = [
 
 libfuzzer_sys::fuzz_target!(|sent: &[u8]| {
     let folder = tempfile::tempdir().unwrap();
-    let key = Signing { agent: folder.path().join("agent"), public_key: "type a2V5".into() };
+    let key = Signing {
+        agent: folder.path().join("agent"),
+        public_key: "type a2V5".into(),
+    };
     let listener = UnixListener::bind(&key.agent).unwrap();
     let signer = signing::Signer::connect(&key).unwrap();
-    let (mut agent, (mut command, stand_in)) = (listener.accept().unwrap().0, UnixStream::pair().unwrap());
+    let (mut agent, (mut command, stand_in)) =
+        (listener.accept().unwrap().0, UnixStream::pair().unwrap());
     agent.write_all(&b"\0\0\0\x01\x05".repeat(16)).unwrap();
     // Nobody reads the answers, so there must be few enough for the socket to hold.
     command.write_all(&sent[..sent.len().min(512)]).unwrap();
@@ -40,6 +44,9 @@ libfuzzer_sys::fuzz_target!(|sent: &[u8]| {
     let _ = agent.read_to_end(&mut heard);
     let mut rest = &heard[..];
     while !rest.is_empty() {
-        rest = PASSING.iter().find_map(|(start, more)| rest.strip_prefix(*start)?.get(*more..)).unwrap();
+        rest = PASSING
+            .iter()
+            .find_map(|(start, more)| rest.strip_prefix(*start)?.get(*more..))
+            .unwrap();
     }
 });

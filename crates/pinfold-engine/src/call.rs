@@ -56,12 +56,23 @@ impl std::fmt::Debug for Call {
 impl Call {
     /// A call of any tool, by the name and with the input that the agent gave.
     pub fn tool(name: impl Into<String>, input: Value) -> Self {
-        Self { server: None, tool: name.into(), input, cwd: None, by_client: false, also_reads: Vec::new() }
+        Self {
+            server: None,
+            tool: name.into(),
+            input,
+            cwd: None,
+            by_client: false,
+            also_reads: Vec::new(),
+        }
     }
 
-    /// A call of an MCP server's tool: the server's alias, and the tool's name as the server knows it.
+    /// A call of an MCP server's tool: the server's alias, and the tool's name as the server knows
+    /// it.
     pub fn mcp(server: impl Into<String>, tool: impl Into<String>) -> Self {
-        Self { server: Some(server.into()), ..Self::tool(tool, json!({})) }
+        Self {
+            server: Some(server.into()),
+            ..Self::tool(tool, json!({}))
+        }
     }
 
     /// A path that is not UTF-8 has no JSON form, and is denied as a call without a path.
@@ -97,7 +108,10 @@ impl Call {
     /// Sets the folder that the call's relative paths start from. The default is the project.
     #[must_use]
     pub fn in_folder(self, cwd: impl Into<PathBuf>) -> Self {
-        Self { cwd: Some(cwd.into()), ..self }
+        Self {
+            cwd: Some(cwd.into()),
+            ..self
+        }
     }
 
     /// Sets the call's input, such as the arguments of an MCP tool.
@@ -109,7 +123,11 @@ impl Call {
     /// The same call, as one of this MCP server's tool.
     #[doc(hidden)]
     pub fn of_server(self, server: &str, tool: &str) -> Self {
-        Self { server: Some(server.into()), tool: tool.into(), ..self }
+        Self {
+            server: Some(server.into()),
+            tool: tool.into(),
+            ..self
+        }
     }
 
     /// The MCP server's alias, for a call of one of its tools.
@@ -135,7 +153,11 @@ impl Call {
     /// Marks the call as one that an agent client will make, reading these files besides.
     #[doc(hidden)]
     pub fn by_client(self, also_reads: Vec<PathBuf>) -> Self {
-        Self { by_client: true, also_reads, ..self }
+        Self {
+            by_client: true,
+            also_reads,
+            ..self
+        }
     }
 
     /// The call that `pinfold check KIND SUBJECT` stands for.
@@ -147,7 +169,11 @@ impl Call {
             "edit" => Self::edit(subject),
             "shell" => Self::shell(subject),
             "url" => Self::url(subject),
-            "mcp" => subject.split_once('/').map_or(Self::mcp(subject, ""), |(server, tool)| Self::mcp(server, tool)),
+            "mcp" => subject
+                .split_once('/')
+                .map_or(Self::mcp(subject, ""), |(server, tool)| {
+                    Self::mcp(server, tool)
+                }),
             _ => Self::tool(subject, json!({})),
         }
     }

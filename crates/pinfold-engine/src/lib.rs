@@ -1,6 +1,8 @@
-//! The life of a tool call: resolve, decide, approve, record, execute. [`Engine::shell`] tells it in one function.
+//! The life of a tool call: resolve, decide, approve, record, execute. [`Engine::shell`] tells it
+//! in one function.
 //!
-//! Each module uses only those that are declared before it. The `pinfold` crate chooses what of this is public.
+//! Each module uses only those that are declared before it. The `pinfold` crate chooses what of
+//! this is public.
 
 #![forbid(unsafe_code)]
 

@@ -8,7 +8,17 @@ const MASKED: &str = "***";
 /// Shorter values would mask ordinary words.
 const SHORTEST_SECRET: usize = 6;
 /// Words that a secret follows, in lower case, beside those that are a secret's name.
-const INTRODUCING: &[&str] = &["bearer", "basic", "authorization", "cookie", "key", "sig", "signature", "auth", "pass"];
+const INTRODUCING: &[&str] = &[
+    "bearer",
+    "basic",
+    "authorization",
+    "cookie",
+    "key",
+    "sig",
+    "signature",
+    "auth",
+    "pass",
+];
 /// Where a text has the first of these, a secret follows the second.
 const CUES: &[(&str, &str)] = &[
     ("mysql", "-p"),
@@ -49,7 +59,8 @@ fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
         .map(move |word| (word.as_ptr() as usize - start, word))
 }
 
-/// The value that starts at `start`: a quotation, or a run up to a space or the end of the enclosing quotation.
+/// The value that starts at `start`: a quotation, or a run up to a space or the end of the
+/// enclosing quotation.
 fn value_at(text: &str, start: usize) -> Range<usize> {
     let opening = text[start..]
         .strip_prefix(['$', '\\'])
@@ -57,11 +68,18 @@ fn value_at(text: &str, start: usize) -> Range<usize> {
         .map_or(start, |_| start + 1);
     let rest = &text[opening..];
     match rest.chars().next() {
-        Some(quote @ ('"' | '\'')) => opening + 1..rest[1..].find(quote).map_or(text.len(), |end| opening + 1 + end),
+        Some(quote @ ('"' | '\'')) => {
+            opening + 1
+                ..rest[1..]
+                    .find(quote)
+                    .map_or(text.len(), |end| opening + 1 + end)
+        }
         _ => {
             start
                 ..rest
-                    .find(|character: char| character.is_whitespace() || "\"'&;|".contains(character))
+                    .find(|character: char| {
+                        character.is_whitespace() || "\"'&;|".contains(character)
+                    })
                     .map_or(text.len(), |end| start + end)
         }
     }
@@ -69,18 +87,27 @@ fn value_at(text: &str, start: usize) -> Range<usize> {
 
 impl Mask {
     pub fn of(policy: &Policy) -> Self {
-        let variables =
-            policy.context.variables.iter().map(|(name, value)| (name.to_string_lossy(), value.to_string_lossy()));
-        let secrets = variables
-            .filter(|(name, value)| value.len() >= SHORTEST_SECRET && (is_secret_name(name) || is_secret_value(value)));
-        Self { known: secrets.map(|(_, value)| value.into_owned()).collect() }
+        let variables = policy
+            .context
+            .variables
+            .iter()
+            .map(|(name, value)| (name.to_string_lossy(), value.to_string_lossy()));
+        let secrets = variables.filter(|(name, value)| {
+            value.len() >= SHORTEST_SECRET && (is_secret_name(name) || is_secret_value(value))
+        });
+        Self {
+            known: secrets.map(|(_, value)| value.into_owned()).collect(),
+        }
     }
 
     pub fn apply(&self, text: &str) -> String {
         let mut secrets: Vec<Range<usize>> = self
             .known
             .iter()
-            .flat_map(|value| text.match_indices(value).map(|(at, value)| at..at + value.len()))
+            .flat_map(|value| {
+                text.match_indices(value)
+                    .map(|(at, value)| at..at + value.len())
+            })
             .collect();
         secrets.extend(text.match_indices("://").filter_map(|(at, _)| {
             let address = text[at + 3..]
@@ -88,15 +115,24 @@ impl Mask {
                 .next()?;
             let host = address.split('/').next()?;
             // A password can hold a slash.
-            let has_password = host.split_once(':').is_some_and(|(_, rest)| rest.parse::<u16>().is_err());
+            let has_password = host
+                .split_once(':')
+                .is_some_and(|(_, rest)| rest.parse::<u16>().is_err());
             if has_password { address } else { host }
                 .rfind('@')
                 .filter(|&end| &address[..end] != "git")
                 .map(|end| at + 3..at + 3 + end)
         }));
-        secrets.extend(text.match_indices("PRIVATE KEY-----").next().map(|(at, _)| at..text.len()));
-        let cues: Vec<&str> =
-            CUES.iter().filter(|(program, _)| text.contains(program)).map(|(_, option)| *option).collect();
+        secrets.extend(
+            text.match_indices("PRIVATE KEY-----")
+                .next()
+                .map(|(at, _)| at..text.len()),
+        );
+        let cues: Vec<&str> = CUES
+            .iter()
+            .filter(|(program, _)| text.contains(program))
+            .map(|(_, option)| *option)
+            .collect();
         let mut found_up_to = 0;
         for (at, word) in words(text) {
             if at >= found_up_to
@@ -122,14 +158,24 @@ impl Mask {
         let (end, name) = (at + word.len(), word.trim_start_matches('-'));
         let after = &text[end..];
         let past = |skipped: &[char]| text.len() - after.trim_start_matches(skipped).len();
-        let introduces = is_secret_name(name) || INTRODUCING.iter().any(|known| known.eq_ignore_ascii_case(name));
+        let introduces = is_secret_name(name)
+            || INTRODUCING
+                .iter()
+                .any(|known| known.eq_ignore_ascii_case(name));
         if is_secret_value(word) || (word.starts_with("eyJ") && word.len() > 15) {
             return Some(value_at(text, at));
         }
-        if let Some(cue) =
-            cues.iter().find(|cue| word == **cue || (cue.len() == 2 && cue.starts_with('-') && word.starts_with(**cue)))
-        {
-            return Some(value_at(text, if word == *cue { past(&[' ', '=']) } else { at + cue.len() }));
+        if let Some(cue) = cues.iter().find(|cue| {
+            word == **cue || (cue.len() == 2 && cue.starts_with('-') && word.starts_with(**cue))
+        }) {
+            return Some(value_at(
+                text,
+                if word == *cue {
+                    past(&[' ', '='])
+                } else {
+                    at + cue.len()
+                },
+            ));
         }
         // `-u name:password`, also among other short options or glued to its value.
         let is_short = word.starts_with('-') && !word.starts_with("--");
@@ -137,7 +183,8 @@ impl Mask {
         let user = if (takes_user || word.starts_with("-u")) && after.starts_with([' ', '=']) {
             Some(value_at(text, past(&[' ', '='])))
         } else if is_short {
-            word.split_once('u').map(|(_, glued)| value_at(text, end - glued.len()))
+            word.split_once('u')
+                .map(|(_, glued)| value_at(text, end - glued.len()))
         } else {
             None
         };
@@ -156,14 +203,23 @@ impl Mask {
             // A header's value is all the rest of its quotation.
             ':' => {
                 let start = text.len() - after_key[1..].trim_start_matches([' ', '\\']).len();
-                let rest = text[start..].find(['"', '\'', '\n']).map_or(text.len(), |end| start + end);
-                Some(if rest == start { value_at(text, start) } else { start..rest })
+                let rest = text[start..]
+                    .find(['"', '\'', '\n'])
+                    .map_or(text.len(), |end| start + end);
+                Some(if rest == start {
+                    value_at(text, start)
+                } else {
+                    start..rest
+                })
             }
             ' ' if word.starts_with('-')
                 || name.contains('_')
-                || ["bearer", "basic", "password"].iter().any(|known| known.eq_ignore_ascii_case(name)) =>
+                || ["bearer", "basic", "password"]
+                    .iter()
+                    .any(|known| known.eq_ignore_ascii_case(name)) =>
             {
-                Some(value_at(text, past(&[' ', '\\', '\n']))).filter(|value| !text[value.clone()].starts_with('-'))
+                Some(value_at(text, past(&[' ', '\\', '\n'])))
+                    .filter(|value| !text[value.clone()].starts_with('-'))
             }
             _ => None,
         }
@@ -175,7 +231,10 @@ mod tests {
     use super::*;
 
     fn masked(text: &str) -> String {
-        Mask { known: vec!["from-the-environment".into()] }.apply(text)
+        Mask {
+            known: vec!["from-the-environment".into()],
+        }
+        .apply(text)
     }
 
     proptest::proptest! {
@@ -189,35 +248,56 @@ mod tests {
     }
 
     const PIECES: [&str; 24] = [
-        "-", "--", "u", "-u", "-p", "é", "語", "🦀", "\u{fffd}", " ", "=", ":", "'", "\"", "$", "\\", "://", "@",
-        "token", "mysql", "eyJ", "\n", "/", "*",
+        "-", "--", "u", "-u", "-p", "é", "語", "🦀", "\u{fffd}", " ", "=", ":", "'", "\"", "$",
+        "\\", "://", "@", "token", "mysql", "eyJ", "\n", "/", "*",
     ];
 
     #[test]
     fn secrets_go_and_the_rest_stays() {
         for (text, expected) in [
-            ("API_TOKEN=dummy123 ./report daily", "API_TOKEN=*** ./report daily"),
-            ("export DB_PASSWORD='a b'; ls", "export DB_PASSWORD='***'; ls"),
+            (
+                "API_TOKEN=dummy123 ./report daily",
+                "API_TOKEN=*** ./report daily",
+            ),
+            (
+                "export DB_PASSWORD='a b'; ls",
+                "export DB_PASSWORD='***'; ls",
+            ),
             ("tool --api-key dummy --day 1", "tool --api-key *** --day 1"),
-            ("curl -H 'Authorization: token dummy' -u me:dummy x", "curl -H 'Authorization: ***' -u *** x"),
+            (
+                "curl -H 'Authorization: token dummy' -u me:dummy x",
+                "curl -H 'Authorization: ***' -u *** x",
+            ),
             (
                 "curl 'https://me:dummy@a.test/?access_token=dummy&page=2'",
                 "curl 'https://***@a.test/?access_token=***&page=2'",
             ),
-            (r#"curl -d '{"password": "dummy", "a": 1}'"#, r#"curl -d '{"password": "***", "a": 1}'"#),
-            ("curl -uadmin:dummy -su me:dummy -b 'session=dummy'", "curl -u*** -su *** -b '***'"),
+            (
+                r#"curl -d '{"password": "dummy", "a": 1}'"#,
+                r#"curl -d '{"password": "***", "a": 1}'"#,
+            ),
+            (
+                "curl -uadmin:dummy -su me:dummy -b 'session=dummy'",
+                "curl -u*** -su *** -b '***'",
+            ),
             (
                 "password = \"dummy\"; TOKEN=$'dummy'; x --token \\\n dummy",
                 "password = \"***\"; TOKEN=$'***'; x --token \\\n ***",
             ),
-            ("echo dummy | docker login --password-stdin", "echo *** | docker login --password-stdin"),
+            (
+                "echo dummy | docker login --password-stdin",
+                "echo *** | docker login --password-stdin",
+            ),
             (
                 "psql postgres://me:du/mmy@db:5432/a https://a.test:8443/@b",
                 "psql postgres://***@db:5432/a https://a.test:8443/@b",
             ),
             ("mysql -pdummy -e x", "mysql -p*** -e x"),
             ("ls *-écrou.txt", "ls *-écrou.txt"),
-            ("echo ghp_dummydummydummydummy from-the-environment", "echo *** ***"),
+            (
+                "echo ghp_dummydummydummydummy from-the-environment",
+                "echo *** ***",
+            ),
             (
                 "git commit -m 'Count each token once' && mkdir -p a",
                 "git commit -m 'Count each token once' && mkdir -p a",

@@ -52,7 +52,11 @@ pub struct SessionInfo {
 
 /// Checks a session's id.
 pub fn parse_id(id: &str) -> Result<String, SessionError> {
-    if (1..=MAX_ID).contains(&id.len()) { Ok(id.into()) } else { Err(SessionError::InvalidId) }
+    if (1..=MAX_ID).contains(&id.len()) {
+        Ok(id.into())
+    } else {
+        Err(SessionError::InvalidId)
+    }
 }
 
 /// The sessions that are running, the oldest first. `state` is the folder of Pinfold's records.
@@ -98,16 +102,23 @@ pub(crate) fn grants_of(session: &Session) -> Grants {
 pub(crate) fn open(state: &Path, id: &str) -> Result<Session, SessionError> {
     let idle = match std::env::var(IDLE_VARIABLE).unwrap_or_default().as_str() {
         "" => DEFAULT_IDLE,
-        time => humantime::parse_duration(time).map_err(|error| SessionError::InvalidIdleTime(error.to_string()))?,
+        time => humantime::parse_duration(time)
+            .map_err(|error| SessionError::InvalidIdleTime(error.to_string()))?,
     };
     Ok(Session::open(state, id, idle)?)
 }
 
-/// As `open`, for a command to run in. There is no session where no sandbox starts, or from inside one.
+/// As `open`, for a command to run in. There is no session where no sandbox starts, or from inside
+/// one.
 pub(crate) fn open_for_command(state: &Path, id: &str) -> Result<Option<Session>, SessionError> {
     match open(state, id) {
         Ok(session) => Ok(Some(session)),
-        Err(_) if !pinfold_sandbox::is_available() || std::env::var_os(pinfold_sandbox::MARKER).is_some() => Ok(None),
+        Err(_)
+            if !pinfold_sandbox::is_available()
+                || std::env::var_os(pinfold_sandbox::MARKER).is_some() =>
+        {
+            Ok(None)
+        }
         Err(error) => Err(error),
     }
 }

@@ -39,38 +39,57 @@ impl Records {
     }
 
     fn failure(path: &Path, error: &io::Error) -> io::Error {
-        io::Error::new(error.kind(), format!("cannot use {}: {error}", path.display()))
+        io::Error::new(
+            error.kind(),
+            format!("cannot use {}: {error}", path.display()),
+        )
     }
 
     /// Opens a file of the folder for writing, and makes what is missing.
     pub fn open(&self, name: &str) -> io::Result<File> {
-        let open = || private_file().read(true).write(true).create(true).open(self.path(name));
+        let open = || {
+            private_file()
+                .read(true)
+                .write(true)
+                .create(true)
+                .open(self.path(name))
+        };
         let opened = open().or_else(|_| create_private_folder(&self.0).and_then(|()| open()));
         opened.map_err(|error| Self::failure(&self.path(name), &error))
     }
 
     /// Stores a record under a name that nobody can know yet.
     pub fn create(&self, name: &str, record: &impl Serialize) -> io::Result<()> {
-        let written = self.open(name)?.write_all(&serde_json::to_vec(&Versioned { version: VERSION, record })?);
+        let written = self.open(name)?.write_all(&serde_json::to_vec(&Versioned {
+            version: VERSION,
+            record,
+        })?);
         written.map_err(|error| Self::failure(&self.path(name), &error))
     }
 
     /// Stores a record so that a reader sees the old one or the new.
     pub fn replace(&self, name: &str, record: &impl Serialize) -> io::Result<()> {
         let draft = format!("{}.draft", random_id::<8>()?);
-        let replaced = self.create(&draft, record).and_then(|()| fs::rename(self.path(&draft), self.path(name)));
+        let replaced = self
+            .create(&draft, record)
+            .and_then(|()| fs::rename(self.path(&draft), self.path(name)));
         replaced.inspect_err(|_| _ = self.remove(&draft))
     }
 
     /// `None` if there is no such record. One that cannot be read is an error.
     pub fn read<T: DeserializeOwned>(&self, name: &str) -> io::Result<Option<T>> {
-        let parse = |bytes: Vec<u8>| match serde_json::from_slice::<Versioned<()>>(&bytes)?.version {
+        let parse = |bytes: Vec<u8>| match serde_json::from_slice::<Versioned<()>>(&bytes)?.version
+        {
             VERSION => Ok(Some(serde_json::from_slice(&bytes)?)),
-            _ => Err(io::Error::other("it was written by a later version of Pinfold")),
+            _ => Err(io::Error::other(
+                "it was written by a later version of Pinfold",
+            )),
         };
         match fs::read(self.path(name)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            read => read.and_then(parse).map_err(|error| Self::failure(&self.path(name), &error)),
+            read => read
+                .and_then(parse)
+                .map_err(|error| Self::failure(&self.path(name), &error)),
         }
     }
 
@@ -80,21 +99,37 @@ impl Records {
     }
 
     pub fn age(&self, name: &str) -> Option<Duration> {
-        Some(self.path(name).symlink_metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default())
+        Some(
+            self.path(name)
+                .symlink_metadata()
+                .ok()?
+                .modified()
+                .ok()?
+                .elapsed()
+                .unwrap_or_default(),
+        )
     }
 
     /// The names with their ages, the newest first.
     pub fn list(&self) -> Vec<(Duration, String)> {
-        let names =
-            fs::read_dir(&self.0).into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().into_string().ok());
-        let mut aged: Vec<_> = names.filter_map(|name| Some((self.age(&name)?, name))).collect();
+        let names = fs::read_dir(&self.0)
+            .into_iter()
+            .flatten()
+            .filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+        let mut aged: Vec<_> = names
+            .filter_map(|name| Some((self.age(&name)?, name)))
+            .collect();
         aged.sort();
         aged
     }
 
     /// Removes what is older than `life`, and all but the newest `kept`.
     pub fn sweep(&self, life: Duration, kept: usize) {
-        let stale = self.list().into_iter().enumerate().filter(|(rank, (age, _))| *rank >= kept || *age > life);
+        let stale = self
+            .list()
+            .into_iter()
+            .enumerate()
+            .filter(|(rank, (age, _))| *rank >= kept || *age > life);
         stale.for_each(|(_, (_, name))| _ = self.remove(&name));
     }
 }

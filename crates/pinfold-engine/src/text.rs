@@ -1,4 +1,5 @@
-//! Text from an agent or a file stays text: it cannot move the cursor, fake a line or become shell code.
+//! Text from an agent or a file stays text: it cannot move the cursor, fake a line or become shell
+//! code.
 
 use std::collections::VecDeque;
 use std::fmt::Display;
@@ -13,7 +14,11 @@ fn is_active(character: char) -> bool {
 pub fn inert(text: impl Display) -> String {
     let mut line = String::new();
     for character in text.to_string().chars() {
-        if is_active(character) { line.extend(character.escape_default()) } else { line.push(character) }
+        if is_active(character) {
+            line.extend(character.escape_default())
+        } else {
+            line.push(character)
+        }
     }
     line
 }
@@ -28,7 +33,10 @@ pub const QUOTED_QUOTE: &str = r#"'"'"'"#;
 
 /// As [`quoted`], but a plain word stays as it is.
 pub fn word(text: &str) -> String {
-    let is_plain = !text.is_empty() && text.chars().all(|each| each.is_ascii_alphanumeric() || "/._-+".contains(each));
+    let is_plain = !text.is_empty()
+        && text
+            .chars()
+            .all(|each| each.is_ascii_alphanumeric() || "/._-+".contains(each));
     if is_plain { text.into() } else { quoted(text) }
 }
 
@@ -36,7 +44,11 @@ pub fn word(text: &str) -> String {
 pub fn command_line(words: &[String]) -> String {
     let shown = |each: &String| {
         let needs_quotes = word(&each.replace(['=', '@'], "-")).starts_with('\'');
-        if needs_quotes { word(each) } else { each.clone() }
+        if needs_quotes {
+            word(each)
+        } else {
+            each.clone()
+        }
     };
     inert(words.iter().map(shown).collect::<Vec<_>>().join(" "))
 }
@@ -52,7 +64,12 @@ pub struct Excerpt {
 impl Excerpt {
     /// Keeps at most `size` bytes.
     pub fn new(size: usize) -> Self {
-        Self { half: size / 2, start: Vec::new(), end: VecDeque::new(), dropped: 0 }
+        Self {
+            half: size / 2,
+            start: Vec::new(),
+            end: VecDeque::new(),
+            dropped: 0,
+        }
     }
 
     /// Adds output.
@@ -60,12 +77,19 @@ impl Excerpt {
         let (first, rest) = bytes.split_at(bytes.len().min(self.half - self.start.len()));
         self.start.extend(first);
         self.end.extend(rest);
-        self.dropped += self.end.drain(..self.end.len().saturating_sub(self.half)).len();
+        self.dropped += self
+            .end
+            .drain(..self.end.len().saturating_sub(self.half))
+            .len();
     }
 
     /// What was kept, with a line that says how much was not.
     pub fn bytes(&self) -> Vec<u8> {
-        let gap = if self.dropped > 0 { format!("\n[{} bytes left out]\n", self.dropped) } else { String::new() };
+        let gap = if self.dropped > 0 {
+            format!("\n[{} bytes left out]\n", self.dropped)
+        } else {
+            String::new()
+        };
         let (front, back) = self.end.as_slices();
         [&self.start, gap.as_bytes(), front, back].concat()
     }
@@ -82,6 +106,9 @@ mod tests {
 
     #[test]
     fn escapes_and_line_breaks_are_shown_not_obeyed() {
-        assert_eq!(inert("é\x1b[2J\r\n\u{202e}x"), "é\\u{1b}[2J\\r\\n\\u{202e}x");
+        assert_eq!(
+            inert("é\x1b[2J\r\n\u{202e}x"),
+            "é\\u{1b}[2J\\r\\n\\u{202e}x"
+        );
     }
 }

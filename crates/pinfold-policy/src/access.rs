@@ -23,11 +23,20 @@ pub struct Rights {
 
 impl Rights {
     /// Reading alone.
-    pub const READ: Self = Self { read: true, write: false };
+    pub const READ: Self = Self {
+        read: true,
+        write: false,
+    };
     /// Writing alone.
-    pub const WRITE: Self = Self { read: false, write: true };
+    pub const WRITE: Self = Self {
+        read: false,
+        write: true,
+    };
     /// Reading and writing.
-    pub const BOTH: Self = Self { read: true, write: true };
+    pub const BOTH: Self = Self {
+        read: true,
+        write: true,
+    };
 
     /// Whether `access` is in the set.
     pub fn has(self, access: Access) -> bool {
@@ -40,6 +49,9 @@ impl Rights {
 
 impl From<Access> for Rights {
     fn from(access: Access) -> Self {
-        Self { read: access == Access::Read, write: access == Access::Write }
+        Self {
+            read: access == Access::Read,
+            write: access == Access::Write,
+        }
     }
 }

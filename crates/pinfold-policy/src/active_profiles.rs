@@ -7,8 +7,8 @@ use crate::profile::Profile;
 use crate::rule::Kind;
 use crate::ruling::Verdict;
 
-/// The profiles in force. No profile is stricter than another in every respect, so all of them apply at once and each
-/// question gets its strictest answer.
+/// The profiles in force. No profile is stricter than another in every respect, so all of them
+/// apply at once and each question gets its strictest answer.
 #[derive(Debug, Clone)]
 pub struct ActiveProfiles {
     profiles: Vec<Profile>,
@@ -19,11 +19,15 @@ pub struct ActiveProfiles {
 
 impl ActiveProfiles {
     pub(crate) fn compose(layers: &[Layer], notes: &mut Vec<Note>) -> Self {
-        let of = |wanted: fn(&Source) -> bool| layers.iter().filter(move |layer| wanted(&layer.source));
+        let of =
+            |wanted: fn(&Source) -> bool| layers.iter().filter(move |layer| wanted(&layer.source));
         let own = || of(|source| matches!(source, Source::User(_) | Source::Inline));
         let named = own().filter_map(|layer| layer.profile.as_ref());
         let named = named.max_by_key(|profile| profile.origin.source == Source::Inline);
-        let default = own().map(|layer| layer.default_profile).min().unwrap_or(Profile::Standard);
+        let default = own()
+            .map(|layer| layer.default_profile)
+            .min()
+            .unwrap_or(Profile::Standard);
         let mut profiles = vec![named.map_or(default, |profile| profile.value)];
         if default == Profile::PathScope {
             profiles.push(default);
@@ -33,14 +37,19 @@ impl ActiveProfiles {
         let narrowing = of(|source| matches!(source, Source::Managed(_) | Source::Project(_)));
         for profile in narrowing.filter_map(|layer| layer.profile.as_ref()) {
             if matches!(profile.value, Profile::Open | Profile::PathScope) {
-                notes.push(profile.origin.note(NoteId::Ignored, "is ignored: this source can only narrow."));
+                notes.push(
+                    profile
+                        .origin
+                        .note(NoteId::Ignored, "is ignored: this source can only narrow."),
+                );
                 continue;
             }
             locked |= profile.origin.source.is_managed();
             if let Some(named) = named.filter(|named| named.value != profile.value) {
-                notes.push(
-                    named.origin.note(NoteId::Ignored, format_args!("is narrowed by the profile {}.", profile.origin)),
-                );
+                notes.push(named.origin.note(
+                    NoteId::Ignored,
+                    format_args!("is narrowed by the profile {}.", profile.origin),
+                ));
             }
             profiles.push(profile.value);
         }
@@ -48,8 +57,14 @@ impl ActiveProfiles {
         profiles.dedup();
 
         let unmanaged = of(|source| !source.is_managed());
-        let kinds_with_rules = unmanaged.flat_map(|layer| layer.kinds.iter().copied()).collect();
-        Self { profiles, locked, kinds_with_rules }
+        let kinds_with_rules = unmanaged
+            .flat_map(|layer| layer.kinds.iter().copied())
+            .collect();
+        Self {
+            profiles,
+            locked,
+            kinds_with_rules,
+        }
     }
 
     /// The profiles in force, the strictest first.
@@ -67,9 +82,12 @@ impl ActiveProfiles {
         self.profiles.contains(&profile)
     }
 
-    /// Whether the project and the tools are granted by themselves. `open` has them because `run` always confines.
+    /// Whether the project and the tools are granted by themselves. `open` has them because `run`
+    /// always confines.
     pub fn grants_automatically(&self) -> bool {
-        self.profiles.iter().all(|profile| matches!(profile, Profile::Standard | Profile::Open))
+        self.profiles
+            .iter()
+            .all(|profile| matches!(profile, Profile::Standard | Profile::Open))
     }
 
     /// Whether a command line with a shell metacharacter is refused outright.
@@ -97,6 +115,8 @@ impl ActiveProfiles {
 
     /// The kinds of call that are stopped unless something allows them.
     pub fn coverage(&self) -> impl Iterator<Item = Kind> + '_ {
-        Kind::ALL.into_iter().filter(|&kind| self.uncovered(kind) != Verdict::Allow)
+        Kind::ALL
+            .into_iter()
+            .filter(|&kind| self.uncovered(kind) != Verdict::Allow)
     }
 }

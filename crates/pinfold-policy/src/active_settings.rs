@@ -18,15 +18,23 @@ pub struct ActiveSetting {
 }
 
 impl ActiveSetting {
-    /// A flag replaces the user's value. A project's or a managed value counts only if it is at least as strict.
+    /// A flag replaces the user's value. A project's or a managed value counts only if it is at
+    /// least as strict.
     fn among(layers: &[Layer], setting: Setting, notes: &mut Vec<Note>) -> Self {
-        let stated = || layers.iter().flat_map(|layer| &layer.settings).filter(|each| each.value.0 == setting);
+        let stated = || {
+            layers
+                .iter()
+                .flat_map(|layer| &layer.settings)
+                .filter(|each| each.value.0 == setting)
+        };
         let strictness = |each: &Stated<(Setting, SettingValue)>| setting.strictness(each.value.1);
         let own = stated()
             .filter(|each| matches!(each.origin.source, Source::User(_) | Source::Inline))
             .max_by_key(|each| (each.origin.source == Source::Inline, strictness(each)));
         // The loosest value narrows nothing, so it never locks a setting.
-        let floor = own.map_or(setting.strictness(setting.default_value()), strictness).max(1);
+        let floor = own
+            .map_or(setting.strictness(setting.default_value()), strictness)
+            .max(1);
         let narrowing = stated()
             .filter(|each| matches!(each.origin.source, Source::Managed(_) | Source::Project(_)))
             .filter(|each| strictness(each) >= floor)
@@ -40,7 +48,11 @@ impl ActiveSetting {
             };
             notes.push(loser.origin.note(NoteId::Ignored, text));
         }
-        Self { setting, value, origin: winner.map(|each| each.origin.clone()) }
+        Self {
+            setting,
+            value,
+            origin: winner.map(|each| each.origin.clone()),
+        }
     }
 
     /// The value's name.
@@ -50,7 +62,9 @@ impl ActiveSetting {
 
     /// Whether a managed source keeps the user from loosening it.
     pub fn is_locked(&self) -> bool {
-        self.origin.as_ref().is_some_and(|origin| origin.source.is_managed())
+        self.origin
+            .as_ref()
+            .is_some_and(|origin| origin.source.is_managed())
     }
 }
 
@@ -65,7 +79,9 @@ impl Settings {
 
     /// One setting.
     pub fn get(&self, setting: Setting) -> &ActiveSetting {
-        self.iter().find(|chosen| chosen.setting == setting).expect("`Setting::ALL` lists every setting")
+        self.iter()
+            .find(|chosen| chosen.setting == setting)
+            .expect("`Setting::ALL` lists every setting")
     }
 
     /// Whether a true-or-false setting is true.

@@ -8,10 +8,18 @@ use url::Url;
 use crate::glob::Segment;
 
 /// What stays escaped in a path step once it has been decoded.
-const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'%').add(b'/').add(b'\\').add(b'?').add(b'#').add(b'*');
+const ESCAPED: &AsciiSet = &CONTROLS
+    .add(b' ')
+    .add(b'%')
+    .add(b'/')
+    .add(b'\\')
+    .add(b'?')
+    .add(b'#')
+    .add(b'*');
 
-/// An `http` or `https` address in its one spelling: the host in lower-case punycode without a final dot, no default
-/// port, no needless escapes, no dot or empty steps, and no query or fragment.
+/// An `http` or `https` address in its one spelling: the host in lower-case punycode without a
+/// final dot, no default port, no needless escapes, no dot or empty steps, and no query or
+/// fragment.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Address {
     scheme: String,
@@ -22,16 +30,29 @@ pub struct Address {
 }
 
 impl Address {
-    /// Parses a target. The error is the cause alone, and never repeats the address, which may hold a password.
+    /// Parses a target. The error is the cause alone, and never repeats the address, which may hold
+    /// a password.
     pub fn parse(text: &str) -> Result<Self, String> {
         let url = web_url(text)?;
-        Ok(Self::with_path(&url, path_steps(&url).map(plain_step).collect()))
+        Ok(Self::with_path(
+            &url,
+            path_steps(&url).map(plain_step).collect(),
+        ))
     }
 
     fn with_path(url: &Url, path: Vec<String>) -> Self {
-        let host = url.host_str().unwrap_or_default().trim_end_matches('.').to_owned();
+        let host = url
+            .host_str()
+            .unwrap_or_default()
+            .trim_end_matches('.')
+            .to_owned();
         let port = url.port().map(|port| port.to_string()).unwrap_or_default();
-        Self { scheme: url.scheme().to_owned(), host, port, path }
+        Self {
+            scheme: url.scheme().to_owned(),
+            host,
+            port,
+            path,
+        }
     }
 
     /// Whether the host is plainly this machine or on a private network. No name is looked up.
@@ -43,23 +64,36 @@ impl Address {
     }
 
     pub(crate) fn steps(&self) -> impl Iterator<Item = &[u8]> {
-        [&self.scheme, &self.host, &self.port].into_iter().chain(&self.path).map(String::as_bytes)
+        [&self.scheme, &self.host, &self.port]
+            .into_iter()
+            .chain(&self.path)
+            .map(String::as_bytes)
     }
 }
 
 impl fmt::Display for Address {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let colon = if self.port.is_empty() { "" } else { ":" };
-        write!(out, "{}://{}{colon}{}/{}", self.scheme, self.host, self.port, self.path.join("/"))
+        write!(
+            out,
+            "{}://{}{colon}{}/{}",
+            self.scheme,
+            self.host,
+            self.port,
+            self.path.join("/")
+        )
     }
 }
 
 fn web_url(text: &str) -> Result<Url, String> {
     let url = Url::parse(text).map_err(|error| match error {
-        url::ParseError::RelativeUrlWithoutBase => "the address must start with http:// or https://".to_owned(),
+        url::ParseError::RelativeUrlWithoutBase => {
+            "the address must start with http:// or https://".to_owned()
+        }
         error => format!("the address is not valid ({error})"),
     })?;
-    // Other parsers read `https:host` and a backslash differently, and could reach another host than the one judged.
+    // Other parsers read `https:host` and a backslash differently, and could reach another host
+    // than the one judged.
     let before_query = text.trim().split(['?', '#']).next().unwrap_or_default();
     if !matches!(url.scheme(), "http" | "https") || !before_query.contains("://") {
         return Err("the address must start with http:// or https://".into());
@@ -70,7 +104,10 @@ fn web_url(text: &str) -> Result<Url, String> {
     if !url.username().is_empty() || url.password().is_some() {
         return Err("the address carries a user name or password".into());
     }
-    if url.host_str().is_none_or(|host| host.trim_end_matches('.').is_empty()) {
+    if url
+        .host_str()
+        .is_none_or(|host| host.trim_end_matches('.').is_empty())
+    {
         return Err("the address has no host".into());
     }
     Ok(url)
@@ -88,14 +125,29 @@ fn plain_step(step: &str) -> String {
 pub(crate) fn pattern(text: &str) -> Result<Vec<Segment>, String> {
     // A `?` would start the query, so it crosses the URL parser as a character that no rule holds.
     const ONE_CHARACTER: &str = "%00";
-    let (origin, path) = text.match_indices('/').nth(2).map_or((text, ""), |(at, _)| text.split_at(at));
-    let (origin, any_port) = origin.strip_suffix(":*").map_or((origin, false), |origin| (origin, true));
-    if origin.contains('?') || path.split_once('?').is_some_and(|(_, query)| query.contains('=')) {
+    let (origin, path) = text
+        .match_indices('/')
+        .nth(2)
+        .map_or((text, ""), |(at, _)| text.split_at(at));
+    let (origin, any_port) = origin
+        .strip_suffix(":*")
+        .map_or((origin, false), |origin| (origin, true));
+    if origin.contains('?')
+        || path
+            .split_once('?')
+            .is_some_and(|(_, query)| query.contains('='))
+    {
         return Err("a query is never matched: leave it out".into());
     }
     let url = web_url(&format!("{origin}{}", path.replace('?', ONE_CHARACTER)))?;
-    let Address { scheme, host, port, .. } = Address::with_path(&url, Vec::new());
-    let port = if any_port { Segment::name("*") } else { Segment::literal(port) };
+    let Address {
+        scheme, host, port, ..
+    } = Address::with_path(&url, Vec::new());
+    let port = if any_port {
+        Segment::name("*")
+    } else {
+        Segment::literal(port)
+    };
     let mut segments = vec![Segment::literal(scheme), Segment::name(&host), port];
     for step in path_steps(&url) {
         let plain: Vec<String> = step.split('*').map(plain_step).collect();
@@ -115,15 +167,30 @@ mod tests {
     fn covers(rule: &str, target: &str) -> bool {
         let mut matcher = Matcher::default();
         matcher.insert([], &pattern(rule).unwrap(), 0);
-        matcher.matches(&matcher.walk(Address::parse(target).unwrap().steps())).count() == 1
+        matcher
+            .matches(&matcher.walk(Address::parse(target).unwrap().steps()))
+            .count()
+            == 1
     }
 
     #[test]
     fn a_rule_is_normalised_like_its_target() {
-        assert!(covers("HTTPS://Bücher.Example:443/a/../b%2dc/**", "https://xn--bcher-kva.example./b-c/d?q#f"));
-        assert!(covers("https://a.test/private/**", "https://a.test//%70rivate/x"));
-        assert!(covers("https://a.test/é ü/v?", "https://a.test/%C3%A9%20%c3%bc/v2"));
-        assert!(!covers("https://a.test/Private/**", "https://a.test/private/x"));
+        assert!(covers(
+            "HTTPS://Bücher.Example:443/a/../b%2dc/**",
+            "https://xn--bcher-kva.example./b-c/d?q#f"
+        ));
+        assert!(covers(
+            "https://a.test/private/**",
+            "https://a.test//%70rivate/x"
+        ));
+        assert!(covers(
+            "https://a.test/é ü/v?",
+            "https://a.test/%C3%A9%20%c3%bc/v2"
+        ));
+        assert!(!covers(
+            "https://a.test/Private/**",
+            "https://a.test/private/x"
+        ));
     }
 
     #[test]
@@ -136,8 +203,17 @@ mod tests {
 
     #[test]
     fn an_address_that_parsers_disagree_on_is_refused() {
-        for text in ["https://a.test\\@b.test/", "https:a.test", "https://me:word@a.test/", "ftp://a.test/", "a.test"] {
-            assert!(!Address::parse(text).unwrap_err().contains("word@"), "{text}");
+        for text in [
+            "https://a.test\\@b.test/",
+            "https:a.test",
+            "https://me:word@a.test/",
+            "ftp://a.test/",
+            "a.test",
+        ] {
+            assert!(
+                !Address::parse(text).unwrap_err().contains("word@"),
+                "{text}"
+            );
         }
     }
 

@@ -32,8 +32,14 @@ impl CallRules {
                     Kind::Read | Kind::Write => continue,
                 };
                 matcher.insert([], steps, all.rules.len());
-                if rule.value.verdict != Verdict::Allow && steps.iter().any(|step| step.as_bytes().ends_with(b":*")) {
-                    matcher.insert([], &steps.iter().map(without_open_end).collect::<Vec<_>>(), all.rules.len());
+                if rule.value.verdict != Verdict::Allow
+                    && steps.iter().any(|step| step.as_bytes().ends_with(b":*"))
+                {
+                    matcher.insert(
+                        [],
+                        &steps.iter().map(without_open_end).collect::<Vec<_>>(),
+                        all.rules.len(),
+                    );
                 }
                 all.rules.push(rule.clone());
             }
@@ -41,7 +47,11 @@ impl CallRules {
         all
     }
 
-    fn judge<'a>(&self, matcher: &Matcher, steps: impl IntoIterator<Item = &'a [u8]>) -> Ruling<'_> {
+    fn judge<'a>(
+        &self,
+        matcher: &Matcher,
+        steps: impl IntoIterator<Item = &'a [u8]>,
+    ) -> Ruling<'_> {
         self.judge_by(matcher, steps, |_| true)
     }
 
@@ -53,8 +63,13 @@ impl CallRules {
     ) -> Ruling<'_> {
         let mut ruling = Ruling::UNCOVERED;
         let states = matcher.walk(steps);
-        for Stated { value: rule, origin } in
-            matcher.matches(&states).map(|index| &self.rules[index]).filter(|rule| counts(&rule.value))
+        for Stated {
+            value: rule,
+            origin,
+        } in matcher
+            .matches(&states)
+            .map(|index| &self.rules[index])
+            .filter(|rule| counts(&rule.value))
         {
             ruling.covered |= !origin.source.is_managed();
             let matched = match rule.verdict {
@@ -78,27 +93,36 @@ impl CallRules {
         self.judge(&self.commands, words.into_iter().map(str::as_bytes))
     }
 
-    /// A deny or ask rule that starts with these words and goes on, and so may match once the rest of the command is
-    /// known.
+    /// A deny or ask rule that starts with these words and goes on, and so may match once the rest
+    /// of the command is known.
     pub fn stop_beyond(&self, words: &[String]) -> Option<&Arc<Origin>> {
         let goes_on = |steps: &[Segment]| {
-            matches!(steps.get(words.len()), Some(Segment::Literal(_) | Segment::Wild(_)))
-                && steps.iter().zip(words).all(|(step, word)| step.as_bytes() == word.as_bytes())
+            matches!(
+                steps.get(words.len()),
+                Some(Segment::Literal(_) | Segment::Wild(_))
+            ) && steps
+                .iter()
+                .zip(words)
+                .all(|(step, word)| step.as_bytes() == word.as_bytes())
         };
-        let stops =
-            self.rules.iter().filter(|rule| rule.value.kind == Kind::Shell && rule.value.verdict != Verdict::Allow);
+        let stops = self
+            .rules
+            .iter()
+            .filter(|rule| rule.value.kind == Kind::Shell && rule.value.verdict != Verdict::Allow);
         stops
             .filter(|rule| matches!(&rule.value.subject, Subject::Steps(steps) if goes_on(steps)))
             .map(|rule| &rule.origin)
             .min()
     }
 
-    /// The ruling on an address. A private one is allowed only by a rule that names its host exactly.
+    /// The ruling on an address. A private one is allowed only by a rule that names its host
+    /// exactly.
     pub fn address(&self, address: &Address) -> Ruling<'_> {
         self.address_at(address, address.is_private())
     }
 
-    /// As [`address`](Self::address), where it is known whether the host leads to a private network.
+    /// As [`address`](Self::address), where it is known whether the host leads to a private
+    /// network.
     pub fn address_at(&self, address: &Address, is_private: bool) -> Ruling<'_> {
         self.judge_by(&self.addresses, address.steps(), |rule| {
             let has_wild_host = matches!(&rule.subject, Subject::Steps(steps) if matches!(steps[1], Segment::Wild(_)));
@@ -117,7 +141,8 @@ impl CallRules {
     }
 }
 
-/// Other tools write `name:*` for the name and whatever follows it. So it stops `name`, as well as `name:more`.
+/// Other tools write `name:*` for the name and whatever follows it. So it stops `name`, as well as
+/// `name:more`.
 fn without_open_end(step: &Segment) -> Segment {
     match (step, step.as_bytes().strip_suffix(b":*")) {
         (Segment::Wild(_), Some(name)) => Segment::name(&String::from_utf8_lossy(name)),

@@ -1,8 +1,10 @@
-//! The table of files that agent clients and editors run, or take a command from: adding one is adding a row.
+//! The table of files that agent clients and editors run, or take a command from: adding one is
+//! adding a row.
 
 /// In the folder that a client starts in, in the folders above it, and in the home folder.
 pub(crate) const SETTINGS: &[&str] = &[
-    // Claude Code. Skills, commands and agents can hold hooks and MCP servers. Copilot and Cursor read some of these too.
+    // Claude Code. Skills, commands and agents can hold hooks and MCP servers. Copilot and Cursor
+    // read some of these too.
     ".claude/settings.json",
     ".claude/settings.local.json",
     ".claude/launch.json",
@@ -50,12 +52,24 @@ pub(crate) const SETTINGS: &[&str] = &[
 ];
 
 /// In the home folder only.
-pub(crate) const HOME_SETTINGS: &[&str] =
-    &[".claude.json", ".copilot", ".config/opencode", ".config/cursor", ".cursor/cli-config.json", ".cursor/plugins"];
+pub(crate) const HOME_SETTINGS: &[&str] = &[
+    ".claude.json",
+    ".copilot",
+    ".config/opencode",
+    ".config/cursor",
+    ".cursor/cli-config.json",
+    ".cursor/plugins",
+];
 
-/// In the home folder: code that a client keeps for itself. These can be large, so they are not searched for links.
-pub(crate) const OWN_CODE: &[&str] =
-    &[".claude/local", ".claude/shell-snapshots", ".claude/session-env", ".cache/copilot", ".cache/opencode"];
+/// In the home folder: code that a client keeps for itself. These can be large, so they are not
+/// searched for links.
+pub(crate) const OWN_CODE: &[&str] = &[
+    ".claude/local",
+    ".claude/shell-snapshots",
+    ".claude/session-env",
+    ".cache/copilot",
+    ".cache/opencode",
+];
 
 /// Variables that move a client's settings, each with their path from the place that it names.
 pub(crate) const VARIABLES: &[(&str, &str)] = &[
@@ -73,9 +87,19 @@ pub(crate) const VARIABLES: &[(&str, &str)] = &[
     ("XDG_CONFIG_HOME", "cursor"),
 ];
 
-/// What a running client loads from any folder of the project that it comes to work in: its own folder, and a name in it.
+/// What a running client loads from any folder of the project that it comes to work in: its own
+/// folder, and a name in it.
 pub(crate) const NESTED: &[(&str, &str)] = &[(".claude", "skills")];
 
-/// Where package managers unpack. A package may ship anything in [`NESTED`], and must still install.
-pub(crate) const PACKAGE_FOLDERS: &[&str] =
-    &["node_modules", "site-packages", "dist-packages", "vendor", "bower_components", "Pods", ".pnpm-store", ".yarn"];
+/// Where package managers unpack. A package may ship anything in [`NESTED`], and must still
+/// install.
+pub(crate) const PACKAGE_FOLDERS: &[&str] = &[
+    "node_modules",
+    "site-packages",
+    "dist-packages",
+    "vendor",
+    "bower_components",
+    "Pods",
+    ".pnpm-store",
+    ".yarn",
+];

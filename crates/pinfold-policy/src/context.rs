@@ -39,18 +39,38 @@ impl HostContext {
     /// The context of this process. The project defaults to the working directory.
     pub fn of_process(project: Option<&Path>) -> Result<Self, PolicyError> {
         let project = project.unwrap_or(Path::new("."));
-        let real = real_path(project)
-            .and_then(|real| if real.is_dir() { Ok(real) } else { Err(std::io::ErrorKind::NotADirectory.into()) });
+        let real = real_path(project).and_then(|real| {
+            if real.is_dir() {
+                Ok(real)
+            } else {
+                Err(std::io::ErrorKind::NotADirectory.into())
+            }
+        });
         let project = real.map_err(|error| {
-            PolicyError::new(format_args!("cannot use {} as the project: {error}", project.display()))
+            PolicyError::new(format_args!(
+                "cannot use {} as the project: {error}",
+                project.display()
+            ))
         })?;
         let home = env::home_dir()
             .filter(|home| home.is_absolute())
             .and_then(|home| resolve(&project, &home).ok())
-            .ok_or_else(|| PolicyError::new("the home folder is unknown: set HOME to an absolute path"))?;
+            .ok_or_else(|| {
+                PolicyError::new("the home folder is unknown: set HOME to an absolute path")
+            })?;
         // On Windows, `Path` is `PATH`.
-        let named = |name: OsString| if cfg!(windows) { name.to_ascii_uppercase() } else { name };
-        let variables = Secret(env::vars_os().map(|(name, value)| (named(name), value)).collect());
+        let named = |name: OsString| {
+            if cfg!(windows) {
+                name.to_ascii_uppercase()
+            } else {
+                name
+            }
+        };
+        let variables = Secret(
+            env::vars_os()
+                .map(|(name, value)| (named(name), value))
+                .collect(),
+        );
         Ok(Self {
             project,
             home: home.real,
@@ -64,27 +84,35 @@ impl HostContext {
 
     /// A variable's value, unless it is unset or empty.
     pub fn variable(&self, name: &str) -> Option<&OsStr> {
-        self.variables.get(OsStr::new(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
+        self.variables
+            .get(OsStr::new(name))
+            .map(OsString::as_os_str)
+            .filter(|value| !value.is_empty())
     }
 
     /// A variable's value, if it is an absolute path.
     pub fn path_variable(&self, name: &str) -> Option<&Path> {
-        self.variable(name).map(Path::new).filter(|path| path.is_absolute())
+        self.variable(name)
+            .map(Path::new)
+            .filter(|path| path.is_absolute())
     }
 
     /// The folder that `variable` names, or else `default` in the home folder.
     pub fn relocatable(&self, variable: &str, default: &str) -> PathBuf {
-        self.path_variable(variable).map_or_else(|| self.home.join(default), Path::to_owned)
+        self.path_variable(variable)
+            .map_or_else(|| self.home.join(default), Path::to_owned)
     }
 
     /// The folder of the user's policy.
     pub fn config_folder(&self) -> PathBuf {
-        self.relocatable("XDG_CONFIG_HOME", ".config").join("pinfold")
+        self.relocatable("XDG_CONFIG_HOME", ".config")
+            .join("pinfold")
     }
 
     /// The folder of Pinfold's records.
     pub fn state_folder(&self) -> PathBuf {
-        self.relocatable("XDG_STATE_HOME", ".local/state").join("pinfold")
+        self.relocatable("XDG_STATE_HOME", ".local/state")
+            .join("pinfold")
     }
 
     /// The folder of the caches that preparation fills.
@@ -94,7 +122,8 @@ impl HostContext {
 
     /// `path` with a leading `~` replaced by the home folder.
     pub fn expand_home(&self, path: &Path) -> PathBuf {
-        path.strip_prefix("~").map_or_else(|_| path.to_owned(), |rest| self.home.join(rest))
+        path.strip_prefix("~")
+            .map_or_else(|_| path.to_owned(), |rest| self.home.join(rest))
     }
 
     /// `path` as a policy would write it: from `./` or `~/` where it can be.
@@ -103,9 +132,16 @@ impl HostContext {
             // Every path lies beneath `/`, so a project or a home there shortens nothing.
             base.parent()?;
             let rest = path.strip_prefix(base).ok()?;
-            Some(Path::new(mark).components().chain(rest.components()).collect())
+            Some(
+                Path::new(mark)
+                    .components()
+                    .chain(rest.components())
+                    .collect(),
+            )
         };
-        from(&self.project, ".").or_else(|| from(&self.home, "~")).unwrap_or_else(|| path.to_owned())
+        from(&self.project, ".")
+            .or_else(|| from(&self.home, "~"))
+            .unwrap_or_else(|| path.to_owned())
     }
 }
 
@@ -115,11 +151,20 @@ mod as_pairs {
 
     type Variables = Secret<BTreeMap<OsString, OsString>>;
 
-    pub(super) fn serialize<S: serde::Serializer>(variables: &Variables, out: S) -> Result<S::Ok, S::Error> {
+    pub(super) fn serialize<S: serde::Serializer>(
+        variables: &Variables,
+        out: S,
+    ) -> Result<S::Ok, S::Error> {
         out.collect_seq(variables.iter())
     }
 
-    pub(super) fn deserialize<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Variables, D::Error> {
-        Ok(Secret(Vec::<(OsString, OsString)>::deserialize(input)?.into_iter().collect()))
+    pub(super) fn deserialize<'de, D: serde::Deserializer<'de>>(
+        input: D,
+    ) -> Result<Variables, D::Error> {
+        Ok(Secret(
+            Vec::<(OsString, OsString)>::deserialize(input)?
+                .into_iter()
+                .collect(),
+        ))
     }
 }

@@ -1,4 +1,5 @@
-//! The tables of a policy file that describe something outside the sandbox: a classifier, and operations.
+//! The tables of a policy file that describe something outside the sandbox: a classifier, and
+//! operations.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::address::Address;
 
-/// The optional adviser of strict mode. It is consulted only where there is no sandbox, and can only deny.
+/// The optional adviser of strict mode. It is consulted only where there is no sandbox, and can
+/// only deny.
 #[derive(Debug, Clone, Deserialize, JsonSchema, Serialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Classifier {
@@ -15,7 +17,8 @@ pub struct Classifier {
     pub url: String,
     /// The model to ask for, if the endpoint has several.
     pub model: String,
-    /// Deny a harmful line when the model is at least this sure that it reaches outside the project. 1 is off.
+    /// Deny a harmful line when the model is at least this sure that it reaches outside the
+    /// project. 1 is off.
     #[schemars(range(min = 0, max = 1))]
     pub deny_threshold: f64,
     /// The seconds to wait for its answer.
@@ -25,7 +28,12 @@ pub struct Classifier {
 
 impl Default for Classifier {
     fn default() -> Self {
-        Self { url: "http://127.0.0.1:1234/v1".into(), model: String::new(), deny_threshold: 1.0, timeout: 4 }
+        Self {
+            url: "http://127.0.0.1:1234/v1".into(),
+            model: String::new(),
+            deny_threshold: 1.0,
+            timeout: 4,
+        }
     }
 }
 
@@ -50,7 +58,8 @@ pub struct Operation {
     /// What it does, for the person and the agent.
     #[serde(default)]
     pub description: String,
-    /// The program and its arguments. `{NAME}` stands for a choice, and `{scratch}` for the operation's own folder.
+    /// The program and its arguments. `{NAME}` stands for a choice, and `{scratch}` for the
+    /// operation's own folder.
     pub command: Vec<String>,
     /// Each choice, with the only values that it can have.
     #[serde(default)]
@@ -65,18 +74,42 @@ impl Operation {
         let is_name = |name: &str| {
             name.len() <= 64
                 && name.starts_with(|first: char| first.is_ascii_lowercase())
-                && name.chars().all(|each| each.is_ascii_lowercase() || each.is_ascii_digit() || "-_".contains(each))
+                && name.chars().all(|each| {
+                    each.is_ascii_lowercase() || each.is_ascii_digit() || "-_".contains(each)
+                })
         };
-        let is_used = |choice: &String| self.command.iter().any(|word| word.contains(&format!("{{{choice}}}")));
-        if !is_name(name) || !self.choices.keys().all(|choice| is_name(choice) && choice != "scratch") {
-            Err("a name is up to 64 lower-case letters, digits, - and _, and no choice is named scratch")
+        let is_used = |choice: &String| {
+            self.command
+                .iter()
+                .any(|word| word.contains(&format!("{{{choice}}}")))
+        };
+        if !is_name(name)
+            || !self
+                .choices
+                .keys()
+                .all(|choice| is_name(choice) && choice != "scratch")
+        {
+            Err(
+                "a name is up to 64 lower-case letters, digits, - and _, and no choice is named scratch",
+            )
         } else if name.starts_with("xcode-") || name.starts_with("android-") {
             Err("names that start with xcode- or android- are Pinfold's own")
-        } else if self.command.first().is_none_or(|program| program.is_empty() || program.contains('{')) {
+        } else if self
+            .command
+            .first()
+            .is_none_or(|program| program.is_empty() || program.contains('{'))
+        {
             Err("command must start with a program, which is no choice")
-        } else if !self.choices.iter().all(|(choice, values)| is_used(choice) && !values.is_empty()) {
+        } else if !self
+            .choices
+            .iter()
+            .all(|(choice, values)| is_used(choice) && !values.is_empty())
+        {
             Err("each choice needs a value, and a {NAME} in the command")
-        } else if self.timeout.is_some_and(|seconds| !(1..=86400).contains(&seconds)) {
+        } else if self
+            .timeout
+            .is_some_and(|seconds| !(1..=86400).contains(&seconds))
+        {
             Err("timeout must be from 1 to 86400 seconds")
         } else {
             Ok(())

@@ -16,7 +16,11 @@ pub struct PolicyError {
 impl PolicyError {
     /// An error that no file is known for yet.
     pub fn new(cause: impl fmt::Display) -> Self {
-        Self { file: None, line: None, cause: without_logins(&cause.to_string()) }
+        Self {
+            file: None,
+            line: None,
+            cause: without_logins(&cause.to_string()),
+        }
     }
 
     /// Names the line, counted from 1.
@@ -26,7 +30,10 @@ impl PolicyError {
 
     /// Names the file.
     pub fn in_file(self, file: Option<&Path>) -> Self {
-        Self { file: file.map(Path::to_owned), ..self }
+        Self {
+            file: file.map(Path::to_owned),
+            ..self
+        }
     }
 
     /// The file at fault, if the policy came from one.

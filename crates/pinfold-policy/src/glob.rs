@@ -22,14 +22,21 @@ impl Segment {
 
     /// A single step, wild if it holds a wildcard.
     pub(crate) fn name(text: &str) -> Self {
-        if text.contains(['*', '?']) { Self::Wild(text.as_bytes().into()) } else { Self::literal(text) }
+        if text.contains(['*', '?']) {
+            Self::Wild(text.as_bytes().into())
+        } else {
+            Self::literal(text)
+        }
     }
 
-    /// Appends the steps that one `/`-separated part stands for: `**.pem` is `**/*.pem`, and `a**` is `a*/**`.
+    /// Appends the steps that one `/`-separated part stands for: `**.pem` is `**/*.pem`, and `a**`
+    /// is `a*/**`.
     pub(crate) fn push_part(segments: &mut Vec<Self>, part: &str) -> Result<(), String> {
         let core = part.trim_matches('*');
         if core.contains("**") {
-            return Err(format!("`**` cannot stand inside the name `{part}`: use `*`, or put `**` between slashes"));
+            return Err(format!(
+                "`**` cannot stand inside the name `{part}`: use `*`, or put `**` between slashes"
+            ));
         }
         if part.starts_with("**") {
             Self::push_any_depth(segments);
@@ -80,9 +87,16 @@ pub(crate) fn is_wildcard(byte: u8) -> bool {
     matches!(byte, b'*' | b'?')
 }
 
-/// Whether a name matches a pattern with `*` and `?`. The time is at most the product of the two lengths.
+/// Whether a name matches a pattern with `*` and `?`. The time is at most the product of the two
+/// lengths.
 pub fn wild_matches(pattern: &[u8], name: &[u8]) -> bool {
-    let next_character = |at: usize| at + 1 + name[at + 1..].iter().take_while(|&&byte| byte & 0xC0 == 0x80).count();
+    let next_character = |at: usize| {
+        at + 1
+            + name[at + 1..]
+                .iter()
+                .take_while(|&&byte| byte & 0xC0 == 0x80)
+                .count()
+    };
     let (mut in_pattern, mut in_name) = (0, 0);
     let mut retry = None;
     while in_name < name.len() {
@@ -92,9 +106,13 @@ pub fn wild_matches(pattern: &[u8], name: &[u8]) -> bool {
                 retry = Some((in_pattern, in_name));
             }
             Some(b'?') => (in_pattern, in_name) = (in_pattern + 1, next_character(in_name)),
-            Some(&byte) if byte == name[in_name] => (in_pattern, in_name) = (in_pattern + 1, in_name + 1),
+            Some(&byte) if byte == name[in_name] => {
+                (in_pattern, in_name) = (in_pattern + 1, in_name + 1)
+            }
             _ => {
-                let Some((after_star, from)) = retry else { return false };
+                let Some((after_star, from)) = retry else {
+                    return false;
+                };
                 (in_pattern, in_name) = (after_star, next_character(from));
                 retry = Some((in_pattern, in_name));
             }

@@ -10,21 +10,36 @@ pub(crate) const LOCALHOST: &str = "localhost";
 /// The ports of an allowed host that names none.
 const WEB_PORTS: [u16; 2] = [80, 443];
 
-/// A host in its one spelling: a lower-case punycode name without a final dot, a bare address, or `localhost`.
+/// A host in its one spelling: a lower-case punycode name without a final dot, a bare address, or
+/// `localhost`.
 pub fn normal_host(text: &str) -> Option<String> {
-    let address: IpAddr =
-        match text.parse().map(Host::Ipv6).or_else(|_| Host::parse(text.trim_end_matches('.'))).ok()? {
-            Host::Domain(name) => {
-                return name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)).then_some(name);
-            }
-            Host::Ipv4(address) => address.into(),
-            Host::Ipv6(address) => address.to_canonical(),
-        };
+    let address: IpAddr = match text
+        .parse()
+        .map(Host::Ipv6)
+        .or_else(|_| Host::parse(text.trim_end_matches('.')))
+        .ok()?
+    {
+        Host::Domain(name) => {
+            return name
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+                .then_some(name);
+        }
+        Host::Ipv4(address) => address.into(),
+        Host::Ipv6(address) => address.to_canonical(),
+    };
     let text = address.to_string();
-    Some(if address.is_unspecified() || text == "127.0.0.1" || text == "::1" { LOCALHOST.into() } else { text })
+    Some(
+        if address.is_unspecified() || text == "127.0.0.1" || text == "::1" {
+            LOCALHOST.into()
+        } else {
+            text
+        },
+    )
 }
 
-/// Whether an address is loopback, private, link-local, multicast, reserved, or that of a cloud metadata service.
+/// Whether an address is loopback, private, link-local, multicast, reserved, or that of a cloud
+/// metadata service.
 pub fn is_private(address: IpAddr) -> bool {
     match address.to_canonical() {
         IpAddr::V4(address) => matches!(
@@ -72,13 +87,19 @@ impl HostPattern {
                     .into(),
             );
         }
-        let (host, port) = match text.rsplit_once(':').filter(|(host, _)| !host.contains(':') || host.ends_with(']')) {
+        let (host, port) = match text
+            .rsplit_once(':')
+            .filter(|(host, _)| !host.contains(':') || host.ends_with(']'))
+        {
             None => (text, Port::Unstated),
             Some((host, "*")) => (host, Port::Any),
             Some((host, port)) => (
                 host,
                 Port::One(
-                    port.parse().ok().filter(|port| *port > 0).ok_or("the port must be from 1 to 65535, or `*`")?,
+                    port.parse()
+                        .ok()
+                        .filter(|port| *port > 0)
+                        .ok_or("the port must be from 1 to 65535, or `*`")?,
                 ),
             ),
         };
@@ -87,12 +108,23 @@ impl HostPattern {
             Some(domain) => normal_host(domain).map(|domain| format!(".{domain}")),
             None => normal_host(host).filter(|name| !name.starts_with('.')),
         };
-        Ok(Self { name: name.ok_or("this is no host name; the only wildcards are `*` and a leading `*.`")?, port })
+        Ok(Self {
+            name: name
+                .ok_or("this is no host name; the only wildcards are `*` and a leading `*.`")?,
+            port,
+        })
     }
 
     /// One connection that it stands for.
     pub(crate) fn sample(&self) -> (&str, u16) {
-        (&self.name, if let Port::One(port) = self.port { port } else { 443 })
+        (
+            &self.name,
+            if let Port::One(port) = self.port {
+                port
+            } else {
+                443
+            },
+        )
     }
 
     pub(crate) fn is_exact(&self) -> bool {
@@ -100,12 +132,20 @@ impl HostPattern {
     }
 
     fn matches(&self, host: &str) -> bool {
-        if self.is_exact() { self.name == host } else { host.ends_with(&self.name) }
+        if self.is_exact() {
+            self.name == host
+        } else {
+            host.ends_with(&self.name)
+        }
     }
 
     pub(crate) fn allows(&self, host: &str, port: u16) -> bool {
         self.matches(host)
-            && if self.port == Port::Unstated { WEB_PORTS.contains(&port) } else { self.denies(host, port) }
+            && if self.port == Port::Unstated {
+                WEB_PORTS.contains(&port)
+            } else {
+                self.denies(host, port)
+            }
     }
 
     /// A deny that names no port holds for all.
@@ -129,8 +169,11 @@ mod tests {
 
     #[test]
     fn a_pattern_matches_whole_labels_and_its_own_ports() {
-        let allows =
-            |pattern, host, port| HostPattern::parse(pattern).unwrap().allows(&normal_host(host).unwrap(), port);
+        let allows = |pattern, host, port| {
+            HostPattern::parse(pattern)
+                .unwrap()
+                .allows(&normal_host(host).unwrap(), port)
+        };
         assert!(
             allows("Docs.RS.", "docs.rs", 443)
                 && allows("*.a.test", "x.y.a.test", 80)
@@ -141,7 +184,11 @@ mod tests {
                 && !allows("*.a.test", "a.test", 80)
                 && !allows("*.a.test", "xa.test", 80)
         );
-        assert!(["https://a.test", "a.*.test", "a.test:0", ""].iter().all(|text| HostPattern::parse(text).is_err()));
+        assert!(
+            ["https://a.test", "a.*.test", "a.test:0", ""]
+                .iter()
+                .all(|text| HostPattern::parse(text).is_err())
+        );
     }
 
     #[test]
@@ -159,6 +206,10 @@ mod tests {
             .into_iter()
             .all(private)
         );
-        assert!(!["192.0.2.1", "2001:db8::1", "172.32.0.1"].into_iter().any(private));
+        assert!(
+            !["192.0.2.1", "2001:db8::1", "172.32.0.1"]
+                .into_iter()
+                .any(private)
+        );
     }
 }

@@ -21,7 +21,10 @@ use crate::settings::{Setting, SettingValue};
 /// A kind of call, as `pinfold check` and a `[[test]]` table name it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[expect(missing_docs, reason = "each is named after its key in the policy file")]
+#[expect(
+    missing_docs,
+    reason = "each is named after its key in the policy file"
+)]
 pub enum CallKind {
     Read,
     Write,
@@ -77,15 +80,18 @@ pub struct Layer {
     pub source: Source,
     /// The profile that it names.
     pub profile: Option<Stated<Profile>>,
-    /// The profile of its format, which applies when it is the user's source and nothing names another.
+    /// The profile of its format, which applies when it is the user's source and nothing names
+    /// another.
     pub default_profile: Profile,
     /// `Kind(argument)` rules.
     pub rules: Vec<Stated<Rule>>,
-    /// The kinds of its rules, including those of allow rules that were dropped when its trust lapsed.
+    /// The kinds of its rules, including those of allow rules that were dropped when its trust
+    /// lapsed.
     pub kinds: Vec<Kind>,
     /// Granted places. In a managed source they are ceilings.
     pub places: Vec<Stated<(PathPattern, Rights)>>,
-    /// The `[filesystem]` grant lists that it has. An empty one counts: in a managed source it forbids all such grants.
+    /// The `[filesystem]` grant lists that it has. An empty one counts: in a managed source it
+    /// forbids all such grants.
     pub lists: Vec<Rights>,
     /// Paths denied for reading and writing.
     pub denied: Vec<Stated<PathPattern>>,
@@ -142,7 +148,11 @@ impl Layer {
 
     /// The origin of `text` in this source.
     pub fn origin(&self, text: &str, line: Option<usize>) -> Arc<Origin> {
-        Arc::new(Origin { source: self.source.clone(), text: text.trim().to_owned(), line })
+        Arc::new(Origin {
+            source: self.source.clone(),
+            text: text.trim().to_owned(),
+            line,
+        })
     }
 
     pub(crate) fn state<T>(
@@ -167,14 +177,22 @@ impl Layer {
     }
 
     /// Adds a granted place.
-    pub fn add_place(&mut self, text: &str, rights: Rights, line: Option<usize>) -> Result<(), PolicyError> {
-        self.places.push(self.state(text, line, |text| Ok((PathPattern::place(text)?, rights)))?);
+    pub fn add_place(
+        &mut self,
+        text: &str,
+        rights: Rights,
+        line: Option<usize>,
+    ) -> Result<(), PolicyError> {
+        self.places
+            .push(self.state(text, line, |text| Ok((PathPattern::place(text)?, rights)))?);
         Ok(())
     }
 
     /// Adds a denied place, which covers its subtree.
     pub fn add_denied(&mut self, text: &str, line: Option<usize>) -> Result<(), PolicyError> {
-        self.denied.push(self.state(text, line, |text| Ok(PathPattern::parse(text)?.with_subtree()))?);
+        self.denied.push(self.state(text, line, |text| {
+            Ok(PathPattern::parse(text)?.with_subtree())
+        })?);
         Ok(())
     }
 
@@ -185,23 +203,35 @@ impl Layer {
         Ok(())
     }
 
-    /// Denies `name` at any depth beneath a real folder. A `*` or `?` in the path of the folder is no wildcard.
+    /// Denies `name` at any depth beneath a real folder. A `*` or `?` in the path of the folder is
+    /// no wildcard.
     pub fn deny_beneath(&mut self, folder: &Path, name: &str) -> Result<(), PolicyError> {
         let in_folder = |text: &str| {
-            Ok(PathPattern { root: folder.into(), matches_anywhere: false, ..PathPattern::parse(text)?.with_subtree() })
+            Ok(PathPattern {
+                root: folder.into(),
+                matches_anywhere: false,
+                ..PathPattern::parse(text)?.with_subtree()
+            })
         };
-        self.denied.push(self.state(&format!("**/{name}"), None, in_folder)?);
+        self.denied
+            .push(self.state(&format!("**/{name}"), None, in_folder)?);
         Ok(())
     }
 
     /// Ties the relative paths to `folder`, in place of the project.
     pub(crate) fn based_at(mut self, folder: &Path) -> Self {
-        let rules = self.rules.iter_mut().filter_map(|rule| match &mut rule.value.subject {
-            Subject::Path(pattern) => Some(pattern),
-            Subject::Steps(_) => None,
-        });
+        let rules = self
+            .rules
+            .iter_mut()
+            .filter_map(|rule| match &mut rule.value.subject {
+                Subject::Path(pattern) => Some(pattern),
+                Subject::Steps(_) => None,
+            });
         let places = self.places.iter_mut().map(|place| &mut place.value.0);
-        for pattern in rules.chain(places).chain(self.denied.iter_mut().map(|denied| &mut denied.value)) {
+        for pattern in rules
+            .chain(places)
+            .chain(self.denied.iter_mut().map(|denied| &mut denied.value))
+        {
             if !pattern.root.starts_with("~") {
                 pattern.root = folder.join(&pattern.root);
             }
@@ -211,19 +241,57 @@ impl Layer {
 
     /// Keeps only the statements that restrict. A read-only place becomes a deny of writing.
     pub(crate) fn without_grants(mut self) -> Self {
-        self.rules.retain(|rule| rule.value.verdict != Verdict::Allow);
-        for Stated { value: (pattern, rights), origin } in
-            self.places.drain(..).filter(|place| place.value.1 != Rights::BOTH)
+        self.rules
+            .retain(|rule| rule.value.verdict != Verdict::Allow);
+        for Stated {
+            value: (pattern, rights),
+            origin,
+        } in self
+            .places
+            .drain(..)
+            .filter(|place| place.value.1 != Rights::BOTH)
         {
             let kind = if rights.read { Kind::Write } else { Kind::Read };
-            self.rules
-                .push(Stated { value: Rule { verdict: Verdict::Deny, kind, subject: Subject::Path(pattern) }, origin });
+            self.rules.push(Stated {
+                value: Rule {
+                    verdict: Verdict::Deny,
+                    kind,
+                    subject: Subject::Path(pattern),
+                },
+                origin,
+            });
         }
-        let Self { source, profile, rules, kinds, denied, settings, remove_variables, network, shell_denied, .. } =
-            self;
-        let network = NetworkLists { deny: network.deny, ..NetworkLists::default() };
-        let rest = Self { classifier: self.classifier, ..Self::new(source) };
-        Self { profile, rules, kinds, denied, settings, remove_variables, network, shell_denied, ..rest }
+        let Self {
+            source,
+            profile,
+            rules,
+            kinds,
+            denied,
+            settings,
+            remove_variables,
+            network,
+            shell_denied,
+            ..
+        } = self;
+        let network = NetworkLists {
+            deny: network.deny,
+            ..NetworkLists::default()
+        };
+        let rest = Self {
+            classifier: self.classifier,
+            ..Self::new(source)
+        };
+        Self {
+            profile,
+            rules,
+            kinds,
+            denied,
+            settings,
+            remove_variables,
+            network,
+            shell_denied,
+            ..rest
+        }
     }
 
     /// Names the profile.
@@ -233,40 +301,61 @@ impl Layer {
     }
 
     /// Sets a setting to the value of that name.
-    pub fn set(&mut self, setting: Setting, value: &str, line: Option<usize>) -> Result<(), PolicyError> {
+    pub fn set(
+        &mut self,
+        setting: Setting,
+        value: &str,
+        line: Option<usize>,
+    ) -> Result<(), PolicyError> {
         let text = format!("{} = {}", setting.name(), value.trim());
-        self.settings.push(self.state(&text, line, |_| Ok((setting, setting.parse(value)?)))?);
+        self.settings
+            .push(self.state(&text, line, |_| Ok((setting, setting.parse(value)?)))?);
         Ok(())
     }
 }
 
-/// Stores the bits of the threshold too: serde_json may round a long decimal, which would change the policy's digest.
+/// Stores the bits of the threshold too: serde_json may round a long decimal, which would change
+/// the policy's digest.
 mod exact_threshold {
     use super::*;
 
     type Table = Option<Stated<Classifier>>;
 
-    pub(super) fn serialize<S: serde::Serializer>(table: &Table, out: S) -> Result<S::Ok, S::Error> {
-        table.as_ref().map(|table| (table, table.value.deny_threshold.to_bits())).serialize(out)
+    pub(super) fn serialize<S: serde::Serializer>(
+        table: &Table,
+        out: S,
+    ) -> Result<S::Ok, S::Error> {
+        table
+            .as_ref()
+            .map(|table| (table, table.value.deny_threshold.to_bits()))
+            .serialize(out)
     }
 
-    pub(super) fn deserialize<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Table, D::Error> {
-        Ok(Option::<(Stated<Classifier>, u64)>::deserialize(input)?.map(|(mut table, bits)| {
-            table.value.deny_threshold = f64::from_bits(bits);
-            table
-        }))
+    pub(super) fn deserialize<'de, D: serde::Deserializer<'de>>(
+        input: D,
+    ) -> Result<Table, D::Error> {
+        Ok(
+            Option::<(Stated<Classifier>, u64)>::deserialize(input)?.map(|(mut table, bits)| {
+                table.value.deny_threshold = f64::from_bits(bits);
+                table
+            }),
+        )
     }
 }
 
 /// The `[network]` table of one source. In a managed one, each list but `deny` is a ceiling.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[expect(missing_docs, reason = "each is named after its key in the policy file")]
+#[expect(
+    missing_docs,
+    reason = "each is named after its key in the policy file"
+)]
 pub struct NetworkLists {
     pub allow: Option<Vec<Stated<AllowedHost>>>,
     pub deny: Vec<Stated<HostPattern>>,
     pub publish: Option<Vec<Stated<u16>>>,
     pub unix_sockets: Option<Vec<Stated<PathBuf>>>,
-    /// The hosts in `allow` come from a command that no person has seen, so none of them may be private.
+    /// The hosts in `allow` come from a command that no person has seen, so none of them may be
+    /// private.
     pub is_unreviewed: bool,
 }
 

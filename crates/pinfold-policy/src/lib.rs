@@ -1,7 +1,9 @@
-//! Policy sources and formats, their composition, and what a policy says of a path, URL, command or tool.
+//! Policy sources and formats, their composition, and what a policy says of a path, URL, command or
+//! tool.
 //!
-//! A file is parsed into a [`Layer`]. [`Policy::compose`] joins the layers with the automatic grants of the
-//! [`HostContext`]. Every question to the composed policy is pure and is answered by a [`Ruling`].
+//! A file is parsed into a [`Layer`]. [`Policy::compose`] joins the layers with the automatic
+//! grants of the [`HostContext`]. Every question to the composed policy is pure and is answered by
+//! a [`Ruling`].
 
 #![forbid(unsafe_code)]
 

@@ -1,4 +1,5 @@
-//! The one matcher: many patterns in a trie, so that a look-up costs by the subject's length, not the rule count.
+//! The one matcher: many patterns in a trie, so that a look-up costs by the subject's length, not
+//! the rule count.
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
@@ -47,7 +48,9 @@ impl<T: Default> Names<T> {
     fn entry(&mut self, name: &[u8]) -> &mut T {
         *self = match std::mem::take(self) {
             Self::None => Self::One(name.into(), T::default()),
-            Self::One(only, value) if *only != *name => Self::Many([(only, value)].into_iter().collect()),
+            Self::One(only, value) if *only != *name => {
+                Self::Many([(only, value)].into_iter().collect())
+            }
             unchanged => unchanged,
         };
         match self {
@@ -60,7 +63,8 @@ impl<T: Default> Names<T> {
 
 type Candidates = Vec<(Box<[u8]>, NodeId)>;
 
-/// Wild names, filed under their longest run of plain text, so that only a few are tried for a subject.
+/// Wild names, filed under their longest run of plain text, so that only a few are tried for a
+/// subject.
 #[derive(Debug, Default)]
 struct Wilds {
     by_text: Names<Candidates>,
@@ -82,30 +86,44 @@ impl Wilds {
             last if last == runs.len() - 1 => Anchor::End,
             _ => Anchor::Anywhere,
         };
-        let anchored = runs.iter().enumerate().map(|(index, run)| (anchor_of(index), *run));
-        let (anchor, text) =
-            anchored.max_by_key(|(anchor, run)| (run.len(), *anchor != Anchor::Anywhere)).unwrap_or((Anchor::End, b""));
+        let anchored = runs
+            .iter()
+            .enumerate()
+            .map(|(index, run)| (anchor_of(index), *run));
+        let (anchor, text) = anchored
+            .max_by_key(|(anchor, run)| (run.len(), *anchor != Anchor::Anywhere))
+            .unwrap_or((Anchor::End, b""));
         if !self.probes.contains(&(anchor, text.len())) {
             self.probes.push((anchor, text.len()));
         }
         let candidates = self.by_text.entry(text);
-        let known = candidates.iter().position(|(known, _)| **known == *pattern).unwrap_or_else(|| {
-            candidates.push((pattern.into(), 0));
-            candidates.len() - 1
-        });
+        let known = candidates
+            .iter()
+            .position(|(known, _)| **known == *pattern)
+            .unwrap_or_else(|| {
+                candidates.push((pattern.into(), 0));
+                candidates.len() - 1
+            });
         &mut candidates[known].1
     }
 
     fn matching(&self, name: &[u8], mut found: impl FnMut(NodeId)) {
         for &(anchor, length) in &self.probes {
-            let Some(last) = name.len().checked_sub(length) else { continue };
+            let Some(last) = name.len().checked_sub(length) else {
+                continue;
+            };
             let starts = match anchor {
                 Anchor::Start => 0..1,
                 Anchor::End => last..last + 1,
                 Anchor::Anywhere => 0..last + 1,
             };
             for start in starts {
-                for (pattern, node) in self.by_text.get(&name[start..start + length]).into_iter().flatten() {
+                for (pattern, node) in self
+                    .by_text
+                    .get(&name[start..start + length])
+                    .into_iter()
+                    .flatten()
+                {
                     if wild_matches(pattern, name) {
                         found(*node);
                     }
@@ -117,25 +135,41 @@ impl Wilds {
 
 impl Default for Matcher {
     fn default() -> Self {
-        Self { nodes: vec![Node::default()] }
+        Self {
+            nodes: vec![Node::default()],
+        }
     }
 }
 
 impl Matcher {
     /// Adds the pattern that is the plain steps of `root` followed by `tail`.
-    pub(crate) fn insert<'a>(&mut self, root: impl IntoIterator<Item = &'a [u8]>, tail: &[Segment], value: usize) {
-        let mut at = root.into_iter().fold(0, |at, name| self.child(at, false, |node| node.literal.entry(name)));
+    pub(crate) fn insert<'a>(
+        &mut self,
+        root: impl IntoIterator<Item = &'a [u8]>,
+        tail: &[Segment],
+        value: usize,
+    ) {
+        let mut at = root.into_iter().fold(0, |at, name| {
+            self.child(at, false, |node| node.literal.entry(name))
+        });
         for segment in tail {
             at = match segment {
                 Segment::Literal(name) => self.child(at, false, |node| node.literal.entry(name)),
-                Segment::Wild(name) => self.child(at, false, |node| node.wild.get_or_insert_default().entry(name)),
+                Segment::Wild(name) => self.child(at, false, |node| {
+                    node.wild.get_or_insert_default().entry(name)
+                }),
                 Segment::AnyDepth => self.child(at, true, |node| node.any_depth.get_or_insert(0)),
             };
         }
         self.nodes[at as usize].values.push(value as u32);
     }
 
-    fn child(&mut self, parent: NodeId, repeats: bool, slot: impl FnOnce(&mut Node) -> &mut NodeId) -> NodeId {
+    fn child(
+        &mut self,
+        parent: NodeId,
+        repeats: bool,
+        slot: impl FnOnce(&mut Node) -> &mut NodeId,
+    ) -> NodeId {
         let fresh = self.nodes.len() as NodeId;
         let child = slot(&mut self.nodes[parent as usize]);
         // The root is nobody's child, so 0 marks a child that is still to be made.
@@ -143,7 +177,10 @@ impl Matcher {
             return *child;
         }
         *child = fresh;
-        self.nodes.push(Node { repeats, ..Node::default() });
+        self.nodes.push(Node {
+            repeats,
+            ..Node::default()
+        });
         fresh
     }
 
@@ -179,7 +216,10 @@ impl Matcher {
 
     /// The numbers of the patterns that match the steps walked.
     pub(crate) fn matches<'a>(&'a self, states: &'a States) -> impl Iterator<Item = usize> + 'a {
-        states.iter().flat_map(|&id| &self.nodes[id as usize].values).map(|&value| value as usize)
+        states
+            .iter()
+            .flat_map(|&id| &self.nodes[id as usize].values)
+            .map(|&value| value as usize)
     }
 
     /// The states that can still match something longer, in an order that can be compared.
@@ -203,9 +243,14 @@ mod tests {
     fn by_definition(pattern: &[Segment], steps: &[String]) -> bool {
         match pattern {
             [] => steps.is_empty(),
-            [Segment::AnyDepth, rest @ ..] => (0..=steps.len()).any(|skip| by_definition(rest, &steps[skip..])),
+            [Segment::AnyDepth, rest @ ..] => {
+                (0..=steps.len()).any(|skip| by_definition(rest, &steps[skip..]))
+            }
             [first, rest @ ..] => {
-                steps.first().is_some_and(|step| first.matches(step.as_bytes())) && by_definition(rest, &steps[1..])
+                steps
+                    .first()
+                    .is_some_and(|step| first.matches(step.as_bytes()))
+                    && by_definition(rest, &steps[1..])
             }
         }
     }

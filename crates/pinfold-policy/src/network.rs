@@ -24,7 +24,8 @@ pub struct NetworkPolicy {
     pub published: Vec<Stated<u16>>,
     /// The host's sockets that may be reached, by their real paths.
     pub unix_sockets: Vec<Stated<PathBuf>>,
-    /// Variables that point a package manager at a registry whose configuration it cannot read inside, or at a cache.
+    /// Variables that point a package manager at a registry whose configuration it cannot read
+    /// inside, or at a cache.
     pub variables: Secret<Vec<(&'static str, String)>>,
 }
 
@@ -35,16 +36,20 @@ fn under_ceilings<T: PartialEq>(
     notes: &mut Vec<Note>,
 ) -> Vec<Stated<T>> {
     let lists = |managed| {
-        layers.iter().filter(move |layer| layer.source.is_managed() == managed).filter_map(|layer| list(&layer.network))
-    };
-    let (kept, dropped): (Vec<_>, Vec<_>) = lists(false)
-        .flatten()
-        .partition(|own| lists(true).all(|ceiling| ceiling.iter().any(|each| each.value == own.value)));
-    notes.extend(
-        dropped
+        layers
             .iter()
-            .map(|each| each.origin.note(NoteId::Ignored, "grants nothing: a managed list does not have it.")),
-    );
+            .filter(move |layer| layer.source.is_managed() == managed)
+            .filter_map(|layer| list(&layer.network))
+    };
+    let (kept, dropped): (Vec<_>, Vec<_>) = lists(false).flatten().partition(|own| {
+        lists(true).all(|ceiling| ceiling.iter().any(|each| each.value == own.value))
+    });
+    notes.extend(dropped.iter().map(|each| {
+        each.origin.note(
+            NoteId::Ignored,
+            "grants nothing: a managed list does not have it.",
+        )
+    }));
     let mut unique: Vec<Stated<T>> = Vec::new();
     for each in kept {
         if !unique.iter().any(|known| known.value == each.value) {
@@ -59,40 +64,79 @@ impl NetworkPolicy {
         let mut network = Self::default();
         for layer in layers {
             network.denied.extend(layer.network.deny.iter().cloned());
-            let Some(allow) = &layer.network.allow else { continue };
+            let Some(allow) = &layer.network.allow else {
+                continue;
+            };
             let mut hosts = Vec::new();
             for Stated { value, origin } in allow {
                 let patterns = match value {
                     AllowedHost::Hosts(pattern) => vec![pattern.clone()],
                     // The user's configuration must not move an administrator's ceiling.
-                    AllowedHost::Preset(name) if layer.source.is_managed() => presets::usual_hosts(name),
-                    AllowedHost::Preset(name) => presets::hosts(name, context, &mut network.variables),
+                    AllowedHost::Preset(name) if layer.source.is_managed() => {
+                        presets::usual_hosts(name)
+                    }
+                    AllowedHost::Preset(name) => {
+                        presets::hosts(name, context, &mut network.variables)
+                    }
                 };
-                hosts.extend(patterns.into_iter().map(|value| Stated { value, origin: origin.clone() }));
+                hosts.extend(patterns.into_iter().map(|value| Stated {
+                    value,
+                    origin: origin.clone(),
+                }));
             }
             if layer.source.is_managed() {
                 let patterns = hosts.into_iter().map(|host| host.value).collect();
-                network.ceilings.push((layer.origin("network.allow", None), patterns));
+                network
+                    .ceilings
+                    .push((layer.origin("network.allow", None), patterns));
             } else {
-                network.allowed.extend(hosts.into_iter().map(|host| (host, !layer.network.is_unreviewed)));
+                network.allowed.extend(
+                    hosts
+                        .into_iter()
+                        .map(|host| (host, !layer.network.is_unreviewed)),
+                );
             }
         }
         for (host, _) in &network.allowed {
-            let exceeded =
-                network.ceilings.iter().find(|(_, ceiling)| !ceiling.iter().any(|wider| wider.covers(&host.value)));
+            let exceeded = network
+                .ceilings
+                .iter()
+                .find(|(_, ceiling)| !ceiling.iter().any(|wider| wider.covers(&host.value)));
             if let Some((list, _)) = exceeded {
-                notes.push(host.origin.note(NoteId::Ignored, format_args!("holds only within the managed {list}.")));
+                notes.push(host.origin.note(
+                    NoteId::Ignored,
+                    format_args!("holds only within the managed {list}."),
+                ));
             }
         }
         network.published = under_ceilings(layers, |lists| lists.publish.clone(), notes);
         let real = |socket: &Stated<PathBuf>| {
             let resolution = resolve(&context.project, &context.expand_home(&socket.value)).ok()?;
-            // The agent could have made a link in the project, so a socket that is reached through one is left out.
-            let is_from_project = resolution.links.iter().any(|link| link.starts_with(&context.project));
-            (!is_from_project).then(|| Stated { value: resolution.real, origin: socket.origin.clone() })
+            // The agent could have made a link in the project, so a socket that is reached through
+            // one is left out.
+            let is_from_project = resolution
+                .links
+                .iter()
+                .any(|link| link.starts_with(&context.project));
+            (!is_from_project).then(|| Stated {
+                value: resolution.real,
+                origin: socket.origin.clone(),
+            })
         };
-        network.unix_sockets =
-            under_ceilings(layers, |lists| Some(lists.unix_sockets.as_ref()?.iter().filter_map(real).collect()), notes);
+        network.unix_sockets = under_ceilings(
+            layers,
+            |lists| {
+                Some(
+                    lists
+                        .unix_sockets
+                        .as_ref()?
+                        .iter()
+                        .filter_map(real)
+                        .collect(),
+                )
+            },
+            notes,
+        );
         network
     }
 
@@ -114,40 +158,60 @@ impl NetworkPolicy {
     /// The ruling on a connection. The host is as [`normal_host`](crate::normal_host) gives it.
     pub fn judge(&self, host: &str, port: u16) -> Ruling<'_> {
         let mut ruling = Ruling::UNCOVERED;
-        if let Some((list, _)) =
-            self.ceilings.iter().find(|(_, ceiling)| !ceiling.iter().any(|pattern| pattern.allows(host, port)))
+        if let Some((list, _)) = self
+            .ceilings
+            .iter()
+            .find(|(_, ceiling)| !ceiling.iter().any(|pattern| pattern.allows(host, port)))
         {
             ruling.raise(MatchKind::BeyondCeiling, list);
         } else {
             let is_plainly_private = host == LOCALHOST || host.parse().is_ok_and(is_private);
             let fits = |(each, may_be_private): &&(Stated<HostPattern>, bool)| {
-                each.value.allows(host, port) && (!is_plainly_private || (*may_be_private && each.value.is_exact()))
+                each.value.allows(host, port)
+                    && (!is_plainly_private || (*may_be_private && each.value.is_exact()))
             };
-            self.allowed.iter().filter(fits).for_each(|(each, _)| ruling.raise(MatchKind::Granted, &each.origin));
+            self.allowed
+                .iter()
+                .filter(fits)
+                .for_each(|(each, _)| ruling.raise(MatchKind::Granted, &each.origin));
         }
-        for each in self.denied.iter().filter(|each| each.value.denies(host, port)) {
+        for each in self
+            .denied
+            .iter()
+            .filter(|each| each.value.denies(host, port))
+        {
             ruling.raise(MatchKind::Denied, &each.origin);
         }
-        Ruling { covered: ruling.is_granted(), ..ruling }
+        Ruling {
+            covered: ruling.is_granted(),
+            ..ruling
+        }
     }
 
     /// The rulings on the connections that an entry such as `docs.rs` or `@npm` stands for.
     pub fn judge_entry(&self, entry: &str, registries: &Registries) -> Vec<Ruling<'_>> {
         let patterns = match AllowedHost::parse(entry) {
             Ok(AllowedHost::Hosts(pattern)) => vec![pattern],
-            Ok(AllowedHost::Preset(name)) => {
-                registries.0.get(name.as_str()).cloned().unwrap_or_else(|| presets::usual_hosts(&name))
-            }
+            Ok(AllowedHost::Preset(name)) => registries
+                .0
+                .get(name.as_str())
+                .cloned()
+                .unwrap_or_else(|| presets::usual_hosts(&name)),
             Err(_) => return vec![Ruling::UNCOVERED],
         };
-        patterns.iter().map(HostPattern::sample).map(|(host, port)| self.judge(host, port)).collect()
+        patterns
+            .iter()
+            .map(HostPattern::sample)
+            .map(|(host, port)| self.judge(host, port))
+            .collect()
     }
 
-    /// Whether an entry names this host without a wildcard. Only then may it resolve to a private address.
+    /// Whether an entry names this host without a wildcard. Only then may it resolve to a private
+    /// address.
     pub fn names_exactly(&self, host: &str, port: u16) -> bool {
-        self.allowed
-            .iter()
-            .any(|(each, may_be_private)| *may_be_private && each.value.is_exact() && each.value.allows(host, port))
+        self.allowed.iter().any(|(each, may_be_private)| {
+            *may_be_private && each.value.is_exact() && each.value.allows(host, port)
+        })
     }
 
     /// Whether the host's socket at this real path may be reached.

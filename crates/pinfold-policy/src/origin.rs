@@ -45,7 +45,10 @@ impl Source {
 
     /// Whether Pinfold made the statement by itself.
     pub fn is_automatic(&self) -> bool {
-        matches!(self, Self::WorkingDirectory | Self::DevTools | Self::BuiltIn)
+        matches!(
+            self,
+            Self::WorkingDirectory | Self::DevTools | Self::BuiltIn
+        )
     }
 
     /// The stable name of this kind of source.
@@ -86,16 +89,26 @@ pub struct Origin {
 
 impl Origin {
     pub(crate) fn automatic(source: Source, text: impl Into<String>) -> Arc<Self> {
-        Arc::new(Self { source, text: text.into(), line: None })
+        Arc::new(Self {
+            source,
+            text: text.into(),
+            line: None,
+        })
     }
 
     pub(crate) fn error(&self, cause: impl fmt::Display) -> PolicyError {
-        PolicyError::new(format_args!("`{}`: {cause}", self.text)).at_line(self.line).in_file(self.source.file())
+        PolicyError::new(format_args!("`{}`: {cause}", self.text))
+            .at_line(self.line)
+            .in_file(self.source.file())
     }
 
     /// A note about this statement.
     pub fn note(&self, id: NoteId, text: impl fmt::Display) -> Note {
-        Note { id, text: format!("{self} {text}"), source: self.source.file().map(Path::to_owned) }
+        Note {
+            id,
+            text: format!("{self} {text}"),
+            source: self.source.file().map(Path::to_owned),
+        }
     }
 }
 
@@ -124,11 +137,16 @@ pub struct Stated<T> {
 mod shared {
     use super::*;
 
-    pub(super) fn serialize<S: serde::Serializer>(origin: &Origin, out: S) -> Result<S::Ok, S::Error> {
+    pub(super) fn serialize<S: serde::Serializer>(
+        origin: &Origin,
+        out: S,
+    ) -> Result<S::Ok, S::Error> {
         origin.serialize(out)
     }
 
-    pub(super) fn deserialize<'de, D: serde::Deserializer<'de>>(input: D) -> Result<Arc<Origin>, D::Error> {
+    pub(super) fn deserialize<'de, D: serde::Deserializer<'de>>(
+        input: D,
+    ) -> Result<Arc<Origin>, D::Error> {
         Origin::deserialize(input).map(Arc::new)
     }
 }
@@ -141,7 +159,16 @@ mod tests {
     fn the_administrators_source_is_named_first_and_files_break_ties() {
         use Source::*;
         let file = |name| Path::new(name).into();
-        let files = [Managed(file("c")), Managed(file("d")), User(file("b")), Project(file("a"))];
-        assert!([files, [Inline, WorkingDirectory, DevTools, BuiltIn]].concat().is_sorted_by(|one, next| one < next));
+        let files = [
+            Managed(file("c")),
+            Managed(file("d")),
+            User(file("b")),
+            Project(file("a")),
+        ];
+        assert!(
+            [files, [Inline, WorkingDirectory, DevTools, BuiltIn]]
+                .concat()
+                .is_sorted_by(|one, next| one < next)
+        );
     }
 }

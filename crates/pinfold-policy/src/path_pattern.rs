@@ -28,13 +28,20 @@ impl PathPattern {
         if text.contains(char::is_control) {
             return Err("a path cannot hold a control character; write folders with `/`".into());
         }
-        if text.starts_with('$') || (text.starts_with('~') && text != "~" && !text.starts_with("~/")) {
-            return Err("only `~/` (your home) and `./` (the project) are expanded: start with one of them".into());
+        if text.starts_with('$')
+            || (text.starts_with('~') && text != "~" && !text.starts_with("~/"))
+        {
+            return Err(
+                "only `~/` (your home) and `./` (the project) are expanded: start with one of them"
+                    .into(),
+            );
         }
         if text.starts_with(".\\") {
             return Err("write folders with `/`: a backslash is part of a name".into());
         }
-        let tail_start = text.find(['*', '?']).map(|wild| text[..wild].rfind('/').map_or(0, |slash| slash + 1));
+        let tail_start = text
+            .find(['*', '?'])
+            .map(|wild| text[..wild].rfind('/').map_or(0, |slash| slash + 1));
         let (root, rest) = text.split_at(tail_start.unwrap_or(text.len()));
         let mut tail = Vec::new();
         for part in rest.split('/').filter(|part| !matches!(*part, "" | ".")) {
@@ -43,14 +50,21 @@ impl PathPattern {
             }
             Segment::push_part(&mut tail, part)?;
         }
-        Ok(Self { root: root.into(), tail, matches_anywhere: text.starts_with("**") })
+        Ok(Self {
+            root: root.into(),
+            tail,
+            matches_anywhere: text.starts_with("**"),
+        })
     }
 
     /// Parses a granted place: one path, with its subtree.
     pub(crate) fn place(text: &str) -> Result<Self, String> {
         let place = Self::parse(text)?.with_subtree();
         if place.tail.len() > 1 {
-            return Err("a granted place takes no wildcard: name the folder, or use a Read or Write rule".into());
+            return Err(
+                "a granted place takes no wildcard: name the folder, or use a Read or Write rule"
+                    .into(),
+            );
         }
         Ok(place)
     }
@@ -63,5 +77,8 @@ impl PathPattern {
 
 /// The names along a path that has no `.` or `..` in it.
 pub(crate) fn path_steps(path: &Path) -> impl Iterator<Item = &[u8]> {
-    path.as_os_str().as_encoded_bytes().split(|&byte| Platform::HOST.is_separator(byte)).filter(|name| !name.is_empty())
+    path.as_os_str()
+        .as_encoded_bytes()
+        .split(|&byte| Platform::HOST.is_separator(byte))
+        .filter(|name| !name.is_empty())
 }

@@ -51,16 +51,19 @@ pub struct Policy {
     pub repository: Option<Repository>,
     /// Granted caches that do not exist yet.
     pub missing_caches: Vec<Cache>,
-    /// Files that hold a credential, each with the cleaned text that a confined command reads instead.
+    /// Files that hold a credential, each with the cleaned text that a confined command reads
+    /// instead.
     pub redacted_files: Secret<Vec<(PathBuf, String)>>,
     /// What was left out or has no effect, and why.
     pub notes: Vec<Note>,
-    /// For a step of preparation: its restrictions, and the context before the step's variables were set.
+    /// For a step of preparation: its restrictions, and the context before the step's variables
+    /// were set.
     step: Option<Box<(StepRestrictions, HostContext)>>,
 }
 
-/// The inputs of a [`Policy`], for another process of the same binary. It holds the environment, secrets included, and
-/// its format may change with any release: pass it through a pipe, and do not store it.
+/// The inputs of a [`Policy`], for another process of the same binary. It holds the environment,
+/// secrets included, and its format may change with any release: pass it through a pipe, and do not
+/// store it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Snapshot {
     /// What the sources state.
@@ -72,7 +75,8 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// Composes the policy again. No policy file is read, but the automatic grants are discovered anew.
+    /// Composes the policy again. No policy file is read, but the automatic grants are discovered
+    /// anew.
     pub fn compose(self) -> Result<Policy, PolicyError> {
         match self.restrictions {
             Some(restrictions) => Policy::compose_step(self.layers, self.context, restrictions),
@@ -88,18 +92,31 @@ impl Policy {
     }
 
     /// This policy, narrowed for one command.
-    pub fn restricted(&self, restrictions: &StepRestrictions, command: Vec<OsString>) -> Result<Self, PolicyError> {
+    pub fn restricted(
+        &self,
+        restrictions: &StepRestrictions,
+        command: Vec<OsString>,
+    ) -> Result<Self, PolicyError> {
         let mut layers = self.layers.clone();
         for layer in layers.iter_mut().filter(|layer| !layer.source.is_managed()) {
             (layer.network.publish, layer.network.unix_sockets) = (None, None);
         }
-        for (hosts, is_unreviewed) in [(&restrictions.registries, false), (&restrictions.hosts, true)] {
+        for (hosts, is_unreviewed) in [
+            (&restrictions.registries, false),
+            (&restrictions.hosts, true),
+        ] {
             let mut layer = Layer::new(Source::Inline);
             layer.network.is_unreviewed = is_unreviewed;
-            hosts.iter().try_for_each(|host| layer.allow_host(host, None))?;
+            hosts
+                .iter()
+                .try_for_each(|host| layer.allow_host(host, None))?;
             layers.push(layer);
         }
-        let context = HostContext { command, session: None, ..self.context.clone() };
+        let context = HostContext {
+            command,
+            session: None,
+            ..self.context.clone()
+        };
         Self::compose_step(layers, context, restrictions.clone())
     }
 
@@ -117,7 +134,12 @@ impl Policy {
         let host_context = policy.context.clone();
         let variables = &mut policy.context.variables;
         variables.remove(OsStr::new("SSH_AUTH_SOCK"));
-        variables.extend(restrictions.variables.iter().map(|(name, value)| (name.into(), value.into())));
+        variables.extend(
+            restrictions
+                .variables
+                .iter()
+                .map(|(name, value)| (name.into(), value.into())),
+        );
         policy.step = Some(Box::new((restrictions, host_context)));
         Ok(policy)
     }
@@ -126,8 +148,16 @@ impl Policy {
     pub fn snapshot(&self) -> Snapshot {
         let layers = self.layers.clone();
         match self.step.as_deref().cloned() {
-            Some((restrictions, context)) => Snapshot { layers, context, restrictions: Some(restrictions) },
-            None => Snapshot { layers, context: self.context.clone(), restrictions: None },
+            Some((restrictions, context)) => Snapshot {
+                layers,
+                context,
+                restrictions: Some(restrictions),
+            },
+            None => Snapshot {
+                layers,
+                context: self.context.clone(),
+                restrictions: None,
+            },
         }
     }
 
@@ -136,13 +166,18 @@ impl Policy {
         context: HostContext,
         restrictions: Option<&StepRestrictions>,
     ) -> Result<Self, PolicyError> {
-        let mut notes: Vec<Note> = layers.iter().flat_map(|layer| layer.notes.clone()).collect();
+        let mut notes: Vec<Note> = layers
+            .iter()
+            .flat_map(|layer| layer.notes.clone())
+            .collect();
         let profiles = ActiveProfiles::compose(&layers, &mut notes);
         let settings = Settings::compose(&layers, &mut notes);
         let mut network = NetworkPolicy::compose(&layers, &context, &mut notes);
         let repository = Repository::discover(&context);
 
-        let wants = |setting| (profiles.grants_automatically() || restrictions.is_some()) && settings.is_on(setting);
+        let wants = |setting| {
+            (profiles.grants_automatically() || restrictions.is_some()) && settings.is_on(setting)
+        };
         let mut collector = automatic::Collector::new(&context, repository.as_ref(), &layers);
         if wants(Setting::WorkingDirectory) {
             collector.grant_working_directory();
@@ -163,14 +198,25 @@ impl Policy {
         if let Some(restrictions) = restrictions {
             restrictions.narrow(&mut collector.entries);
         }
-        let files = FilePolicy::new(collector.entries, collector.links, protects, context.platform);
+        let files = FilePolicy::new(
+            collector.entries,
+            collector.links,
+            protects,
+            context.platform,
+        );
 
         notes.extend(collector.notes);
         notes.extend(files.ceiling_notes());
-        notes.extend(layers.iter().filter(|layer| layer.source.is_managed()).flat_map(managed_grant_notes));
+        notes.extend(
+            layers
+                .iter()
+                .filter(|layer| layer.source.is_managed())
+                .flat_map(managed_grant_notes),
+        );
         notes.sort();
         notes.dedup();
-        let (missing_caches, redacted_files) = (collector.missing_caches, Secret(collector.redacted_files));
+        let (missing_caches, redacted_files) =
+            (collector.missing_caches, Secret(collector.redacted_files));
         let calls = CallRules::new(rules_in_force(&layers));
         Ok(Self {
             context,
@@ -195,21 +241,37 @@ impl Policy {
 
     /// The statement that refuses every shell call, if there is one.
     pub fn shell_denied(&self) -> Option<&Arc<Origin>> {
-        self.layers.iter().filter_map(|layer| layer.shell_denied.as_ref()).map(|denied| &denied.origin).min()
+        self.layers
+            .iter()
+            .filter_map(|layer| layer.shell_denied.as_ref())
+            .map(|denied| &denied.origin)
+            .min()
     }
 
     /// The variables that a confined command does not get.
     pub fn removed_variables(&self) -> Vec<OsString> {
-        self.context.variables.keys().filter(|name| self.removes_variable(name)).cloned().collect()
+        self.context
+            .variables
+            .keys()
+            .filter(|name| self.removes_variable(name))
+            .cloned()
+            .collect()
     }
 
     /// Whether a confined command does not get this variable.
     pub fn removes_variable(&self, name: &OsStr) -> bool {
         let value = self.context.variables.get(name);
-        value.is_some_and(|value| is_removed(&self.layers, &name.to_string_lossy(), &value.to_string_lossy()))
+        value.is_some_and(|value| {
+            is_removed(
+                &self.layers,
+                &name.to_string_lossy(),
+                &value.to_string_lossy(),
+            )
+        })
     }
 
-    /// Whether `shell.trusted` names this program, in a source of the user's and in every managed one that has the list.
+    /// Whether `shell.trusted` names this program, in a source of the user's and in every managed
+    /// one that has the list.
     pub fn trusts(&self, program: &str) -> bool {
         let lists = |managed| {
             self.layers
@@ -223,12 +285,18 @@ impl Policy {
 
     /// The classifiers that are switched on. Any of them can deny.
     pub fn classifiers(&self) -> impl Iterator<Item = &Stated<Classifier>> {
-        self.layers.iter().filter_map(|layer| layer.classifier.as_ref()).filter(|each| each.value.deny_threshold < 1.0)
+        self.layers
+            .iter()
+            .filter_map(|layer| layer.classifier.as_ref())
+            .filter(|each| each.value.deny_threshold < 1.0)
     }
 
     /// The declared operations, the user's first. The text of an origin is the name.
     pub fn operations(&self) -> Vec<&Stated<Operation>> {
-        let own = self.layers.iter().filter(|layer| !layer.source.is_managed());
+        let own = self
+            .layers
+            .iter()
+            .filter(|layer| !layer.source.is_managed());
         let mut all: Vec<_> = own.flat_map(|layer| &layer.operations).collect();
         all.sort_by_key(|each| &each.origin);
         all
@@ -241,18 +309,34 @@ impl Policy {
 }
 
 fn managed_grant_notes(layer: &Layer) -> impl Iterator<Item = Note> {
-    let rules = layer.rules.iter().filter(|rule| rule.value.verdict == Verdict::Allow).map(|rule| &rule.origin);
+    let rules = layer
+        .rules
+        .iter()
+        .filter(|rule| rule.value.verdict == Verdict::Allow)
+        .map(|rule| &rule.origin);
     let grants = rules.chain(layer.pass_variables.iter().map(|variable| &variable.origin));
     let grants = grants.chain(layer.operations.iter().map(|operation| &operation.origin));
-    grants.map(|origin| origin.note(NoteId::Ignored, "is ignored: a managed source grants nothing."))
+    grants.map(|origin| {
+        origin.note(
+            NoteId::Ignored,
+            "is ignored: a managed source grants nothing.",
+        )
+    })
 }
 
-/// Whether a source lists the variable for removal, or it is a plain secret that the user does not pass.
+/// Whether a source lists the variable for removal, or it is a plain secret that the user does not
+/// pass.
 fn is_removed(layers: &[Layer], name: &str, value: &str) -> bool {
     let lists = |patterns: &[Stated<()>]| {
-        patterns.iter().any(|pattern| wild_matches(pattern.origin.text.as_bytes(), name.as_bytes()))
+        patterns
+            .iter()
+            .any(|pattern| wild_matches(pattern.origin.text.as_bytes(), name.as_bytes()))
     };
-    let passed = || layers.iter().any(|layer| !layer.source.is_managed() && lists(&layer.pass_variables));
+    let passed = || {
+        layers
+            .iter()
+            .any(|layer| !layer.source.is_managed() && lists(&layer.pass_variables))
+    };
     layers.iter().any(|layer| lists(&layer.remove_variables))
         || ((is_secret_name(name) || is_secret_value(value)) && !passed())
 }

@@ -1,6 +1,7 @@
 //! The digest of a policy: the hash of one sorted line for each statement.
 //!
-//! Digests are stored in ledgers and approvals, so the text of these lines is a fixed format and must not change.
+//! Digests are stored in ledgers and approvals, so the text of these lines is a fixed format and
+//! must not change.
 
 use crate::access::Rights;
 use crate::declared::{Classifier, Operation};
@@ -10,9 +11,16 @@ use crate::origin::Stated;
 use crate::profile::Profile;
 
 pub(crate) fn policy_digest(layers: &[Layer], profiles: &[Profile]) -> String {
-    let mut lines: Vec<String> = profiles.iter().map(|profile| profile.name().to_owned()).collect();
+    let mut lines: Vec<String> = profiles
+        .iter()
+        .map(|profile| profile.name().to_owned())
+        .collect();
     for layer in layers {
-        lines.extend(statements(layer).iter().map(|statement| format!("{} {statement}", layer.source.kind())));
+        lines.extend(
+            statements(layer)
+                .iter()
+                .map(|statement| format!("{} {statement}", layer.source.kind())),
+        );
     }
     lines.sort_unstable();
     hash_of(lines.join("\n").as_bytes())
@@ -31,8 +39,18 @@ fn statements(layer: &Layer) -> Vec<String> {
     add_list(&mut lines, "sockets", "socket", &layer.network.unix_sockets);
     add_list(&mut lines, "trusted", "trust", &layer.trusted);
     lines.extend(layer.classifier.iter().map(|each| classifier(&each.value)));
-    lines.extend(layer.operations.iter().map(|each| format!("{} {}", each.origin.text, operation(&each.value))));
-    lines.extend(layer.places.iter().map(|place| format!("{} {}", rights(&place.value.1), place.origin.text)));
+    lines.extend(
+        layer
+            .operations
+            .iter()
+            .map(|each| format!("{} {}", each.origin.text, operation(&each.value))),
+    );
+    lines.extend(
+        layer
+            .places
+            .iter()
+            .map(|place| format!("{} {}", rights(&place.value.1), place.origin.text)),
+    );
     lines.extend(layer.lists.iter().map(rights));
     if layer.shell_denied.is_some() {
         lines.push("no shell".into());
@@ -41,7 +59,11 @@ fn statements(layer: &Layer) -> Vec<String> {
 }
 
 fn add_each<T>(lines: &mut Vec<String>, label: &str, stated: &[Stated<T>]) {
-    lines.extend(stated.iter().map(|each| format!("{label} {}", each.origin.text)));
+    lines.extend(
+        stated
+            .iter()
+            .map(|each| format!("{label} {}", each.origin.text)),
+    );
 }
 
 /// The list gets a line of its own, because an empty list and a missing one mean different things.
@@ -56,19 +78,47 @@ fn rights(Rights { read, write }: &Rights) -> String {
     format!("Rights {{ read: {read}, write: {write} }}")
 }
 
-fn classifier(Classifier { url, model, deny_threshold, timeout }: &Classifier) -> String {
+fn classifier(
+    Classifier {
+        url,
+        model,
+        deny_threshold,
+        timeout,
+    }: &Classifier,
+) -> String {
     let threshold = match *deny_threshold {
         whole if whole.fract() == 0.0 => format!("{whole:.1}"),
         tiny if tiny < 1e-4 => format!("{tiny:e}"),
         other => other.to_string(),
     };
     let (url, model) = (quoted(url), quoted(model));
-    format!("Classifier {{ url: {url}, model: {model}, deny_threshold: {threshold}, timeout: {timeout} }}")
+    format!(
+        "Classifier {{ url: {url}, model: {model}, deny_threshold: {threshold}, timeout: {timeout} }}"
+    )
 }
 
-fn operation(Operation { description, command, choices, timeout }: &Operation) -> String {
-    let list = |texts: &[String]| format!("[{}]", texts.iter().map(|text| quoted(text)).collect::<Vec<_>>().join(", "));
-    let choices: Vec<_> = choices.iter().map(|(name, values)| format!("{}: {}", quoted(name), list(values))).collect();
+fn operation(
+    Operation {
+        description,
+        command,
+        choices,
+        timeout,
+    }: &Operation,
+) -> String {
+    let list = |texts: &[String]| {
+        format!(
+            "[{}]",
+            texts
+                .iter()
+                .map(|text| quoted(text))
+                .collect::<Vec<_>>()
+                .join(", ")
+        )
+    };
+    let choices: Vec<_> = choices
+        .iter()
+        .map(|(name, values)| format!("{}: {}", quoted(name), list(values)))
+        .collect();
     let (description, command, choices) = (quoted(description), list(command), choices.join(", "));
     let timeout = timeout.map_or("None".into(), |seconds| format!("Some({seconds})"));
     format!(
@@ -78,6 +128,9 @@ fn operation(Operation { description, command, choices, timeout }: &Operation) -
 
 /// In double quotes, with Rust's escapes. An apostrophe stays as it is.
 fn quoted(text: &str) -> String {
-    let parts: Vec<String> = text.split('\'').map(|part| part.chars().flat_map(char::escape_debug).collect()).collect();
+    let parts: Vec<String> = text
+        .split('\'')
+        .map(|part| part.chars().flat_map(char::escape_debug).collect())
+        .collect();
     format!("\"{}\"", parts.join("'"))
 }

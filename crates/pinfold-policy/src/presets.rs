@@ -1,4 +1,5 @@
-//! The registries of the package ecosystems. Only the user's own configuration is read: a project's is the agent's.
+//! The registries of the package ecosystems. Only the user's own configuration is read: a project's
+//! is the agent's.
 
 use std::collections::BTreeMap;
 
@@ -12,21 +13,35 @@ struct Preset {
     usual: &'static str,
     /// Variables that name a registry.
     variables: &'static [&'static str],
-    /// How many of `variables`, from the first, are set for a confined command when only a file names the registry.
+    /// How many of `variables`, from the first, are set for a confined command when only a file
+    /// names the registry.
     passing: usize,
-    /// Files that name one: a variable that moves the file's folder, the usual folder in the home, and the name.
+    /// Files that name one: a variable that moves the file's folder, the usual folder in the home,
+    /// and the name.
     files: &'static [(&'static str, &'static str, &'static str)],
     /// The keys that do so in those files.
     keys: &'static [&'static str],
 }
 
-const ROW: Preset = Preset { name: "", usual: "", variables: &[], passing: 1, files: &[], keys: &[] };
+const ROW: Preset = Preset {
+    name: "",
+    usual: "",
+    variables: &[],
+    passing: 1,
+    files: &[],
+    keys: &[],
+};
 
 const TABLE: &[Preset] = &[
     Preset {
         name: "npm",
         usual: "registry.npmjs.org registry.yarnpkg.com repo.yarnpkg.com",
-        variables: &["npm_config_registry", "pnpm_config_registry", "NPM_CONFIG_REGISTRY", "YARN_NPM_REGISTRY_SERVER"],
+        variables: &[
+            "npm_config_registry",
+            "pnpm_config_registry",
+            "NPM_CONFIG_REGISTRY",
+            "YARN_NPM_REGISTRY_SERVER",
+        ],
         passing: 2,
         files: &[("", "", ".npmrc")],
         keys: &["registry"],
@@ -34,8 +49,17 @@ const TABLE: &[Preset] = &[
     Preset {
         name: "pypi",
         usual: "pypi.org files.pythonhosted.org",
-        variables: &["PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_INDEX_URL", "UV_DEFAULT_INDEX"],
-        files: &[("XDG_CONFIG_HOME", ".config", "pip/pip.conf"), ("", ".pip", "pip.conf"), ("", "/etc", "pip.conf")],
+        variables: &[
+            "PIP_INDEX_URL",
+            "PIP_EXTRA_INDEX_URL",
+            "UV_INDEX_URL",
+            "UV_DEFAULT_INDEX",
+        ],
+        files: &[
+            ("XDG_CONFIG_HOME", ".config", "pip/pip.conf"),
+            ("", ".pip", "pip.conf"),
+            ("", "/etc", "pip.conf"),
+        ],
         keys: &["index-url"],
         ..ROW
     },
@@ -59,16 +83,33 @@ const TABLE: &[Preset] = &[
         usual: "repo.maven.apache.org repo1.maven.org plugins.gradle.org plugins-artifacts.gradle.org services.gradle.org",
         ..ROW
     },
-    Preset { name: "rubygems", usual: "rubygems.org index.rubygems.org", ..ROW },
-    Preset { name: "composer", usual: "repo.packagist.org api.github.com codeload.github.com", ..ROW },
-    Preset { name: "github", usual: "github.com api.github.com codeload.github.com *.githubusercontent.com", ..ROW },
+    Preset {
+        name: "rubygems",
+        usual: "rubygems.org index.rubygems.org",
+        ..ROW
+    },
+    Preset {
+        name: "composer",
+        usual: "repo.packagist.org api.github.com codeload.github.com",
+        ..ROW
+    },
+    Preset {
+        name: "github",
+        usual: "github.com api.github.com codeload.github.com *.githubusercontent.com",
+        ..ROW
+    },
 ];
 
 pub(crate) fn named(name: &str) -> Result<&'static str, String> {
     let names = || TABLE.iter().map(|preset| preset.name);
     names()
         .find(|known| known.eq_ignore_ascii_case(name))
-        .ok_or_else(|| format!("the presets are @{}", names().collect::<Vec<_>>().join(", @")))
+        .ok_or_else(|| {
+            format!(
+                "the presets are @{}",
+                names().collect::<Vec<_>>().join(", @")
+            )
+        })
 }
 
 fn presets(name: &str) -> impl Iterator<Item = &'static Preset> {
@@ -76,36 +117,64 @@ fn presets(name: &str) -> impl Iterator<Item = &'static Preset> {
 }
 
 pub(crate) fn usual_hosts(name: &str) -> Vec<HostPattern> {
-    presets(name).flat_map(|preset| preset.usual.split(' ')).filter_map(|host| HostPattern::parse(host).ok()).collect()
+    presets(name)
+        .flat_map(|preset| preset.usual.split(' '))
+        .filter_map(|host| HostPattern::parse(host).ok())
+        .collect()
 }
 
 /// The usual hosts, and those of the registries that the user has configured.
-pub(crate) fn hosts(name: &str, context: &HostContext, passed: &mut Vec<(&'static str, String)>) -> Vec<HostPattern> {
+pub(crate) fn hosts(
+    name: &str,
+    context: &HostContext,
+    passed: &mut Vec<(&'static str, String)>,
+) -> Vec<HostPattern> {
     let mut addresses: Vec<String> = Vec::new();
     for preset in presets(name) {
         addresses.extend(
-            preset.variables.iter().filter_map(|variable| context.variable(variable)?.to_str()).map(Into::into),
+            preset
+                .variables
+                .iter()
+                .filter_map(|variable| context.variable(variable)?.to_str())
+                .map(Into::into),
         );
         let is_set = !addresses.is_empty();
         let texts = preset.files.iter().filter_map(|(variable, folder, file)| {
             std::fs::read_to_string(context.relocatable(variable, folder).join(file)).ok()
         });
         for text in texts {
-            let settings = text.trim_start_matches('\u{feff}').lines().filter_map(|line| line.split_once('='));
+            let settings = text
+                .trim_start_matches('\u{feff}')
+                .lines()
+                .filter_map(|line| line.split_once('='));
             let values = settings
                 .filter(|(key, _)| preset.keys.contains(&key.trim()))
                 .map(|(_, value)| value.trim().trim_matches(['"', '\'']));
             addresses.extend(values.map(Into::into));
         }
-        let in_file = addresses.first().filter(|address| !is_set && !address.contains('@'));
-        passed.extend(preset.variables.iter().take(preset.passing).filter_map(|name| Some((*name, in_file?.clone()))));
+        let in_file = addresses
+            .first()
+            .filter(|address| !is_set && !address.contains('@'));
+        passed.extend(
+            preset
+                .variables
+                .iter()
+                .take(preset.passing)
+                .filter_map(|name| Some((*name, in_file?.clone()))),
+        );
     }
     let urls = addresses
         .iter()
         .flat_map(|list| list.split([',', '|', ' ']))
         .filter_map(|address| url::Url::parse(address.trim_start_matches("sparse+")).ok());
-    let configured = urls
-        .filter_map(|url| HostPattern::parse(&format!("{}:{}", url.host_str()?, url.port_or_known_default()?)).ok());
+    let configured = urls.filter_map(|url| {
+        HostPattern::parse(&format!(
+            "{}:{}",
+            url.host_str()?,
+            url.port_or_known_default()?
+        ))
+        .ok()
+    });
     usual_hosts(name).into_iter().chain(configured).collect()
 }
 
@@ -128,8 +197,8 @@ impl AllowedHost {
     }
 }
 
-/// The hosts that presets such as `@npm` stand for under the user's own configuration. Looking them up reads files, so it
-/// is done before anything is decided.
+/// The hosts that presets such as `@npm` stand for under the user's own configuration. Looking them
+/// up reads files, so it is done before anything is decided.
 #[derive(Debug, Clone, Default)]
 pub struct Registries(pub(crate) BTreeMap<&'static str, Vec<HostPattern>>);
 
@@ -139,7 +208,9 @@ impl Registries {
         let mut found = BTreeMap::new();
         for entry in entries {
             if let Some(Ok(name)) = entry.strip_prefix('@').map(named) {
-                found.entry(name).or_insert_with(|| hosts(name, context, &mut Vec::new()));
+                found
+                    .entry(name)
+                    .or_insert_with(|| hosts(name, context, &mut Vec::new()));
             }
         }
         Self(found)

@@ -16,7 +16,8 @@ pub enum Profile {
     RestrictedUnattended,
     /// No automatic grants; a call that nothing covers is denied if its kind is covered.
     Legacy,
-    /// That of a path scope file: files outside its roots are denied, and other calls are not judged.
+    /// That of a path scope file: files outside its roots are denied, and other calls are not
+    /// judged.
     PathScope,
     /// Automatic grants and protected paths; a call that nothing covers asks.
     Standard,
@@ -45,8 +46,13 @@ const BOOKKEEPING: &[&str] = &[
 
 impl Profile {
     /// The profiles that a policy file or a flag can name.
-    pub(crate) const NAMED: [Self; 5] =
-        [Self::Standard, Self::Legacy, Self::RestrictedUnattended, Self::Open, Self::PathScope];
+    pub(crate) const NAMED: [Self; 5] = [
+        Self::Standard,
+        Self::Legacy,
+        Self::RestrictedUnattended,
+        Self::Open,
+        Self::PathScope,
+    ];
 
     /// The name used in policy files and reports.
     pub fn name(self) -> &'static str {
@@ -63,7 +69,8 @@ impl Profile {
         match (self, kind) {
             (Self::Standard, _) => Verdict::Ask,
             (Self::RestrictedUnattended, _) => Verdict::Deny,
-            (Self::Legacy | Self::PathScope, Kind::Read | Kind::Write) | (Self::Legacy, Kind::Shell) => Verdict::Deny,
+            (Self::Legacy | Self::PathScope, Kind::Read | Kind::Write)
+            | (Self::Legacy, Kind::Shell) => Verdict::Deny,
             (Self::Legacy, _) if has_rules => Verdict::Deny,
             (Self::Legacy | Self::PathScope | Self::Open, _) => Verdict::Allow,
         }
@@ -94,8 +101,15 @@ impl FromStr for Profile {
     /// Letter case, `-` and `_` do not matter.
     fn from_str(name: &str) -> Result<Self, String> {
         let bare = |name: &str| name.trim().replace(['-', '_'], "").to_ascii_lowercase();
-        let found = Self::NAMED.into_iter().find(|profile| bare(profile.name()) == bare(name));
-        found.ok_or_else(|| format!("the profile must be one of {}", Self::NAMED.map(Self::name).join(", ")))
+        let found = Self::NAMED
+            .into_iter()
+            .find(|profile| bare(profile.name()) == bare(name));
+        found.ok_or_else(|| {
+            format!(
+                "the profile must be one of {}",
+                Self::NAMED.map(Self::name).join(", ")
+            )
+        })
     }
 }
 
@@ -106,6 +120,9 @@ mod tests {
     #[test]
     fn the_strictest_profile_comes_first() {
         use Profile::*;
-        assert!([RestrictedUnattended, Legacy, PathScope, Standard, Open].is_sorted_by(|one, next| one < next));
+        assert!(
+            [RestrictedUnattended, Legacy, PathScope, Standard, Open]
+                .is_sorted_by(|one, next| one < next)
+        );
     }
 }

@@ -1,4 +1,5 @@
-//! Where the kernel would end up for a path: links followed, missing tails and dangling links included.
+//! Where the kernel would end up for a path: links followed, missing tails and dangling links
+//! included.
 
 use std::borrow::Cow;
 use std::path::{Component, Path, PathBuf};
@@ -16,7 +17,8 @@ pub struct Resolution {
     pub real: PathBuf,
     /// The links passed, each by its own real location.
     pub links: Vec<PathBuf>,
-    /// What the path was called at each of those links: the link's location with the rest of the path.
+    /// What the path was called at each of those links: the link's location with the rest of the
+    /// path.
     pub spellings: Vec<PathBuf>,
 }
 
@@ -26,8 +28,8 @@ pub fn resolve(base: &Path, path: &Path) -> io::Result<Resolution> {
         .ok_or_else(|| io::Error::other("too many levels of symbolic links"))
 }
 
-/// As [`resolve`], in a view of the caller's: `link_at` is given each step and whether it is the last, and returns
-/// what to follow there. `None` is a loop of links.
+/// As [`resolve`], in a view of the caller's: `link_at` is given each step and whether it is the
+/// last, and returns what to follow there. `None` is a loop of links.
 pub fn resolve_with(
     base: &Path,
     path: &Path,
@@ -35,7 +37,10 @@ pub fn resolve_with(
 ) -> Option<Resolution> {
     let mut real = PathBuf::with_capacity(base.as_os_str().len() + path.as_os_str().len() + 1);
     real.as_mut_os_string().push(base);
-    let mut found = Resolution { real, ..Resolution::default() };
+    let mut found = Resolution {
+        real,
+        ..Resolution::default()
+    };
     let mut pending = Cow::Borrowed(path);
     'restart: while found.links.len() <= MAX_LINKS {
         let mut steps = pending.components();
@@ -52,23 +57,31 @@ pub fn resolve_with(
                 continue 'restart;
             }
         }
-        return Some(Resolution { real: Platform::HOST.on_disk(found.real), ..found });
+        return Some(Resolution {
+            real: Platform::HOST.on_disk(found.real),
+            ..found
+        });
     }
     None
 }
 
 /// `Path::starts_with` for real paths, at a fraction of its cost.
 pub fn is_within(path: &Path, folder: &Path) -> bool {
-    let (path, folder) = (path.as_os_str().as_encoded_bytes(), folder.as_os_str().as_encoded_bytes());
+    let (path, folder) = (
+        path.as_os_str().as_encoded_bytes(),
+        folder.as_os_str().as_encoded_bytes(),
+    );
     let separates = |byte: Option<&u8>| byte.is_none_or(|&byte| Platform::HOST.is_separator(byte));
-    path.strip_prefix(folder)
-        .is_some_and(|rest| separates(rest.first()) || (!folder.is_empty() && separates(folder.last())))
+    path.strip_prefix(folder).is_some_and(|rest| {
+        separates(rest.first()) || (!folder.is_empty() && separates(folder.last()))
+    })
 }
 
 /// `path` against `base`, with `.` and `..` removed as text.
 pub fn lexical(base: &Path, path: &Path) -> PathBuf {
     let mut joined = base.to_owned();
-    path.components().for_each(|step| advance(&mut joined, step));
+    path.components()
+        .for_each(|step| advance(&mut joined, step));
     joined
 }
 

@@ -9,8 +9,8 @@ use crate::files::{Entry, Role};
 use crate::origin::{Origin, Source};
 use crate::secret::Secret;
 
-/// All that a step of `pinfold prepare` may write and connect to. Other grants of the policy become read-only, and
-/// every deny still holds.
+/// All that a step of `pinfold prepare` may write and connect to. Other grants of the policy become
+/// read-only, and every deny still holds.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct StepRestrictions {
     /// The real path of the project that is prepared.
@@ -47,10 +47,27 @@ impl StepRestrictions {
             true
         });
         let grant = |rights, path: &PathBuf, source, text| {
-            Entry::subtree(Role::Automatic(rights), path.clone(), Origin::automatic(source, text))
+            Entry::subtree(
+                Role::Automatic(rights),
+                path.clone(),
+                Origin::automatic(source, text),
+            )
         };
-        let rights = if self.writes_root { Rights::BOTH } else { Rights::READ };
-        entries.push(grant(rights, &self.root, Source::WorkingDirectory, "the project"));
-        entries.extend(self.writable.iter().map(|path| grant(Rights::BOTH, path, Source::DevTools, "preparation")));
+        let rights = if self.writes_root {
+            Rights::BOTH
+        } else {
+            Rights::READ
+        };
+        entries.push(grant(
+            rights,
+            &self.root,
+            Source::WorkingDirectory,
+            "the project",
+        ));
+        entries.extend(
+            self.writable
+                .iter()
+                .map(|path| grant(Rights::BOTH, path, Source::DevTools, "preparation")),
+        );
     }
 }

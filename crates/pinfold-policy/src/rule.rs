@@ -30,7 +30,14 @@ pub enum Kind {
 
 impl Kind {
     /// Every kind.
-    pub const ALL: [Self; 6] = [Self::Read, Self::Write, Self::Shell, Self::Url, Self::Mcp, Self::Tool];
+    pub const ALL: [Self; 6] = [
+        Self::Read,
+        Self::Write,
+        Self::Shell,
+        Self::Url,
+        Self::Mcp,
+        Self::Tool,
+    ];
 
     /// The name that rules use.
     pub fn name(self) -> &'static str {
@@ -83,12 +90,23 @@ impl Rule {
             Some(("?", rest)) => (Verdict::Ask, rest),
             _ => (Verdict::Allow, text),
         };
-        let (name, rest) = rest.split_once('(').ok_or("a rule is written Kind(argument), such as Read(./src/**)")?;
-        let kind =
-            Kind::ALL.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(name.trim())).ok_or_else(|| {
-                format!("unknown kind `{}`: the kinds are {}", name.trim(), Kind::ALL.map(Kind::name).join(", "))
+        let (name, rest) = rest
+            .split_once('(')
+            .ok_or("a rule is written Kind(argument), such as Read(./src/**)")?;
+        let kind = Kind::ALL
+            .into_iter()
+            .find(|kind| kind.name().eq_ignore_ascii_case(name.trim()))
+            .ok_or_else(|| {
+                format!(
+                    "unknown kind `{}`: the kinds are {}",
+                    name.trim(),
+                    Kind::ALL.map(Kind::name).join(", ")
+                )
             })?;
-        let argument = rest.strip_suffix(')').ok_or("a rule must end with `)`")?.trim();
+        let argument = rest
+            .strip_suffix(')')
+            .ok_or("a rule must end with `)`")?
+            .trim();
         if argument.is_empty() {
             return Err("the argument is empty".into());
         }
@@ -96,7 +114,9 @@ impl Rule {
             return Err("a rule cannot hold a line break or another control character".into());
         }
         if has_trailing_text(argument) {
-            return Err("only one rule can stand here, and a comment needs a line of its own".into());
+            return Err(
+                "only one rule can stand here, and a comment needs a line of its own".into(),
+            );
         }
         let subject = match kind {
             Kind::Read | Kind::Write => Subject::Path(PathPattern::parse(argument)?),
@@ -105,7 +125,11 @@ impl Rule {
             Kind::Mcp => Subject::Steps(server_and_tool(argument)?),
             Kind::Tool => Subject::Steps(vec![name_pattern(argument)?]),
         };
-        Ok(Self { verdict, kind, subject })
+        Ok(Self {
+            verdict,
+            kind,
+            subject,
+        })
     }
 }
 
@@ -118,13 +142,15 @@ fn has_trailing_text(argument: &str) -> bool {
     })
 }
 
-/// A final `*` is a wildcard only in a deny or an ask. In an allow it stays literal, because existing policies that
-/// have one would otherwise allow more than they did.
+/// A final `*` is a wildcard only in a deny or an ask. In an allow it stays literal, because
+/// existing policies that have one would otherwise allow more than they did.
 fn command_prefix(argument: &str, verdict: Verdict) -> Vec<Segment> {
     let mut words: Vec<Segment> = command_words(argument).map(Segment::literal).collect();
     let ends_open = verdict != Verdict::Allow && argument.ends_with('*');
     match &mut words[..] {
-        [.., last] if ends_open && last.as_bytes().iter().all(|&byte| byte == b'*') => *last = Segment::AnyDepth,
+        [.., last] if ends_open && last.as_bytes().iter().all(|&byte| byte == b'*') => {
+            *last = Segment::AnyDepth
+        }
         [.., last] if ends_open => {
             *last = Segment::Wild(last.as_bytes().into());
             words.push(Segment::AnyDepth);
@@ -141,26 +167,31 @@ fn server_and_tool(argument: &str) -> Result<Vec<Segment>, String> {
 }
 
 fn name_pattern(name: &str) -> Result<Segment, String> {
-    if name.is_empty() || name.contains(|character: char| character.is_whitespace() || character == '/') {
+    if name.is_empty()
+        || name.contains(|character: char| character.is_whitespace() || character == '/')
+    {
         return Err("write Tool(name), Mcp(server) or Mcp(server/tool), with no spaces; `*` stands for any name".into());
     }
     Ok(Segment::name(&name.to_lowercase()))
 }
 
-/// Splits at white space. A word that starts with a quote runs to the matching one; there are no escapes.
+/// Splits at white space. A word that starts with a quote runs to the matching one; there are no
+/// escapes.
 pub fn command_words(mut line: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         line = line.trim_start();
         let first = line.chars().next()?;
         // `"git"leaks` is one word to a shell, so it must not pass for `git`.
         let quoted = match first {
-            '"' | '\'' => {
-                line[1..].split_once(first).filter(|(_, rest)| rest.chars().next().is_none_or(char::is_whitespace))
-            }
+            '"' | '\'' => line[1..]
+                .split_once(first)
+                .filter(|(_, rest)| rest.chars().next().is_none_or(char::is_whitespace)),
             _ => None,
         };
         let word;
-        (word, line) = quoted.or_else(|| line.split_once(char::is_whitespace)).unwrap_or((line, ""));
+        (word, line) = quoted
+            .or_else(|| line.split_once(char::is_whitespace))
+            .unwrap_or((line, ""));
         Some(word)
     })
 }
@@ -172,7 +203,10 @@ mod tests {
     #[test]
     fn quotes_join_a_word_only_when_they_hold_all_of_it() {
         let words = |line| command_words(line).collect::<Vec<_>>();
-        assert_eq!(words(" git  commit -m 'a b' \"c\""), ["git", "commit", "-m", "a b", "c"]);
+        assert_eq!(
+            words(" git  commit -m 'a b' \"c\""),
+            ["git", "commit", "-m", "a b", "c"]
+        );
         assert_eq!(words("\"git\"leaks 'open"), ["\"git\"leaks", "'open"]);
     }
 }

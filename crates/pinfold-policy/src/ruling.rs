@@ -1,4 +1,5 @@
-//! What the rules say of one path, command, address or tool. The profile then turns that into a verdict.
+//! What the rules say of one path, command, address or tool. The profile then turns that into a
+//! verdict.
 
 use std::fmt;
 use std::sync::Arc;
@@ -87,20 +88,27 @@ pub struct Ruling<'a> {
     pub matched: MatchKind,
     /// The entry that decided, if one did.
     pub origin: Option<&'a Arc<Origin>>,
-    /// Whether a grant, or an ask rule of the user's, covers the subject. If not, the profile's default applies too.
+    /// Whether a grant, or an ask rule of the user's, covers the subject. If not, the profile's
+    /// default applies too.
     pub covered: bool,
     /// An allow rule that matches too, and has no effect here.
     pub shadowed: Option<&'a Arc<Origin>>,
 }
 
 impl<'a> Ruling<'a> {
-    pub(crate) const UNCOVERED: Self =
-        Self { matched: MatchKind::Uncovered, origin: None, covered: false, shadowed: None };
+    pub(crate) const UNCOVERED: Self = Self {
+        matched: MatchKind::Uncovered,
+        origin: None,
+        covered: false,
+        shadowed: None,
+    };
 
-    /// Replaces the match if `matched` outranks it. Origins break ties, so the result does not depend on the order of
-    /// the rules.
+    /// Replaces the match if `matched` outranks it. Origins break ties, so the result does not
+    /// depend on the order of the rules.
     pub(crate) fn raise(&mut self, matched: MatchKind, origin: &'a Arc<Origin>) {
-        if matched > self.matched || (matched == self.matched && self.origin.is_none_or(|present| origin < present)) {
+        if matched > self.matched
+            || (matched == self.matched && self.origin.is_none_or(|present| origin < present))
+        {
             (self.matched, self.origin) = (matched, Some(origin));
         }
     }
@@ -118,10 +126,17 @@ impl<'a> Ruling<'a> {
             | MatchKind::Scratch
             | MatchKind::Credential
             | MatchKind::Granted => Verdict::Allow,
-            MatchKind::BeyondCeiling | MatchKind::GitPart(_) | MatchKind::Protected | MatchKind::Asked => Verdict::Ask,
+            MatchKind::BeyondCeiling
+            | MatchKind::GitPart(_)
+            | MatchKind::Protected
+            | MatchKind::Asked => Verdict::Ask,
             MatchKind::Withheld | MatchKind::Denied | MatchKind::Own => Verdict::Deny,
         };
-        if self.covered { own } else { own.max(uncovered) }
+        if self.covered {
+            own
+        } else {
+            own.max(uncovered)
+        }
     }
 }
 
@@ -137,8 +152,21 @@ mod tests {
     #[test]
     fn the_stricter_verdict_and_the_stricter_match_win() {
         assert!(ascends(&[Verdict::Allow, Verdict::Ask, Verdict::Deny]));
-        assert!(ascends(&[Uncovered, RuntimeBase, Scratch, Credential, BeyondCeiling, Granted]));
-        assert!(ascends(&[Granted, GitPart(Part::Settings), GitPart(Part::Hook), GitPart(Part::Pointer), Protected]));
+        assert!(ascends(&[
+            Uncovered,
+            RuntimeBase,
+            Scratch,
+            Credential,
+            BeyondCeiling,
+            Granted
+        ]));
+        assert!(ascends(&[
+            Granted,
+            GitPart(Part::Settings),
+            GitPart(Part::Hook),
+            GitPart(Part::Pointer),
+            Protected
+        ]));
         assert!(ascends(&[Protected, Asked, Withheld, Denied, Own]));
     }
 }

@@ -5,7 +5,8 @@ use std::ops::{Deref, DerefMut};
 
 use serde::{Deserialize, Serialize};
 
-/// A value that may hold a secret. `{:?}` does not show it, so a type that has one can derive `Debug`.
+/// A value that may hold a secret. `{:?}` does not show it, so a type that has one can derive
+/// `Debug`.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Secret<T>(pub T);

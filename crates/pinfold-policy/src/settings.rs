@@ -5,7 +5,10 @@ use serde::{Deserialize, Serialize};
 
 /// A setting of the policy file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[expect(missing_docs, reason = "each is named after its key in the policy file")]
+#[expect(
+    missing_docs,
+    reason = "each is named after its key in the policy file"
+)]
 pub enum Setting {
     WorkingDirectory,
     DevTools,
@@ -74,7 +77,11 @@ impl SettingValue {
 // Each list of values goes from the loosest to the strictest.
 const STRICT_WHEN_OFF: &[SettingValue] = &[Switch(true), Switch(false)];
 const STRICT_WHEN_ON: &[SettingValue] = &[Switch(false), Switch(true)];
-const MODES: &[SettingValue] = &[Mode(ShellMode::GuardedYolo), Mode(ShellMode::Auto), Mode(ShellMode::Ask)];
+const MODES: &[SettingValue] = &[
+    Mode(ShellMode::GuardedYolo),
+    Mode(ShellMode::Auto),
+    Mode(ShellMode::Ask),
+];
 const APPROVALS: &[SettingValue] = &[
     Approve(AutoApprove::RemoteWrite),
     Approve(AutoApprove::LocalWrite),
@@ -100,7 +107,11 @@ impl Setting {
     /// The key, the possible values and the default.
     fn definition(self) -> (&'static str, &'static [SettingValue], SettingValue) {
         match self {
-            Self::WorkingDirectory => ("filesystem.working_directory", STRICT_WHEN_OFF, Switch(true)),
+            Self::WorkingDirectory => (
+                "filesystem.working_directory",
+                STRICT_WHEN_OFF,
+                Switch(true),
+            ),
             Self::DevTools => ("filesystem.dev_tools", STRICT_WHEN_OFF, Switch(true)),
             Self::ShellMode => ("shell.mode", MODES, Mode(ShellMode::Auto)),
             Self::AutoApprove => ("shell.auto_approve", APPROVALS, Approve(AutoApprove::Read)),
@@ -124,15 +135,22 @@ impl Setting {
 
     /// How many of this setting's values are looser than `value`.
     pub(crate) fn strictness(self, value: SettingValue) -> usize {
-        self.definition().1.iter().take_while(|looser| **looser != value).count()
+        self.definition()
+            .1
+            .iter()
+            .take_while(|looser| **looser != value)
+            .count()
     }
 
     /// The value with this name, in any letter case. The error is the cause alone.
     pub(crate) fn parse(self, name: &str) -> Result<SettingValue, String> {
         let values = self.definition().1.iter().copied();
-        values.clone().find(|value| value.name().eq_ignore_ascii_case(name.trim())).ok_or_else(|| {
-            let names: Vec<&str> = values.map(SettingValue::name).collect();
-            format!("the value must be one of {}", names.join(", "))
-        })
+        values
+            .clone()
+            .find(|value| value.name().eq_ignore_ascii_case(name.trim()))
+            .ok_or_else(|| {
+                let names: Vec<&str> = values.map(SettingValue::name).collect();
+                format!("the value must be one of {}", names.join(", "))
+            })
     }
 }

@@ -14,7 +14,10 @@ enum Stored {
 
 impl Stored {
     fn new(path: &Path) -> Self {
-        path.as_os_str().to_owned().into_string().map_or_else(Self::Bytes, Self::Text)
+        path.as_os_str()
+            .to_owned()
+            .into_string()
+            .map_or_else(Self::Bytes, Self::Text)
     }
 
     fn into_path(self) -> PathBuf {
@@ -61,6 +64,9 @@ pub mod list {
 
     /// Reads the paths.
     pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<PathBuf>, D::Error> {
-        Ok(Vec::deserialize(input)?.into_iter().map(Stored::into_path).collect())
+        Ok(Vec::deserialize(input)?
+            .into_iter()
+            .map(Stored::into_path)
+            .collect())
     }
 }

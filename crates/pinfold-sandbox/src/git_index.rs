@@ -1,4 +1,5 @@
-//! Git's index file, as far as is needed to tell what is tracked and to mark entries "skip-worktree".
+//! Git's index file, as far as is needed to tell what is tracked and to mark entries
+//! "skip-worktree".
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -22,7 +23,8 @@ pub(crate) struct IndexEntry<'a> {
     head: &'a [u8],
     flags: u16,
     more_flags: u16,
-    /// The name as it is stored, with its final NUL: version 4 stores only how it differs from the one before.
+    /// The name as it is stored, with its final NUL: version 4 stores only how it differs from the
+    /// one before.
     stored_name: &'a [u8],
     pub(crate) name: Cow<'a, [u8]>,
 }
@@ -33,7 +35,8 @@ impl IndexEntry<'_> {
     }
 
     pub(crate) fn set_skipped(&mut self, skipped: bool) {
-        self.more_flags = (self.more_flags & !SKIP_WORKTREE) | if skipped { SKIP_WORKTREE } else { 0 };
+        self.more_flags =
+            (self.more_flags & !SKIP_WORKTREE) | if skipped { SKIP_WORKTREE } else { 0 };
     }
 }
 
@@ -59,19 +62,26 @@ fn padding(size: usize) -> usize {
 }
 
 impl<'a> Index<'a> {
-    /// `None` for a damaged index, a split one, or one of an unknown version. The file does not say which hash the
-    /// repository uses, but only one size of hash fits it.
+    /// `None` for a damaged index, a split one, or one of an unknown version. The file does not say
+    /// which hash the repository uses, but only one size of hash fits it.
     pub(crate) fn parse(content: &'a [u8]) -> Option<Self> {
         Self::with_hash_size(content, 20).or_else(|| Self::with_hash_size(content, 32))
     }
 
     fn with_hash_size(content: &'a [u8], hash_size: usize) -> Option<Self> {
-        let mut rest = content.get(..content.len().checked_sub(hash_size)?)?.strip_prefix(b"DIRC")?;
+        let mut rest = content
+            .get(..content.len().checked_sub(hash_size)?)?
+            .strip_prefix(b"DIRC")?;
         let version = u32::from_be_bytes(take_number(&mut rest)?);
         if !(2..=4).contains(&version) {
             return None;
         }
-        let mut index = Self { version, hash_size, entries: Vec::new(), extensions: Vec::new() };
+        let mut index = Self {
+            version,
+            hash_size,
+            entries: Vec::new(),
+            extensions: Vec::new(),
+        };
         for _ in 0..u32::from_be_bytes(take_number(&mut rest)?) {
             let entry = index.take_entry(&mut rest)?;
             index.entries.push(entry);
@@ -92,9 +102,17 @@ impl<'a> Index<'a> {
         let before = rest.len();
         let head = rest.split_off(..STAT_SIZE + self.hash_size)?;
         let flags = u16::from_be_bytes(take_number(rest)?);
-        let more_flags = if flags & EXTENDED == 0 { 0 } else { u16::from_be_bytes(take_number(rest)?) };
+        let more_flags = if flags & EXTENDED == 0 {
+            0
+        } else {
+            u16::from_be_bytes(take_number(rest)?)
+        };
         let from_name = *rest;
-        let dropped = if self.version == 4 { Some(take_varint(rest)?) } else { None };
+        let dropped = if self.version == 4 {
+            Some(take_varint(rest)?)
+        } else {
+            None
+        };
         let text = std::ffi::CStr::from_bytes_until_nul(rest).ok()?.to_bytes();
         rest.split_off(..=text.len())?;
         let stored_name = &from_name[..from_name.len() - rest.len()];
@@ -109,7 +127,13 @@ impl<'a> Index<'a> {
             }
         };
         let fits = name.len() == usize::from(flags & NAME_LENGTH);
-        fits.then_some(IndexEntry { head, flags, more_flags, stored_name, name })
+        fits.then_some(IndexEntry {
+            head,
+            flags,
+            more_flags,
+            stored_name,
+            name,
+        })
     }
 
     /// Whether anything at or beneath this path of the working tree is tracked.
@@ -123,15 +147,28 @@ impl<'a> Index<'a> {
 
     pub(crate) fn to_bytes(&self) -> Vec<u8> {
         let is_extended = self.entries.iter().any(|entry| entry.more_flags != 0);
-        let version = if self.version == 4 { 4 } else { 2 + u32::from(is_extended) };
-        let mut content = [*b"DIRC", version.to_be_bytes(), (self.entries.len() as u32).to_be_bytes()].concat();
+        let version = if self.version == 4 {
+            4
+        } else {
+            2 + u32::from(is_extended)
+        };
+        let mut content = [
+            *b"DIRC",
+            version.to_be_bytes(),
+            (self.entries.len() as u32).to_be_bytes(),
+        ]
+        .concat();
         for entry in &self.entries {
             let start = content.len();
             content.extend(entry.head);
             if entry.more_flags == 0 {
                 content.extend((entry.flags & !EXTENDED).to_be_bytes());
             } else {
-                content.extend([entry.flags | EXTENDED, entry.more_flags].into_iter().flat_map(u16::to_be_bytes));
+                content.extend(
+                    [entry.flags | EXTENDED, entry.more_flags]
+                        .into_iter()
+                        .flat_map(u16::to_be_bytes),
+                );
             }
             content.extend(entry.stored_name);
             if version < 4 {

@@ -1,7 +1,7 @@
 //! A [`Plan`] to a confined process and its [`Outcome`].
 //!
-//! All of Pinfold's `unsafe` code is in this crate: in the `sys` modules, in `helper`, and at the four places where a
-//! forked child closes its parent's descriptors.
+//! All of Pinfold's `unsafe` code is in this crate: in the `sys` modules, in `helper`, and at the
+//! four places where a forked child closes its parent's descriptors.
 
 #![deny(unsafe_code)]
 
@@ -67,17 +67,19 @@ pub struct Plan<'a> {
     pub watch: bool,
     /// Standard input, output and error, where they are not to be inherited.
     pub stdio: [Option<Stream>; 3],
-    /// This process stands in for the command, and ends with it: it forwards signals, stops when the command
-    /// stops, and does not wait for the sandbox to be torn down.
+    /// This process stands in for the command, and ends with it: it forwards signals, stops when
+    /// the command stops, and does not wait for the sandbox to be torn down.
     pub stands_in: bool,
     /// The session to take part in.
     pub attachment: Option<SessionAttachment<'a>>,
     /// The key that git may sign with.
     pub signing: Option<Signing>,
-    /// When this becomes readable or hangs up, every process of the command is killed and the status is 137.
+    /// When this becomes readable or hangs up, every process of the command is killed and the
+    /// status is 137.
     ///
-    /// With it, [`run`] returns only once the sandbox is gone, unless jobs live on in a session. This process then does
-    /// not stop when the command stops, since it could not cancel while stopped.
+    /// With it, [`run`] returns only once the sandbox is gone, unless jobs live on in a session.
+    /// This process then does not stop when the command stops, since it could not cancel while
+    /// stopped.
     pub cancel: Option<Stream>,
 }
 
@@ -86,11 +88,11 @@ pub struct Plan<'a> {
 pub struct SessionAttachment<'a> {
     /// The session.
     pub session: &'a Session,
-    /// Called for each block that no outcome can carry: those of a run that failed, and those of background jobs after
-    /// the command's end.
+    /// Called for each block that no outcome can carry: those of a run that failed, and those of
+    /// background jobs after the command's end.
     ///
-    /// For the latter it runs in a forked child that has closed this process's descriptors, so it must open what it
-    /// writes to.
+    /// For the latter it runs in a forked child that has closed this process's descriptors, so it
+    /// must open what it writes to.
     pub on_late_block: &'a (dyn Fn(Block) + Sync),
 }
 
@@ -103,7 +105,8 @@ pub struct Signing {
     pub public_key: String,
 }
 
-/// Runs the command confined, and waits for it. Outside a session, nothing that it started is left running.
+/// Runs the command confined, and waits for it. Outside a session, nothing that it started is left
+/// running.
 pub fn run(plan: Plan<'_>) -> Result<Outcome, SandboxError> {
     if plan.command.is_empty() {
         return Err(SandboxError::new("there is no command to run"));
@@ -130,7 +133,8 @@ pub fn is_available() -> bool {
     *AVAILABLE.get_or_init(system::is_available)
 }
 
-/// Runs a command that may leave the sandbox, with this process standing in for it. Returns its exit status.
+/// Runs a command that may leave the sandbox, with this process standing in for it. Returns its
+/// exit status.
 pub fn run_unconfined(command: std::process::Command) -> Result<u8, SandboxError> {
     system::run_unconfined(command)
 }
@@ -153,10 +157,13 @@ pub fn status_of(status: std::process::ExitStatus) -> u8 {
     if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
         return 128 + signal as u8;
     }
-    status.code().map_or(1, |code| u8::try_from(code).unwrap_or(1))
+    status
+        .code()
+        .map_or(1, |code| u8::try_from(code).unwrap_or(1))
 }
 
-/// Registers a `fn() -> u8` as what a helper process runs: see the `helper` module. Invoke it once in a program.
+/// Registers a `fn() -> u8` as what a helper process runs: see the `helper` module. Invoke it once
+/// in a program.
 #[macro_export]
 macro_rules! helper_main {
     ($main:path) => {
@@ -166,10 +173,17 @@ macro_rules! helper_main {
                 // SAFETY: this is a constructor.
                 unsafe { $crate::helper::enter($main) }
             }
-            // The priority puts it after the standard library's constructor, and before the program's own.
+            // The priority puts it after the standard library's constructor, and before the
+            // program's own.
             #[used]
-            #[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func,mod_init_funcs"))]
-            #[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".init_array.00200"))]
+            #[cfg_attr(
+                target_vendor = "apple",
+                unsafe(link_section = "__DATA,__mod_init_func,mod_init_funcs")
+            )]
+            #[cfg_attr(
+                not(target_vendor = "apple"),
+                unsafe(link_section = ".init_array.00200")
+            )]
             static CONSTRUCTOR: extern "C" fn() = constructor;
         };
     };

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 /// How a confined command ended.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Outcome {
-    /// Its exit status: 128 plus the number of a fatal signal, 126 if it could not be run, 127 if it was not found.
+    /// Its exit status: 128 plus the number of a fatal signal, 126 if it could not be run, 127 if
+    /// it was not found.
     pub status: u8,
     /// Why it could not be started, when the status is Pinfold's 126 or 127.
     pub not_started: Option<String>,
@@ -47,11 +48,15 @@ impl<'de> Deserialize<'de> for Gap {
             text: String,
         }
         let Fields { id, text } = Fields::deserialize(source)?;
-        Ok(Self { id: intern(id), text: intern(text) })
+        Ok(Self {
+            id: intern(id),
+            text: intern(text),
+        })
     }
 }
 
-/// Keeps each distinct text for the life of the process. There are only as many as Pinfold has gaps.
+/// Keeps each distinct text for the life of the process. There are only as many as Pinfold has
+/// gaps.
 fn intern(text: String) -> &'static str {
     static KNOWN: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
     let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
@@ -142,7 +147,10 @@ pub struct SandboxError {
 
 impl SandboxError {
     pub(crate) fn new(cause: impl fmt::Display) -> Self {
-        Self { cause: cause.to_string(), fix: None }
+        Self {
+            cause: cause.to_string(),
+            fix: None,
+        }
     }
 
     pub(crate) fn session_ended() -> Self {
@@ -150,7 +158,10 @@ impl SandboxError {
     }
 
     pub(crate) fn with_fix(self, fix: impl fmt::Display) -> Self {
-        Self { fix: Some(fix.to_string()), ..self }
+        Self {
+            fix: Some(fix.to_string()),
+            ..self
+        }
     }
 }
 

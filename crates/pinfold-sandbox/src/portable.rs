@@ -1,7 +1,10 @@
-//! Sessions and the layout where there are no namespaces. A session is then a file among Pinfold's records, which no
-//! agent may read or write.
+//! Sessions and the layout where there are no namespaces. A session is then a file among Pinfold's
+//! records, which no agent may read or write.
 
-#![cfg_attr(target_os = "linux", allow(dead_code, unreachable_pub, reason = "only its tests are built here"))]
+#![cfg_attr(
+    target_os = "linux",
+    allow(dead_code, unreachable_pub, reason = "only its tests are built here")
+)]
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -64,7 +67,10 @@ pub struct Session {
 }
 
 fn now() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
+    SystemTime::UNIX_EPOCH
+        .elapsed()
+        .unwrap_or_default()
+        .as_secs()
 }
 
 fn folder_in(state: &Path) -> PathBuf {
@@ -73,7 +79,9 @@ fn folder_in(state: &Path) -> PathBuf {
 
 /// An agent chooses the id, so it is hashed to make a file name.
 fn file_of(state: &Path, id: &str) -> PathBuf {
-    folder_in(state).join(hash_of(id.as_bytes())).with_extension("json")
+    folder_in(state)
+        .join(hash_of(id.as_bytes()))
+        .with_extension("json")
 }
 
 impl Session {
@@ -87,15 +95,23 @@ impl Session {
         now() < self.description.expires
     }
 
-    /// Changes the record while no other process does. `change` is given it, unless the session has ended.
+    /// Changes the record while no other process does. `change` is given it, unless the session has
+    /// ended.
     fn update(
         file: &Path,
         change: impl FnOnce(Option<Description>) -> Result<Description, SandboxError>,
     ) -> Result<Description, SandboxError> {
         let locked = PolicyFile::lock(file).or_cannot("record the session")?;
-        let description = change(Self::read(file.into()).filter(Self::is_live).map(|session| session.description))?;
+        let description = change(
+            Self::read(file.into())
+                .filter(Self::is_live)
+                .map(|session| session.description),
+        )?;
         let text = serde_json::to_string(&description).or_cannot("record the session")?;
-        locked.replace(&text).or_cannot("record the session").map(|()| description)
+        locked
+            .replace(&text)
+            .or_cannot("record the session")
+            .map(|()| description)
     }
 
     /// The session `id`, if it is running. `state` is the folder of Pinfold's records.
@@ -109,17 +125,32 @@ impl Session {
         if Self::find(state, id)?.is_none() {
             Self::all(state)?;
         }
-        let new = || Description { version: VERSION, id: id.into(), started: now(), ..Description::default() };
+        let new = || Description {
+            version: VERSION,
+            id: id.into(),
+            started: now(),
+            ..Description::default()
+        };
         let expires = now().saturating_add(idle.as_secs());
-        let description = Self::update(&file, |old| Ok(Description { expires, ..old.unwrap_or_else(new) }))?;
+        let description = Self::update(&file, |old| {
+            Ok(Description {
+                expires,
+                ..old.unwrap_or_else(new)
+            })
+        })?;
         Ok(Self { file, description })
     }
 
     /// Every session that is running, the oldest first. Those that have expired are cleared away.
     pub fn all(state: &Path) -> Result<Vec<Self>, SandboxError> {
-        let files = fs::read_dir(folder_in(state)).into_iter().flatten().flatten().map(|entry| entry.path());
+        let files = fs::read_dir(folder_in(state))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
         let records = files.filter(|file| file.extension().is_some_and(|ending| ending == "json"));
-        let (mut live, expired): (Vec<_>, Vec<_>) = records.filter_map(Self::read).partition(Self::is_live);
+        let (mut live, expired): (Vec<_>, Vec<_>) =
+            records.filter_map(Self::read).partition(Self::is_live);
         expired.into_iter().for_each(Self::end);
         live.sort_by_key(|session| session.description.started);
         Ok(live)
@@ -147,8 +178,15 @@ impl Session {
     ) -> Result<PathBuf, SandboxError> {
         let changed = Self::update(&self.file, |old| {
             let old = old.ok_or_else(SandboxError::session_ended)?;
-            let scratch = old.scratch.clone().filter(|folder| is_usable(folder)).map_or_else(make, Ok)?;
-            Ok(Description { scratch: Some(scratch), ..old })
+            let scratch = old
+                .scratch
+                .clone()
+                .filter(|folder| is_usable(folder))
+                .map_or_else(make, Ok)?;
+            Ok(Description {
+                scratch: Some(scratch),
+                ..old
+            })
         });
         changed?.scratch.ok_or_else(SandboxError::session_ended)
     }
@@ -157,7 +195,9 @@ impl Session {
     pub fn end(self) {
         let _locked = PolicyFile::lock(&self.file);
         #[cfg(target_os = "macos")]
-        if let Some(scratch) = Self::read(self.file.clone()).and_then(|session| session.description.scratch) {
+        if let Some(scratch) =
+            Self::read(self.file.clone()).and_then(|session| session.description.scratch)
+        {
             crate::macos::clear(&scratch);
         }
         let _ = fs::remove_file(&self.file);
@@ -173,25 +213,47 @@ mod tests {
     #[test]
     fn a_grant_lasts_until_its_own_session_ends() {
         let state = tempfile::tempdir().unwrap();
-        let grants = |id| Session::find(state.path(), id).unwrap().map(|session| session.description.grants.len());
+        let grants = |id| {
+            Session::find(state.path(), id)
+                .unwrap()
+                .map(|session| session.description.grants.len())
+        };
         let session = Session::open(state.path(), "../one", HOUR).unwrap();
         assert!(session.set("outside-read", true).unwrap());
         Session::open(state.path(), "../one", HOUR).unwrap();
         let other = Session::open(state.path(), "two", HOUR).unwrap();
-        assert_eq!((grants("../one"), grants("two"), grants("three")), (Some(1), Some(0), None));
+        assert_eq!(
+            (grants("../one"), grants("two"), grants("three")),
+            (Some(1), Some(0), None)
+        );
 
-        Session::find(state.path(), "../one").unwrap().unwrap().end();
+        Session::find(state.path(), "../one")
+            .unwrap()
+            .unwrap()
+            .end();
         assert!(session.set("outside-read", true).is_err());
-        assert_eq!(Session::all(state.path()).unwrap()[0].description.id, other.description.id);
+        assert_eq!(
+            Session::all(state.path()).unwrap()[0].description.id,
+            other.description.id
+        );
         assert_eq!(grants("../one"), None);
     }
 
     #[test]
     fn an_expired_session_starts_again_with_no_grant() {
         let state = tempfile::tempdir().unwrap();
-        Session::open(state.path(), "one", HOUR).unwrap().set("outside-read", true).unwrap();
+        Session::open(state.path(), "one", HOUR)
+            .unwrap()
+            .set("outside-read", true)
+            .unwrap();
         Session::open(state.path(), "one", Duration::ZERO).unwrap();
         assert!(Session::find(state.path(), "one").unwrap().is_none());
-        assert!(Session::open(state.path(), "one", HOUR).unwrap().description.grants.is_empty());
+        assert!(
+            Session::open(state.path(), "one", HOUR)
+                .unwrap()
+                .description
+                .grants
+                .is_empty()
+        );
     }
 }

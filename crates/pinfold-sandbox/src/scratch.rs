@@ -6,7 +6,8 @@ use std::{fs, io};
 
 use pinfold_policy::{SCRATCH, real_path};
 
-/// A new folder that only its owner can use. It is removed, with all that is in it, when this is dropped.
+/// A new folder that only its owner can use. It is removed, with all that is in it, when this is
+/// dropped.
 #[derive(Debug)]
 pub struct ScratchDir(PathBuf);
 
@@ -30,9 +31,13 @@ impl Drop for ScratchDir {
     }
 }
 
-/// A path for a scratch folder that nobody can guess, for when another process is to create and remove it.
+/// A path for a scratch folder that nobody can guess, for when another process is to create and
+/// remove it.
 pub(crate) fn unused_path() -> PathBuf {
-    parent().join(format!("pinfold-{:016x}", RandomState::new().hash_one(std::process::id())))
+    parent().join(format!(
+        "pinfold-{:016x}",
+        RandomState::new().hash_one(std::process::id())
+    ))
 }
 
 fn parent() -> PathBuf {
@@ -75,8 +80,15 @@ fn make_writable(top: &Path) {
     let mut pending = vec![top.to_owned()];
     while let Some(folder) = pending.pop() {
         if folder.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-            let _ = fs::set_permissions(&folder, std::os::unix::fs::PermissionsExt::from_mode(0o700));
-            pending.extend(fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()));
+            let _ =
+                fs::set_permissions(&folder, std::os::unix::fs::PermissionsExt::from_mode(0o700));
+            pending.extend(
+                fs::read_dir(folder)
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .map(|entry| entry.path()),
+            );
         }
     }
 }

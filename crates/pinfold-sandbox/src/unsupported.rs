@@ -15,5 +15,8 @@ pub(crate) fn is_available() -> bool {
 }
 
 pub(crate) fn run_unconfined(mut command: Command) -> Result<u8, SandboxError> {
-    command.status().or_cannot("start the shell").map(crate::status_of)
+    command
+        .status()
+        .or_cannot("start the shell")
+        .map(crate::status_of)
 }

@@ -21,11 +21,24 @@ pinfold_sandbox::helper_main!(run_script);
 fn run_script() -> u8 {
     let context = HostContext::of_process(None).unwrap();
     let file = Path::new("/policy.toml");
-    let layer = Format::of(file).parse("version = 1", Source::User(file.into())).unwrap();
+    let layer = Format::of(file)
+        .parse("version = 1", Source::User(file.into()))
+        .unwrap();
     let policy = Policy::compose(vec![layer], context).unwrap();
-    let open = |id: String| Session::open(&policy.context.state_folder(), &id, Duration::from_secs(20)).unwrap();
+    let open = |id: String| {
+        Session::open(&policy.context.state_folder(), &id, Duration::from_secs(20)).unwrap()
+    };
     let session = env::var("SESSION").ok().map(open);
-    let null = || Some(fs::File::options().read(true).write(true).open("/dev/null").unwrap().into());
+    let null = || {
+        Some(
+            fs::File::options()
+                .read(true)
+                .write(true)
+                .open("/dev/null")
+                .unwrap()
+                .into(),
+        )
+    };
     let outcome = pinfold_sandbox::run(Plan {
         policy: &policy,
         command: vec!["sh".into(), "-c".into(), env::var_os("SCRIPT").unwrap()],
@@ -33,7 +46,10 @@ fn run_script() -> u8 {
         watch: false,
         stdio: [null(), None, null()],
         stands_in: true,
-        attachment: session.as_ref().map(|session| SessionAttachment { session, on_late_block: &drop }),
+        attachment: session.as_ref().map(|session| SessionAttachment {
+            session,
+            on_late_block: &drop,
+        }),
         signing: None,
         cancel: Some(io::stdin().as_fd().try_clone_to_owned().unwrap()),
     });
@@ -45,14 +61,28 @@ fn start(home: &Path, session: Option<&str>, script: &str) -> Child {
     let project = home.join("project");
     fs::create_dir_all(&project).unwrap();
     let mut command = helper::command().unwrap();
-    command.current_dir(project).env("HOME", home).env("XDG_STATE_HOME", home.join("state")).env("SCRIPT", script);
+    command
+        .current_dir(project)
+        .env("HOME", home)
+        .env("XDG_STATE_HOME", home.join("state"))
+        .env("SCRIPT", script);
     command.envs(session.map(|id| ("SESSION", id)));
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap()
 }
 
 fn outcome_of(mut helper: Child) -> Outcome {
     let mut text = String::new();
-    helper.stderr.take().unwrap().read_to_string(&mut text).unwrap();
+    helper
+        .stderr
+        .take()
+        .unwrap()
+        .read_to_string(&mut text)
+        .unwrap();
     assert_eq!(helper.wait().unwrap().code(), Some(3), "{text}");
     serde_json::from_str(&text).unwrap()
 }
@@ -60,7 +90,11 @@ fn outcome_of(mut helper: Child) -> Outcome {
 #[test]
 fn a_helper_runs_the_registered_function_and_its_marker_goes_no_further() {
     let home = ScratchDir::new().unwrap();
-    let outcome = outcome_of(start(home.path(), None, r#"[ -z "${PINFOLD_HELPER+set}" ] && exit 7"#));
+    let outcome = outcome_of(start(
+        home.path(),
+        None,
+        r#"[ -z "${PINFOLD_HELPER+set}" ] && exit 7"#,
+    ));
     assert_eq!(outcome.status, 7);
 }
 
@@ -68,13 +102,17 @@ fn a_helper_runs_the_registered_function_and_its_marker_goes_no_further() {
 fn cancelling_kills_all_of_one_command_and_keeps_its_blocks() {
     for session in [None, Some("one")] {
         let home = ScratchDir::new().unwrap();
-        let first_line = |helper: &mut Child| BufReader::new(helper.stdout.take().unwrap()).lines().next();
-        let mut neighbour = start(home.path(), session, "echo; until [ -e done ]; do sleep 0.02; done");
+        let first_line =
+            |helper: &mut Child| BufReader::new(helper.stdout.take().unwrap()).lines().next();
+        let mut neighbour = start(
+            home.path(),
+            session,
+            "echo; until [ -e done ]; do sleep 0.02; done",
+        );
         first_line(&mut neighbour).unwrap().unwrap();
 
         // Where the command can stop its init, that must not hold the cancelling up.
-        let script =
-            "echo > ../outside; setsid flock held sh -c \"kill -STOP $PPID; echo; exec sleep 600\" & sleep 600";
+        let script = "echo > ../outside; setsid flock held sh -c \"kill -STOP $PPID; echo; exec sleep 600\" & sleep 600";
         let mut helper = start(home.path(), session, script);
         first_line(&mut helper).unwrap().unwrap();
         let held = fs::File::open(home.path().join("project/held")).unwrap();
@@ -83,12 +121,18 @@ fn cancelling_kills_all_of_one_command_and_keeps_its_blocks() {
         let outcome = outcome_of(helper);
         assert_eq!(outcome.status, 137);
         assert!(held.try_lock().is_ok(), "a process is left");
-        let is_witnessed = outcome.blocks.iter().any(|block| block.target == home.path().join("outside"));
+        let is_witnessed = outcome
+            .blocks
+            .iter()
+            .any(|block| block.target == home.path().join("outside"));
         assert!(is_witnessed || outcome.not_held.iter().any(|gap| gap.id == "blocks"));
 
         fs::write(home.path().join("project/done"), "").unwrap();
         assert_eq!(outcome_of(neighbour).status, 0);
-        Session::all(&home.path().join("state/pinfold")).unwrap().into_iter().for_each(Session::end);
+        Session::all(&home.path().join("state/pinfold"))
+            .unwrap()
+            .into_iter()
+            .for_each(Session::end);
     }
 }
 
@@ -99,14 +143,25 @@ fn cancelling_works_without_namespaces_too() {
     if !unshare().args(["-Ur", "true"]).status().unwrap().success() {
         return eprintln!("this host has no namespaces, so the test above has covered this");
     }
-    let output = unshare().args(["-Ur", "sh", "-c", script]).arg(env::current_exe().unwrap()).output().unwrap();
-    assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 1 passed"), "{output:?}");
+    let output = unshare()
+        .args(["-Ur", "sh", "-c", script])
+        .arg(env::current_exe().unwrap())
+        .output()
+        .unwrap();
+    assert!(
+        String::from_utf8_lossy(&output.stdout).contains("ok. 1 passed"),
+        "{output:?}"
+    );
 }
 
 #[test]
 fn a_gap_comes_back_from_its_json() {
     let json = r#"{"id":"names","text":"A \"text\"."}"#;
-    assert_eq!(serde_json::to_string(&serde_json::from_str::<pinfold_sandbox::Gap>(json).unwrap()).unwrap(), json);
+    assert_eq!(
+        serde_json::to_string(&serde_json::from_str::<pinfold_sandbox::Gap>(json).unwrap())
+            .unwrap(),
+        json
+    );
 }
 
 #[test]

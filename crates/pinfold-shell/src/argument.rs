@@ -8,7 +8,8 @@ pub(crate) enum Certainty {
     Known,
     /// It has an active wildcard, and stands for the names that match.
     Pattern,
-    /// Only this many bytes at its start are known. The text has nothing where the unknown parts go.
+    /// Only this many bytes at its start are known. The text has nothing where the unknown parts
+    /// go.
     Unknown(usize),
 }
 
@@ -20,11 +21,17 @@ pub(crate) struct Argument {
 
 impl Argument {
     pub(crate) fn known(text: impl Into<String>) -> Self {
-        Self { text: text.into(), certainty: Certainty::Known }
+        Self {
+            text: text.into(),
+            certainty: Certainty::Known,
+        }
     }
 
     pub(crate) fn unknown() -> Self {
-        Self { text: String::new(), certainty: Certainty::Unknown(0) }
+        Self {
+            text: String::new(),
+            certainty: Certainty::Unknown(0),
+        }
     }
 
     pub(crate) fn is_unknown(&self) -> bool {
@@ -42,7 +49,10 @@ impl Argument {
             Certainty::Unknown(known) => Certainty::Unknown(known.saturating_sub(skipped)),
             other => other,
         };
-        Self { text: self.text[skipped..].into(), certainty }
+        Self {
+            text: self.text[skipped..].into(),
+            certainty,
+        }
     }
 
     /// Without `mark` at its end.
@@ -52,7 +62,10 @@ impl Argument {
             Certainty::Unknown(known) => Certainty::Unknown(known.min(text.len())),
             other => other,
         };
-        Self { text: text.into(), certainty }
+        Self {
+            text: text.into(),
+            certainty,
+        }
     }
 
     /// The path of `name` in this folder.
@@ -62,15 +75,23 @@ impl Argument {
             Certainty::Unknown(known) => Certainty::Unknown(known.min(folder.len() + 1)),
             other => other,
         };
-        Self { text: format!("{folder}/{name}"), certainty }
+        Self {
+            text: format!("{folder}/{name}"),
+            certainty,
+        }
     }
 
     /// What comes before the first `separator`.
     pub(crate) fn before(&self, separator: char) -> Self {
-        let Some((text, _)) = self.text.split_once(separator) else { return self.clone() };
+        let Some((text, _)) = self.text.split_once(separator) else {
+            return self.clone();
+        };
         match self.certainty {
             Certainty::Unknown(known) if known > text.len() => Self::known(text),
-            certainty => Self { text: text.into(), certainty },
+            certainty => Self {
+                text: text.into(),
+                certainty,
+            },
         }
     }
 
@@ -79,22 +100,35 @@ impl Argument {
         if placeholder.is_empty() {
             return self.clone();
         }
-        let Some(at) = self.text.find(placeholder) else { return self.clone() };
+        let Some(at) = self.text.find(placeholder) else {
+            return self.clone();
+        };
         let certainty = match (self.certainty, value.certainty) {
             (Certainty::Unknown(known), _) => Certainty::Unknown(known.min(at)),
             (_, Certainty::Unknown(known)) => Certainty::Unknown(at + known),
             (Certainty::Known, other) => other,
             (Certainty::Pattern, _) => Certainty::Pattern,
         };
-        Self { text: self.text.replace(placeholder, &value.text), certainty }
+        Self {
+            text: self.text.replace(placeholder, &value.text),
+            certainty,
+        }
     }
 
     /// The arguments as one, with spaces between.
     pub(crate) fn joined(arguments: &[Self]) -> Self {
-        let text = arguments.iter().map(|argument| argument.text.as_str()).collect::<Vec<_>>().join(" ");
+        let text = arguments
+            .iter()
+            .map(|argument| argument.text.as_str())
+            .collect::<Vec<_>>()
+            .join(" ");
         Self {
             text,
-            certainty: if arguments.iter().any(Self::is_unknown) { Certainty::Unknown(0) } else { Certainty::Known },
+            certainty: if arguments.iter().any(Self::is_unknown) {
+                Certainty::Unknown(0)
+            } else {
+                Certainty::Known
+            },
         }
     }
 }
@@ -121,7 +155,9 @@ impl Stream {
     /// The words in it, as `xargs` or an unquoted substitution takes them.
     pub(crate) fn words(&self) -> Vec<Argument> {
         match self {
-            Self::Text(text) if !text.is_unknown() => text.text.split_whitespace().map(Argument::known).collect(),
+            Self::Text(text) if !text.is_unknown() => {
+                text.text.split_whitespace().map(Argument::known).collect()
+            }
             Self::Paths(paths) => paths.to_vec(),
             _ => vec![Argument::unknown()],
         }

@@ -1,5 +1,5 @@
-//! The risks and needs that a command line can have. The table gives each its id and its one sentence, so a concern
-//! without a sentence does not compile.
+//! The risks and needs that a command line can have. The table gives each its id and its one
+//! sentence, so a concern without a sentence does not compile.
 
 use serde::Serialize;
 

@@ -12,14 +12,15 @@ pub struct Effects {
     pub commands: Vec<Invocation>,
     /// The paths that it names.
     pub paths: Vec<PathUse>,
-    /// The hosts that it needs, each perhaps with a port; or a preset of registries, such as `@npm`.
+    /// The hosts that it needs, each perhaps with a port; or a preset of registries, such as
+    /// `@npm`.
     pub hosts: Vec<String>,
     /// Its risks and needs.
     pub findings: Vec<Finding>,
     /// What it would destroy. The caller asks git whether any of that is unsaved work.
     pub losses: Vec<Loss>,
-    /// It has something beyond lists and pipes of literal commands: an assignment, a substitution, a variable other
-    /// than `HOME`, a loop, a function, or a wrapper that is not harmless.
+    /// It has something beyond lists and pipes of literal commands: an assignment, a substitution,
+    /// a variable other than `HOME`, a loop, a function, or a wrapper that is not harmless.
     pub is_compound: bool,
 }
 
@@ -28,9 +29,11 @@ pub struct Effects {
 pub struct Invocation {
     /// Its words as written, behind harmless wrappers only: what an allow rule has to match.
     pub literal: Vec<String>,
-    /// Whether the literal words are all known, and no variable such as `PATH` was changed to make them run other code.
+    /// Whether the literal words are all known, and no variable such as `PATH` was changed to make
+    /// them run other code.
     pub is_allowable: bool,
-    /// Its words behind each wrapper, with the program's bare name: what a deny or ask rule may match.
+    /// Its words behind each wrapper, with the program's bare name: what a deny or ask rule may
+    /// match.
     pub spellings: Vec<Vec<String>>,
     /// How many words of the last spelling are known, if not all are.
     pub known_words: Option<usize>,
@@ -94,7 +97,8 @@ pub enum Touch {
 /// A path that a line names.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct PathUse {
-    /// Absolute, with links and `..` left as written. For a pattern, the folder before its first wildcard.
+    /// Absolute, with links and `..` left as written. For a pattern, the folder before its first
+    /// wildcard.
     pub path: PathBuf,
     /// The shell pattern that picks names beneath `path`.
     pub pattern: Option<String>,

@@ -1,7 +1,9 @@
-//! From a command line to its effects: programs, paths, hosts, scope and harm. It knows no policy, and runs nothing.
+//! From a command line to its effects: programs, paths, hosts, scope and harm. It knows no policy,
+//! and runs nothing.
 //!
-//! The line is parsed, lowered at once into a small tree of our own, and walked with its working directory and simple
-//! variables followed. What each program does with its arguments is in the tables of `programs`.
+//! The line is parsed, lowered at once into a small tree of our own, and walked with its working
+//! directory and simple variables followed. What each program does with its arguments is in the
+//! tables of `programs`.
 
 #![forbid(unsafe_code)]
 

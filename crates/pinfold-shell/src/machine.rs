@@ -12,7 +12,8 @@ pub trait Machine {
     fn is_folder(&self, path: &Path) -> bool;
     /// Whether this absolute path is in the scratch space that ends with the sandbox.
     fn is_scratch(&self, path: &Path) -> bool;
-    /// The text of the file at this absolute path, up to a little more than [`MAX_SCRIPT_SIZE`](crate::MAX_SCRIPT_SIZE), if the line may read it.
+    /// The text of the file at this absolute path, up to a little more than
+    /// [`MAX_SCRIPT_SIZE`](crate::MAX_SCRIPT_SIZE), if the line may read it.
     fn read(&self, path: &Path) -> Option<String>;
     /// The top of the git checkout that holds this folder.
     fn checkout_top(&self, folder: &Path) -> Option<PathBuf>;
@@ -22,7 +23,11 @@ pub trait Machine {
     fn is_origin(&self, name: &str) -> bool;
 }
 
-/// Whether a file that starts so is a compiled program. A shell runs a file whose NULs all come after its first line.
+/// Whether a file that starts so is a compiled program. A shell runs a file whose NULs all come
+/// after its first line.
 pub fn is_binary(start: &[u8]) -> bool {
-    start.iter().take_while(|&&byte| byte != b'\n').any(|&byte| byte == 0)
+    start
+        .iter()
+        .take_while(|&&byte| byte != b'\n')
+        .any(|&byte| byte == 0)
 }

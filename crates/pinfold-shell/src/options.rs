@@ -11,7 +11,10 @@ pub(crate) fn listed(list: &str, word: &str) -> bool {
 
 /// Programs take the start of a long option for the whole.
 fn is_start_of(names: &str, flag: &str) -> bool {
-    flag.len() > 3 && names.split_ascii_whitespace().any(|name| name.starts_with(flag))
+    flag.len() > 3
+        && names
+            .split_ascii_whitespace()
+            .any(|name| name.starts_with(flag))
 }
 
 pub(crate) struct Options<'a> {
@@ -34,10 +37,15 @@ impl<'a> Options<'a> {
     }
 
     fn parse(mut rest: &'a [Argument], valued: &str, stops: bool) -> (Self, &'a [Argument]) {
-        let mut options = Self { flags: Vec::new(), operands: Vec::new(), before_dashes: None };
+        let mut options = Self {
+            flags: Vec::new(),
+            operands: Vec::new(),
+            before_dashes: None,
+        };
         while let Some((argument, after)) = rest.split_first() {
             let text = argument.text.as_str();
-            let is_operand = options.before_dashes.is_some() || text.len() < 2 || !text.starts_with('-');
+            let is_operand =
+                options.before_dashes.is_some() || text.len() < 2 || !text.starts_with('-');
             if is_operand && stops {
                 break;
             }
@@ -48,7 +56,10 @@ impl<'a> Options<'a> {
                 options.before_dashes = Some(options.operands.len());
             } else if text.starts_with("--") || listed(valued, text) {
                 options.flags.push(match text.split_once('=') {
-                    Some((name, _)) => (name.into(), Some(Cow::Owned(argument.after(name.len() + 1)))),
+                    Some((name, _)) => (
+                        name.into(),
+                        Some(Cow::Owned(argument.after(name.len() + 1))),
+                    ),
                     None if listed(valued, text) || (stops && is_start_of(valued, text)) => {
                         (text.into(), rest.split_off_first().map(Cow::Borrowed))
                     }
@@ -75,7 +86,9 @@ impl<'a> Options<'a> {
 
     /// Whether any of these is given. The start of a long one counts.
     pub(crate) fn has(&self, names: &str) -> bool {
-        self.flags.iter().any(|(flag, _)| listed(names, flag) || is_start_of(names, flag))
+        self.flags
+            .iter()
+            .any(|(flag, _)| listed(names, flag) || is_start_of(names, flag))
     }
 
     /// Whether any of these is given, in full.
@@ -89,7 +102,10 @@ impl<'a> Options<'a> {
     }
 
     pub(crate) fn values(&self, names: &'a str) -> impl Iterator<Item = &Argument> {
-        self.flags.iter().filter(move |(flag, _)| listed(names, flag)).filter_map(|(_, value)| value.as_deref())
+        self.flags
+            .iter()
+            .filter(move |(flag, _)| listed(names, flag))
+            .filter_map(|(_, value)| value.as_deref())
     }
 
     pub(crate) fn value(&self, names: &'a str) -> Option<&Argument> {

@@ -1,6 +1,8 @@
-//! Where the order of an enum decides a verdict, it is written out, so that moving a variant changes nothing.
+//! Where the order of an enum decides a verdict, it is written out, so that moving a variant
+//! changes nothing.
 
-/// Implements `Ord` from a table that gives each variant its rank. A variant that is left out does not compile.
+/// Implements `Ord` from a table that gives each variant its rank. A variant that is left out does
+/// not compile.
 macro_rules! precedence {
     ($name:ty: $($variant:pat => $rank:expr),+ $(,)?) => {
         impl Ord for $name {

@@ -21,11 +21,19 @@ pub(crate) struct State {
 
 impl State {
     pub(crate) fn new(folder: &Path) -> Self {
-        Self { folders: [folder.into()].into(), variables: Rc::default(), positional: None, has_exited: false }
+        Self {
+            folders: [folder.into()].into(),
+            variables: Rc::default(),
+            positional: None,
+            has_exited: false,
+        }
     }
 
     pub(crate) fn variable(&self, name: &str) -> Option<&Argument> {
-        self.variables.iter().find(|(known, _)| known == name).map(|(_, value)| value)
+        self.variables
+            .iter()
+            .find(|(known, _)| known == name)
+            .map(|(_, value)| value)
     }
 
     pub(crate) fn set(&mut self, name: &str, value: Argument) {
@@ -38,7 +46,11 @@ impl State {
 
     /// The one folder that the shell is in, if there is no doubt.
     pub(crate) fn folder(&self) -> Option<&Path> {
-        if let [only] = &*self.folders { Some(only) } else { None }
+        if let [only] = &*self.folders {
+            Some(only)
+        } else {
+            None
+        }
     }
 
     /// Whether a loop that ran once more would see anything new.
@@ -46,7 +58,8 @@ impl State {
         self.folders == other.folders && self.variables == other.variables
     }
 
-    /// After a function call, forgets the variables that it changed, since it may have declared them local.
+    /// After a function call, forgets the variables that it changed, since it may have declared
+    /// them local.
     pub(crate) fn forget_changes_since(&mut self, before: &Self) {
         for (name, value) in before.variables.iter() {
             if self.variable(name) != Some(value) {
@@ -58,13 +71,21 @@ impl State {
     /// Merges the state of another branch into this one. Whatever differs becomes unknown.
     pub(crate) fn merge(&mut self, other: Self) {
         if other.has_exited || self.has_exited {
-            *self = if other.has_exited { self.clone() } else { other };
+            *self = if other.has_exited {
+                self.clone()
+            } else {
+                other
+            };
             return;
         }
         if self.folders != other.folders {
-            let added = other.folders.iter().filter(|folder| !self.folders.contains(folder));
+            let added = other
+                .folders
+                .iter()
+                .filter(|folder| !self.folders.contains(folder));
             let all: Rc<[Rc<Path>]> = self.folders.iter().chain(added).cloned().collect();
-            let is_known = !self.folders.is_empty() && !other.folders.is_empty() && all.len() <= MAX_FOLDERS;
+            let is_known =
+                !self.folders.is_empty() && !other.folders.is_empty() && all.len() <= MAX_FOLDERS;
             self.folders = if is_known { all } else { [].into() };
         }
         if self.positional != other.positional {

@@ -50,7 +50,11 @@ fn effects(line: &str) -> Effects {
 
 #[test]
 fn a_line_has_the_concerns_of_every_command_that_it_may_run() {
-    let too_deep = format!("{}x{}", "$(".repeat(MAX_DEPTH + 1), ")".repeat(MAX_DEPTH + 1));
+    let too_deep = format!(
+        "{}x{}",
+        "$(".repeat(MAX_DEPTH + 1),
+        ")".repeat(MAX_DEPTH + 1)
+    );
     let table: &[(&str, &[Concern])] = &[
         ("ls -l | wc -l", &[]),
         ("echo 'rm -rf /'", &[]),
@@ -81,7 +85,11 @@ fn a_line_has_the_concerns_of_every_command_that_it_may_run() {
         (&too_deep, &[TooComplex]),
     ];
     for (line, expected) in table {
-        let mut concerns: Vec<Concern> = effects(line).findings.iter().map(|finding| finding.concern).collect();
+        let mut concerns: Vec<Concern> = effects(line)
+            .findings
+            .iter()
+            .map(|finding| finding.concern)
+            .collect();
         concerns.dedup();
         assert_eq!(concerns, *expected, "{line}");
     }
@@ -92,19 +100,34 @@ fn paths_follow_the_working_directory_variables_and_braces() {
     for (line, expected) in [
         ("cat a > b", "Write /work/b, Read /work/a"),
         ("cd src && touch a", "Enter /work/src, Write /work/src/a"),
-        ("cd missing; touch a", "Enter /work/missing, Write /work/missing/a, Write /work/a"),
+        (
+            "cd missing; touch a",
+            "Enter /work/missing, Write /work/missing/a, Write /work/a",
+        ),
         ("(cd src); touch a", "Enter /work/src, Write /work/a"),
         ("touch ~/a $OUT/b", "Write /home/user/a, Write /data/out/b"),
-        ("touch {a,b} '{c,d}'", "Write /work/a, Write /work/b, Write /work/{c,d}"),
-        ("for name in a b; do cat $name; done", "Read /work/a, Read /work/b"),
+        (
+            "touch {a,b} '{c,d}'",
+            "Write /work/a, Write /work/b, Write /work/{c,d}",
+        ),
+        (
+            "for name in a b; do cat $name; done",
+            "Read /work/a, Read /work/b",
+        ),
         ("cp a src", "Write /work/src/a, Read /work/a"),
         ("mv a b", "Write /work/b, Destroy /work/a"),
         ("tar cf out.tar src", "Write /work/out.tar, Read /work/src"),
         ("curl -d @body https://a.test", "Read /work/body"),
-        ("cat $(git rev-parse --show-toplevel)/a 2> /dev/null", "Read /work/a"),
+        (
+            "cat $(git rev-parse --show-toplevel)/a 2> /dev/null",
+            "Read /work/a",
+        ),
     ] {
         let paths = effects(line).paths;
-        let uses: Vec<String> = paths.iter().map(|each| format!("{:?} {}", each.touch, each.path.display())).collect();
+        let uses: Vec<String> = paths
+            .iter()
+            .map(|each| format!("{:?} {}", each.touch, each.path.display()))
+            .collect();
         assert_eq!(uses.join(", ").replace('\\', "/"), expected, "{line}");
     }
 }
@@ -138,8 +161,19 @@ fn an_allow_rule_sees_through_harmless_wrappers_and_a_deny_rule_through_all() {
         ("PATH=. make test", None),
     ] {
         let command = &effects(line).commands[0];
-        assert_eq!(command.is_allowable.then(|| command.literal.join(" ")).as_deref(), for_allow, "{line}");
-        assert_eq!(command.spellings.last().unwrap(), &["make", "test"], "{line}");
+        assert_eq!(
+            command
+                .is_allowable
+                .then(|| command.literal.join(" "))
+                .as_deref(),
+            for_allow,
+            "{line}"
+        );
+        assert_eq!(
+            command.spellings.last().unwrap(),
+            &["make", "test"],
+            "{line}"
+        );
     }
 }
 
@@ -147,7 +181,10 @@ fn an_allow_rule_sees_through_harmless_wrappers_and_a_deny_rule_through_all() {
 fn a_line_names_the_hosts_that_it_needs() {
     let table: [(&str, &[&str]); 4] = [
         ("curl https://user@Docs.RS:8443/a", &["docs.rs:8443"]),
-        ("pip install -i https://a.test/simple x", &["a.test", "@pypi"]),
+        (
+            "pip install -i https://a.test/simple x",
+            &["a.test", "@pypi"],
+        ),
         ("npm install --offline", &[]),
         ("curl http://127.0.0.1/", &[]),
     ];
@@ -158,15 +195,26 @@ fn a_line_names_the_hosts_that_it_needs() {
 
 #[test]
 fn what_a_line_deletes_empties_or_moves_into_a_deleted_folder_is_lost() {
-    let files = |path: &str| Loss::Files { path: path.into(), pattern: None };
+    let files = |path: &str| Loss::Files {
+        path: path.into(),
+        pattern: None,
+    };
     for (line, losses) in [
         ("rm a", vec![files("/work/a")]),
         ("> a", vec![files("/work/a")]),
         ("echo text > a", vec![]),
         ("mv a src", vec![]),
-        ("mv a src; rm -r src", vec![files("/work/src"), files("/work/a")]),
+        (
+            "mv a src; rm -r src",
+            vec![files("/work/src"), files("/work/a")],
+        ),
         ("ssh host rm -r data", vec![Loss::Unknown]),
-        ("git stash drop", vec![Loss::Stashes { folder: "/work".into() }]),
+        (
+            "git stash drop",
+            vec![Loss::Stashes {
+                folder: "/work".into(),
+            }],
+        ),
     ] {
         assert_eq!(effects(line).losses, losses, "{line}");
     }
@@ -175,6 +223,10 @@ fn what_a_line_deletes_empties_or_moves_into_a_deleted_folder_is_lost() {
 #[test]
 fn the_worse_harm_the_wider_reach_and_the_higher_tier_are_the_greater() {
     assert!(Harm::Allow < Harm::Prompt && Harm::Prompt < Harm::Deny);
-    assert!(Reach::Inside < Reach::Unclear && Reach::Unclear < Reach::Wider && Reach::Wider < Reach::Host);
+    assert!(
+        Reach::Inside < Reach::Unclear
+            && Reach::Unclear < Reach::Wider
+            && Reach::Wider < Reach::Host
+    );
     assert!(Tier::Read < Tier::LocalWrite && Tier::LocalWrite < Tier::RemoteWrite);
 }

@@ -20,8 +20,8 @@ pub fn analyse(line: &str, cwd: &Path, machine: &dyn Machine) -> Effects {
     Walker::new(machine, cwd).analyse(line)
 }
 
-/// The state of one analysis. `expand`, `record` and `programs` add methods to it: they call back into the walk, because
-/// words hold commands and commands run other commands.
+/// The state of one analysis. `expand`, `record` and `programs` add methods to it: they call back
+/// into the walk, because words hold commands and commands run other commands.
 pub(crate) struct Walker<'a> {
     pub(crate) machine: &'a dyn Machine,
     pub(crate) effects: Effects,
@@ -46,9 +46,11 @@ pub(crate) struct Walker<'a> {
     pub(crate) created_folders: Vec<PathBuf>,
     /// What the line moves, and to where.
     pub(crate) moved: Vec<(Loss, PathBuf)>,
-    /// Whether every function seen so far is certainly defined. If not, a program of the same name may run instead.
+    /// Whether every function seen so far is certainly defined. If not, a program of the same name
+    /// may run instead.
     pub(crate) are_functions_certain: bool,
-    /// The line has run `git add` or `git stash`, so a later discard can lose files that are untracked now.
+    /// The line has run `git add` or `git stash`, so a later discard can lose files that are
+    /// untracked now.
     pub(crate) has_staged: bool,
     /// The depth at which the text at hand starts.
     top_level: usize,
@@ -87,7 +89,9 @@ impl<'a> Walker<'a> {
         // What is moved into something that is then deleted, is deleted.
         for (source, destination) in std::mem::take(&mut self.moved) {
             let covers = |loss: &Loss| match loss {
-                Loss::Files { path, .. } => destination.starts_with(path) || path.starts_with(&destination),
+                Loss::Files { path, .. } => {
+                    destination.starts_with(path) || path.starts_with(&destination)
+                }
                 _ => false,
             };
             if self.effects.losses.iter().any(covers) {
@@ -97,17 +101,23 @@ impl<'a> Walker<'a> {
         self.effects
     }
 
-    /// Notes text that cannot be analysed. In a script file that is a reason to ask, and not to refuse the line.
+    /// Notes text that cannot be analysed. In a script file that is a reason to ask, and not to
+    /// refuse the line.
     pub(crate) fn note_unanalysable(&mut self, concern: Concern) {
         self.effects.is_compound = true;
-        self.note(if self.script_depth > 0 { Concern::UnreadScript } else { concern });
+        self.note(if self.script_depth > 0 {
+            Concern::UnreadScript
+        } else {
+            concern
+        });
     }
 
     /// Counts one step against the limits, and tells whether the walk may go on.
     pub(crate) fn count_step(&mut self) -> bool {
         self.steps += 1;
-        let is_within =
-            self.depth <= 2 * MAX_DEPTH && self.steps <= 4 * MAX_COMMANDS && self.effects.commands.len() < MAX_COMMANDS;
+        let is_within = self.depth <= 2 * MAX_DEPTH
+            && self.steps <= 4 * MAX_COMMANDS
+            && self.effects.commands.len() < MAX_COMMANDS;
         if !is_within {
             self.note_unanalysable(Concern::TooComplex);
         }
@@ -131,7 +141,10 @@ impl<'a> Walker<'a> {
             return Stream::Unknown;
         }
         // The functions of a script or of `sh -c` may be gone afterwards.
-        let (outer, functions) = (std::mem::replace(&mut self.top_level, self.depth), self.functions.len());
+        let (outer, functions) = (
+            std::mem::replace(&mut self.top_level, self.depth),
+            self.functions.len(),
+        );
         let output = self.run(&parse(code, self.depth / 2), input);
         self.top_level = outer;
         self.are_functions_certain &= self.functions.len() == functions;
@@ -140,7 +153,8 @@ impl<'a> Walker<'a> {
 
     /// Does something in a subshell.
     pub(crate) fn in_subshell<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
-        let (state, on_failure, command) = (self.state.clone(), self.on_failure.take(), self.command);
+        let (state, on_failure, command) =
+            (self.state.clone(), self.on_failure.take(), self.command);
         let result = work(self);
         (self.state, self.on_failure, self.command) = (state, on_failure, command);
         result
@@ -148,8 +162,13 @@ impl<'a> Walker<'a> {
 
     pub(crate) fn substitute(&mut self, body: &Node) -> Stream {
         // `"$(cat <<'EOF' ... EOF)"` is how agents quote a message. It is only text.
-        if let Node::Simple(Simple { assignments, words, redirects }) = body
-            && let ([], [word], [Redirect::Text(text)]) = (&assignments[..], &words[..], &redirects[..])
+        if let Node::Simple(Simple {
+            assignments,
+            words,
+            redirects,
+        }) = body
+            && let ([], [word], [Redirect::Text(text)]) =
+                (&assignments[..], &words[..], &redirects[..])
             && matches!(&word[..], [Piece::Bare(name)] if name == "cat" && self.functions.is_empty() && !self.is_environment_altered)
         {
             return Stream::Text(self.expand_one(text).into());
@@ -158,7 +177,8 @@ impl<'a> Walker<'a> {
         self.in_subshell(|walker| walker.run(body, &Stream::Inherited))
     }
 
-    /// Merges the states after success and after failure, since the next command runs in both cases.
+    /// Merges the states after success and after failure, since the next command runs in both
+    /// cases.
     fn merge_outcomes(&mut self) {
         if let Some(failed) = self.on_failure.take() {
             self.state.merge(failed);
@@ -168,7 +188,11 @@ impl<'a> Walker<'a> {
     fn run(&mut self, node: &Node, input: &Stream) -> Stream {
         self.merge_outcomes();
         self.depth += 1;
-        let output = if self.count_step() { self.run_node(node, input) } else { Stream::Unknown };
+        let output = if self.count_step() {
+            self.run_node(node, input)
+        } else {
+            Stream::Unknown
+        };
         self.depth -= 1;
         output
     }
@@ -194,9 +218,15 @@ impl<'a> Walker<'a> {
             Node::Branches(bodies) => {
                 self.effects.is_compound = true;
                 let before = self.state.clone();
-                bodies.iter().for_each(|body| self.run_optional(before.clone(), body, input));
+                bodies
+                    .iter()
+                    .for_each(|body| self.run_optional(before.clone(), body, input));
             }
-            Node::Loop { variable, words, body } => self.repeat(variable.as_deref(), words.as_deref(), body, input),
+            Node::Loop {
+                variable,
+                words,
+                body,
+            } => self.repeat(variable.as_deref(), words.as_deref(), body, input),
             Node::Function { name, body } => {
                 self.effects.is_compound = true;
                 self.are_functions_certain &= self.depth <= self.top_level + 2;
@@ -226,7 +256,8 @@ impl<'a> Walker<'a> {
         for (after_success, part) in later {
             let mut failed = self.on_failure.take().unwrap_or_else(|| self.state.clone());
             if *after_success {
-                let is_silent = matches!(&output, Stream::Text(text) if **text == Argument::known(""));
+                let is_silent =
+                    matches!(&output, Stream::Text(text) if **text == Argument::known(""));
                 let printed = self.run(part, input);
                 output = if is_silent { printed } else { Stream::Unknown };
                 failed.merge(self.on_failure.take().unwrap_or_else(|| self.state.clone()));
@@ -239,16 +270,27 @@ impl<'a> Walker<'a> {
         output
     }
 
-    fn repeat(&mut self, variable: Option<&str>, words: Option<&[Word]>, body: &Node, input: &Stream) {
+    fn repeat(
+        &mut self,
+        variable: Option<&str>,
+        words: Option<&[Word]>,
+        body: &Node,
+        input: &Stream,
+    ) {
         self.effects.is_compound = true;
-        let values =
-            words.map(|words| self.expand_all(words)).filter(|values| (1..=MAX_UNROLLED).contains(&values.len()));
+        let values = words
+            .map(|words| self.expand_all(words))
+            .filter(|values| (1..=MAX_UNROLLED).contains(&values.len()));
         for value in values.unwrap_or_else(|| vec![Argument::unknown()]) {
             if let Some(name) = variable {
                 self.state.set(name, value.clone());
             }
             // A second round sees what the first has changed.
-            for _ in 0..if value.certainty == Certainty::Known { 1 } else { 3 } {
+            for _ in 0..if value.certainty == Certainty::Known {
+                1
+            } else {
+                3
+            } {
                 let before = self.state.clone();
                 self.run_optional(before.clone(), body, input);
                 if self.state.is_same(&before) {
@@ -258,7 +300,8 @@ impl<'a> Walker<'a> {
         }
     }
 
-    /// Notes the redirects' paths. Returns the command's input, and the files that are given its output alone.
+    /// Notes the redirects' paths. Returns the command's input, and the files that are given its
+    /// output alone.
     fn redirect(&mut self, redirects: &[Redirect], input: &Stream) -> (Stream, Vec<Argument>) {
         let (mut input, mut outputs) = (input.clone(), Vec::new());
         for redirect in redirects {
@@ -283,15 +326,27 @@ impl<'a> Walker<'a> {
 
     fn simple(&mut self, simple: &Simple, input: &Stream) -> Stream {
         let arguments = self.expand_all(&simple.words);
-        let assigned: Vec<(&str, Argument)> =
-            simple.assignments.iter().map(|(name, value)| (name.as_str(), self.expand_one(value))).collect();
+        let assigned: Vec<(&str, Argument)> = simple
+            .assignments
+            .iter()
+            .map(|(name, value)| (name.as_str(), self.expand_one(value)))
+            .collect();
         self.command = None;
         let (input, outputs) = self.redirect(&simple.redirects, input);
-        // Writing a file is ordinary work. Emptying one, or putting an old version in its place, only loses what it held.
-        let words: Vec<&str> = arguments.iter().take(3).map(|argument| argument.text.as_str()).collect();
+        // Writing a file is ordinary work. Emptying one, or putting an old version in its place,
+        // only loses what it held.
+        let words: Vec<&str> = arguments
+            .iter()
+            .take(3)
+            .map(|argument| argument.text.as_str())
+            .collect();
         let only_replaces = matches!(
             words[..],
-            [] | [":" | "true"] | ["cat", "/dev/null"] | ["echo", "-n"] | ["printf", ""] | ["git", "show", _]
+            [] | [":" | "true"]
+                | ["cat", "/dev/null"]
+                | ["echo", "-n"]
+                | ["printf", ""]
+                | ["git", "show", _]
         );
         if only_replaces && matches!(simple.redirects[..], [Redirect::To(_)]) {
             self.effects.losses.extend(
@@ -308,7 +363,11 @@ impl<'a> Walker<'a> {
             }
             return Stream::text("");
         };
-        let function = self.functions.iter().rfind(|(known, _)| *known == name.text).map(|(_, body)| body.clone());
+        let function = self
+            .functions
+            .iter()
+            .rfind(|(known, _)| *known == name.text)
+            .map(|(_, body)| body.clone());
         let output = match function {
             Some(body) => {
                 if !self.are_functions_certain {
@@ -320,11 +379,15 @@ impl<'a> Walker<'a> {
             None => self.in_subshell(|walker| {
                 let is_altered = assigned
                     .into_iter()
-                    .fold(false, |is_altered, (name, value)| walker.assign(name, value) | is_altered);
+                    .fold(false, |is_altered, (name, value)| {
+                        walker.assign(name, value) | is_altered
+                    });
                 walker.start(&arguments, &input, is_altered)
             }),
         };
-        outputs.iter().for_each(|file| self.remember_written(file, &output));
+        outputs
+            .iter()
+            .for_each(|file| self.remember_written(file, &output));
         if outputs.iter().all(|file| file.text == "/dev/null") && simple.redirects.len() <= 1 {
             output
         } else {
@@ -341,10 +404,19 @@ impl<'a> Walker<'a> {
             return Stream::Unknown;
         }
         self.call_stack.push(name.clone());
-        let own_name =
-            self.state.positional.as_deref().and_then(<[_]>::first).cloned().unwrap_or_else(Argument::unknown);
-        let outer =
-            self.state.positional.replace([own_name].into_iter().chain(arguments[1..].iter().cloned()).collect());
+        let own_name = self
+            .state
+            .positional
+            .as_deref()
+            .and_then(<[_]>::first)
+            .cloned()
+            .unwrap_or_else(Argument::unknown);
+        let outer = self.state.positional.replace(
+            [own_name]
+                .into_iter()
+                .chain(arguments[1..].iter().cloned())
+                .collect(),
+        );
         let before = self.state.clone();
         let output = self.run(body, input);
         self.merge_outcomes();
@@ -355,7 +427,8 @@ impl<'a> Walker<'a> {
     }
 }
 
-/// Whether a function that calls itself does so without waiting: in the background, or on both sides of a pipe.
+/// Whether a function that calls itself does so without waiting: in the background, or on both
+/// sides of a pipe.
 fn recurses_concurrently(body: &Node) -> bool {
     match body {
         Node::Subshell(_) | Node::Pipeline(_) => true,

@@ -20,11 +20,13 @@ pub(crate) const DENIED: u8 = 77;
 /// Pinfold's own failure, in the commands whose status is otherwise another program's.
 pub(crate) const OWN_FAILURE: u8 = 125;
 
-// The flags that choose a policy. A doc comment here would replace each subcommand's own line in its help.
+// The flags that choose a policy. A doc comment here would replace each subcommand's own line in
+// its help.
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Policy")]
 pub(crate) struct Common {
-    /// Use this policy in place of yours: TOML, a path scope or Copilot settings (.json), or a rule list
+    /// Use this policy in place of yours: TOML, a path scope or Copilot settings (.json), or a rule
+    /// list
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
     /// Add a managed policy, which can only narrow; repeatable
@@ -46,8 +48,23 @@ pub(crate) struct Common {
 
 impl Common {
     pub(crate) fn options(&self) -> Options {
-        let Self { policy, managed, profile, mode, project, session } = self.clone();
-        Options { policy, managed, profile, mode, project, session, denies: Vec::new() }
+        let Self {
+            policy,
+            managed,
+            profile,
+            mode,
+            project,
+            session,
+        } = self.clone();
+        Options {
+            policy,
+            managed,
+            profile,
+            mode,
+            project,
+            session,
+            denies: Vec::new(),
+        }
     }
 
     /// The policy's builder, with the grants of the session if that is running.
@@ -74,8 +91,15 @@ pub(crate) fn to_flags(options: &Options) -> Vec<String> {
         ("--project", options.project.as_ref().map(text)),
         ("--session", options.session.clone()),
     ];
-    let all = single.into_iter().chain(options.managed.iter().map(|file| ("--managed", Some(text(file)))));
-    all.filter_map(|(flag, value)| Some([flag.into(), value?])).flatten().collect()
+    let all = single.into_iter().chain(
+        options
+            .managed
+            .iter()
+            .map(|file| ("--managed", Some(text(file)))),
+    );
+    all.filter_map(|(flag, value)| Some([flag.into(), value?]))
+        .flatten()
+        .collect()
 }
 
 #[derive(Args)]
@@ -94,22 +118,39 @@ pub(crate) struct FilterFlags {
     since: Option<Duration>,
 }
 
-const EVENT_KINDS: &[(&str, EventKind)] =
-    &[("decision", EventKind::Decision), ("answer", EventKind::Answer), ("block", EventKind::Block)];
+const EVENT_KINDS: &[(&str, EventKind)] = &[
+    ("decision", EventKind::Decision),
+    ("answer", EventKind::Answer),
+    ("block", EventKind::Block),
+];
 
 impl FilterFlags {
     pub(crate) fn filter(&self) -> Filter {
-        Filter { verdict: self.verdict, event: self.event, grep: self.grep.clone(), since: self.since }
+        Filter {
+            verdict: self.verdict,
+            event: self.event,
+            grep: self.grep.clone(),
+            since: self.since,
+        }
     }
 }
 
-fn one_of<T: Copy + Send + Sync + 'static>(values: &'static [(&str, T)]) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(values.iter().map(|(name, _)| *name))
-        .try_map(|name| values.iter().find(|(known, _)| *known == name).map(|(_, value)| *value).ok_or("no such value"))
+fn one_of<T: Copy + Send + Sync + 'static>(
+    values: &'static [(&str, T)],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(values.iter().map(|(name, _)| *name)).try_map(|name| {
+        values
+            .iter()
+            .find(|(known, _)| *known == name)
+            .map(|(_, value)| *value)
+            .ok_or("no such value")
+    })
 }
 
 fn warn(policy: &Policy) {
-    policy.warnings().for_each(|warning| complain(format_args!("WARNING: {warning}")));
+    policy
+        .warnings()
+        .for_each(|warning| complain(format_args!("WARNING: {warning}")));
 }
 
 /// Loads the policy, and passes its warnings on to the person.

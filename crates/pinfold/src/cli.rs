@@ -6,8 +6,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::args::{OWN_FAILURE, USAGE};
 use crate::commands::{
-    CommandError, Exit, approve, check, completions, install, learn, log, maintain, op, prepare, replay, review, run,
-    session, shell, show, status,
+    CommandError, Exit, approve, check, completions, install, learn, log, maintain, op, prepare,
+    replay, review, run, session, shell, show, status,
 };
 #[cfg(fuzzing)]
 pub use crate::hook::fuzzing;
@@ -95,9 +95,11 @@ enum PolicyCommand {
 /// Runs the `pinfold` command.
 pub fn main() -> ExitCode {
     start_logging();
-    let passes_status_on = std::env::args_os()
-        .nth(1)
-        .is_some_and(|command| ["run", "shell", "wrapped"].iter().any(|name| command == *name));
+    let passes_status_on = std::env::args_os().nth(1).is_some_and(|command| {
+        ["run", "shell", "wrapped"]
+            .iter()
+            .any(|name| command == *name)
+    });
     let failure = if passes_status_on { OWN_FAILURE } else { USAGE };
     ExitCode::from(match Cli::try_parse() {
         Ok(command) => dispatch(command).unwrap_or(failure),
@@ -116,7 +118,10 @@ fn start_logging() {
     match std::env::var("PINFOLD_LOG").unwrap_or_default().trim() {
         "" => {}
         name => match name.parse::<tracing::level_filters::LevelFilter>() {
-            Ok(level) => tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(level).init(),
+            Ok(level) => tracing_subscriber::fmt()
+                .with_writer(std::io::stderr)
+                .with_max_level(level)
+                .init(),
             Err(error) => complain(format_args!("PINFOLD_LOG: {error}")),
         },
     }
@@ -125,10 +130,18 @@ fn start_logging() {
 /// Every subcommand that a person uses, with its flags. The man pages are made from it too.
 pub fn grammar() -> clap::Command {
     let all = Cli::command();
-    let shown = all.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
+    let shown = all
+        .get_subcommands()
+        .filter(|command| !command.is_hide_set())
+        .cloned();
     let about = all.get_about().cloned().unwrap_or_default();
-    let top = clap::Command::new("pinfold").version(env!("CARGO_PKG_VERSION")).about(about);
-    let mut grammar = top.subcommands(shown).subcommand_required(true).disable_help_subcommand(true);
+    let top = clap::Command::new("pinfold")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about(about);
+    let mut grammar = top
+        .subcommands(shown)
+        .subcommand_required(true)
+        .disable_help_subcommand(true);
     grammar.build();
     grammar
 }
@@ -166,7 +179,9 @@ fn dispatch(command: Cli) -> Option<u8> {
         Cli::Policy(PolicyCommand::Lint(review)) => review.lint(),
         Cli::Policy(PolicyCommand::Test(review)) => review.test(),
         Cli::Policy(PolicyCommand::Schema) => {
-            terminal::print_json(&pinfold_policy::formats::schema()).map(|()| 0).map_err(Into::into)
+            terminal::print_json(&pinfold_policy::formats::schema())
+                .map(|()| 0)
+                .map_err(Into::into)
         }
     };
     match exit {

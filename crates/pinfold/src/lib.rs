@@ -1,11 +1,13 @@
-//! One policy decides every tool call of a coding agent, and the kernel holds every process to the same policy.
+//! One policy decides every tool call of a coding agent, and the kernel holds every process to the
+//! same policy.
 //!
-//! An [`Engine`] takes a call through its whole life: it judges it, asks an [`Approver`], writes the [`Ledger`], and runs a
-//! command line confined. For less, build a [`Policy`], ask it to [`decide`](Policy::decide) a [`Call`], and run a
-//! [`Command`] confined by it.
+//! An [`Engine`] takes a call through its whole life: it judges it, asks an [`Approver`], writes
+//! the [`Ledger`], and runs a command line confined. For less, build a [`Policy`], ask it to
+//! [`decide`](Policy::decide) a [`Call`], and run a [`Command`] confined by it.
 //!
-//! All of it can be used from many threads. A command is started by a fresh copy of your program, which Pinfold takes over
-//! before `main`. With `default-features = false`, the crate is the library alone.
+//! All of it can be used from many threads. A command is started by a fresh copy of your program,
+//! which Pinfold takes over before `main`. With `default-features = false`, the crate is the
+//! library alone.
 //!
 //! ```
 //! use pinfold::{Call, Policy, Verdict};
@@ -67,7 +69,7 @@ pub use pinfold_shell::Harm;
 /// What a [`Ledger`] holds.
 pub mod ledger {
     pub use pinfold_engine::ledger::{
-        AnswerEvent, BlockEvent, Chain, Damage, DecisionEvent, Event, LedgerError, Position, Record, RecordedAnswer,
-        RecordedReason, Records,
+        AnswerEvent, BlockEvent, Chain, Damage, DecisionEvent, Event, LedgerError, Position,
+        Record, RecordedAnswer, RecordedReason, Records,
     };
 }

@@ -33,7 +33,8 @@ impl Observer for Person {
     }
 
     fn output(&self, line: &str) {
-        let _ = io::stderr().write_all(format!("  | {}\n", inert(line.replace('\t', "    "))).as_bytes());
+        let _ = io::stderr()
+            .write_all(format!("  | {}\n", inert(line.replace('\t', "    "))).as_bytes());
     }
 }
 
@@ -52,11 +53,18 @@ impl Watch<'_> {
     }
 
     /// Waits for the command. `sink` gets all of its output, and then Pinfold's notes.
-    pub(crate) fn follow(&self, child: Child, sink: &mut dyn FnMut(&[u8])) -> Result<Outcome, RunError> {
+    pub(crate) fn follow(
+        &self,
+        child: Child,
+        sink: &mut dyn FnMut(&[u8]),
+    ) -> Result<Outcome, RunError> {
         let (start, beats) = (Instant::now(), Cell::new(1));
         let is_cancelled = || {
             if start.elapsed() > HEARTBEAT * beats.get() {
-                self.observer.note(&format!("still running after {} seconds", start.elapsed().as_secs()));
+                self.observer.note(&format!(
+                    "still running after {} seconds",
+                    start.elapsed().as_secs()
+                ));
                 beats.set(beats.get() + 1);
             }
             self.is_cancelled()
@@ -65,7 +73,10 @@ impl Watch<'_> {
         let mut take = |bytes: &[u8]| {
             sink(bytes);
             if self.is_shown {
-                self.show(bytes.iter().take(MAX_SHOWN.saturating_sub(shown)), &mut line);
+                self.show(
+                    bytes.iter().take(MAX_SHOWN.saturating_sub(shown)),
+                    &mut line,
+                );
             }
             if shown <= MAX_SHOWN && shown + bytes.len() > MAX_SHOWN {
                 self.observer.note("the rest of this output is not shown");
@@ -73,7 +84,10 @@ impl Watch<'_> {
             shown = shown.saturating_add(bytes.len());
         };
         let outcome = child.follow(&is_cancelled, &mut |_, bytes| take(bytes))?;
-        outcome.notes().iter().for_each(|note| take(format!("pinfold: {}\n", inert(note)).as_bytes()));
+        outcome
+            .notes()
+            .iter()
+            .for_each(|note| take(format!("pinfold: {}\n", inert(note)).as_bytes()));
         self.show(b"\n".iter(), &mut line);
         Ok(outcome)
     }
@@ -86,7 +100,8 @@ impl Watch<'_> {
                 line.push(byte);
             }
             if (is_break && !line.is_empty()) || line.len() >= MAX_LINE {
-                self.observer.output(&String::from_utf8_lossy(&std::mem::take(line)));
+                self.observer
+                    .output(&String::from_utf8_lossy(&std::mem::take(line)));
             }
         }
     }

@@ -1,4 +1,5 @@
-//! What an approval is good for: one call, while it means the same and the same can be said against it.
+//! What an approval is good for: one call, while it means the same and the same can be said against
+//! it.
 
 use std::path::Path;
 
@@ -13,7 +14,8 @@ use crate::request::Request;
 #[derive(Debug, Clone, Default)]
 pub struct ApprovalKey {
     current: String,
-    /// The key that the first release gave the same question, under which it may have stored an approval or a ticket.
+    /// The key that the first release gave the same question, under which it may have stored an
+    /// approval or a ticket.
     released: Option<String>,
 }
 
@@ -22,15 +24,26 @@ fn hash(fields: &Value) -> String {
 }
 
 impl ApprovalKey {
-    pub(crate) fn of_call(project: &Path, call: &Call, request: &Request, decision: &Decision) -> Self {
+    pub(crate) fn of_call(
+        project: &Path,
+        call: &Call,
+        request: &Request,
+        decision: &Decision,
+    ) -> Self {
         // The wrapper finds the key again, and knows nothing of the client's own rules.
-        let reasons = decision.reasons().iter().filter(|reason| reason.kind() != ReasonId::ClientRule);
+        let reasons = decision
+            .reasons()
+            .iter()
+            .filter(|reason| reason.kind() != ReasonId::ClientRule);
         let reasons: Vec<String> = reasons.map(ToString::to_string).collect();
         let (what, released) = match (request, decision.required_access()) {
             (Request::Shell(line), Some(access)) => {
                 let cwd = line.cwd.canonicalize().ok();
                 let what = json!({"line": *line.text, "cwd": cwd.as_deref().map(Path::as_os_str), "access": access});
-                (what, format!("({cwd:?}, {:?}, {})", line.text, released_access(access)))
+                (
+                    what,
+                    format!("({cwd:?}, {:?}, {})", line.text, released_access(access)),
+                )
             }
             _ => {
                 let (subject, input) = (request.subject(call), call.input.to_string());
@@ -39,8 +52,12 @@ impl ApprovalKey {
             }
         };
         Self {
-            current: hash(&json!({"format": 2, "project": project.as_os_str(), "call": what, "reasons": reasons})),
-            released: Some(hash_of(format!("(Some({project:?}), {released:?}, {reasons:?})").as_bytes())),
+            current: hash(
+                &json!({"format": 2, "project": project.as_os_str(), "call": what, "reasons": reasons}),
+            ),
+            released: Some(hash_of(
+                format!("(Some({project:?}), {released:?}, {reasons:?})").as_bytes(),
+            )),
         }
     }
 
@@ -49,13 +66,20 @@ impl ApprovalKey {
         let cwd = cwd.canonicalize().ok();
         let folder = cwd.as_deref().map(Path::as_os_str);
         Self {
-            current: hash(&json!({"format": 2, "project": project.as_os_str(), "retry": line, "cwd": folder})),
-            released: Some(hash_of(format!("(\"retry\", Some({project:?}), {cwd:?}, {line:?})").as_bytes())),
+            current: hash(
+                &json!({"format": 2, "project": project.as_os_str(), "retry": line, "cwd": folder}),
+            ),
+            released: Some(hash_of(
+                format!("(\"retry\", Some({project:?}), {cwd:?}, {line:?})").as_bytes(),
+            )),
         }
     }
 
     pub(crate) fn stored(key: &str) -> Self {
-        Self { current: key.into(), released: None }
+        Self {
+            current: key.into(),
+            released: None,
+        }
     }
 
     /// What new records are stored under.
@@ -65,12 +89,22 @@ impl ApprovalKey {
 
     /// What records may be found under.
     pub(crate) fn spellings(&self) -> impl Iterator<Item = &str> {
-        [&self.current].into_iter().chain(&self.released).map(String::as_str)
+        [&self.current]
+            .into_iter()
+            .chain(&self.released)
+            .map(String::as_str)
     }
 }
 
 /// The text that the first release hashed. It must never change.
-fn released_access(RequiredAccess { run, paths, hosts, outside_read }: &RequiredAccess) -> String {
+fn released_access(
+    RequiredAccess {
+        run,
+        paths,
+        hosts,
+        outside_read,
+    }: &RequiredAccess,
+) -> String {
     let run = match run {
         Run::Sandbox => "Sandbox",
         Run::Widened => "Widened",
@@ -82,5 +116,7 @@ fn released_access(RequiredAccess { run, paths, hosts, outside_read }: &Required
         format!("Approval {{ path: {path:?}, pattern: {pattern:?}, is_recursive: {is_recursive}, access: {access} }}")
     });
     let paths = paths.collect::<Vec<_>>().join(", ");
-    format!("Need {{ run: {run}, paths: [{paths}], hosts: {hosts:?}, outside_read: {outside_read} }}")
+    format!(
+        "Need {{ run: {run}, paths: [{paths}], hosts: {hosts:?}, outside_read: {outside_read} }}"
+    )
 }

@@ -33,10 +33,19 @@ impl PendingApproval {
     pub(crate) fn new(mut question: Question, options: Options, via: &str) -> Self {
         if question.content.len() > MAX_CONTENT {
             let hidden = question.content.len() - MAX_CONTENT;
-            question.content.truncate(question.content.floor_char_boundary(MAX_CONTENT));
-            question.concerns.push(format!("The last {hidden} bytes of the call are NOT SHOWN."));
+            question
+                .content
+                .truncate(question.content.floor_char_boundary(MAX_CONTENT));
+            question.concerns.push(format!(
+                "The last {hidden} bytes of the call are NOT SHOWN."
+            ));
         }
-        Self { key: question.key.as_str().into(), question, options, via: via.into() }
+        Self {
+            key: question.key.as_str().into(),
+            question,
+            options,
+            via: via.into(),
+        }
     }
 
     pub fn id(&self) -> &str {
@@ -45,7 +54,15 @@ impl PendingApproval {
 
     /// As `pinfold approve --json` lists it.
     pub fn to_json(&self, age: Duration) -> serde_json::Value {
-        let Question { title, subject, content, concerns, access, rules, .. } = &self.question;
+        let Question {
+            title,
+            subject,
+            content,
+            concerns,
+            access,
+            rules,
+            ..
+        } = &self.question;
         serde_json::json!({
             "id": self.id(), "age": age.as_secs(), "via": self.via,
             "project": self.options.project, "session": self.options.session,
@@ -95,8 +112,16 @@ impl Pending {
         Some(waiting)
     }
 
-    fn find(&self, key: &ApprovalKey, name: fn(&str) -> String, life: Duration) -> Option<PendingApproval> {
-        key.spellings().find_map(|key| self.read(&name(key), life).filter(|waiting| waiting.key == key))
+    fn find(
+        &self,
+        key: &ApprovalKey,
+        name: fn(&str) -> String,
+        life: Duration,
+    ) -> Option<PendingApproval> {
+        key.spellings().find_map(|key| {
+            self.read(&name(key), life)
+                .filter(|waiting| waiting.key == key)
+        })
     }
 
     pub(crate) fn keep(&self, waiting: &PendingApproval) -> io::Result<()> {
@@ -127,14 +152,21 @@ impl Pending {
     /// Uses up the approval with this key. Of several callers, one gets it.
     pub(crate) fn take(&self, key: &ApprovalKey) -> Option<Question> {
         let waiting = self.find(key, approved, APPROVAL_LIFE)?;
-        self.0.remove(&approved(&waiting.key)).then_some(waiting.question)
+        self.0
+            .remove(&approved(&waiting.key))
+            .then_some(waiting.question)
     }
 
     /// Notes which question a client asks about its call, or that it asks none.
     pub fn leave_to_client(&self, call: &str, question: Option<&Question>) -> io::Result<()> {
         self.0.remove(&prompted(call));
         match question {
-            Some(question) => self.0.replace(&prompted(call), &Prompted { key: question.key.as_str().into() }),
+            Some(question) => self.0.replace(
+                &prompted(call),
+                &Prompted {
+                    key: question.key.as_str().into(),
+                },
+            ),
             None => Ok(()),
         }
     }
@@ -143,14 +175,22 @@ impl Pending {
     pub(crate) fn take_left_to_client(&self, call: &str) -> io::Result<Option<PendingApproval>> {
         let name = prompted(call);
         match self.0.read(&name)? {
-            Some(Prompted { key }) if self.0.remove(&name) => Ok(self.read(&asked(&key), QUESTION_LIFE)),
+            Some(Prompted { key }) if self.0.remove(&name) => {
+                Ok(self.read(&asked(&key), QUESTION_LIFE))
+            }
             _ => Ok(None),
         }
     }
 
     /// What waits, with its age, the newest first.
     pub fn all(&self) -> Vec<(Duration, PendingApproval)> {
-        let names = self.0.list().into_iter().filter(|(_, name)| name.ends_with(".asked"));
-        names.filter_map(|(age, name)| Some((age, self.read(&name, QUESTION_LIFE)?))).collect()
+        let names = self
+            .0
+            .list()
+            .into_iter()
+            .filter(|(_, name)| name.ends_with(".asked"));
+        names
+            .filter_map(|(age, name)| Some((age, self.read(&name, QUESTION_LIFE)?)))
+            .collect()
     }
 }

@@ -40,7 +40,8 @@ pub enum QuestionKind {
     Run,
     /// One more attempt at a line that was blocked and failed, with what it was refused.
     Retry,
-    /// Running a line on the host from the start, because the caller expects the sandbox to block it.
+    /// Running a line on the host from the start, because the caller expects the sandbox to block
+    /// it.
     ExpectedBlock,
     /// Preparing a project.
     Prepare,
@@ -48,7 +49,8 @@ pub enum QuestionKind {
     Grant,
 }
 
-/// Something that needs a yes. Its texts can hold an agent's: escape them for wherever they are shown.
+/// Something that needs a yes. Its texts can hold an agent's: escape them for wherever they are
+/// shown.
 // Tickets and waiting approvals store it, so these names are a stored format.
 #[derive(Clone, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -78,15 +80,34 @@ pub struct Question {
 /// The subject and the content can hold a credential.
 impl std::fmt::Debug for Question {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.debug_struct("Question").field("kind", &self.kind).field("title", &self.title).finish_non_exhaustive()
+        out.debug_struct("Question")
+            .field("kind", &self.kind)
+            .field("title", &self.title)
+            .finish_non_exhaustive()
     }
 }
 
 impl Question {
     /// A question to which a yes holds once.
-    pub(crate) fn new(kind: QuestionKind, key: ApprovalKey, title: &str, subject: &str, concerns: Vec<String>) -> Self {
+    pub(crate) fn new(
+        kind: QuestionKind,
+        key: ApprovalKey,
+        title: &str,
+        subject: &str,
+        concerns: Vec<String>,
+    ) -> Self {
         let (title, subject, content) = (title.into(), subject.into(), String::new());
-        Self { kind, title, subject, content, concerns, access: None, grant: None, rules: Vec::new(), key }
+        Self {
+            kind,
+            title,
+            subject,
+            content,
+            concerns,
+            access: None,
+            grant: None,
+            rules: Vec::new(),
+            key,
+        }
     }
 
     /// Whether this answer can be given. A yes that is not offered counts as [`Answer::Once`].
@@ -101,6 +122,11 @@ impl Question {
     /// The concerns and the consequence as one paragraph.
     pub fn explanation(&self) -> String {
         let consequence = self.access.as_ref().map(RequiredAccess::consequence);
-        self.concerns.iter().cloned().chain(consequence).collect::<Vec<_>>().join(" ")
+        self.concerns
+            .iter()
+            .cloned()
+            .chain(consequence)
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 }

@@ -19,7 +19,8 @@ enum Remedy {
     LeaveSandbox,
 }
 
-/// `policy` held the attempt, which already `had` some access. `None` if no approval would help, or none may be asked.
+/// `policy` held the attempt, which already `had` some access. `None` if no approval would help, or
+/// none may be asked.
 pub(crate) fn retry_question(
     line: &str,
     cwd: &Path,
@@ -27,15 +28,27 @@ pub(crate) fn retry_question(
     outcome: &Outcome,
     policy: &Policy,
 ) -> Option<Question> {
-    if outcome.status() == 0 || outcome.stopped().is_some() || policy.profiles.has(Profile::RestrictedUnattended) {
+    if outcome.status() == 0
+        || outcome.stopped().is_some()
+        || policy.profiles.has(Profile::RestrictedUnattended)
+    {
         return None;
     }
     let blocks = outcome.meaningful_blocks(policy).into_iter();
-    let remedies = blocks.filter_map(|block| Some((block, remedy(block, policy)?))).take(MAX_RETRIED);
-    let mut wider = RequiredAccess { run: Run::Widened, ..had.clone() };
+    let remedies = blocks
+        .filter_map(|block| Some((block, remedy(block, policy)?)))
+        .take(MAX_RETRIED);
+    let mut wider = RequiredAccess {
+        run: Run::Widened,
+        ..had.clone()
+    };
     let (mut concerns, mut can_stay_inside) = (Vec::new(), false);
     for (block, remedy) in remedies {
-        concerns.push(format!("The sandbox refused to {} {}.", block.attempt().name(), block.target().display()));
+        concerns.push(format!(
+            "The sandbox refused to {} {}.",
+            block.attempt().name(),
+            block.target().display()
+        ));
         can_stay_inside |= !matches!(remedy, Remedy::LeaveSandbox);
         match remedy {
             Remedy::Path(path) => wider.paths.push(path),
@@ -46,12 +59,23 @@ pub(crate) fn retry_question(
     if concerns.is_empty() {
         return None;
     }
-    concerns.push("The first attempt may have done part of its work, which a retry would do again.".into());
-    let (key, title) =
-        (ApprovalKey::of_retry(&policy.context.project, line, cwd), "the command was blocked and failed. Retry once?");
+    concerns.push(
+        "The first attempt may have done part of its work, which a retry would do again.".into(),
+    );
+    let (key, title) = (
+        ApprovalKey::of_retry(&policy.context.project, line, cwd),
+        "the command was blocked and failed. Retry once?",
+    );
     // Leaving the sandbox is the last resort: it is offered only when no grant would help.
-    let access = Some(if can_stay_inside { wider } else { RequiredAccess::HOST });
-    Some(Question { access, ..Question::new(QuestionKind::Retry, key, title, line, concerns) })
+    let access = Some(if can_stay_inside {
+        wider
+    } else {
+        RequiredAccess::HOST
+    });
+    Some(Question {
+        access,
+        ..Question::new(QuestionKind::Retry, key, title, line, concerns)
+    })
 }
 
 /// `None` if no approval may lift the block.
@@ -61,7 +85,8 @@ fn remedy(block: &Block, policy: &Policy) -> Option<Remedy> {
             Some(ruling) if ruling.matched == MatchKind::Uncovered => {
                 Some(Remedy::Host(block.target().to_string_lossy().into()))
             }
-            // A cause of its own, such as a name that leads to a denied address, is no reason to leave.
+            // A cause of its own, such as a name that leads to a denied address, is no reason to
+            // leave.
             None if block.0.cause.is_none() && policy.settings.is_on(Setting::AllowBypass) => {
                 Some(Remedy::LeaveSandbox)
             }
@@ -71,13 +96,27 @@ fn remedy(block: &Block, policy: &Policy) -> Option<Remedy> {
     let (access, ruling) = block.ruling(policy)?;
     let mut path = Path::new(block.target());
     if access == Access::Write {
-        path = path.ancestors().take_while(|each| !each.exists()).last().unwrap_or(path);
+        path = path
+            .ancestors()
+            .take_while(|each| !each.exists())
+            .last()
+            .unwrap_or(path);
     }
-    let is_too_wide = policy.context.home.starts_with(path) || path.starts_with("/proc") || path.starts_with("/dev");
+    let is_too_wide = policy.context.home.starts_with(path)
+        || path.starts_with("/proc")
+        || path.starts_with("/dev");
     let is_approvable = ruling.matched < MatchKind::Withheld
-        && !matches!(ruling.matched, MatchKind::BeyondCeiling | MatchKind::Granted);
+        && !matches!(
+            ruling.matched,
+            MatchKind::BeyondCeiling | MatchKind::Granted
+        );
     if is_too_wide || !is_approvable {
         return None;
     }
-    Some(Remedy::Path(Approval { path: path.into(), pattern: None, is_recursive: true, access }))
+    Some(Remedy::Path(Approval {
+        path: path.into(),
+        pattern: None,
+        is_recursive: true,
+        access,
+    }))
 }

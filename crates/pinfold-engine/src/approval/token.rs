@@ -1,5 +1,5 @@
-//! The wrapper around an agent's command line. All that it may do is in a token which the agent cannot read or write,
-//! so a wrapper that the agent types itself gains it nothing.
+//! The wrapper around an agent's command line. All that it may do is in a token which the agent
+//! cannot read or write, so a wrapper that the agent types itself gains it nothing.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -61,7 +61,10 @@ impl ExecToken {
         records.create(&id, self)?;
         let mut command = format!("{} wrapped {id} {}", word(program), quoted(&self.line));
         if self.hands_back_folder {
-            command.extend([THEN_MOVE, &word(&Self::folder_link(&id, context).to_string_lossy())]);
+            command.extend([
+                THEN_MOVE,
+                &word(&Self::folder_link(&id, context).to_string_lossy()),
+            ]);
         }
         Ok(command)
     }
@@ -74,7 +77,9 @@ impl ExecToken {
     /// Uses the token up. Of several callers, one gets it.
     pub fn redeem(id: &str, line: &str, context: &HostContext) -> Result<Self, TokenError> {
         let records = records(context);
-        if !id.bytes().all(|byte| byte.is_ascii_hexdigit()) || records.age(id).is_none_or(|age| age >= LIFE) {
+        if !id.bytes().all(|byte| byte.is_ascii_hexdigit())
+            || records.age(id).is_none_or(|age| age >= LIFE)
+        {
             return Err(TokenError::Unusable);
         }
         match records.read::<Self>(id)? {
@@ -91,9 +96,15 @@ impl ExecToken {
         let (id, rest) = rest.split_once(' ')?;
         let rest = rest
             .rsplit_once(THEN_MOVE)
-            .filter(|(_, link)| link.trim_end_matches('\'').ends_with(&format!("{id}.folder")))
+            .filter(|(_, link)| {
+                link.trim_end_matches('\'')
+                    .ends_with(&format!("{id}.folder"))
+            })
             .map_or(rest, |(rest, _)| rest);
-        let line = rest.strip_prefix('\'')?.strip_suffix('\'')?.replace(QUOTED_QUOTE, "'");
+        let line = rest
+            .strip_prefix('\'')?
+            .strip_suffix('\'')?
+            .replace(QUOTED_QUOTE, "'");
         (is_ours && id.chars().all(char::is_alphanumeric) && quoted(&line) == rest).then_some(line)
     }
 }

@@ -1,4 +1,5 @@
-//! The one function from a policy and a resolved call to a decision. It does no I/O, and nothing changes its answer.
+//! The one function from a policy and a resolved call to a decision. It does no I/O, and nothing
+//! changes its answer.
 
 mod calls;
 mod combine;
@@ -27,13 +28,18 @@ impl Policy {
             decision = grants::apply(&self.grants, policy, line, decision);
         }
         // Exemptions come first, so that none can undo a restriction.
-        decision = call.facts.iter().fold(decision, |decision, fact| facts::exempt(policy, decision, fact));
-        decision = call.facts.iter().fold(decision, |decision, fact| facts::restrict(policy, decision, fact));
+        decision = call.facts.iter().fold(decision, |decision, fact| {
+            facts::exempt(policy, decision, fact)
+        });
+        decision = call.facts.iter().fold(decision, |decision, fact| {
+            facts::restrict(policy, decision, fact)
+        });
         if let Some(reads) = &call.also_reads {
             decision = with_other_reads(decision, by_policy(policy, reads));
         }
         // A preparation can be approved beforehand, by its fingerprint.
-        let needs_a_person = decision.verdict == Verdict::Ask && decision.code != Code::PreparationAsk;
+        let needs_a_person =
+            decision.verdict == Verdict::Ask && decision.code != Code::PreparationAsk;
         if needs_a_person && policy.profiles.has(Profile::RestrictedUnattended) {
             decision = unattended(decision);
         }
@@ -46,8 +52,17 @@ fn by_policy(policy: &pinfold_policy::Policy, request: &Request) -> Decision {
     let decision = match request {
         Request::Files(usage, targets) => files::decide(policy, *usage, targets),
         Request::Shell(line) => shell::decide(policy, line),
-        Request::Fetch(addresses) => strictest(addresses.iter().map(|address| calls::fetch(policy, address))),
-        Request::Other { server, tool, delegates, paths } => {
+        Request::Fetch(addresses) => strictest(
+            addresses
+                .iter()
+                .map(|address| calls::fetch(policy, address)),
+        ),
+        Request::Other {
+            server,
+            tool,
+            delegates,
+            paths,
+        } => {
             let by_name = calls::named(policy, server.as_deref(), tool);
             let by_scope = if *delegates {
                 shell::refused_outright(policy)
@@ -67,8 +82,13 @@ fn by_policy(policy: &pinfold_policy::Policy, request: &Request) -> Decision {
 
 fn unattended(mut decision: Decision) -> Decision {
     let text = "Under the restricted-unattended profile nobody is asked.";
-    decision.reasons.push(Reason::stated(ReasonId::Unattended, text));
-    Decision { verdict: Verdict::Deny, ..decision }
+    decision
+        .reasons
+        .push(Reason::stated(ReasonId::Unattended, text));
+    Decision {
+        verdict: Verdict::Deny,
+        ..decision
+    }
 }
 
 fn with_other_reads(mut decision: Decision, reading: Decision) -> Decision {

@@ -14,7 +14,11 @@ fn decide(builder: PolicyBuilder, call: &Call, facts: &[Fact]) -> Decision {
 }
 
 fn operation(started_by_person: bool, is_enrolled: bool) -> Fact {
-    Fact::HostOperation { what: "a build".into(), started_by_person, is_enrolled }
+    Fact::HostOperation {
+        what: "a build".into(),
+        started_by_person,
+        is_enrolled,
+    }
 }
 
 #[test]
@@ -31,7 +35,11 @@ fn no_fact_lifts_a_deny_rule() {
     for fact in exemptions {
         let (call, facts) = (Call::tool("helper", json!({})), [fact]);
         assert_eq!(decide(open(), &call, &facts).verdict(), Allow, "{facts:?}");
-        assert_eq!(decide(open().rule("!Tool(helper)"), &call, &facts).verdict(), Deny, "{facts:?}");
+        assert_eq!(
+            decide(open().rule("!Tool(helper)"), &call, &facts).verdict(),
+            Deny,
+            "{facts:?}"
+        );
     }
 }
 
@@ -40,32 +48,60 @@ fn a_restriction_beats_an_exemption_in_either_order() {
     let mut facts = [Fact::JudgedByServer, Fact::DefinitionChanged("0123".into())];
     for _ in 0..2 {
         let decision = decide(Policy::builder(), &Call::mcp("files", "read"), &facts);
-        assert_eq!((decision.verdict(), decision.code()), (Ask, Code::McpChanged));
+        assert_eq!(
+            (decision.verdict(), decision.code()),
+            (Ask, Code::McpChanged)
+        );
         facts.reverse();
     }
 }
 
 #[test]
 fn a_question_that_a_fact_raises_is_a_deny_where_nobody_may_be_asked() {
-    let unattended = || Policy::builder().profile("restricted-unattended").rule("Mcp(files)");
+    let unattended = || {
+        Policy::builder()
+            .profile("restricted-unattended")
+            .rule("Mcp(files)")
+    };
     let call = Call::mcp("files", "read");
     assert_eq!(decide(unattended(), &call, &[]).verdict(), Allow);
-    assert_eq!(decide(unattended(), &call, &[Fact::DefinitionChanged("0123".into())]).verdict(), Deny);
+    assert_eq!(
+        decide(
+            unattended(),
+            &call,
+            &[Fact::DefinitionChanged("0123".into())]
+        )
+        .verdict(),
+        Deny
+    );
 }
 
 #[test]
 fn an_agents_operation_needs_enrolment_and_a_preparation_always_asks() {
     let allowing = || Policy::builder().rule("Tool(build)");
     let call = Call::tool("build", json!({}));
-    assert_eq!(decide(allowing(), &call, &[operation(false, true)]).verdict(), Allow);
-    assert_eq!(decide(allowing(), &call, &[operation(false, false)]).code(), Code::NotEnrolled);
-    assert_eq!(decide(allowing(), &call, &[Fact::Preparation]).code(), Code::PreparationAsk);
+    assert_eq!(
+        decide(allowing(), &call, &[operation(false, true)]).verdict(),
+        Allow
+    );
+    assert_eq!(
+        decide(allowing(), &call, &[operation(false, false)]).code(),
+        Code::NotEnrolled
+    );
+    assert_eq!(
+        decide(allowing(), &call, &[Fact::Preparation]).code(),
+        Code::PreparationAsk
+    );
 }
 
 #[test]
 fn a_resolved_call_gets_the_same_decision_whatever_happens_to_the_files() {
     let project = tempfile::tempdir().unwrap();
-    let policy = Policy::builder().project(project.path()).build().unwrap().assume_sandbox(true);
+    let policy = Policy::builder()
+        .project(project.path())
+        .build()
+        .unwrap()
+        .assume_sandbox(true);
     std::fs::write(project.path().join("notes"), "work").unwrap();
     let resolved = policy.resolve(&Call::shell("rm notes"));
     std::fs::remove_file(project.path().join("notes")).unwrap();

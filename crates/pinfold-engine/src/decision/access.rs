@@ -32,11 +32,21 @@ pub struct RequiredAccess {
 }
 
 impl RequiredAccess {
-    pub(crate) const HOST: Self = Self { run: Run::Host, paths: Vec::new(), hosts: Vec::new(), outside_read: false };
+    pub(crate) const HOST: Self = Self {
+        run: Run::Host,
+        paths: Vec::new(),
+        hosts: Vec::new(),
+        outside_read: false,
+    };
 
     #[doc(hidden)]
     pub fn widened(paths: Vec<Approval>, hosts: Vec<String>) -> Self {
-        Self { run: Run::Widened, paths, hosts, outside_read: false }
+        Self {
+            run: Run::Widened,
+            paths,
+            hosts,
+            outside_read: false,
+        }
     }
 
     /// Where the line would run. On the host, nothing limits it to the paths and hosts below.
@@ -46,12 +56,20 @@ impl RequiredAccess {
 
     /// The paths that it could read and not write. One may end in a shell pattern.
     pub fn readable(&self) -> Vec<PathBuf> {
-        self.paths.iter().filter(|each| each.access == Access::Read).map(with_pattern).collect()
+        self.paths
+            .iter()
+            .filter(|each| each.access == Access::Read)
+            .map(with_pattern)
+            .collect()
     }
 
     /// The paths that it could read and write. One may end in a shell pattern.
     pub fn writable(&self) -> Vec<PathBuf> {
-        self.paths.iter().filter(|each| each.access == Access::Write).map(with_pattern).collect()
+        self.paths
+            .iter()
+            .filter(|each| each.access == Access::Write)
+            .map(with_pattern)
+            .collect()
     }
 
     /// The hosts that it could connect to, written as in `network.allow`.
@@ -62,23 +80,35 @@ impl RequiredAccess {
     /// All of that in one sentence, for the person who is asked.
     pub fn consequence(&self) -> String {
         let grant = |approval: &Approval| {
-            let access = if approval.access == Access::Read { "reading" } else { "reading and writing" };
+            let access = if approval.access == Access::Read {
+                "reading"
+            } else {
+                "reading and writing"
+            };
             format!("{access} {}", with_pattern(approval).display())
         };
         let mut grants: Vec<String> = self.paths.iter().map(grant).collect();
         grants.extend(self.hosts.iter().map(|host| {
             host.strip_prefix('@')
-                .map_or(format!("connecting to {host}"), |name| format!("connecting to the {name} registries"))
+                .map_or(format!("connecting to {host}"), |name| {
+                    format!("connecting to the {name} registries")
+                })
         }));
         grants.dedup();
         match self.run {
-            Run::Host => "It would run OUTSIDE the sandbox, with your files, credentials and network.".into(),
+            Run::Host => {
+                "It would run OUTSIDE the sandbox, with your files, credentials and network.".into()
+            }
             _ if grants.is_empty() => "It would run in the sandbox.".into(),
-            _ => format!("It would run in the sandbox, widened only by {}.", grants.join(", ")),
+            _ => format!(
+                "It would run in the sandbox, widened only by {}.",
+                grants.join(", ")
+            ),
         }
     }
 
-    /// The policy with these paths and hosts added. `was_reviewed`: the person has said yes to them.
+    /// The policy with these paths and hosts added. `was_reviewed`: the person has said yes to
+    /// them.
     #[doc(hidden)]
     pub fn widen(&self, policy: &Policy, was_reviewed: bool) -> Result<Policy, PolicyError> {
         if self.paths.is_empty() && self.hosts.is_empty() {
@@ -86,15 +116,27 @@ impl RequiredAccess {
         }
         let mut layer = Layer::new(Source::Inline);
         layer.network.is_unreviewed = !was_reviewed;
-        self.hosts.iter().try_for_each(|host| layer.allow_host(host, None))?;
+        self.hosts
+            .iter()
+            .try_for_each(|host| layer.allow_host(host, None))?;
         layer.approvals = self.paths.clone();
-        for folder in self.paths.iter().filter(|approval| self.outside_read && approval.path.is_dir()) {
-            CREDENTIAL_PATTERNS.iter().try_for_each(|name| layer.deny_beneath(&folder.path, name))?;
+        for folder in self
+            .paths
+            .iter()
+            .filter(|approval| self.outside_read && approval.path.is_dir())
+        {
+            CREDENTIAL_PATTERNS
+                .iter()
+                .try_for_each(|name| layer.deny_beneath(&folder.path, name))?;
         }
         policy.with(layer)
     }
 }
 
 fn with_pattern(approval: &Approval) -> PathBuf {
-    approval.path.join(approval.pattern.as_deref().unwrap_or_default()).components().collect()
+    approval
+        .path
+        .join(approval.pattern.as_deref().unwrap_or_default())
+        .components()
+        .collect()
 }

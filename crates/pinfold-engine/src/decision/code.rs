@@ -55,7 +55,8 @@ pub enum Code {
     SearchWithheld,
     /// An MCP tool's definition is not the one that was approved.
     McpChanged,
-    /// There is no sandbox, the line can do harm, and the classifier takes it to reach outside the project.
+    /// There is no sandbox, the line can do harm, and the classifier takes it to reach outside the
+    /// project.
     StrictDenied,
     /// Preparing a project always needs the person's approval.
     PreparationAsk,

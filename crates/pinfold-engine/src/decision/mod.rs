@@ -36,7 +36,8 @@ pub(crate) struct ShellDetails {
     pub(crate) outside_read: bool,
     #[serde(skip)]
     pub(crate) access: RequiredAccess,
-    /// The paths and hosts beyond the sandbox that the line names, also if it would run on the host.
+    /// The paths and hosts beyond the sandbox that the line names, also if it would run on the
+    /// host.
     #[serde(skip)]
     pub(crate) named: RequiredAccess,
     /// The person has seen these paths and hosts, or their kind, and said yes.
@@ -59,17 +60,31 @@ pub struct Decision {
 
 impl Decision {
     pub(crate) fn new(verdict: Verdict, code: Code, reason: Reason) -> Self {
-        Self { reasons: vec![reason], ..Self::bare(verdict, code) }
+        Self {
+            reasons: vec![reason],
+            ..Self::bare(verdict, code)
+        }
     }
 
     /// A decision whose reasons are still to be added.
     pub(crate) fn bare(verdict: Verdict, code: Code) -> Self {
-        Self { verdict, code, origin: None, scope_rule: None, reasons: Vec::new(), shell: None }
+        Self {
+            verdict,
+            code,
+            origin: None,
+            scope_rule: None,
+            reasons: Vec::new(),
+            shell: None,
+        }
     }
 
     /// The reasons as one paragraph.
     pub fn explanation(&self) -> String {
-        self.reasons.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ")
+        self.reasons
+            .iter()
+            .map(ToString::to_string)
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     /// Allow, ask or deny.
@@ -84,7 +99,15 @@ impl Decision {
 
     /// The rule or place that decided, as it was written.
     pub fn rule(&self) -> Option<&str> {
-        self.scope_rule.or_else(|| Some(&self.origin.as_ref().filter(|origin| !origin.source.is_automatic())?.text))
+        self.scope_rule.or_else(|| {
+            Some(
+                &self
+                    .origin
+                    .as_ref()
+                    .filter(|origin| !origin.source.is_automatic())?
+                    .text,
+            )
+        })
     }
 
     /// The file that holds that rule.

@@ -118,7 +118,10 @@ impl Reason {
     }
 
     pub(crate) fn stated(id: ReasonId, text: impl Into<Arc<str>>) -> Self {
-        Self(Cause::Stated { id, text: text.into() })
+        Self(Cause::Stated {
+            id,
+            text: text.into(),
+        })
     }
 
     /// The stable name of this kind of reason.
@@ -153,7 +156,13 @@ impl fmt::Display for Reason {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (kind, subject, matched, origin, passes) = match &self.0 {
             Cause::Stated { text, .. } => return out.write_str(text),
-            Cause::Ruled { kind, subject, matched, origin, passes } => (kind, subject, matched, origin, passes),
+            Cause::Ruled {
+                kind,
+                subject,
+                matched,
+                origin,
+                passes,
+            } => (kind, subject, matched, origin, passes),
         };
         let by = origin.as_ref().map(ToString::to_string).unwrap_or_default();
         let act = match kind {
@@ -166,15 +175,25 @@ impl fmt::Display for Reason {
         write!(out, "{act} {subject} ")?;
         match matched {
             _ if *passes => write!(out, "is allowed by the profile, since no rule stops it."),
-            MatchKind::Granted if origin.as_ref().is_some_and(|origin| origin.source.is_automatic()) => {
+            MatchKind::Granted
+                if origin
+                    .as_ref()
+                    .is_some_and(|origin| origin.source.is_automatic()) =>
+            {
                 write!(out, "is granted automatically, for {by}.")
             }
             MatchKind::Granted => write!(out, "is allowed by {by}."),
             MatchKind::Uncovered => write!(out, "is not covered by any grant or rule."),
             MatchKind::RuntimeBase if *kind == Kind::Read => {
-                write!(out, "is not granted to tools. Confined commands see {by}, without its secrets.")
+                write!(
+                    out,
+                    "is not granted to tools. Confined commands see {by}, without its secrets."
+                )
             }
-            MatchKind::RuntimeBase => write!(out, "is not granted: it is part of {by}, which is read-only."),
+            MatchKind::RuntimeBase => write!(
+                out,
+                "is not granted: it is part of {by}, which is read-only."
+            ),
             MatchKind::Scratch => {
                 write!(
                     out,
@@ -182,17 +201,32 @@ impl fmt::Display for Reason {
                 )
             }
             MatchKind::Credential => {
-                write!(out, "is not granted: it holds credentials, which are never granted automatically.")
+                write!(
+                    out,
+                    "is not granted: it holds credentials, which are never granted automatically."
+                )
             }
-            MatchKind::BeyondCeiling => write!(out, "cannot be granted: it is outside the managed {by}."),
-            MatchKind::GitPart(Part::Hook) => write!(out, "is protected: git runs its hooks on the host."),
-            MatchKind::GitPart(Part::Settings) => write!(out, "is protected: git's settings can run code on the host."),
+            MatchKind::BeyondCeiling => {
+                write!(out, "cannot be granted: it is outside the managed {by}.")
+            }
+            MatchKind::GitPart(Part::Hook) => {
+                write!(out, "is protected: git runs its hooks on the host.")
+            }
+            MatchKind::GitPart(Part::Settings) => write!(
+                out,
+                "is protected: git's settings can run code on the host."
+            ),
             MatchKind::GitPart(Part::Pointer) => {
-                write!(out, "is protected: it tells git where to find hooks and settings.")
+                write!(
+                    out,
+                    "is protected: it tells git where to find hooks and settings."
+                )
             }
             MatchKind::Protected => write!(out, "is protected: {by} can make the host run code."),
             MatchKind::Asked => write!(out, "needs approval under {by}."),
-            MatchKind::Withheld if *kind == Kind::Write => write!(out, "is refused: {by} is read-only."),
+            MatchKind::Withheld if *kind == Kind::Write => {
+                write!(out, "is refused: {by} is read-only.")
+            }
             MatchKind::Withheld => write!(out, "is refused: {by} is write-only."),
             MatchKind::Denied => write!(out, "is denied by {by}."),
             MatchKind::Own => write!(out, "is never allowed: it is one of {by}."),

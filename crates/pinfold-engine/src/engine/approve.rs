@@ -1,4 +1,5 @@
-//! From a decision to the right to make the call: stored approvals, the approver, and the record of both.
+//! From a decision to the right to make the call: stored approvals, the approver, and the record of
+//! both.
 
 use std::path::PathBuf;
 use std::sync::PoisonError;
@@ -18,23 +19,29 @@ use crate::policy::PolicyError;
 use crate::request::{Request, Use};
 
 impl Engine {
-    /// Records the decision, and gets a yes if it needs one: from an earlier `pinfold approve`, or else from `approver`.
-    pub fn authorize(&self, evaluation: &Evaluation, approver: &mut dyn Approver) -> Result<Authorization, Error> {
+    /// Records the decision, and gets a yes if it needs one: from an earlier `pinfold approve`, or
+    /// else from `approver`.
+    pub fn authorize(
+        &self,
+        evaluation: &Evaluation,
+        approver: &mut dyn Approver,
+    ) -> Result<Authorization, Error> {
         let decision = &evaluation.decision;
-        let is_approved = decision.verdict() == Verdict::Ask && self.pending().take(&evaluation.key()).is_some();
+        let is_approved =
+            decision.verdict() == Verdict::Ask && self.pending().take(&evaluation.key()).is_some();
         self.record(evaluation, is_approved)?;
         match decision.verdict() {
             Verdict::Allow => Ok(Authorization::new(evaluation, false)),
             Verdict::Ask if is_approved => Ok(Authorization::new(evaluation, true)),
-            Verdict::Ask => {
-                self.ask(self.question(evaluation), approver).map(|()| Authorization::new(evaluation, true))
-            }
+            Verdict::Ask => self
+                .ask(self.question(evaluation), approver)
+                .map(|()| Authorization::new(evaluation, true)),
             Verdict::Deny => Err(Error::Denied(decision.clone().into())),
         }
     }
 
-    /// Leaves a question for `pinfold approve` or the page, and returns its id. Once it is approved there, the same call
-    /// is authorized one time.
+    /// Leaves a question for `pinfold approve` or the page, and returns its id. Once it is approved
+    /// there, the same call is authorized one time.
     pub fn keep(&self, question: &Question) -> Result<String, Error> {
         let mut question = question.clone();
         if matches!(self.source, PolicySource::Caller(_)) {
@@ -46,8 +53,8 @@ impl Engine {
         Ok(waiting.id().into())
     }
 
-    /// Gives a line the access that its last attempt was refused, if that has been approved since. If the caller expects
-    /// a block, asks for it.
+    /// Gives a line the access that its last attempt was refused, if that has been approved since.
+    /// If the caller expects a block, asks for it.
     pub(super) fn widen(
         &self,
         authorization: Authorization,
@@ -60,7 +67,9 @@ impl Engine {
             None if expects_block => self.expected_block(evaluation),
             None => None,
         };
-        let Some(question) = question else { return Ok(authorization) };
+        let Some(question) = question else {
+            return Ok(authorization);
+        };
         match self.ask(question.clone(), approver) {
             Ok(()) => {
                 self.pending().withdraw(&question.key);
@@ -68,7 +77,10 @@ impl Engine {
             }
             // Nothing has been blocked yet, so the line gets its attempt in the sandbox.
             Err(Error::Declined(_)) if question.kind == QuestionKind::ExpectedBlock => {
-                Ok(Authorization { is_final: true, ..authorization })
+                Ok(Authorization {
+                    is_final: true,
+                    ..authorization
+                })
             }
             Err(error) => Err(error),
         }
@@ -97,7 +109,8 @@ impl Engine {
         Ok(answer != Answer::No)
     }
 
-    /// Makes an answer last as was chosen, and records it. Returns the answer that holds, and any note for the person.
+    /// Makes an answer last as was chosen, and records it. Returns the answer that holds, and any
+    /// note for the person.
     pub(super) fn apply_answer(
         &self,
         question: &Question,
@@ -107,10 +120,18 @@ impl Engine {
         let (answer, saved_in, note) = match self.make_last(question, answer) {
             Ok((answer, None)) => (answer, None, None),
             Ok((answer, Some(file))) => {
-                let note = format!("saved {} in {}.", question.rules.join(" and "), file.display());
+                let note = format!(
+                    "saved {} in {}.",
+                    question.rules.join(" and "),
+                    file.display()
+                );
                 (answer, Some(file), Some(note))
             }
-            Err(error) => (Answer::Once, None, Some(format!("the answer holds only once: {error}"))),
+            Err(error) => (
+                Answer::Once,
+                None,
+                Some(format!("the answer holds only once: {error}")),
+            ),
         };
         tracing::debug!(?answer, ?decider, kind = ?question.kind, "the question is answered");
         let run = question.access.as_ref().map(RequiredAccess::run);
@@ -118,23 +139,39 @@ impl Engine {
         if answer == Answer::Always {
             entry = entry.saving(&question.rules, saved_in.as_deref());
         }
-        Entry::record(vec![entry], &question.subject, Some(&self.via), self.policy.composed())?;
+        Entry::record(
+            vec![entry],
+            &question.subject,
+            Some(&self.via),
+            self.policy.composed(),
+        )?;
         Ok((answer, note))
     }
 
     /// Returns the answer that holds, and the file in which rules were saved for it.
-    fn make_last(&self, question: &Question, answer: Answer) -> Result<(Answer, Option<PathBuf>), Error> {
+    fn make_last(
+        &self,
+        question: &Question,
+        answer: Answer,
+    ) -> Result<(Answer, Option<PathBuf>), Error> {
         match (answer, &question.grant, &self.source) {
             _ if !question.offers(answer) => return Ok((Answer::Once, None)),
             (Answer::Session, Some(grant), _) => self.hold(grant, true)?,
             (Answer::Always, _, PolicySource::Caller(policy)) => {
                 let mut layer = Layer::new(Source::Inline);
-                question.rules.iter().try_for_each(|rule| layer.add_rule(rule, None)).map_err(PolicyError::from)?;
+                question
+                    .rules
+                    .iter()
+                    .try_for_each(|rule| layer.add_rule(rule, None))
+                    .map_err(PolicyError::from)?;
                 let mut policy = policy.lock().unwrap_or_else(PoisonError::into_inner);
                 *policy = policy.with(layer)?;
             }
             (Answer::Always, ..) => {
-                question.rules.iter().try_for_each(|rule| self.options.add_rule(rule).map(drop))?;
+                question
+                    .rules
+                    .iter()
+                    .try_for_each(|rule| self.options.add_rule(rule).map(drop))?;
                 return Ok((answer, Some(self.options.own_file()?)));
             }
             _ => {}
@@ -143,16 +180,42 @@ impl Engine {
     }
 
     fn record(&self, evaluation: &Evaluation, is_approved: bool) -> Result<(), Error> {
-        let (Evaluation { call, decision, policy, .. }, request) = (evaluation, evaluation.request());
+        let (
+            Evaluation {
+                call,
+                decision,
+                policy,
+                ..
+            },
+            request,
+        ) = (evaluation, evaluation.request());
         let entry = Entry::decision(decision, request.outline(call), is_approved);
-        Ok(Entry::record(vec![entry], &request.subject(call), Some(&self.via), policy.composed())?)
+        Ok(Entry::record(
+            vec![entry],
+            &request.subject(call),
+            Some(&self.via),
+            policy.composed(),
+        )?)
     }
 
     fn question(&self, evaluation: &Evaluation) -> Question {
-        let (Evaluation { call, decision, policy, .. }, request) = (evaluation, evaluation.request());
+        let (
+            Evaluation {
+                call,
+                decision,
+                policy,
+                ..
+            },
+            request,
+        ) = (evaluation, evaluation.request());
         let concerns = decision.reasons().iter().map(ToString::to_string).collect();
-        let mut question =
-            Question::new(QuestionKind::Run, evaluation.key(), "allow this call?", &request.subject(call), concerns);
+        let mut question = Question::new(
+            QuestionKind::Run,
+            evaluation.key(),
+            "allow this call?",
+            &request.subject(call),
+            concerns,
+        );
         question.rules = rules_for(policy, call, request, decision);
         match (request, &decision.shell) {
             (Request::Shell(line), Some(details)) => {
@@ -161,9 +224,11 @@ impl Engine {
                     false => "allow this command?".into(),
                 };
                 question.access = Some(details.access.clone());
-                // What a line does on the host changes with the files that it runs, so there a yes lasts only where a
-                // rule could.
-                let can_last = details.access.run != Run::Host || details.outside_read || !question.rules.is_empty();
+                // What a line does on the host changes with the files that it runs, so there a yes
+                // lasts only where a rule could.
+                let can_last = details.access.run != Run::Host
+                    || details.outside_read
+                    || !question.rules.is_empty();
                 if can_last && self.options.session.is_some() {
                     question.grant = grant_that_answers(policy.composed(), line, decision);
                 }
@@ -176,8 +241,14 @@ impl Engine {
     }
 
     pub(super) fn retry_key(&self, evaluation: &Evaluation) -> Option<ApprovalKey> {
-        let Request::Shell(line) = evaluation.request() else { return None };
-        Some(ApprovalKey::of_retry(&self.context().project, &line.text, &line.cwd))
+        let Request::Shell(line) = evaluation.request() else {
+            return None;
+        };
+        Some(ApprovalKey::of_retry(
+            &self.context().project,
+            &line.text,
+            &line.cwd,
+        ))
     }
 
     /// Uses up the approval of a wider retry of this line.
@@ -186,11 +257,15 @@ impl Engine {
         self.pending().take(&self.retry_key(evaluation)?)
     }
 
-    /// The question for a caller who expects the sandbox to block a line: about what it was refused last time, or else,
-    /// for an ambiguous line, about leaving the sandbox.
+    /// The question for a caller who expects the sandbox to block a line: about what it was refused
+    /// last time, or else, for an ambiguous line, about leaving the sandbox.
     #[doc(hidden)]
     pub fn expected_block(&self, evaluation: &Evaluation) -> Option<Question> {
-        let (key, decision, policy) = (self.retry_key(evaluation)?, &evaluation.decision, self.policy.composed());
+        let (key, decision, policy) = (
+            self.retry_key(evaluation)?,
+            &evaluation.decision,
+            self.policy.composed(),
+        );
         if let Some(retry) = self.pending().question(&key) {
             return Some(retry);
         }
@@ -203,10 +278,17 @@ impl Engine {
         {
             return None;
         }
-        let concerns = vec!["The caller expects the sandbox to block it. Nothing has been blocked yet.".into()];
-        let (title, line) =
-            ("run this outside the sandbox from the start?", evaluation.request().subject(&evaluation.call));
+        let concerns = vec![
+            "The caller expects the sandbox to block it. Nothing has been blocked yet.".into(),
+        ];
+        let (title, line) = (
+            "run this outside the sandbox from the start?",
+            evaluation.request().subject(&evaluation.call),
+        );
         let question = Question::new(QuestionKind::ExpectedBlock, key, title, &line, concerns);
-        Some(Question { access: Some(RequiredAccess::HOST), ..question })
+        Some(Question {
+            access: Some(RequiredAccess::HOST),
+            ..question
+        })
     }
 }

@@ -14,7 +14,8 @@ pub trait Approver {
         self.ask(question)
     }
 
-    /// Hears what the person should know on the way: the notes of each attempt, and which rules were saved.
+    /// Hears what the person should know on the way: the notes of each attempt, and which rules
+    /// were saved.
     fn notify(&mut self, _note: &str) {}
 
     /// Who the ledger says has answered. Say [`Decider::Person`] only if no program could have.

@@ -30,7 +30,9 @@ pub(super) struct AuthorizedLine {
 
 impl std::fmt::Debug for Authorization {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.debug_struct("Authorization").field("was_approved", &self.was_approved).finish_non_exhaustive()
+        out.debug_struct("Authorization")
+            .field("was_approved", &self.was_approved)
+            .finish_non_exhaustive()
     }
 }
 
@@ -45,7 +47,12 @@ impl Authorization {
             }),
             _ => None,
         };
-        Self { policy: evaluation.policy.clone(), line, was_approved, is_final: false }
+        Self {
+            policy: evaluation.policy.clone(),
+            line,
+            was_approved,
+            is_final: false,
+        }
     }
 
     /// Whether it took a yes, and not the policy alone.
@@ -56,7 +63,16 @@ impl Authorization {
     /// The same line, with the access that a yes to this question gives.
     pub(super) fn widened_by(&self, question: &Question) -> Self {
         let line = self.line.clone().zip(question.access.clone());
-        let line = line.map(|(line, access)| AuthorizedLine { access, was_reviewed: true, ..line });
-        Self { policy: self.policy.clone(), line, was_approved: true, is_final: false }
+        let line = line.map(|(line, access)| AuthorizedLine {
+            access,
+            was_reviewed: true,
+            ..line
+        });
+        Self {
+            policy: self.policy.clone(),
+            line,
+            was_approved: true,
+            is_final: false,
+        }
     }
 }

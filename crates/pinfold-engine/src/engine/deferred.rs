@@ -1,4 +1,5 @@
-//! Questions that are answered in another process: by a client's own prompt, by `pinfold approve`, or on the page.
+//! Questions that are answered in another process: by a client's own prompt, by `pinfold approve`,
+//! or on the page.
 
 use std::path::PathBuf;
 
@@ -24,7 +25,8 @@ impl Engine {
 
     /// Whether `authorize` would find an approval. It is not used up.
     pub fn is_approved(&self, evaluation: &Evaluation) -> bool {
-        evaluation.decision.verdict() == Verdict::Ask && self.pending().is_approved(&evaluation.key())
+        evaluation.decision.verdict() == Verdict::Ask
+            && self.pending().is_approved(&evaluation.key())
     }
 
     /// A token for a line that a hook lets through, or that its client is about to ask for.
@@ -34,11 +36,17 @@ impl Engine {
             Verdict::Allow | Verdict::Deny => None,
         };
         let line = evaluation.request().subject(&evaluation.call);
-        ExecToken { line, options: self.options.clone(), via: self.via.clone(), approved, ..ExecToken::default() }
+        ExecToken {
+            line,
+            options: self.options.clone(),
+            via: self.via.clone(),
+            approved,
+            ..ExecToken::default()
+        }
     }
 
-    /// The right that a token gives. The line is judged again, since the calls that ran after the hook may have changed
-    /// what it would do or lose.
+    /// The right that a token gives. The line is judged again, since the calls that ran after the
+    /// hook may have changed what it would do or lose.
     pub fn authorize_token(&self, token: &ExecToken, cwd: PathBuf) -> Result<Authorization, Error> {
         let evaluation = self.evaluate(Call::shell(&token.line).in_folder(cwd));
         // The client had to ask before it ran the wrapper.
@@ -50,7 +58,12 @@ impl Engine {
             };
             key.inspect(|key| self.pending().withdraw(key));
         }
-        let is_approved = || evaluation.key().spellings().any(|key| Some(key) == token.approved.as_deref());
+        let is_approved = || {
+            evaluation
+                .key()
+                .spellings()
+                .any(|key| Some(key) == token.approved.as_deref())
+        };
         // The hook has recorded its decision, so only another one is recorded here.
         let authorization = match evaluation.decision.verdict() {
             Verdict::Allow => Authorization::new(&evaluation, false),
@@ -63,9 +76,12 @@ impl Engine {
         })
     }
 
-    /// Records the person's answer to a waiting question, and leaves a yes for the call. Returns a note on any rules that
-    /// were saved.
-    pub fn answer_pending(waiting: &PendingApproval, answer: Answer) -> Result<Option<String>, Error> {
+    /// Records the person's answer to a waiting question, and leaves a yes for the call. Returns a
+    /// note on any rules that were saved.
+    pub fn answer_pending(
+        waiting: &PendingApproval,
+        answer: Answer,
+    ) -> Result<Option<String>, Error> {
         let engine = Self::open(&waiting.options, &waiting.via)?;
         let (answer, note) = engine.apply_answer(&waiting.question, answer, Decider::Person)?;
         if answer == Answer::Once {
@@ -75,7 +91,8 @@ impl Engine {
         Ok(note)
     }
 
-    /// A client has made its call. If it had a question to ask first, records that it let the call through.
+    /// A client has made its call. If it had a question to ask first, records that it let the call
+    /// through.
     pub fn note_call_made(context: &HostContext, call: &str) -> Result<(), Error> {
         let pending = Pending::of(context);
         if let Some(waiting) = pending.take_left_to_client(call)? {

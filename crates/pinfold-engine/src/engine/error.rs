@@ -16,7 +16,8 @@ pub enum Error {
     /// The policy denies the call.
     #[error("Pinfold denies this. {}", .0.explanation())]
     Denied(Box<Decision>),
-    /// The call needs a yes, and the approver had nobody to ask. See [`Engine::keep`](super::Engine::keep).
+    /// The call needs a yes, and the approver had nobody to ask. See
+    /// [`Engine::keep`](super::Engine::keep).
     #[error("Pinfold needs the person's approval, so this was not run. {}", .0.explanation())]
     NeedsApproval(Box<Question>),
     /// The answer was no.

@@ -31,11 +31,21 @@ impl<'a> Attempt<'a> {
     fn new(authorization: &'a Authorization, options: &'a RunOptions<'a>) -> Result<Self, Error> {
         let line = authorization.line.as_ref().ok_or(Error::NotACommand)?;
         tracing::debug!(run = ?line.access.run, paths = line.access.paths.len(), hosts = ?line.access.hosts, "running the line");
-        Ok(Self { line, policy: line.access.widen(&authorization.policy, line.was_reviewed)?, options })
+        Ok(Self {
+            line,
+            policy: line
+                .access
+                .widen(&authorization.policy, line.was_reviewed)?,
+            options,
+        })
     }
 
     fn words(&self) -> Vec<OsString> {
-        vec![exec::shell().into(), "-c".into(), format!("{}{}", self.options.preamble, self.line.text).into()]
+        vec![
+            exec::shell().into(),
+            "-c".into(),
+            format!("{}{}", self.options.preamble, self.line.text).into(),
+        ]
     }
 
     fn on_host(&self) -> HostCommand {
@@ -49,7 +59,13 @@ impl<'a> Attempt<'a> {
 
     fn confined(&self) -> Launch {
         let (cwd, subject) = (self.line.cwd.clone(), Some(self.line.text.to_string()));
-        Launch { words: self.words(), cwd, watch: self.options.watch, subject, restrictions: None }
+        Launch {
+            words: self.words(),
+            cwd,
+            watch: self.options.watch,
+            subject,
+            restrictions: None,
+        }
     }
 
     fn spawn(&self, is_piped: bool) -> Result<Child, Error> {
@@ -62,31 +78,49 @@ impl<'a> Attempt<'a> {
             (true, false) => Pipes::Separate,
             (true, true) => Pipes::Merged,
         };
-        Ok(Child::start(&job, Default::default(), pipes, self.options.timeout)?)
+        Ok(Child::start(
+            &job,
+            Default::default(),
+            pipes,
+            self.options.timeout,
+        )?)
     }
 
     fn run(&self, process: &Process, approver: &mut dyn Approver) -> Result<Outcome, Error> {
         let outcome = match (process, self.line.access.run) {
             (Process::Own(_), Run::Host) => self.on_host().stand_in()?,
-            (Process::Own(session), _) => self.confined().stand_in(self.policy.composed(), session.as_ref(), None)?,
+            (Process::Own(session), _) => {
+                self.confined()
+                    .stand_in(self.policy.composed(), session.as_ref(), None)?
+            }
             (Process::Helper, _) => {
-                let RunOptions { capture, cancel, .. } = self.options;
+                let RunOptions {
+                    capture, cancel, ..
+                } = self.options;
                 let is_cancelled = || cancel.is_some_and(|flag| flag.load(Ordering::Relaxed));
                 // The caller may have given up while the person was being asked.
                 if is_cancelled() {
-                    return Ok(Outcome { status: 137, stop: Some(Stop::Killed), ..Outcome::default() });
+                    return Ok(Outcome {
+                        status: 137,
+                        stop: Some(Stop::Killed),
+                        ..Outcome::default()
+                    });
                 }
-                self.spawn(capture.is_some())?.capture(capture.unwrap_or(0), &is_cancelled)?
+                self.spawn(capture.is_some())?
+                    .capture(capture.unwrap_or(0), &is_cancelled)?
             }
         };
-        outcome.notes().iter().for_each(|note| approver.notify(note));
+        outcome
+            .notes()
+            .iter()
+            .for_each(|note| approver.notify(note));
         Ok(outcome)
     }
 }
 
 impl Engine {
-    /// Runs an authorized line and waits for it. If it was blocked and failed, asks about one more attempt with just what
-    /// was refused.
+    /// Runs an authorized line and waits for it. If it was blocked and failed, asks about one more
+    /// attempt with just what was refused.
     pub fn execute(
         &self,
         authorization: Authorization,
@@ -95,29 +129,46 @@ impl Engine {
     ) -> Result<Outcome, Error> {
         let attempt = Attempt::new(&authorization, options)?;
         let outcome = attempt.run(&self.process, approver)?;
-        let AuthorizedLine { text, cwd, access, .. } = attempt.line;
+        let AuthorizedLine {
+            text, cwd, access, ..
+        } = attempt.line;
         if !authorization.is_final
-            && let Some(question) = retry_question(text, cwd, access, &outcome, attempt.policy.composed())
+            && let Some(question) =
+                retry_question(text, cwd, access, &outcome, attempt.policy.composed())
             && let Some(answer) = approver.ask_to_retry(&question)?
             && self.settle(&question, answer, approver)?
         {
-            return Attempt::new(&authorization.widened_by(&question), options)?.run(&self.process, approver);
+            return Attempt::new(&authorization.widened_by(&question), options)?
+                .run(&self.process, approver);
         }
         Ok(outcome)
     }
 
     /// Starts an authorized line, with pipes for its streams. No retry is offered.
-    pub fn spawn(&self, authorization: Authorization, options: &RunOptions<'_>) -> Result<Child, Error> {
+    pub fn spawn(
+        &self,
+        authorization: Authorization,
+        options: &RunOptions<'_>,
+    ) -> Result<Child, Error> {
         Attempt::new(&authorization, options)?.spawn(true)
     }
 
-    /// Confines the command that this engine stands in for, without judging it. `stdout` takes the place of its output.
+    /// Confines the command that this engine stands in for, without judging it. `stdout` takes the
+    /// place of its output.
     #[doc(hidden)]
     pub fn confine(&self, watch: bool, stdout: Option<Stream>) -> Result<Outcome, Error> {
-        let Process::Own(session) = &self.process else { return Err(Error::NotACommand) };
+        let Process::Own(session) = &self.process else {
+            return Err(Error::NotACommand);
+        };
         let words = self.context().command.clone();
         let subject = Some(words.join(" ".as_ref()).to_string_lossy().into_owned());
-        let launch = Launch { words, cwd: std::env::current_dir()?, watch, subject, restrictions: None };
+        let launch = Launch {
+            words,
+            cwd: std::env::current_dir()?,
+            watch,
+            subject,
+            restrictions: None,
+        };
         Ok(launch.stand_in(self.policy.composed(), session.as_ref(), stdout)?)
     }
 }

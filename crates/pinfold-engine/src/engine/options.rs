@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-/// How a command line is run. By default it starts in the project, has this process's streams, and has no time limit.
+/// How a command line is run. By default it starts in the project, has this process's streams, and
+/// has no time limit.
 #[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct RunOptions<'a> {
@@ -26,7 +27,10 @@ impl<'a> RunOptions<'a> {
 
     /// The folder in which [`Engine::shell`](super::Engine::shell) judges and starts the line.
     pub fn current_dir(self, folder: impl Into<PathBuf>) -> Self {
-        Self { cwd: folder.into(), ..self }
+        Self {
+            cwd: folder.into(),
+            ..self
+        }
     }
 
     /// Witnesses refused reads too, which slows opening files.
@@ -34,30 +38,49 @@ impl<'a> RunOptions<'a> {
         Self { watch, ..self }
     }
 
-    /// The line is expected to need more than the sandbox gives, so that is asked for before the first attempt.
+    /// The line is expected to need more than the sandbox gives, so that is asked for before the
+    /// first attempt.
     pub fn expect_block(self, expects_block: bool) -> Self {
-        Self { expects_block, ..self }
+        Self {
+            expects_block,
+            ..self
+        }
     }
 
-    /// Kills each attempt after this time. See [`Outcome::stopped`](crate::outcome::Outcome::stopped).
+    /// Kills each attempt after this time. See
+    /// [`Outcome::stopped`](crate::outcome::Outcome::stopped).
     pub fn timeout(self, limit: Duration) -> Self {
-        Self { timeout: Some(limit), ..self }
+        Self {
+            timeout: Some(limit),
+            ..self
+        }
     }
 
-    /// Gives the line no input, and puts its output and errors into the outcome. Of each, at most `limit` bytes are kept:
-    /// the start and the end, with a line between them that says how much is missing.
+    /// Gives the line no input, and puts its output and errors into the outcome. Of each, at most
+    /// `limit` bytes are kept: the start and the end, with a line between them that says how much
+    /// is missing.
     pub fn capture(self, limit: usize) -> Self {
-        Self { capture: Some(limit), ..self }
+        Self {
+            capture: Some(limit),
+            ..self
+        }
     }
 
     /// Where its output is captured or piped, sends its errors the same way.
     pub fn merge_stderr(self) -> Self {
-        Self { merges_errors: true, ..self }
+        Self {
+            merges_errors: true,
+            ..self
+        }
     }
 
-    /// Kills a line that the engine waits for once another thread sets this flag. A spawned one has `kill`.
+    /// Kills a line that the engine waits for once another thread sets this flag. A spawned one has
+    /// `kill`.
     pub fn cancel_on(self, flag: &'a AtomicBool) -> Self {
-        Self { cancel: Some(flag), ..self }
+        Self {
+            cancel: Some(flag),
+            ..self
+        }
     }
 
     /// Shell code of Pinfold's own that runs first, and is not judged.

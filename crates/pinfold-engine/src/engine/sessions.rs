@@ -11,8 +11,8 @@ use crate::policy::{Grant, Grants};
 use crate::session::{self, SessionError, SessionInfo};
 
 impl Engine {
-    /// Makes its command lines share loopback, processes, `/tmp` and grants with all others of this session. The session
-    /// starts with its first command, and lasts until it is ended or idle.
+    /// Makes its command lines share loopback, processes, `/tmp` and grants with all others of this
+    /// session. The session starts with its first command, and lasts until it is ended or idle.
     pub fn in_session(mut self, id: &str) -> Result<Self, Error> {
         self.options.session = Some(session::parse_id(id)?);
         self.policy = self.policy.in_session(id, None)?;
@@ -26,12 +26,18 @@ impl Engine {
 
     /// Ends its session, with its processes, files and grants. Tells whether it was running.
     pub fn end_session(&self) -> Result<bool, Error> {
-        Ok(session::end(&self.context().state_folder(), self.session_id()?)?)
+        Ok(session::end(
+            &self.context().state_folder(),
+            self.session_id()?,
+        )?)
     }
 
     /// Grants something until the session ends. The ledger says that `decider` has.
     pub fn grant(&self, grant: Grant, decider: Decider) -> Result<(), Error> {
-        let granted = self.policy.in_session(self.session_id()?, Some(Grants([grant.name().into()].into())))?;
+        let granted = self.policy.in_session(
+            self.session_id()?,
+            Some(Grants([grant.name().into()].into())),
+        )?;
         if let Some(obstacle) = grant.obstacle(granted.composed()) {
             return Err(Error::GrantRuledOut { grant, obstacle });
         }
@@ -55,10 +61,17 @@ impl Engine {
         let (state, id) = (self.context().state_folder(), self.session_id()?);
         if cfg!(target_os = "linux") && self.find_session()?.is_none() {
             // Starting a session forks, and this process may have threads.
-            let job = Job::OpenSession { state: state.clone().into(), id: id.into() };
+            let job = Job::OpenSession {
+                state: state.clone().into(),
+                id: id.into(),
+            };
             let _ = Child::start(&job, Default::default(), Pipes::Separate, None)?.wait()?;
         }
-        if session::open(&state, id)?.set(grant, is_held).map_err(SessionError::from)? != is_held {
+        if session::open(&state, id)?
+            .set(grant, is_held)
+            .map_err(SessionError::from)?
+            != is_held
+        {
             return Err(SessionError::Full.into());
         }
         Ok(())
@@ -69,11 +82,24 @@ impl Engine {
     }
 
     fn find_session(&self) -> Result<Option<Session>, Error> {
-        Ok(Session::find(&self.context().state_folder(), self.session_id()?).map_err(SessionError::from)?)
+        Ok(
+            Session::find(&self.context().state_folder(), self.session_id()?)
+                .map_err(SessionError::from)?,
+        )
     }
 
-    fn record_grant(&self, grant: Grant, answer: RecordedAnswer, decider: Decider) -> Result<(), Error> {
+    fn record_grant(
+        &self,
+        grant: Grant,
+        answer: RecordedAnswer,
+        decider: Decider,
+    ) -> Result<(), Error> {
         let entry = Entry::answer(decider, QuestionKind::Grant, answer, None);
-        Ok(Entry::record(vec![entry], grant.name(), Some(&self.via), self.policy.composed())?)
+        Ok(Entry::record(
+            vec![entry],
+            grant.name(),
+            Some(&self.via),
+            self.policy.composed(),
+        )?)
     }
 }

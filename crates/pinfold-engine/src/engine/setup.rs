@@ -16,7 +16,8 @@ use crate::policy::{Options, Policy, PolicyBuilder};
 use crate::request::{Fact, Request, Resolved};
 use crate::{exec, session};
 
-/// Judges calls by one policy, gets them approved, records them and runs command lines. Threads can share one.
+/// Judges calls by one policy, gets them approved, records them and runs command lines. Threads can
+/// share one.
 ///
 /// ```no_run
 /// use pinfold::{Answer, Engine, Question, RunOptions};
@@ -41,7 +42,8 @@ pub(super) enum PolicySource {
     JustRead,
     /// The user's files and the session's grants are read anew.
     Files,
-    /// It is the caller's, with the rules that "always" has added. The session's grants are read anew.
+    /// It is the caller's, with the rules that "always" has added. The session's grants are read
+    /// anew.
     Caller(Mutex<Policy>),
 }
 
@@ -54,7 +56,10 @@ pub(super) enum Process {
 
 impl std::fmt::Debug for Engine {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.debug_struct("Engine").field("policy", &self.policy).field("via", &self.via).finish_non_exhaustive()
+        out.debug_struct("Engine")
+            .field("policy", &self.policy)
+            .field("via", &self.via)
+            .finish_non_exhaustive()
     }
 }
 
@@ -98,31 +103,51 @@ impl Evaluation {
     /// Has the person approve this, which holds the call's input and more, in place of that input.
     #[doc(hidden)]
     pub fn showing(self, content: serde_json::Value) -> Self {
-        Self { call: self.call.with_input(content), ..self }
+        Self {
+            call: self.call.with_input(content),
+            ..self
+        }
     }
 
     pub(super) fn key(&self) -> ApprovalKey {
-        ApprovalKey::of_call(&self.policy.composed().context.project, &self.call, self.request(), &self.decision)
+        ApprovalKey::of_call(
+            &self.policy.composed().context.project,
+            &self.call,
+            self.request(),
+            &self.decision,
+        )
     }
 }
 
 impl Engine {
-    /// An engine with the policy that the `pinfold` command would use in `project`. It is read anew for each call, and
-    /// "always" saves rules to the user's policy file.
+    /// An engine with the policy that the `pinfold` command would use in `project`. It is read anew
+    /// for each call, and "always" saves rules to the user's policy file.
     pub fn load(project: impl AsRef<Path>) -> Result<Self, Error> {
-        let options = Options { project: Some(project.as_ref().into()), ..Options::default() };
-        Ok(Self { source: PolicySource::Files, ..Self::open(&options, "library")? })
+        let options = Options {
+            project: Some(project.as_ref().into()),
+            ..Options::default()
+        };
+        Ok(Self {
+            source: PolicySource::Files,
+            ..Self::open(&options, "library")?
+        })
     }
 
     /// An engine with a policy of the caller's own. "Always" lasts as long as the engine.
     pub fn new(policy: Policy) -> Self {
-        Self { source: PolicySource::Caller(policy.clone().into()), ..Self::of(Options::default(), policy, "library") }
+        Self {
+            source: PolicySource::Caller(policy.clone().into()),
+            ..Self::of(Options::default(), policy, "library")
+        }
     }
 
     /// Sets the name under which the ledger and `pinfold approve` show this engine's calls.
     #[must_use]
     pub fn named(self, name: impl Into<String>) -> Self {
-        Self { via: name.into(), ..self }
+        Self {
+            via: name.into(),
+            ..self
+        }
     }
 
     /// The policy that it was made with.
@@ -135,11 +160,15 @@ impl Engine {
         Ledger::of(self.context())
     }
 
-    /// Resolves and decides a call. Nothing is recorded or run. If the policy has become unusable, the call is denied.
+    /// Resolves and decides a call. Nothing is recorded or run. If the policy has become unusable,
+    /// the call is denied.
     pub fn evaluate(&self, call: Call) -> Evaluation {
         let (resolved, policy) = match self.current_policy() {
             Ok(policy) => (policy.resolve_with_classifier(&call), policy),
-            Err(error) => (Resolved::invalid(&format!("The policy cannot be used: {error}")), self.policy.clone()),
+            Err(error) => (
+                Resolved::invalid(&format!("The policy cannot be used: {error}")),
+                self.policy.clone(),
+            ),
         };
         let decision = policy.decide_resolved(&resolved);
         tracing::debug!(
@@ -151,17 +180,30 @@ impl Engine {
             reasons = ?crate::mask::Mask::of(policy.composed()).apply(&decision.explanation()),
             "the call is decided"
         );
-        Evaluation { policy, call, resolved, decision }
+        Evaluation {
+            policy,
+            call,
+            resolved,
+            decision,
+        }
     }
 
     fn current_policy(&self) -> Result<Policy, Error> {
         match &self.source {
             PolicySource::JustRead => Ok(self.policy.clone()),
-            PolicySource::Files => Ok(Self::builder(self.context().clone(), &self.options)?.load()?),
+            PolicySource::Files => {
+                Ok(Self::builder(self.context().clone(), &self.options)?.load()?)
+            }
             PolicySource::Caller(policy) => {
-                let policy = policy.lock().unwrap_or_else(PoisonError::into_inner).clone();
+                let policy = policy
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .clone();
                 match &self.options.session {
-                    Some(id) => Ok(policy.in_session(id, session::find_grants(&self.context().state_folder(), id)?)?),
+                    Some(id) => Ok(policy.in_session(
+                        id,
+                        session::find_grants(&self.context().state_folder(), id)?,
+                    )?),
                     None => Ok(policy),
                 }
             }
@@ -171,23 +213,43 @@ impl Engine {
     #[doc(hidden)]
     pub fn of(options: Options, policy: Policy, via: &str) -> Self {
         let context = &policy.composed().context;
-        tracing::debug!(?policy, session = context.session, via, "the policy is composed");
-        let options = Options { project: Some(context.project.clone()), session: context.session.clone(), ..options };
-        Self { options, policy, source: PolicySource::JustRead, via: via.into(), process: Process::Helper }
+        tracing::debug!(
+            ?policy,
+            session = context.session,
+            via,
+            "the policy is composed"
+        );
+        let options = Options {
+            project: Some(context.project.clone()),
+            session: context.session.clone(),
+            ..options
+        };
+        Self {
+            options,
+            policy,
+            source: PolicySource::JustRead,
+            via: via.into(),
+            process: Process::Helper,
+        }
     }
 }
 
 /// For Pinfold's own front ends. `via` names the client or server that calls come through.
 #[doc(hidden)]
 impl Engine {
-    /// With the policy as it is now, and the grants of the session if that is running. Starts nothing.
+    /// With the policy as it is now, and the grants of the session if that is running. Starts
+    /// nothing.
     pub fn open(options: &Options, via: &str) -> Result<Self, Error> {
         Self::open_in(options.context()?, options, via)
     }
 
     /// As `open`, for a caller that has the context already.
     pub fn open_in(context: HostContext, options: &Options, via: &str) -> Result<Self, Error> {
-        Ok(Self::of(options.clone().absolute()?, Self::builder(context, options)?.load()?, via))
+        Ok(Self::of(
+            options.clone().absolute()?,
+            Self::builder(context, options)?.load()?,
+            via,
+        ))
     }
 
     /// The builder of the policy that `open` would have.
@@ -200,8 +262,13 @@ impl Engine {
         }
     }
 
-    /// For a process with one thread, which runs `command` itself and ends with it. Starts the session if need be.
-    pub fn standing_in_for(command: Vec<OsString>, options: &Options, via: &str) -> Result<Self, Error> {
+    /// For a process with one thread, which runs `command` itself and ends with it. Starts the
+    /// session if need be.
+    pub fn standing_in_for(
+        command: Vec<OsString>,
+        options: &Options,
+        via: &str,
+    ) -> Result<Self, Error> {
         let (context, mut joined) = (options.context()?, None);
         let mut builder = options.builder().for_command(command);
         if let Some(id) = &options.session {
@@ -209,12 +276,19 @@ impl Engine {
             builder = builder.in_session(id, joined.as_ref().map(session::grants_of));
         }
         let policy = builder.with_context(context).load()?;
-        Ok(Self { process: Process::Own(joined), ..Self::of(options.clone().absolute()?, policy, via) })
+        Ok(Self {
+            process: Process::Own(joined),
+            ..Self::of(options.clone().absolute()?, policy, via)
+        })
     }
 
     /// As `standing_in_for`, for a command line.
     pub fn standing_in_for_line(line: &str, options: &Options, via: &str) -> Result<Self, Error> {
-        Self::standing_in_for(vec![exec::shell().into(), "-c".into(), line.into()], options, via)
+        Self::standing_in_for(
+            vec![exec::shell().into(), "-c".into(), line.into()],
+            options,
+            via,
+        )
     }
 
     pub fn options(&self) -> &Options {

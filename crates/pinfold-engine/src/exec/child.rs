@@ -16,7 +16,8 @@ use crate::text::Excerpt;
 
 /// How often a caller is asked whether it has cancelled.
 const TICK: Duration = Duration::from_millis(20);
-/// How long output is waited for after the command's end. Only a background job keeps a pipe open that long.
+/// How long output is waited for after the command's end. Only a background job keeps a pipe open
+/// that long.
 const LINGER: Duration = Duration::from_millis(200);
 const KILLED: u8 = 137;
 
@@ -30,7 +31,8 @@ pub(crate) enum Pipes {
     Merged,
 }
 
-/// A running command. If this is dropped, or this process dies, the command is killed with all that it has started.
+/// A running command. If this is dropped, or this process dies, the command is killed with all that
+/// it has started.
 #[derive(Debug)]
 #[must_use]
 pub struct Child {
@@ -87,15 +89,27 @@ impl Child {
             (stderr, files[2]) = (Some(reader), Some(writer.into()));
         }
         let (done, report) = mpsc::channel();
-        let killer = Killer(Arc::new((Helper::start(job, files, done)?, OnceLock::new())));
-        let mut child = Self { stdin, stdout, stderr, killer: killer.clone(), timer: None };
+        let killer = Killer(Arc::new((
+            Helper::start(job, files, done)?,
+            OnceLock::new(),
+        )));
+        let mut child = Self {
+            stdin,
+            stdout,
+            stderr,
+            killer: killer.clone(),
+            timer: None,
+        };
         // The time limit holds also while the caller is busy reading.
         child.timer = Some(thread::Builder::new().spawn(move || {
-            let report = report.recv_timeout(timeout.unwrap_or(Duration::MAX)).or_else(|_| {
-                killer.kill(Stop::TimedOut);
-                report.recv()
-            });
-            let mut outcome = Outcome::from(report.map_err(|error| Failure::Helper(error.to_string()))??);
+            let report = report
+                .recv_timeout(timeout.unwrap_or(Duration::MAX))
+                .or_else(|_| {
+                    killer.kill(Stop::TimedOut);
+                    report.recv()
+                });
+            let mut outcome =
+                Outcome::from(report.map_err(|error| Failure::Helper(error.to_string()))??);
             if outcome.status == KILLED {
                 outcome.stop = killer.0.1.get().copied();
             }
@@ -104,7 +118,8 @@ impl Child {
         Ok(child)
     }
 
-    /// Kills the command and all that it has started. [`wait`](Self::wait) returns once they are gone.
+    /// Kills the command and all that it has started. [`wait`](Self::wait) returns once they are
+    /// gone.
     pub fn kill(&self) {
         self.killer.kill(Stop::Killed);
     }
@@ -114,22 +129,28 @@ impl Child {
         self.timer.as_ref().is_none_or(JoinHandle::is_finished)
     }
 
-    /// Ends its input, and waits for it. A command whose output fills a pipe that nobody reads waits too.
+    /// Ends its input, and waits for it. A command whose output fills a pipe that nobody reads
+    /// waits too.
     pub fn wait(mut self) -> Result<Outcome, RunError> {
         self.stdin = None;
         let joined = self.timer.take().and_then(|timer| timer.join().ok());
         joined.unwrap_or_else(|| Err(Failure::Helper("its thread has panicked".into()).into()))
     }
 
-    /// As [`wait`](Self::wait), and puts its output and errors into the outcome. Of each, at most `limit` bytes are kept:
-    /// the start and the end.
+    /// As [`wait`](Self::wait), and puts its output and errors into the outcome. Of each, at most
+    /// `limit` bytes are kept: the start and the end.
     pub fn wait_with_output(self, limit: usize) -> Result<Outcome, RunError> {
         self.capture(limit, &|| false)
     }
 
-    pub(crate) fn capture(self, limit: usize, is_cancelled: &dyn Fn() -> bool) -> Result<Outcome, RunError> {
+    pub(crate) fn capture(
+        self,
+        limit: usize,
+        is_cancelled: &dyn Fn() -> bool,
+    ) -> Result<Outcome, RunError> {
         let mut kept = [Excerpt::new(limit), Excerpt::new(limit)];
-        let mut outcome = self.follow(is_cancelled, &mut |stream, bytes| kept[stream].push(bytes))?;
+        let mut outcome =
+            self.follow(is_cancelled, &mut |stream, bytes| kept[stream].push(bytes))?;
         outcome.output.0 = kept.each_ref().map(Excerpt::bytes);
         Ok(outcome)
     }
@@ -143,9 +164,15 @@ impl Child {
     ) -> Result<Outcome, RunError> {
         self.stdin = None;
         let (sender, chunks) = mpsc::sync_channel(4);
-        for (stream, pipe) in [self.stdout.take(), self.stderr.take()].into_iter().enumerate() {
-            let (Some(mut pipe), sender) = (pipe, sender.clone()) else { continue };
-            // It reads for as long as a background job writes, which would otherwise die of a broken pipe.
+        for (stream, pipe) in [self.stdout.take(), self.stderr.take()]
+            .into_iter()
+            .enumerate()
+        {
+            let (Some(mut pipe), sender) = (pipe, sender.clone()) else {
+                continue;
+            };
+            // It reads for as long as a background job writes, which would otherwise die of a
+            // broken pipe.
             thread::spawn(move || {
                 let mut buffer = vec![0; 64 << 10];
                 while let Ok(size @ 1..) = pipe.read(&mut buffer) {
@@ -158,7 +185,9 @@ impl Child {
         while !self.has_ended() {
             match chunks.recv_timeout(TICK) {
                 Ok((stream, bytes)) => sink(stream, &bytes),
-                Err(RecvTimeoutError::Disconnected) => thread::sleep(TICK.min(start.elapsed() / 20)),
+                Err(RecvTimeoutError::Disconnected) => {
+                    thread::sleep(TICK.min(start.elapsed() / 20))
+                }
                 Err(RecvTimeoutError::Timeout) => {}
             }
             if is_cancelled() {
@@ -184,7 +213,12 @@ impl Drop for Child {
 impl HostCommand {
     /// Starts it, with its output and errors in one pipe.
     pub fn spawn(self, stdin: Option<Stream>, timeout: Duration) -> Result<Child, RunError> {
-        Child::start(&Job::Host(self), [stdin, None, None], Pipes::Merged, Some(timeout))
+        Child::start(
+            &Job::Host(self),
+            [stdin, None, None],
+            Pipes::Merged,
+            Some(timeout),
+        )
     }
 }
 

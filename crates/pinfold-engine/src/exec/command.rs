@@ -41,7 +41,10 @@ impl Policy {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         Command {
             policy: self.clone(),
-            launch: Secret(Launch { words: vec![program.as_ref().into()], ..Launch::default() }),
+            launch: Secret(Launch {
+                words: vec![program.as_ref().into()],
+                ..Launch::default()
+            }),
             variables: Secret::default(),
             stdio: Default::default(),
             timeout: None,
@@ -58,7 +61,11 @@ impl Command {
 
     /// Adds arguments.
     pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
-        self.launch.words.extend(arguments.into_iter().map(|argument| argument.as_ref().to_owned()));
+        self.launch.words.extend(
+            arguments
+                .into_iter()
+                .map(|argument| argument.as_ref().to_owned()),
+        );
         self
     }
 
@@ -68,9 +75,11 @@ impl Command {
         self
     }
 
-    /// Sets a variable. The policy treats it like any other: it may grant a tool's folder, or be removed as a secret.
+    /// Sets a variable. The policy treats it like any other: it may grant a tool's folder, or be
+    /// removed as a secret.
     pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
-        self.variables.push((name.as_ref().into(), value.as_ref().into()));
+        self.variables
+            .push((name.as_ref().into(), value.as_ref().into()));
         self
     }
 
@@ -85,7 +94,8 @@ impl Command {
         self.stream(0, file.into())
     }
 
-    /// Standard output. The default is this process's. Read a pipe from another thread, since `run` waits.
+    /// Standard output. The default is this process's. Read a pipe from another thread, since `run`
+    /// waits.
     pub fn stdout(self, file: impl Into<Stream>) -> Self {
         self.stream(1, file.into())
     }
@@ -119,7 +129,8 @@ impl Command {
         self
     }
 
-    /// Runs the command and waits for it. Outside a session, nothing that it started is left running.
+    /// Runs the command and waits for it. Outside a session, nothing that it started is left
+    /// running.
     pub fn run(self) -> Result<Outcome, RunError> {
         self.start(Pipes::None)?.wait()
     }
@@ -137,8 +148,15 @@ impl Command {
 
     fn start(self, pipes: Pipes) -> Result<Child, RunError> {
         let mut job = Job::confined(self.policy.composed(), self.launch.0);
-        if let Job::Confined { policy, scratch, inherits_descriptors, .. } = &mut job {
-            // As under `pinfold run`, it may use what its caller has left open for it, such as a job server.
+        if let Job::Confined {
+            policy,
+            scratch,
+            inherits_descriptors,
+            ..
+        } = &mut job
+        {
+            // As under `pinfold run`, it may use what its caller has left open for it, such as a
+            // job server.
             *inherits_descriptors = true;
             policy.context.variables.extend(self.variables.0);
             *scratch = self.scratch.map(Into::into);

@@ -1,7 +1,8 @@
 //! The helper process: a fresh copy of this program that does one [`Job`] and exits.
 //!
-//! Its standard input is a socket to the caller. The command's own input arrives on it, then the job as one line, and
-//! the report goes back as one line. When the caller shuts its end, or dies, the command is killed.
+//! Its standard input is a socket to the caller. The command's own input arrives on it, then the
+//! job as one line, and the report goes back as one line. When the caller shuts its end, or dies,
+//! the command is killed.
 
 use std::io::{self, BufRead, BufReader, IoSlice, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
@@ -16,7 +17,8 @@ use std::thread;
 
 use pinfold_sandbox::Stream;
 use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags,
 };
 
 use super::error::Failure;
@@ -41,11 +43,15 @@ impl Helper {
         let (socket, other_end) = UnixStream::pair()?;
         let mut command = pinfold_sandbox::helper::command()?;
         if stdin.is_some() {
-            // Otherwise Ctrl-C at the caller's terminal would end the helper before it has ended the command.
+            // Otherwise Ctrl-C at the caller's terminal would end the helper before it has ended
+            // the command.
             command.process_group(0);
         }
         let inherited = |stream: Option<Stream>| stream.map_or_else(Stdio::inherit, Stdio::from);
-        command.stdin(OwnedFd::from(other_end)).stdout(inherited(stdout)).stderr(inherited(stderr));
+        command
+            .stdin(OwnedFd::from(other_end))
+            .stdout(inherited(stdout))
+            .stderr(inherited(stderr));
         let mut process = command.spawn()?;
         drop(command);
         let sent = send(&socket, job, stdin);
@@ -53,8 +59,12 @@ impl Helper {
         let (helper, mut line) = (Self(Arc::clone(&socket)), Vec::new());
         thread::Builder::new().spawn(move || {
             let received = BufReader::new(&*socket).read_until(b'\n', &mut line);
-            let status = process.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
-            let report = received.ok().and_then(|_| serde_json::from_slice(&line).ok());
+            let status = process
+                .wait()
+                .map_or_else(|error| error.to_string(), |status| status.to_string());
+            let report = received
+                .ok()
+                .and_then(|_| serde_json::from_slice(&line).ok());
             let _ = done.send(report.unwrap_or(Err(Failure::Helper(status))));
         })?;
         sent.inspect_err(|_| helper.stop()).map(|()| helper)
@@ -72,7 +82,12 @@ fn send(mut socket: &UnixStream, job: &Job, stdin: Option<Stream>) -> io::Result
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut control = SendAncillaryBuffer::new(&mut space);
     control.push(SendAncillaryMessage::ScmRights(&input));
-    rustix::net::sendmsg(socket, &[IoSlice::new(b" ")], &mut control, SendFlags::empty())?;
+    rustix::net::sendmsg(
+        socket,
+        &[IoSlice::new(b" ")],
+        &mut control,
+        SendFlags::empty(),
+    )?;
     socket.write_all(&[serde_json::to_vec(job)?, vec![b'\n']].concat())
 }
 
@@ -81,7 +96,12 @@ fn receive() -> io::Result<(UnixStream, Job)> {
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut control = RecvAncillaryBuffer::new(&mut space);
-    rustix::net::recvmsg(&socket, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::empty())?;
+    rustix::net::recvmsg(
+        &socket,
+        &mut [IoSliceMut::new(&mut [0])],
+        &mut control,
+        RecvFlags::empty(),
+    )?;
     let Some(RecvAncillaryMessage::ScmRights(mut inputs)) = control.drain().next() else {
         return Err(io::ErrorKind::InvalidInput.into());
     };
@@ -92,14 +112,24 @@ fn receive() -> io::Result<(UnixStream, Job)> {
 }
 
 fn main() -> u8 {
-    let Ok((mut socket, job)) = receive() else { return 125 };
-    if !matches!(job, Job::Confined { inherits_descriptors: true, .. }) {
+    let Ok((mut socket, job)) = receive() else {
+        return 125;
+    };
+    if !matches!(
+        job,
+        Job::Confined {
+            inherits_descriptors: true,
+            ..
+        }
+    ) {
         pinfold_sandbox::helper::close_descriptors_on_exec();
     }
     let is_on_host = matches!(job, Job::Host(_));
     let report = perform(job, &socket);
     let was_killed = matches!(&report, Ok(Report { status: 137, .. }));
-    let sent = serde_json::to_string(&report).map_err(io::Error::from).and_then(|line| writeln!(socket, "{line}"));
+    let sent = serde_json::to_string(&report)
+        .map_err(io::Error::from)
+        .and_then(|line| writeln!(socket, "{line}"));
     if is_on_host && was_killed {
         tree::end_own_group();
     }
@@ -108,7 +138,12 @@ fn main() -> u8 {
 
 fn perform(job: Job, socket: &UnixStream) -> Result<Report, Failure> {
     match job {
-        Job::Confined { policy, launch, scratch, .. } => {
+        Job::Confined {
+            policy,
+            launch,
+            scratch,
+            ..
+        } => {
             let policy = policy.compose()?;
             let session = match &policy.context.session {
                 Some(id) if launch.restrictions.is_none() => {
@@ -116,14 +151,21 @@ fn perform(job: Job, socket: &UnixStream) -> Result<Report, Failure> {
                 }
                 _ => None,
             };
-            let report = launch.run(&policy, session.as_ref(), None, Some(socket.try_clone()?.into()));
+            let report = launch.run(
+                &policy,
+                session.as_ref(),
+                None,
+                Some(socket.try_clone()?.into()),
+            );
             if let Some(folder) = scratch {
                 let _ = std::fs::remove_dir_all(folder);
             }
             report
         }
         Job::Host(command) => Ok(run_on_host(&command, socket.try_clone()?)?),
-        Job::OpenSession { state, id } => Ok(session::open(state.as_ref(), &id).map(|_| Report::default())?),
+        Job::OpenSession { state, id } => {
+            Ok(session::open(state.as_ref(), &id).map(|_| Report::default())?)
+        }
     }
 }
 
@@ -143,5 +185,8 @@ fn run_on_host(command: &HostCommand, mut socket: UnixStream) -> io::Result<Repo
     if IS_STOPPED.load(Ordering::SeqCst) {
         let _ = stopper.join();
     }
-    Ok(Report { status, ..Report::default() })
+    Ok(Report {
+        status,
+        ..Report::default()
+    })
 }

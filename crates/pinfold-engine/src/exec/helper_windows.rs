@@ -1,10 +1,9 @@
 //! Windows has no sandbox and does not fork, so a job needs no helper process there.
 
-use std::io;
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
 use std::time::Duration;
+use std::{io, thread};
 
 use pinfold_sandbox::Stream;
 
@@ -23,12 +22,22 @@ impl Helper {
         stdio: [Option<Stream>; 3],
         done: mpsc::Sender<Result<Report, Failure>>,
     ) -> io::Result<Self> {
-        let Job::Host(command) = job else { return Err(io::Error::other("Windows has no sandbox")) };
-        let [stdin, stdout, stderr] = stdio.map(|stream| stream.map_or_else(Stdio::inherit, Stdio::from));
-        let started = command.to_std().stdin(stdin).stdout(stdout).stderr(stderr).spawn();
+        let Job::Host(command) = job else {
+            return Err(io::Error::other("Windows has no sandbox"));
+        };
+        let [stdin, stdout, stderr] =
+            stdio.map(|stream| stream.map_or_else(Stdio::inherit, Stdio::from));
+        let started = command
+            .to_std()
+            .stdin(stdin)
+            .stdout(stdout)
+            .stderr(stderr)
+            .spawn();
         let (stop, stopped) = mpsc::channel();
         match started {
-            Ok(child) => drop(thread::spawn(move || drop(done.send(wait(child, &stopped).map_err(Failure::from))))),
+            Ok(child) => drop(thread::spawn(move || {
+                drop(done.send(wait(child, &stopped).map_err(Failure::from)))
+            })),
             Err(error) => drop(done.send(Ok(command.not_started(&error)))),
         }
         Ok(Self(stop))
@@ -43,9 +52,17 @@ impl Helper {
 fn wait(mut child: std::process::Child, stopped: &mpsc::Receiver<()>) -> io::Result<Report> {
     while stopped.recv_timeout(Duration::from_millis(20)) == Err(RecvTimeoutError::Timeout) {
         if let Some(status) = child.try_wait()? {
-            return Ok(Report { status: pinfold_sandbox::status_of(status), ..Report::default() });
+            return Ok(Report {
+                status: pinfold_sandbox::status_of(status),
+                ..Report::default()
+            });
         }
     }
-    Command::new("taskkill").args(["/T", "/F", "/PID", &child.id().to_string()]).output()?;
-    child.wait().map(|_| Report { status: 137, ..Report::default() })
+    Command::new("taskkill")
+        .args(["/T", "/F", "/PID", &child.id().to_string()])
+        .output()?;
+    child.wait().map(|_| Report {
+        status: 137,
+        ..Report::default()
+    })
 }

@@ -38,15 +38,34 @@ pub(super) struct Report {
 }
 
 impl From<Report> for Outcome {
-    fn from(Report { status, not_started, sandbox, notes, ledger_error }: Report) -> Self {
-        let outcome = sandbox.map_or(Self { status, not_started, ..Self::default() }, Self::from);
-        Self { notes, ledger_error, ..outcome }
+    fn from(
+        Report {
+            status,
+            not_started,
+            sandbox,
+            notes,
+            ledger_error,
+        }: Report,
+    ) -> Self {
+        let outcome = sandbox.map_or(
+            Self {
+                status,
+                not_started,
+                ..Self::default()
+            },
+            Self::from,
+        );
+        Self {
+            notes,
+            ledger_error,
+            ..outcome
+        }
     }
 }
 
 impl Launch {
-    /// Runs the command with this process standing in for it: it takes the command's signals, and should end soon after.
-    /// Only a process with one thread may call this.
+    /// Runs the command with this process standing in for it: it takes the command's signals, and
+    /// should end soon after. Only a process with one thread may call this.
     pub(crate) fn stand_in(
         self,
         policy: &Policy,
@@ -64,10 +83,18 @@ impl Launch {
         stdout: Option<Stream>,
         cancel: Option<Stream>,
     ) -> Result<Report, Failure> {
-        let restricted = self.restrictions.as_ref().map(|step| own.restricted(step, self.words.clone())).transpose()?;
+        let restricted = self
+            .restrictions
+            .as_ref()
+            .map(|step| own.restricted(step, self.words.clone()))
+            .transpose()?;
         let policy = restricted.as_ref().unwrap_or(own);
-        let cwd = real_path(&policy.context.project.join(&self.cwd))
-            .map_err(|error| Failure::Folder { folder: self.cwd.display().to_string(), cause: error.to_string() })?;
+        let cwd = real_path(&policy.context.project.join(&self.cwd)).map_err(|error| {
+            Failure::Folder {
+                folder: self.cwd.display().to_string(),
+                cause: error.to_string(),
+            }
+        })?;
         let mut notes = Vec::from_iter(session.and_then(take_unrecorded));
         let on_late_block = &|block| self.record_late(&Block(block), policy);
         let sandbox = pinfold_sandbox::run(Plan {
@@ -77,40 +104,82 @@ impl Launch {
             watch: self.watch,
             stdio: [None, stdout, None],
             stands_in: true,
-            attachment: session.map(|session| SessionAttachment { session, on_late_block }),
+            attachment: session.map(|session| SessionAttachment {
+                session,
+                on_late_block,
+            }),
             signing: signing::key_for(policy).and_then(Result::ok),
             cancel,
         })?;
         let outcome = Outcome::from(sandbox.clone());
-        tracing::debug!(status = outcome.status(), blocks = outcome.blocks().len(), "the command has ended");
+        tracing::debug!(
+            status = outcome.status(),
+            blocks = outcome.blocks().len(),
+            "the command has ended"
+        );
 
         notes.extend(outcome.not_started.clone());
         if outcome.not_started.is_some() && outcome.blocks.is_empty() {
-            notes.extend(advice::for_missing_program(self.words[0].as_ref(), &cwd, policy));
+            notes.extend(advice::for_missing_program(
+                self.words[0].as_ref(),
+                &cwd,
+                policy,
+            ));
         }
         // The command has run, so a ledger that fails can only be reported.
-        let ledger_error = self.record(outcome.blocks(), outcome.status() == 0, policy, own).err();
-        notes.extend(ledger_error.iter().map(|error| format!("the blocks of this command are NOT RECORDED: {error}")));
+        let ledger_error = self
+            .record(outcome.blocks(), outcome.status() == 0, policy, own)
+            .err();
+        notes.extend(
+            ledger_error
+                .iter()
+                .map(|error| format!("the blocks of this command are NOT RECORDED: {error}")),
+        );
         if self.subject.is_some() || restricted.is_none() {
-            notes.extend(advice::for_blocks(&outcome.meaningful_blocks(policy), policy, restricted.is_some()));
+            notes.extend(advice::for_blocks(
+                &outcome.meaningful_blocks(policy),
+                policy,
+                restricted.is_some(),
+            ));
         }
-        if let Some(cause) = self.subject.as_ref().and_then(|line| signing::hindrance(line, outcome.status(), policy)) {
+        if let Some(cause) = self
+            .subject
+            .as_ref()
+            .and_then(|line| signing::hindrance(line, outcome.status(), policy))
+        {
             notes.push(format!("git cannot sign a commit in the sandbox: {cause}."));
         }
-        Ok(Report { sandbox: Some(sandbox), notes, ledger_error, ..Report::default() })
+        Ok(Report {
+            sandbox: Some(sandbox),
+            notes,
+            ledger_error,
+            ..Report::default()
+        })
     }
 
     /// Records blocks of a run that was `held` by one policy, under the person's `own`.
-    fn record(&self, blocks: &[Block], has_succeeded: bool, held: &Policy, own: &Policy) -> Result<(), String> {
-        let Some(subject) = &self.subject else { return Ok(()) };
-        let entries = blocks.iter().map(|block| Entry::block(block, is_noise(block, has_succeeded, held), own));
+    fn record(
+        &self,
+        blocks: &[Block],
+        has_succeeded: bool,
+        held: &Policy,
+        own: &Policy,
+    ) -> Result<(), String> {
+        let Some(subject) = &self.subject else {
+            return Ok(());
+        };
+        let entries = blocks
+            .iter()
+            .map(|block| Entry::block(block, is_noise(block, has_succeeded, held), own));
         Entry::record(entries.collect(), subject, None, own).map_err(|error| error.to_string())
     }
 
-    /// Records what is refused to a background job. Nobody waits for that job, so a failure is left with the session for
-    /// its next command to report.
+    /// Records what is refused to a background job. Nobody waits for that job, so a failure is left
+    /// with the session for its next command to report.
     fn record_late(&self, block: &Block, policy: &Policy) {
-        if self.record(std::slice::from_ref(block), true, policy, policy).is_err()
+        if self
+            .record(std::slice::from_ref(block), true, policy, policy)
+            .is_err()
             && let Some(id) = &policy.context.session
             && let Ok(Some(session)) = Session::find(&policy.context.state_folder(), id)
         {

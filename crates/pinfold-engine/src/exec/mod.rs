@@ -1,7 +1,8 @@
 //! Running a command, confined or on the host.
 //!
-//! Starting a sandbox forks, which only a process with one thread may do. The `pinfold` command is such a process, and
-//! runs a [`Launch`] itself. Everybody else gets a [`Child`], which runs it in a helper process.
+//! Starting a sandbox forks, which only a process with one thread may do. The `pinfold` command is
+//! such a process, and runs a [`Launch`] itself. Everybody else gets a [`Child`], which runs it in
+//! a helper process.
 
 mod child;
 mod command;
@@ -29,15 +30,26 @@ pub(crate) use self::launch::Launch;
 /// The shell that runs a line.
 #[cfg(unix)]
 pub(crate) fn shell() -> PathBuf {
-    let shells = ["/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash", "/run/current-system/sw/bin/bash"];
-    shells.into_iter().map(PathBuf::from).find(|path| path.exists()).unwrap_or("/bin/sh".into())
+    let shells = [
+        "/bin/bash",
+        "/usr/bin/bash",
+        "/usr/local/bin/bash",
+        "/run/current-system/sw/bin/bash",
+    ];
+    shells
+        .into_iter()
+        .map(PathBuf::from)
+        .find(|path| path.exists())
+        .unwrap_or("/bin/sh".into())
 }
 
 /// Git's bash, or else PowerShell. Neither is looked for on `PATH`, where `bash` may start WSL.
 #[cfg(windows)]
 pub(crate) fn shell() -> PathBuf {
-    let folder = |variable, usual: &str| std::env::var_os(variable).map_or(usual.into(), PathBuf::from);
+    let folder =
+        |variable, usual: &str| std::env::var_os(variable).map_or(usual.into(), PathBuf::from);
     let bash = folder("ProgramFiles", r"C:\Program Files").join(r"Git\bin\bash.exe");
-    let powershell = folder("SystemRoot", r"C:\Windows").join(r"System32\WindowsPowerShell\v1.0\powershell.exe");
+    let powershell =
+        folder("SystemRoot", r"C:\Windows").join(r"System32\WindowsPowerShell\v1.0\powershell.exe");
     if bash.exists() { bash } else { powershell }
 }

@@ -40,7 +40,8 @@ pub struct Ledger {
     file_size: u64,
     /// The oldest file is deleted when there are more than this, unless it is recent.
     files_kept: usize,
-    /// How long a file counts as recent. A flood of records must not wipe out what happened just before it.
+    /// How long a file counts as recent. A flood of records must not wipe out what happened just
+    /// before it.
     recent: Duration,
 }
 
@@ -62,7 +63,8 @@ pub(super) struct Link {
     pub(super) seq: u64,
     pub(super) prev: String,
     pub(super) hash: String,
-    /// The head was gone when this record was written, so the records before it may have been cut short.
+    /// The head was gone when this record was written, so the records before it may have been cut
+    /// short.
     #[serde(default)]
     pub(super) head_lost: bool,
 }
@@ -102,7 +104,15 @@ impl Ledger {
             entries => entries?,
         };
         let mut firsts: Vec<u64> = entries
-            .filter_map(|entry| entry.ok()?.file_name().to_str()?.strip_suffix(".jsonl")?.parse().ok())
+            .filter_map(|entry| {
+                entry
+                    .ok()?
+                    .file_name()
+                    .to_str()?
+                    .strip_suffix(".jsonl")?
+                    .parse()
+                    .ok()
+            })
             .collect();
         firsts.sort_unstable();
         Ok(firsts)
@@ -110,12 +120,19 @@ impl Ledger {
 
     /// Appends records, and returns the number of the first.
     pub(super) fn append(&self, records: &[serde_json::Value]) -> Result<u64, LedgerError> {
-        self.append_locked(records).map_err(|error| self.failure(error))
+        self.append_locked(records)
+            .map_err(|error| self.failure(error))
     }
 
     fn append_locked(&self, records: &[serde_json::Value]) -> io::Result<u64> {
         // Not for appending, since Windows would then refuse to cut off a torn line.
-        let open = |path: &Path| private_file().read(true).write(true).create(true).open(path);
+        let open = |path: &Path| {
+            private_file()
+                .read(true)
+                .write(true)
+                .create(true)
+                .open(path)
+        };
         let head_path = self.folder.join("head");
         let head_file = open(&head_path).or_else(|_| {
             create_private_folder(&self.folder)?;
@@ -125,7 +142,9 @@ impl Ledger {
         let mut head_lost = false;
         let mut head = match read_head(&head_file) {
             Some(head) if head.version > VERSION => {
-                return Err(io::Error::other("it was written by a later version of Pinfold"));
+                return Err(io::Error::other(
+                    "it was written by a later version of Pinfold",
+                ));
             }
             Some(head) => head,
             None => {
@@ -138,7 +157,8 @@ impl Ledger {
                     current: *firsts.last().unwrap_or(&1),
                     oldest: *firsts.first().unwrap_or(&1),
                 };
-                // A new ledger has its head before its first file, so that files without a head always mean damage.
+                // A new ledger has its head before its first file, so that files without a head
+                // always mean damage.
                 if !head_lost {
                     write_head(&head_file, &head)?;
                 }
@@ -179,15 +199,27 @@ impl Ledger {
         let firsts = self.firsts()?;
         let past = |limit: usize| (firsts.len() + 1).saturating_sub(limit);
         let is_old = |first: &&u64| {
-            let modified = self.file(**first).metadata().and_then(|file| file.modified());
+            let modified = self
+                .file(**first)
+                .metadata()
+                .and_then(|file| file.modified());
             modified.is_ok_and(|time| time.elapsed().unwrap_or_default() >= self.recent)
         };
-        let old = firsts[..past(self.files_kept)].iter().take_while(is_old).count();
+        let old = firsts[..past(self.files_kept)]
+            .iter()
+            .take_while(is_old)
+            .count();
         let (dropped, kept) = firsts.split_at(old.max(past(MAX_FILES)));
         head.current = head.seq + 1;
-        head.oldest = if dropped.is_empty() { head.oldest } else { *kept.first().unwrap_or(&head.current) };
+        head.oldest = if dropped.is_empty() {
+            head.oldest
+        } else {
+            *kept.first().unwrap_or(&head.current)
+        };
         write_head(head_file, head)?;
-        dropped.iter().try_for_each(|first| fs::remove_file(self.file(*first)))
+        dropped
+            .iter()
+            .try_for_each(|first| fs::remove_file(self.file(*first)))
     }
 }
 
@@ -207,8 +239,8 @@ fn write_head(mut file: &File, head: &Head) -> io::Result<()> {
     file.write_all(format!("{:<1$}\n", serde_json::to_string(head)?, HEAD_SIZE - 1).as_bytes())
 }
 
-/// After a writer was killed: drops its torn line, and adopts a record that it did not get to name in the head.
-/// Returns the file's size.
+/// After a writer was killed: drops its torn line, and adopts a record that it did not get to name
+/// in the head. Returns the file's size.
 fn catch_up(file: &File, head: &mut Head) -> io::Result<u64> {
     let size = file.metadata()?.len();
     let tail = |length: u64| {
@@ -220,11 +252,17 @@ fn catch_up(file: &File, head: &mut Head) -> io::Result<u64> {
         return Ok(size);
     }
     let tail = tail(2 * MAX_RECORD)?;
-    let whole = tail.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
+    let whole = tail
+        .iter()
+        .rposition(|&byte| byte == b'\n')
+        .map_or(0, |end| end + 1);
     let size = size - (tail.len() - whole) as u64;
     file.set_len(size)?;
-    if let Some(link) =
-        tail[..whole].rsplit(|&byte| byte == b'\n').nth(1).and_then(Link::of).filter(|link| link.seq > head.seq)
+    if let Some(link) = tail[..whole]
+        .rsplit(|&byte| byte == b'\n')
+        .nth(1)
+        .and_then(Link::of)
+        .filter(|link| link.seq > head.seq)
     {
         (head.seq, head.hash) = (link.seq, link.hash);
     }
@@ -238,16 +276,37 @@ mod tests {
     #[test]
     fn a_flood_does_not_rotate_recent_records_away() {
         let folder = tempfile::tempdir().unwrap();
-        let ledger = Ledger { folder: folder.path().into(), file_size: 1000, files_kept: 3, recent: Duration::MAX };
-        (0..60).for_each(|_| _ = ledger.append(&[serde_json::json!({"event": "test"})]).unwrap());
+        let ledger = Ledger {
+            folder: folder.path().into(),
+            file_size: 1000,
+            files_kept: 3,
+            recent: Duration::MAX,
+        };
+        (0..60).for_each(|_| {
+            _ = ledger
+                .append(&[serde_json::json!({"event": "test"})])
+                .unwrap()
+        });
         assert_eq!(ledger.verify().unwrap().unwrap().records, 60);
     }
 
     #[test]
     fn rotation_bounds_the_files_and_the_chain_still_verifies() {
         let folder = tempfile::tempdir().unwrap();
-        let ledger = Ledger { folder: folder.path().into(), file_size: 1000, files_kept: 3, recent: Duration::ZERO };
-        (1..=60).for_each(|seq| assert_eq!(ledger.append(&[serde_json::json!({"event": "test"})]).unwrap(), seq));
+        let ledger = Ledger {
+            folder: folder.path().into(),
+            file_size: 1000,
+            files_kept: 3,
+            recent: Duration::ZERO,
+        };
+        (1..=60).for_each(|seq| {
+            assert_eq!(
+                ledger
+                    .append(&[serde_json::json!({"event": "test"})])
+                    .unwrap(),
+                seq
+            )
+        });
         let firsts = ledger.firsts().unwrap();
         assert_eq!(firsts.len(), 3);
         assert_eq!(ledger.verify().unwrap().unwrap().records, 61 - firsts[0]);

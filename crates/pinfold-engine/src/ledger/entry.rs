@@ -6,7 +6,9 @@ use pinfold_policy::{Policy, Verdict};
 use serde_json::{Value, json};
 
 use super::chain::{Ledger, LedgerError};
-use super::record::{AnswerEvent, BlockEvent, Decider, DecisionEvent, Event, Record, RecordedAnswer, RecordedReason};
+use super::record::{
+    AnswerEvent, BlockEvent, Decider, DecisionEvent, Event, Record, RecordedAnswer, RecordedReason,
+};
 use crate::approval::{Answer, QuestionKind};
 use crate::decision::{Code, Decision, Reason, ReasonId, Run};
 use crate::mask::Mask;
@@ -33,17 +35,30 @@ impl Entry {
     /// `is_approved`: an approval that the person gave beforehand answers the decision's question.
     pub(crate) fn decision(decision: &Decision, call: Value, is_approved: bool) -> Self {
         let (verdict, code, approval) = if is_approved {
-            let reason = Reason::stated(ReasonId::PersonApproval, "The person has approved this call.");
+            let reason = Reason::stated(
+                ReasonId::PersonApproval,
+                "The person has approved this call.",
+            );
             (Verdict::Allow, Code::Allow, Some(reason))
         } else {
             (decision.verdict(), decision.code(), None)
         };
         let reasons = approval.iter().chain(decision.reasons()).take(MAX_REASONS);
-        let reasons =
-            reasons.map(|reason| RecordedReason { id: reason.id().into(), text: reason.to_string() }).collect();
+        let reasons = reasons
+            .map(|reason| RecordedReason {
+                id: reason.id().into(),
+                text: reason.to_string(),
+            })
+            .collect();
         let shell = decision.shell.as_ref().map(|details| json!(details));
         Self {
-            event: Event::Decision(DecisionEvent { code, reasons, run: decision.run(), shell, call }),
+            event: Event::Decision(DecisionEvent {
+                code,
+                reasons,
+                run: decision.run(),
+                shell,
+                call,
+            }),
             decider: Decider::Policy,
             verdict,
             rule: decision.rule().map(Into::into),
@@ -51,7 +66,12 @@ impl Entry {
         }
     }
 
-    pub(crate) fn answer(decider: Decider, question: QuestionKind, answer: RecordedAnswer, run: Option<Run>) -> Self {
+    pub(crate) fn answer(
+        decider: Decider,
+        question: QuestionKind,
+        answer: RecordedAnswer,
+        run: Option<Run>,
+    ) -> Self {
         let verdict = match answer {
             RecordedAnswer::Revoked | RecordedAnswer::Given(Answer::No) => Verdict::Deny,
             RecordedAnswer::Given(_) => Verdict::Allow,
@@ -61,21 +81,45 @@ impl Entry {
             (Decider::Client, _) => Some("the client declined it".into()),
             _ => None,
         };
-        let event = Event::Answer(AnswerEvent { question, answer, run, note });
-        Self { event, decider, verdict, rule: None, source: None }
+        let event = Event::Answer(AnswerEvent {
+            question,
+            answer,
+            run,
+            note,
+        });
+        Self {
+            event,
+            decider,
+            verdict,
+            rule: None,
+            source: None,
+        }
     }
 
     /// The same answer, which saves these rules.
     pub(crate) fn saving(self, rules: &[String], file: Option<&Path>) -> Self {
-        Self { rule: Some(rules.join(", ")), source: file.map(text_of), ..self }
+        Self {
+            rule: Some(rules.join(", ")),
+            source: file.map(text_of),
+            ..self
+        }
     }
 
     pub(crate) fn block(block: &Block, noise: bool, policy: &Policy) -> Self {
-        let ruling = block.ruling(policy).map(|(_, ruling)| ruling).or_else(|| block.host_ruling(policy));
-        let origin = ruling.and_then(|ruling| ruling.origin).filter(|origin| !origin.source.is_automatic());
+        let ruling = block
+            .ruling(policy)
+            .map(|(_, ruling)| ruling)
+            .or_else(|| block.host_ruling(policy));
+        let origin = ruling
+            .and_then(|ruling| ruling.origin)
+            .filter(|origin| !origin.source.is_automatic());
         let target = text_of(block.target().as_ref());
         Self {
-            event: Event::Block(BlockEvent { access: block.attempt(), target, noise }),
+            event: Event::Block(BlockEvent {
+                access: block.attempt(),
+                target,
+                noise,
+            }),
             decider: Decider::Sandbox,
             verdict: Verdict::Deny,
             rule: origin.map(|origin| origin.text.clone()),
@@ -95,7 +139,13 @@ impl Entry {
         }
         let (mask, digest) = (Mask::of(policy), policy.digest());
         let subject = masked(subject, &mask);
-        let to_json = |Self { event, decider, verdict, rule, source }| {
+        let to_json = |Self {
+                           event,
+                           decider,
+                           verdict,
+                           rule,
+                           source,
+                       }| {
             let mut record = json!(Record {
                 seq: 0,
                 time: String::new(),
@@ -112,11 +162,15 @@ impl Entry {
                 json: String::new(),
             });
             mask_texts(&mut record, &mask);
-            // The subject can be long and is the same for thousands of blocks, and a digest looks like a secret.
-            (record["subject"], record["policy_digest"]) = (subject.as_str().into(), digest.as_str().into());
+            // The subject can be long and is the same for thousands of blocks, and a digest looks
+            // like a secret.
+            (record["subject"], record["policy_digest"]) =
+                (subject.as_str().into(), digest.as_str().into());
             record
         };
-        Ledger::of(&policy.context).append(&entries.into_iter().map(to_json).collect::<Vec<_>>()).map(drop)
+        Ledger::of(&policy.context)
+            .append(&entries.into_iter().map(to_json).collect::<Vec<_>>())
+            .map(drop)
     }
 }
 
@@ -135,7 +189,9 @@ fn mask_texts(value: &mut Value, mask: &Mask) {
     match value {
         Value::String(text) => *text = masked(text, mask),
         Value::Array(items) => items.iter_mut().for_each(|item| mask_texts(item, mask)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| mask_texts(field, mask)),
+        Value::Object(fields) => fields
+            .values_mut()
+            .for_each(|field| mask_texts(field, mask)),
         _ => {}
     }
 }

@@ -34,9 +34,12 @@ pub struct Filter {
 impl Filter {
     /// Whether a record passes, and is of `project` if one is given.
     pub fn matcher<'a>(&'a self, project: Option<&'a Path>) -> impl Fn(&Record) -> bool + 'a {
-        let earliest = self.since.and_then(|since| SystemTime::now().checked_sub(since));
-        let earliest =
-            earliest.map(|time| humantime::format_rfc3339_millis(time.max(SystemTime::UNIX_EPOCH)).to_string());
+        let earliest = self
+            .since
+            .and_then(|since| SystemTime::now().checked_sub(since));
+        let earliest = earliest.map(|time| {
+            humantime::format_rfc3339_millis(time.max(SystemTime::UNIX_EPOCH)).to_string()
+        });
         let project = project.map(Path::to_string_lossy);
         move |record| {
             let (kind, target) = match &record.event {
@@ -46,9 +49,16 @@ impl Filter {
             };
             self.verdict.is_none_or(|verdict| verdict == record.verdict)
                 && self.event.is_none_or(|event| event == kind)
-                && project.as_ref().is_none_or(|project| *project == record.project)
-                && self.grep.as_ref().is_none_or(|text| record.subject.contains(text) || target.contains(text))
-                && earliest.as_ref().is_none_or(|earliest| record.time >= *earliest)
+                && project
+                    .as_ref()
+                    .is_none_or(|project| *project == record.project)
+                && self
+                    .grep
+                    .as_ref()
+                    .is_none_or(|text| record.subject.contains(text) || target.contains(text))
+                && earliest
+                    .as_ref()
+                    .is_none_or(|earliest| record.time >= *earliest)
         }
     }
 }

@@ -1,7 +1,8 @@
 //! The ledger: every decision, answer and block, in a chain of hashes.
 //!
-//! Records are JSON Lines in files named after their first record. Each ends with the SHA-256 of all that precedes that
-//! field, and names the hash of the record before. `head` names the newest record, so that a cut end shows too.
+//! Records are JSON Lines in files named after their first record. Each ends with the SHA-256 of
+//! all that precedes that field, and names the hash of the record before. `head` names the newest
+//! record, so that a cut end shows too.
 
 mod chain;
 mod entry;

@@ -68,14 +68,21 @@ impl Records {
                 }
             }
             self.file = None;
-            let Some(first) = self.later.pop() else { return Ok(None) };
+            let Some(first) = self.later.pop() else {
+                return Ok(None);
+            };
             if first != self.position.0 {
                 self.position = Position(first, 0);
             }
             match File::open(self.ledger.file(first)) {
                 // Rotation has just deleted it.
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-                opened => _ = self.file.insert(BufReader::new(opened?)).seek(SeekFrom::Start(self.position.1))?,
+                opened => {
+                    _ = self
+                        .file
+                        .insert(BufReader::new(opened?))
+                        .seek(SeekFrom::Start(self.position.1))?
+                }
             }
         }
     }
@@ -92,13 +99,24 @@ impl Iterator for Records {
                 return Some(Err(self.ledger.failure(error)));
             }
         };
-        Some(serde_json::from_str(&json).map(|record| Record { json, ..record }).map_err(|_| LedgerError::Unreadable))
+        Some(
+            serde_json::from_str(&json)
+                .map(|record| Record { json, ..record })
+                .map_err(|_| LedgerError::Unreadable),
+        )
     }
 }
 
 /// What is wrong with the line that should be record `seq`, if anything is.
-fn fault(link: Option<&Link>, seq: u64, before: Option<&Link>, head: Option<&Head>) -> Option<&'static str> {
-    let Some(link) = link else { return Some("it does not match its hash") };
+fn fault(
+    link: Option<&Link>,
+    seq: u64,
+    before: Option<&Link>,
+    head: Option<&Head>,
+) -> Option<&'static str> {
+    let Some(link) = link else {
+        return Some("it does not match its hash");
+    };
     if link.head_lost {
         Some("the ledger's head was gone when it was written, so records before it may be missing")
     } else if link.seq != seq {
@@ -123,11 +141,21 @@ impl Ledger {
     /// The records that have been written since a reader stopped.
     pub fn records_from(&self, position: Position) -> Result<Records, LedgerError> {
         let firsts = self.firsts().map_err(|error| self.failure(error))?;
-        let later = firsts.into_iter().rev().filter(|first| *first >= position.0).collect();
-        Ok(Records { ledger: self.clone(), position, file: None, later })
+        let later = firsts
+            .into_iter()
+            .rev()
+            .filter(|first| *first >= position.0)
+            .collect();
+        Ok(Records {
+            ledger: self.clone(),
+            position,
+            file: None,
+            later,
+        })
     }
 
-    /// Checks every hash. The chain has no key, so one that was rewritten together with its head passes.
+    /// Checks every hash. The chain has no key, so one that was rewritten together with its head
+    /// passes.
     pub fn verify(&self) -> Result<Result<Chain, Damage>, LedgerError> {
         let head_file = File::open(self.folder.join("head")).ok();
         if let Some(file) = &head_file {
@@ -140,19 +168,43 @@ impl Ledger {
         let (mut last, mut records, mut place) = (None::<Link>, 0, (0, 0));
         while let Some(line) = lines.next_line().map_err(|error| self.failure(error))? {
             let file = lines.position.0;
-            place = if place.0 == file { (file, place.1 + 1) } else { (file, 1) };
-            let (record, link) = (last.as_ref().map_or(file.min(oldest), |last| last.seq + 1), Link::of(&line));
+            place = if place.0 == file {
+                (file, place.1 + 1)
+            } else {
+                (file, 1)
+            };
+            let (record, link) = (
+                last.as_ref().map_or(file.min(oldest), |last| last.seq + 1),
+                Link::of(&line),
+            );
             if let Some(cause) = fault(link.as_ref(), record, last.as_ref(), head.as_ref()) {
-                return Ok(Err(Damage { record, cause, place: Some((self.file(file), place.1)) }));
+                return Ok(Err(Damage {
+                    record,
+                    cause,
+                    place: Some((self.file(file), place.1)),
+                }));
             }
             (last, records) = (link, records + 1);
         }
-        let newest = last.as_ref().map_or(oldest.saturating_sub(1), |last| last.seq);
+        let newest = last
+            .as_ref()
+            .map_or(oldest.saturating_sub(1), |last| last.seq);
         let cause = match head {
             Some(head) if head.seq > newest => "it is missing from the end",
-            None if has_files => "the ledger's head is gone, so this and later records may be missing",
-            _ => return Ok(Ok(Chain { records, newest: last.map(|last| last.hash) })),
+            None if has_files => {
+                "the ledger's head is gone, so this and later records may be missing"
+            }
+            _ => {
+                return Ok(Ok(Chain {
+                    records,
+                    newest: last.map(|last| last.hash),
+                }));
+            }
         };
-        Ok(Err(Damage { record: newest + 1, cause, place: None }))
+        Ok(Err(Damage {
+            record: newest + 1,
+            cause,
+            place: None,
+        }))
     }
 }

@@ -8,7 +8,8 @@ use serde_json::Value;
 use crate::approval::{Answer, QuestionKind};
 use crate::decision::{Code, Run};
 
-/// One record of the [`Ledger`](super::Ledger). Secrets in its texts are masked, and a text that was cut ends in `…`.
+/// One record of the [`Ledger`](super::Ledger). Secrets in its texts are masked, and a text that
+/// was cut ends in `…`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Record {
@@ -73,7 +74,8 @@ pub enum Decider {
     Policy,
     /// A person: at Pinfold's own prompt, by `approve`, or on the page.
     Person,
-    /// A client or a program that was handed the question. It does not say whether it put it to anybody.
+    /// A client or a program that was handed the question. It does not say whether it put it to
+    /// anybody.
     Client,
     /// The sandbox.
     Sandbox,

@@ -13,20 +13,33 @@ pub struct Block(pub(crate) pinfold_sandbox::Block);
 
 impl Block {
     /// What the policy says of the path, unless the block is about a connection.
-    pub(crate) fn ruling<'a>(&self, policy: &'a pinfold_policy::Policy) -> Option<(Access, Ruling<'a>)> {
+    pub(crate) fn ruling<'a>(
+        &self,
+        policy: &'a pinfold_policy::Policy,
+    ) -> Option<(Access, Ruling<'a>)> {
         let access = match self.attempt() {
             Attempt::Read => Access::Read,
             Attempt::Write => Access::Write,
             _ => return None,
         };
         let path = Path::new(self.target());
-        Some((access, policy.files.judge_real(access, path, Part::at(path))))
+        Some((
+            access,
+            policy.files.judge_real(access, path, Part::at(path)),
+        ))
     }
 
-    /// What the policy says of the host, if the block is about a TCP connection that the policy refused by its name.
+    /// What the policy says of the host, if the block is about a TCP connection that the policy
+    /// refused by its name.
     pub(crate) fn host_ruling<'a>(&self, policy: &'a pinfold_policy::Policy) -> Option<Ruling<'a>> {
-        let target = self.target().to_str().filter(|target| !target.starts_with('/') && self.0.cause.is_none())?;
-        policy.network.judge_entry(target, &Default::default()).pop()
+        let target = self
+            .target()
+            .to_str()
+            .filter(|target| !target.starts_with('/') && self.0.cause.is_none())?;
+        policy
+            .network
+            .judge_entry(target, &Default::default())
+            .pop()
     }
 
     /// What was tried.

@@ -37,7 +37,8 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// The exit status: 128 plus the number of a fatal signal, 126 if it could not be run, 127 if it was not found.
+    /// The exit status: 128 plus the number of a fatal signal, 126 if it could not be run, 127 if
+    /// it was not found.
     pub fn status(&self) -> u8 {
         self.status
     }
@@ -54,7 +55,8 @@ impl Outcome {
 
     /// The stable name of the mechanism that held the command; `none` if it ran on the host.
     pub fn enforcement(&self) -> &'static str {
-        self.enforcement.map_or("none", |enforcement| enforcement.name())
+        self.enforcement
+            .map_or("none", |enforcement| enforcement.name())
     }
 
     /// What the sandbox refused, once each, in order of first sight.
@@ -67,9 +69,11 @@ impl Outcome {
         &self.not_held
     }
 
-    /// Sentences for the person or the model: what was blocked, by which rule, and the narrowest grant.
+    /// Sentences for the person or the model: what was blocked, by which rule, and the narrowest
+    /// grant.
     ///
-    /// They can hold text from the command, such as a path. Escape them for wherever they are shown.
+    /// They can hold text from the command, such as a path. Escape them for wherever they are
+    /// shown.
     pub fn notes(&self) -> &[String] {
         &self.notes
     }
@@ -97,8 +101,11 @@ impl Outcome {
     /// The blocks that are no known noise, the reads last.
     #[doc(hidden)]
     pub fn meaningful_blocks(&self, policy: &pinfold_policy::Policy) -> Vec<&Block> {
-        let mut blocks: Vec<&Block> =
-            self.blocks.iter().filter(|block| !is_noise(block, self.status == 0, policy)).collect();
+        let mut blocks: Vec<&Block> = self
+            .blocks
+            .iter()
+            .filter(|block| !is_noise(block, self.status == 0, policy))
+            .collect();
         blocks.sort_by_key(|block| block.attempt() == Attempt::Read);
         blocks
     }

@@ -1,21 +1,40 @@
-//! Blocks that programs cause by themselves and do without. The note leaves them out; the ledger keeps them.
+//! Blocks that programs cause by themselves and do without. The note leaves them out; the ledger
+//! keeps them.
 
 use std::path::Path;
 
 use pinfold_policy::{Access, MatchKind, Policy, RUNTIME_BASE};
-
 use pinfold_sandbox::Attempt;
 
 use super::block::Block;
 
 /// Each with all that lies beneath it.
-const PLACES: &[&str] =
-    &["/run/nscd", "/run/dbus", "/run/systemd", "/var/cache/fontconfig", "~/.fontconfig", "~/.terminfo"];
+const PLACES: &[&str] = &[
+    "/run/nscd",
+    "/run/dbus",
+    "/run/systemd",
+    "/var/cache/fontconfig",
+    "~/.fontconfig",
+    "~/.terminfo",
+];
 /// As `PLACES`, beneath the folder that a variable names, or else its default in the home folder.
 const MOVABLE_PLACES: &[(&str, &str, &[&str])] = &[
     ("XDG_CACHE_HOME", ".cache", &["fontconfig"]),
-    ("XDG_CONFIG_HOME", ".config", &["fontconfig", "go/telemetry"]),
-    ("CARGO_HOME", ".cargo", &[".global-cache", ".global-cache-journal", ".package-cache", ".package-cache-mutate"]),
+    (
+        "XDG_CONFIG_HOME",
+        ".config",
+        &["fontconfig", "go/telemetry"],
+    ),
+    (
+        "CARGO_HOME",
+        ".cargo",
+        &[
+            ".global-cache",
+            ".global-cache-journal",
+            ".package-cache",
+            ".package-cache-mutate",
+        ],
+    ),
 ];
 /// Files directly in the home folder. Programs write them by way of a longer temporary name.
 const HISTORY_FILES: &[&str] = &[
@@ -30,8 +49,16 @@ const HISTORY_FILES: &[&str] = &[
     ".zcompdump",
 ];
 /// Settings that programs look for directly in the home folder.
-const SETTINGS_FILES: &[&str] =
-    &[".bashrc", ".bash_profile", ".profile", ".zshenv", ".zshrc", ".inputrc", ".npmrc", ".curlrc"];
+const SETTINGS_FILES: &[&str] = &[
+    ".bashrc",
+    ".bash_profile",
+    ".profile",
+    ".zshenv",
+    ".zshrc",
+    ".inputrc",
+    ".npmrc",
+    ".curlrc",
+];
 /// Package managers ask these for news.
 const UPDATE_CHECKS: &[&str] = &["registry.npmjs.org:443", "pypi.org:443"];
 
@@ -39,44 +66,69 @@ const UPDATE_CHECKS: &[&str] = &["registry.npmjs.org:443", "pypi.org:443"];
 pub(crate) fn is_noise(block: &Block, has_succeeded: bool, policy: &Policy) -> bool {
     let path = Path::new(block.target());
     let Some((access, ruling)) = block.ruling(policy) else {
-        let is_update_check = block.0.cause.is_none() && UPDATE_CHECKS.iter().any(|host| block.target() == *host);
+        let is_update_check =
+            block.0.cause.is_none() && UPDATE_CHECKS.iter().any(|host| block.target() == *host);
         return is_known_place(path, policy) || (has_succeeded && is_update_check);
     };
     if ruling.matched > MatchKind::Granted {
         // Tools lock and stamp a cache that they only read.
-        return access == Access::Write && has_succeeded && path.starts_with(policy.context.cache_folder());
+        return access == Access::Write
+            && has_succeeded
+            && path.starts_with(policy.context.cache_folder());
     }
     if is_known_place(path, policy) {
         return true;
     }
     match block.attempt() {
         Attempt::Read => {
-            let is_system = RUNTIME_BASE.iter().chain(&["/sys", "/proc", "/dev"]).any(|base| path.starts_with(base));
-            let is_setting = name_in_home(path, policy).is_some_and(|name| SETTINGS_FILES.contains(&name));
+            let is_system = RUNTIME_BASE
+                .iter()
+                .chain(&["/sys", "/proc", "/dev"])
+                .any(|base| path.starts_with(base));
+            let is_setting =
+                name_in_home(path, policy).is_some_and(|name| SETTINGS_FILES.contains(&name));
             (is_system && ruling.matched != MatchKind::Credential) || (has_succeeded && is_setting)
         }
-        _ => is_bytecode_cache(path, policy) || (has_succeeded && path.starts_with(policy.context.cache_folder())),
+        _ => {
+            is_bytecode_cache(path, policy)
+                || (has_succeeded && path.starts_with(policy.context.cache_folder()))
+        }
     }
 }
 
 fn name_in_home<'a>(path: &'a Path, policy: &Policy) -> Option<&'a str> {
-    if path.parent()? == policy.context.home { path.file_name()?.to_str() } else { None }
+    if path.parent()? == policy.context.home {
+        path.file_name()?.to_str()
+    } else {
+        None
+    }
 }
 
 fn is_known_place(path: &Path, policy: &Policy) -> bool {
     let context = &policy.context;
     let is_movable = |(variable, default, places): &(&str, &str, &[&str])| {
-        places.iter().any(|place| path.starts_with(context.relocatable(variable, default).join(place)))
+        places
+            .iter()
+            .any(|place| path.starts_with(context.relocatable(variable, default).join(place)))
     };
-    PLACES.iter().any(|place| path.starts_with(context.expand_home(place.as_ref())))
+    PLACES
+        .iter()
+        .any(|place| path.starts_with(context.expand_home(place.as_ref())))
         || MOVABLE_PLACES.iter().any(is_movable)
-        || name_in_home(path, policy).is_some_and(|name| HISTORY_FILES.iter().any(|start| name.starts_with(start)))
+        || name_in_home(path, policy)
+            .is_some_and(|name| HISTORY_FILES.iter().any(|start| name.starts_with(start)))
 }
 
 /// Python caches bytecode beside the modules that it reads, if it can.
 fn is_bytecode_cache(path: &Path, policy: &Policy) -> bool {
-    let is_bytecode = path.file_name().is_some_and(|name| name.to_string_lossy().contains(".pyc"));
-    let cache = if is_bytecode { path.parent().unwrap_or(path) } else { path };
+    let is_bytecode = path
+        .file_name()
+        .is_some_and(|name| name.to_string_lossy().contains(".pyc"));
+    let cache = if is_bytecode {
+        path.parent().unwrap_or(path)
+    } else {
+        path
+    };
     let is_readable = || {
         let matched = policy.files.judge_real(Access::Read, cache, None).matched;
         matches!(matched, MatchKind::Granted | MatchKind::RuntimeBase)

@@ -32,8 +32,8 @@ enum Statement {
     Host(String),
 }
 
-/// Builds a [`Policy`]. Paths, rules and names are written as in a policy file. The system's managed policies always
-/// apply.
+/// Builds a [`Policy`]. Paths, rules and names are written as in a policy file. The system's
+/// managed policies always apply.
 ///
 /// ```
 /// use pinfold::{Call, Policy, Verdict};
@@ -134,25 +134,38 @@ impl PolicyBuilder {
     }
 
     pub(crate) fn with_context(self, context: HostContext) -> Self {
-        Self { context: Some(context), ..self }
+        Self {
+            context: Some(context),
+            ..self
+        }
     }
 
     /// The session that calls belong to, and its grants if it is running.
     pub(crate) fn in_session(self, id: &str, grants: Option<Grants>) -> Self {
-        Self { session: Some(id.into()), grants, ..self }
+        Self {
+            session: Some(id.into()),
+            grants,
+            ..self
+        }
     }
 
     /// Composes what was given, without the user's or the project's file.
     pub fn build(self) -> Result<Policy, PolicyError> {
         self.compose(|file, _| {
-            Ok(file.map(|file| sources::read_layer(file, Source::User)).into_iter().collect::<Result<_, _>>()?)
+            Ok(file
+                .map(|file| sources::read_layer(file, Source::User))
+                .into_iter()
+                .collect::<Result<_, _>>()?)
         })
     }
 
     /// Composes what was given with the user's file and the project's trusted one.
     pub fn load(self) -> Result<Policy, PolicyError> {
         self.compose(|file, context| {
-            Ok(sources::user_layer(file, context)?.into_iter().chain(sources::project_layers(context)?).collect())
+            Ok(sources::user_layer(file, context)?
+                .into_iter()
+                .chain(sources::project_layers(context)?)
+                .collect())
         })
     }
 
@@ -163,7 +176,9 @@ impl PolicyBuilder {
         let context = HostContext {
             command: self.command,
             session: self.session,
-            ..self.context.map_or_else(|| HostContext::of_process(self.project.as_deref()), Ok)?
+            ..self
+                .context
+                .map_or_else(|| HostContext::of_process(self.project.as_deref()), Ok)?
         };
         let mut layers = sources::managed_layers(&self.managed)?;
         layers.extend(files(self.file.as_deref(), &context)?);

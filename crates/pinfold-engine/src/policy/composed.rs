@@ -25,7 +25,8 @@ impl PolicyError {
     }
 }
 
-/// A composed policy for one project. It never changes, and a clone shares it, so it is cheap to hand to threads.
+/// A composed policy for one project. It never changes, and a clone shares it, so it is cheap to
+/// hand to threads.
 #[derive(Clone)]
 pub struct Policy {
     composed: Arc<pinfold_policy::Policy>,
@@ -37,7 +38,12 @@ pub struct Policy {
 /// Names the sources, and not what they say: a rule or an operation can hold a credential.
 impl fmt::Debug for Policy {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let sources: Vec<&Source> = self.composed().layers.iter().map(|layer| &layer.source).collect();
+        let sources: Vec<&Source> = self
+            .composed()
+            .layers
+            .iter()
+            .map(|layer| &layer.source)
+            .collect();
         out.debug_struct("Policy")
             .field("project", &self.composed().context.project)
             .field("profiles", &self.composed().profiles.all())
@@ -55,19 +61,31 @@ impl Policy {
     ) -> Result<Self, PolicyError> {
         layers.extend(grants.as_ref().and_then(|grants| grants.layer(&layers)));
         let composed = pinfold_policy::Policy::compose(layers, context)?;
-        // A session that is running shows that there is a sandbox, unless the person has opted out of it.
-        let opts_out = |grants: &Grants| grants.has(Grant::NoSandbox) && Grant::NoSandbox.obstacle(&composed).is_none();
+        // A session that is running shows that there is a sandbox, unless the person has opted out
+        // of it.
+        let opts_out = |grants: &Grants| {
+            grants.has(Grant::NoSandbox) && Grant::NoSandbox.obstacle(&composed).is_none()
+        };
         let has_sandbox = grants.as_ref().map(|grants| !opts_out(grants));
-        Ok(Self { composed: composed.into(), has_sandbox, grants: grants.unwrap_or_default().into() })
+        Ok(Self {
+            composed: composed.into(),
+            has_sandbox,
+            grants: grants.unwrap_or_default().into(),
+        })
     }
 
-    /// The same policy, deciding as on a machine that has a sandbox, or has none. Commands still run confined.
+    /// The same policy, deciding as on a machine that has a sandbox, or has none. Commands still
+    /// run confined.
     #[must_use]
     pub fn assume_sandbox(self, has_sandbox: bool) -> Self {
-        Self { has_sandbox: Some(has_sandbox), ..self }
+        Self {
+            has_sandbox: Some(has_sandbox),
+            ..self
+        }
     }
 
-    /// What the person should be told before this policy is used, such as that a project's file does not count.
+    /// What the person should be told before this policy is used, such as that a project's file
+    /// does not count.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
         self.composed
             .notes
@@ -84,15 +102,30 @@ impl Policy {
     /// The same sources and one more, composed anew.
     #[doc(hidden)]
     pub fn with(&self, layer: Layer) -> Result<Self, PolicyError> {
-        let layers = self.composed.layers.iter().cloned().chain([layer]).collect();
+        let layers = self
+            .composed
+            .layers
+            .iter()
+            .cloned()
+            .chain([layer])
+            .collect();
         let composed = pinfold_policy::Policy::compose(layers, self.composed.context.clone())?;
-        Ok(Self { composed: composed.into(), ..self.clone() })
+        Ok(Self {
+            composed: composed.into(),
+            ..self.clone()
+        })
     }
 
     /// The same sources in a session, with its grants if it is running.
     pub(crate) fn in_session(&self, id: &str, grants: Option<Grants>) -> Result<Self, PolicyError> {
-        let context = HostContext { session: Some(id.into()), ..self.composed.context.clone() };
+        let context = HostContext {
+            session: Some(id.into()),
+            ..self.composed.context.clone()
+        };
         let policy = Self::compose(self.composed.layers.clone(), context, grants)?;
-        Ok(Self { has_sandbox: self.has_sandbox.or(policy.has_sandbox), ..policy })
+        Ok(Self {
+            has_sandbox: self.has_sandbox.or(policy.has_sandbox),
+            ..policy
+        })
     }
 }

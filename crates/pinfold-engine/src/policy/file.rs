@@ -32,7 +32,10 @@ impl PolicyText {
     /// Reads the file that these options name.
     pub fn read(options: &Options) -> Result<Self, PolicyError> {
         let file = options.own_file()?;
-        Ok(Self { text: sources::read_if_present(&file)?, file })
+        Ok(Self {
+            text: sources::read_if_present(&file)?,
+            file,
+        })
     }
 
     /// The format that its name stands for.
@@ -42,12 +45,15 @@ impl PolicyText {
 
     /// Differs whenever the content does.
     pub fn id(&self) -> String {
-        self.text.as_ref().map_or_else(String::new, |text| hash_of(text.as_bytes()))
+        self.text
+            .as_ref()
+            .map_or_else(String::new, |text| hash_of(text.as_bytes()))
     }
 
     /// The text with one more rule; `None` if it has that rule already.
     pub fn with_rule(&self, rule: &str) -> Result<Option<String>, PolicyError> {
-        Rule::parse(rule).map_err(|cause| pinfold_policy::PolicyError::new(format_args!("`{rule}`: {cause}")))?;
+        Rule::parse(rule)
+            .map_err(|cause| pinfold_policy::PolicyError::new(format_args!("`{rule}`: {cause}")))?;
         Ok(formats::with_rule(&self.file, self.text.as_deref(), rule)?)
     }
 
@@ -77,11 +83,14 @@ impl Options {
         self.builder().compose(|_, _| Ok(vec![layer]))
     }
 
-    /// Adds a rule to the user's file. Returns the new policy; `None` if the file has the rule already.
+    /// Adds a rule to the user's file. Returns the new policy; `None` if the file has the rule
+    /// already.
     pub fn add_rule(&self, rule: &str) -> Result<Option<Policy>, PolicyError> {
         let locked = PolicyFile::lock(&self.own_file()?)?;
         let old = PolicyText::read(self)?;
-        let Some(new) = old.with_rule(rule)? else { return Ok(None) };
+        let Some(new) = old.with_rule(rule)? else {
+            return Ok(None);
+        };
         let policy = self.with_text(&old.file, &new)?;
         locked.replace(&new)?;
         Ok(Some(policy))

@@ -18,7 +18,8 @@ pub enum Grant {
 
 /// How the grant for one command line starts.
 pub(crate) const LINE_GRANT: &str = "line:";
-/// Says that a block could not be written to the ledger. It is kept among the grants because they need no disk.
+/// Says that a block could not be written to the ledger. It is kept among the grants because they
+/// need no disk.
 pub(crate) const UNRECORDED: &str = "unrecorded-blocks";
 
 impl Grant {
@@ -35,12 +36,20 @@ impl Grant {
     pub(crate) fn obstacle(self, policy: &Policy) -> Option<String> {
         let settings = &policy.settings;
         let setting = match self {
-            Self::GuardedYolo if settings.shell_mode() != ShellMode::GuardedYolo => Setting::ShellMode,
+            Self::GuardedYolo if settings.shell_mode() != ShellMode::GuardedYolo => {
+                Setting::ShellMode
+            }
             Self::NoSandbox if !settings.is_on(Setting::AllowBypass) => Setting::AllowBypass,
             Self::NoSandbox if settings.is_on(Setting::SandboxRequired) => Setting::SandboxRequired,
             _ => return None,
         };
-        Some(settings.get(setting).origin.as_ref().map_or(setting.name().into(), ToString::to_string))
+        Some(
+            settings
+                .get(setting)
+                .origin
+                .as_ref()
+                .map_or(setting.name().into(), ToString::to_string),
+        )
     }
 }
 
@@ -55,19 +64,30 @@ impl Grants {
 
     /// The standing grants, and the number of approved lines.
     pub(crate) fn summary(&self) -> (Vec<&str>, usize) {
-        let grants = self.0.iter().map(String::as_str).filter(|grant| *grant != UNRECORDED);
-        let (lines, standing): (Vec<&str>, _) = grants.partition(|grant| grant.starts_with(LINE_GRANT));
+        let grants = self
+            .0
+            .iter()
+            .map(String::as_str)
+            .filter(|grant| *grant != UNRECORDED);
+        let (lines, standing): (Vec<&str>, _) =
+            grants.partition(|grant| grant.starts_with(LINE_GRANT));
         (standing, lines.len())
     }
 
-    /// The statement that puts guarded YOLO into effect, if that is granted and no flag names a mode.
+    /// The statement that puts guarded YOLO into effect, if that is granted and no flag names a
+    /// mode.
     pub(super) fn layer(&self, others: &[Layer]) -> Option<Layer> {
-        let mut inline = others.iter().filter(|layer| layer.source == Source::Inline).flat_map(|layer| &layer.settings);
+        let mut inline = others
+            .iter()
+            .filter(|layer| layer.source == Source::Inline)
+            .flat_map(|layer| &layer.settings);
         if !self.has(Grant::GuardedYolo) || inline.any(|each| each.value.0 == Setting::ShellMode) {
             return None;
         }
         let mut layer = Layer::new(Source::Inline);
-        layer.set(Setting::ShellMode, Grant::GuardedYolo.name(), None).ok()?;
+        layer
+            .set(Setting::ShellMode, Grant::GuardedYolo.name(), None)
+            .ok()?;
         Some(layer)
     }
 }

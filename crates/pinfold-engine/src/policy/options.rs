@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::builder::PolicyBuilder;
 use super::composed::{Policy, PolicyError};
 
-/// What chooses a policy and a session. Tickets and waiting approvals store it, so these names are a stored format.
+/// What chooses a policy and a session. Tickets and waiting approvals store it, so these names are
+/// a stored format.
 #[derive(Default, Clone, Serialize, Deserialize)]
 pub struct Options {
     /// A policy file in place of the user's.
@@ -31,7 +32,10 @@ pub struct Options {
 impl Options {
     /// The policy without any grants of the session.
     pub fn builder(&self) -> PolicyBuilder {
-        let mut builder = self.managed.iter().fold(Policy::builder(), PolicyBuilder::managed);
+        let mut builder = self
+            .managed
+            .iter()
+            .fold(Policy::builder(), PolicyBuilder::managed);
         builder = self.policy.iter().fold(builder, PolicyBuilder::file);
         builder = self.profile.iter().fold(builder, PolicyBuilder::profile);
         builder = self.mode.iter().fold(builder, PolicyBuilder::mode);
@@ -41,7 +45,12 @@ impl Options {
 
     /// The same options, meaning the same from any folder.
     pub fn absolute(mut self) -> io::Result<Self> {
-        for path in self.managed.iter_mut().chain(&mut self.policy).chain(&mut self.project) {
+        for path in self
+            .managed
+            .iter_mut()
+            .chain(&mut self.policy)
+            .chain(&mut self.project)
+        {
             *path = std::path::absolute(&*path)?;
         }
         Ok(self)

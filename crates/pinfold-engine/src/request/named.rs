@@ -13,6 +13,9 @@ pub struct Named<T> {
 
 impl Named<Target> {
     pub fn of(target: Target) -> Self {
-        Self { name: target.real().to_string_lossy().into(), subject: target }
+        Self {
+            name: target.real().to_string_lossy().into(),
+            subject: target,
+        }
     }
 }

@@ -14,7 +14,8 @@ use crate::decision::Code;
 /// Of a call's paths or addresses, the ledger keeps this many.
 pub const MAX_LISTED: usize = 20;
 
-/// A call with its paths resolved and its address normalised: what the file system said at that moment.
+/// A call with its paths resolved and its address normalised: what the file system said at that
+/// moment.
 #[derive(Clone)]
 pub struct Resolved {
     pub(crate) request: Request,
@@ -26,13 +27,19 @@ pub struct Resolved {
 /// A line's words have the values of its variables in them.
 impl std::fmt::Debug for Resolved {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.debug_tuple("Resolved").field(&Secret(&self.request)).finish()
+        out.debug_tuple("Resolved")
+            .field(&Secret(&self.request))
+            .finish()
     }
 }
 
 impl Resolved {
     pub(crate) fn new(request: Request) -> Self {
-        Self { request, also_reads: None, facts: Vec::new() }
+        Self {
+            request,
+            also_reads: None,
+            facts: Vec::new(),
+        }
     }
 
     /// What stands for input that is no call at all.
@@ -78,24 +85,38 @@ impl Request {
             format!("{verb} {}", names.join(", "))
         };
         match self {
-            Self::Files(usage, targets) => listed(usage.name(), targets.iter().map(|each| &*each.name).collect()),
+            Self::Files(usage, targets) => listed(
+                usage.name(),
+                targets.iter().map(|each| &*each.name).collect(),
+            ),
             Self::Shell(line) => line.text.to_string(),
-            Self::Fetch(addresses) => listed("fetch", addresses.iter().map(|each| &*each.name).collect()),
+            Self::Fetch(addresses) => {
+                listed("fetch", addresses.iter().map(|each| &*each.name).collect())
+            }
             Self::Other { tool, .. } => format!("call {}", tool.name),
             Self::Unusable(..) => format!("call {}", call.tool),
         }
     }
 
-    /// The call without its content, which is enough to decide it again. A line's text is the subject.
+    /// The call without its content, which is enough to decide it again. A line's text is the
+    /// subject.
     pub(crate) fn outline(&self, call: &Call) -> Value {
         match self {
             Self::Files(usage, targets) => {
-                let paths: Vec<&str> = targets.iter().take(MAX_LISTED).map(|each| &*each.name).collect();
+                let paths: Vec<&str> = targets
+                    .iter()
+                    .take(MAX_LISTED)
+                    .map(|each| &*each.name)
+                    .collect();
                 json!({"tool": format!("{}_file", usage.name()), "input": {"paths": paths}})
             }
             Self::Shell(line) => json!({"tool": "run_command", "cwd": line.cwd.to_string_lossy()}),
             Self::Fetch(addresses) => {
-                let urls: Vec<&str> = addresses.iter().take(MAX_LISTED).map(|each| &*each.name).collect();
+                let urls: Vec<&str> = addresses
+                    .iter()
+                    .take(MAX_LISTED)
+                    .map(|each| &*each.name)
+                    .collect();
                 let mut input = json!({"url": urls[0]});
                 if urls.len() > 1 {
                     input["urls"] = urls.into();

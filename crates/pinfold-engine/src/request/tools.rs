@@ -1,4 +1,5 @@
-//! The table of tool names: what each tool does. A name that is not here is never assumed to be a read.
+//! The table of tool names: what each tool does. A name that is not here is never assumed to be a
+//! read.
 
 /// What a tool does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,7 +23,18 @@ pub enum Capability {
 
 /// Letter case does not matter.
 const TOOLS: &[(Capability, &[&str])] = &[
-    (Capability::Read, &["read", "read_file", "read_files", "read_many_files", "notebookread", "view", "view_image"]),
+    (
+        Capability::Read,
+        &[
+            "read",
+            "read_file",
+            "read_files",
+            "read_many_files",
+            "notebookread",
+            "view",
+            "view_image",
+        ],
+    ),
     (
         Capability::Search,
         &[
@@ -41,7 +53,16 @@ const TOOLS: &[(Capability, &[&str])] = &[
     (Capability::Glob, &["glob", "glob_files"]),
     (
         Capability::Write,
-        &["write", "write_file", "write_to_file", "create", "create_file", "create_directory", "delete", "delete_file"],
+        &[
+            "write",
+            "write_file",
+            "write_to_file",
+            "create",
+            "create_file",
+            "create_directory",
+            "delete",
+            "delete_file",
+        ],
     ),
     (
         Capability::Edit,
@@ -59,10 +80,27 @@ const TOOLS: &[(Capability, &[&str])] = &[
     (Capability::Patch, &["patch", "apply_patch"]),
     (
         Capability::Shell,
-        &["bash", "shell", "terminal", "monitor", "run_command", "run_shell_command", "execute_command"],
+        &[
+            "bash",
+            "shell",
+            "terminal",
+            "monitor",
+            "run_command",
+            "run_shell_command",
+            "execute_command",
+        ],
     ),
     (Capability::ForeignShell, &["powershell", "pwsh", "cmd"]),
-    (Capability::Delegate, &["task", "agent", "delegate_task", "invoke_agent", "spawn_agent"]),
+    (
+        Capability::Delegate,
+        &[
+            "task",
+            "agent",
+            "delegate_task",
+            "invoke_agent",
+            "spawn_agent",
+        ],
+    ),
     (Capability::Fetch, &["fetch_url", "web_fetch", "webfetch"]),
 ];
 
@@ -81,14 +119,23 @@ pub const PATH_FIELDS: &[&str] = &[
 ];
 
 /// The input fields that name the folder in which a command line starts.
-pub const FOLDER_FIELDS: &[&str] = &["cwd", "workdir", "dir_path", "directory", "working_directory"];
+pub const FOLDER_FIELDS: &[&str] = &[
+    "cwd",
+    "workdir",
+    "dir_path",
+    "directory",
+    "working_directory",
+];
 
 pub fn capability(tool: &str) -> Option<Capability> {
-    let row = TOOLS.iter().find(|(_, names)| names.iter().any(|name| name.eq_ignore_ascii_case(tool)));
+    let row = TOOLS
+        .iter()
+        .find(|(_, names)| names.iter().any(|name| name.eq_ignore_ascii_case(tool)));
     row.map(|(capability, _)| *capability)
 }
 
-/// Whether a path scope takes this tool to send something, and so leaves its path to the exclusions alone.
+/// Whether a path scope takes this tool to send something, and so leaves its path to the exclusions
+/// alone.
 pub fn sends(tool: &str) -> bool {
     tool.split(|character: char| !character.is_alphanumeric())
         .any(|word| ["send", "mail", "email", "post", "publish"].contains(&word))
@@ -96,7 +143,15 @@ pub fn sends(tool: &str) -> bool {
 
 /// Whether a tool returns the content of files beneath a folder, and not just their names.
 pub fn searches_content(tool: &str) -> bool {
-    let names = ["grep", "grep_files", "grep_search", "rg", "search_files", "search_file_content", "read_many_files"];
+    let names = [
+        "grep",
+        "grep_files",
+        "grep_search",
+        "rg",
+        "search_files",
+        "search_file_content",
+        "read_many_files",
+    ];
     names.iter().any(|name| name.eq_ignore_ascii_case(tool))
 }
 

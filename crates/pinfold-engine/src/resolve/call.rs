@@ -18,16 +18,25 @@ type Refusal = (Code, String);
 
 /// `sandbox`: whether to decide as if there were one, in place of finding out.
 pub(super) fn resolve(call: &Call, policy: &Policy, sandbox: Option<bool>) -> Request {
-    request(call, policy, sandbox).unwrap_or_else(|(code, cause)| Request::Unusable(code, cause.into()))
+    request(call, policy, sandbox)
+        .unwrap_or_else(|(code, cause)| Request::Unusable(code, cause.into()))
 }
 
 /// The steps of a glob before its first wildcard.
 pub fn fixed_part(pattern: &str) -> PathBuf {
-    Path::new(pattern).iter().take_while(|step| !step.to_string_lossy().contains(['*', '?', '[', '{'])).collect()
+    Path::new(pattern)
+        .iter()
+        .take_while(|step| !step.to_string_lossy().contains(['*', '?', '[', '{']))
+        .collect()
 }
 
-/// Adds the paths in a field: a text, an object that has path fields of its own, or a list of those.
-fn collect_paths<'a>(field: &str, value: &'a Value, paths: &mut Vec<&'a str>) -> Result<(), Refusal> {
+/// Adds the paths in a field: a text, an object that has path fields of its own, or a list of
+/// those.
+fn collect_paths<'a>(
+    field: &str,
+    value: &'a Value,
+    paths: &mut Vec<&'a str>,
+) -> Result<(), Refusal> {
     match value {
         Value::Null => {}
         Value::String(path) if path.trim().is_empty() => {}
@@ -42,7 +51,12 @@ fn collect_paths<'a>(field: &str, value: &'a Value, paths: &mut Vec<&'a str>) ->
                 collect_paths(field, &value[name], paths)?;
             }
         }
-        _ => return Err((Code::PathRequired, format!("The call's `{field}` is not a path."))),
+        _ => {
+            return Err((
+                Code::PathRequired,
+                format!("The call's `{field}` is not a path."),
+            ));
+        }
     }
     Ok(())
 }
@@ -56,7 +70,8 @@ fn all_texts(value: &Value) -> Vec<&str> {
     }
 }
 
-/// Gemini CLI splits its prompt into words at these, and an address must end here where it ends there.
+/// Gemini CLI splits its prompt into words at these, and an address must end here where it ends
+/// there.
 pub fn is_javascript_space(character: char) -> bool {
     character == '\u{feff}' || (character.is_whitespace() && character != '\u{85}')
 }
@@ -70,7 +85,11 @@ fn request(call: &Call, policy: &Policy, sandbox: Option<bool>) -> Result<Reques
     if tool.is_empty() {
         return Err(invalid("The call names no tool."));
     }
-    let cwd = policy.context.project.join(policy.context.expand_home(call.cwd.as_deref().unwrap_or("".as_ref())));
+    let cwd = policy.context.project.join(
+        policy
+            .context
+            .expand_home(call.cwd.as_deref().unwrap_or("".as_ref())),
+    );
     let reader = Reader {
         input: &call.input,
         by_client: call.by_client,
@@ -92,17 +111,20 @@ fn request(call: &Call, policy: &Policy, sandbox: Option<bool>) -> Result<Reques
             let line = call.input["command"].as_str().unwrap_or_default();
             let cwd = reader.shell_folder()?;
             // A client on Windows may hand any line to PowerShell, whatever it calls the tool.
-            let is_foreign = capability == Capability::ForeignShell || policy.context.platform == Platform::Windows;
+            let is_foreign = capability == Capability::ForeignShell
+                || policy.context.platform == Platform::Windows;
             let has_sandbox = !is_foreign && sandbox.unwrap_or_else(pinfold_sandbox::is_available);
-            Ok(Request::Shell(line::resolve(line, is_foreign, &cwd, policy, has_sandbox).into()))
+            Ok(Request::Shell(
+                line::resolve(line, is_foreign, &cwd, policy, has_sandbox).into(),
+            ))
         }
         Some(Capability::Fetch) => reader.fetch(&tool),
         Some(Capability::Delegate) => reader.other(None, tool, true),
         None => match tool.split("__").collect::<Vec<_>>()[..] {
             ["mcp", server, tool] => reader.other(Some(server.into()), tool.into(), false),
-            ["mcp", _, _, ..] => {
-                Err(invalid("The name does not say where the server ends and the tool begins: give `server`."))
-            }
+            ["mcp", _, _, ..] => Err(invalid(
+                "The name does not say where the server ends and the tool begins: give `server`.",
+            )),
             _ => reader.other(None, tool, false),
         },
     }
@@ -145,11 +167,20 @@ impl Reader<'_> {
 
     fn resolve(&self, path: &Path) -> Result<Named<Target>, Refusal> {
         let target = Target::resolve(&self.cwd, &self.policy.context.expand_home(path));
-        target.map(Named::of).map_err(|cause| (Code::PathRequired, format!("The path cannot be resolved: {cause}.")))
+        target.map(Named::of).map_err(|cause| {
+            (
+                Code::PathRequired,
+                format!("The path cannot be resolved: {cause}."),
+            )
+        })
     }
 
     fn files(&self, usage: Use, capability: Capability) -> Result<Request, Refusal> {
-        let mut written: Vec<PathBuf> = self.written_paths()?.into_iter().map(PathBuf::from).collect();
+        let mut written: Vec<PathBuf> = self
+            .written_paths()?
+            .into_iter()
+            .map(PathBuf::from)
+            .collect();
         if written.is_empty() {
             let defaults = matches!(capability, Capability::Search | Capability::Glob)
                 && !self.is_path_scope
@@ -160,7 +191,9 @@ impl Reader<'_> {
             written.push(".".into());
         }
         if capability == Capability::Glob && !self.input["pattern"].is_null() {
-            let pattern = self.input["pattern"].as_str().ok_or_else(|| invalid("The call's `pattern` is not text."))?;
+            let pattern = self.input["pattern"]
+                .as_str()
+                .ok_or_else(|| invalid("The call's `pattern` is not text."))?;
             if !glob::stays_beneath_its_start(pattern) {
                 return Err(invalid(glob::MAY_LEAVE));
             }
@@ -180,31 +213,56 @@ impl Reader<'_> {
         }
         // The tool may start its paths from a folder of its own.
         if let Some(cwd) = self.input["cwd"].as_str() {
-            let relative = written.iter().filter(|path| path.is_relative() && *path != Path::new(cwd));
-            written.extend(relative.map(|path| Path::new(cwd).join(path)).collect::<Vec<_>>());
+            let relative = written
+                .iter()
+                .filter(|path| path.is_relative() && *path != Path::new(cwd));
+            written.extend(
+                relative
+                    .map(|path| Path::new(cwd).join(path))
+                    .collect::<Vec<_>>(),
+            );
         }
         if self.by_client {
-            written = written.iter().flat_map(|path| self.readings(path)).collect();
+            written = written
+                .iter()
+                .flat_map(|path| self.readings(path))
+                .collect();
         }
         written.iter().map(|path| self.resolve(path)).collect()
     }
 
-    /// Each path that a client may make of one as written: they trim it, drop marks and escapes, and take `..` as text.
+    /// Each path that a client may make of one as written: they trim it, drop marks and escapes,
+    /// and take `..` as text.
     fn readings(&self, path: &Path) -> Vec<PathBuf> {
         let tidyings: [fn(&str) -> String; 5] = [
             |text| text.trim().into(),
             |text| text.trim_start_matches("file://").into(),
             |text| text.trim_start_matches('@').into(),
-            |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into(),
-            |text| if cfg!(windows) { text.into() } else { text.replace('\\', "") },
+            |text| {
+                percent_encoding::percent_decode_str(text)
+                    .decode_utf8_lossy()
+                    .into()
+            },
+            |text| {
+                if cfg!(windows) {
+                    text.into()
+                } else {
+                    text.replace('\\', "")
+                }
+            },
         ];
         let mut texts = vec![path.to_string_lossy().into_owned()];
         for tidy in tidyings {
-            let new: Vec<String> = texts.iter().map(|text| tidy(text)).filter(|text| !texts.contains(text)).collect();
+            let new: Vec<String> = texts
+                .iter()
+                .map(|text| tidy(text))
+                .filter(|text| !texts.contains(text))
+                .collect();
             texts.extend(new);
         }
         let climbing = texts.iter().filter(|text| text.contains(".."));
-        let collapsed = climbing.map(|text| lexical(&self.cwd, &self.policy.context.expand_home(text.as_ref())));
+        let collapsed = climbing
+            .map(|text| lexical(&self.cwd, &self.policy.context.expand_home(text.as_ref())));
         texts.iter().map(PathBuf::from).chain(collapsed).collect()
     }
 
@@ -220,18 +278,28 @@ impl Reader<'_> {
             return Err((Code::PathRequired, "The patch names no path.".into()));
         }
         self.on_paths(
-            if only_adds && named == 0 { Use::Write } else { Use::Edit },
+            if only_adds && named == 0 {
+                Use::Write
+            } else {
+                Use::Edit
+            },
             paths.into_iter().map(PathBuf::from).collect(),
         )
     }
 
-    /// Every address that the tool could fetch. Gemini CLI's takes them from its `prompt`, with or without a `url`.
+    /// Every address that the tool could fetch. Gemini CLI's takes them from its `prompt`, with or
+    /// without a `url`.
     fn fetch(&self, tool: &str) -> Result<Request, Refusal> {
         let mut written = [self.texts("url")?, self.texts("urls")?].concat();
         if written.is_empty() || tools::fetches_from_prompt(tool) {
-            let words = self.texts("prompt")?.into_iter().flat_map(|prompt| prompt.split(is_javascript_space));
+            let words = self
+                .texts("prompt")?
+                .into_iter()
+                .flat_map(|prompt| prompt.split(is_javascript_space));
             let addresses = words.filter(|word| word.contains("://"));
-            written.extend(addresses.map(|word| word.trim_start_matches(|each: char| !each.is_alphabetic())));
+            written.extend(
+                addresses.map(|word| word.trim_start_matches(|each: char| !each.is_alphabetic())),
+            );
         }
         if written.is_empty() {
             return Err(invalid("The call has no `url`."));
@@ -239,11 +307,22 @@ impl Reader<'_> {
             return Err(invalid("The call names more than 1,000 addresses."));
         }
         let named = |text| {
-            let address = Address::parse(text)
-                .map_err(|cause| (Code::UrlInvalid, format!("This cannot be fetched: {cause}.")))?;
-            Ok(Named { name: address.to_string().into(), subject: address })
+            let address = Address::parse(text).map_err(|cause| {
+                (
+                    Code::UrlInvalid,
+                    format!("This cannot be fetched: {cause}."),
+                )
+            })?;
+            Ok(Named {
+                name: address.to_string().into(),
+                subject: address,
+            })
         };
-        written.into_iter().map(named).collect::<Result<_, _>>().map(Request::Fetch)
+        written
+            .into_iter()
+            .map(named)
+            .collect::<Result<_, _>>()
+            .map(Request::Fetch)
     }
 
     /// A field that holds a text, a list of texts, or nothing.
@@ -257,16 +336,38 @@ impl Reader<'_> {
         texts.ok_or_else(|| invalid(&format!("The call's `{field}` is not text.")))
     }
 
-    fn other(&self, server: Option<String>, tool: String, delegates: bool) -> Result<Request, Refusal> {
+    fn other(
+        &self,
+        server: Option<String>,
+        tool: String,
+        delegates: bool,
+    ) -> Result<Request, Refusal> {
         if server.as_ref().is_some_and(String::is_empty) || tool.is_empty() {
             return Err(invalid("An MCP call needs a server and a tool."));
         }
         if self.is_path_scope && !self.input.is_object() && !self.input.is_null() {
-            return Err(invalid("The call's input is not an object, so its paths cannot be told."));
+            return Err(invalid(
+                "The call's input is not an object, so its paths cannot be told.",
+            ));
         }
-        let written = if self.is_path_scope && !delegates { self.written_paths()? } else { Vec::new() };
+        let written = if self.is_path_scope && !delegates {
+            self.written_paths()?
+        } else {
+            Vec::new()
+        };
         let paths = self.resolve_all(written.into_iter().map(PathBuf::from).collect())?;
-        let name = server.as_ref().map_or_else(|| tool.clone(), |server| format!("{server}/{tool}")).into();
-        Ok(Request::Other { server, tool: Named { subject: tool, name }, delegates, paths })
+        let name = server
+            .as_ref()
+            .map_or_else(|| tool.clone(), |server| format!("{server}/{tool}"))
+            .into();
+        Ok(Request::Other {
+            server,
+            tool: Named {
+                subject: tool,
+                name,
+            },
+            delegates,
+            paths,
+        })
     }
 }

@@ -12,8 +12,15 @@ use super::picking::picks;
 use crate::request::LostWork;
 
 /// Names that are output wherever they stand, even if no ignore file says so.
-const OUTPUT_FOLDERS: &[&str] =
-    &["__pycache__", "node_modules", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox", ".DS_Store"];
+const OUTPUT_FOLDERS: &[&str] = &[
+    "__pycache__",
+    "node_modules",
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
+    ".tox",
+    ".DS_Store",
+];
 const OUTPUT_ENDINGS: &[&str] = &["pyc", "pyo", "o", "class", "egg-info"];
 /// Names that are output in a folder that git does not keep.
 const USUAL_OUTPUT: &[&str] = &["target", "build", "dist", ".venv"];
@@ -29,12 +36,19 @@ struct Takes {
     ignored: bool,
 }
 
-const EVERYTHING: Takes = Takes { unstaged: true, staged: true, untracked: true, ignored: true };
+const EVERYTHING: Takes = Takes {
+    unstaged: true,
+    staged: true,
+    untracked: true,
+    ignored: true,
+};
 
 fn is_output(path: &Path) -> bool {
     let is_named = |step: &Path| {
         OUTPUT_FOLDERS.iter().any(|name| step == Path::new(name))
-            || OUTPUT_ENDINGS.iter().any(|ending| step.extension().is_some_and(|own| own == *ending))
+            || OUTPUT_ENDINGS
+                .iter()
+                .any(|ending| step.extension().is_some_and(|own| own == *ending))
     };
     path.iter().map(Path::new).any(is_named)
 }
@@ -50,8 +64,13 @@ struct Survey<'a> {
 }
 
 pub(super) fn find(losses: &[Loss], policy: &Policy) -> LostWork {
-    let mut survey =
-        Survey { policy, lost: LostWork::default(), statuses: BTreeMap::new(), deleted: Vec::new(), questions: 0 };
+    let mut survey = Survey {
+        policy,
+        lost: LostWork::default(),
+        statuses: BTreeMap::new(),
+        deleted: Vec::new(),
+        questions: 0,
+    };
     for loss in losses {
         survey.lost.is_unsure |= survey.add(loss).is_none();
     }
@@ -65,7 +84,10 @@ pub(super) fn find(losses: &[Loss], policy: &Policy) -> LostWork {
 
 impl<'a> Survey<'a> {
     fn lose(&mut self, path: &Path, state: &str) {
-        self.lost.items.push(format!("{} ({state})", self.policy.context.abbreviate(path).display()));
+        self.lost.items.push(format!(
+            "{} ({state})",
+            self.policy.context.abbreviate(path).display()
+        ));
     }
 
     fn git<'f>(&mut self, folder: &'f Path) -> Option<Git<'f>>
@@ -73,7 +95,11 @@ impl<'a> Survey<'a> {
         'a: 'f,
     {
         self.questions += 1;
-        if self.questions > MAX_QUESTIONS { None } else { Git::at(folder, self.policy) }
+        if self.questions > MAX_QUESTIONS {
+            None
+        } else {
+            Git::at(folder, self.policy)
+        }
     }
 
     /// `None` if what it would lose cannot be told.
@@ -81,7 +107,10 @@ impl<'a> Survey<'a> {
         let folder = match loss {
             Loss::Unknown => return None,
             Loss::Files { path, pattern } => {
-                return self.files(target_of(path, pattern.is_some())?.real(), pattern.as_deref());
+                return self.files(
+                    target_of(path, pattern.is_some())?.real(),
+                    pattern.as_deref(),
+                );
             }
             Loss::Changes { folder, .. }
             | Loss::Untracked { folder, .. }
@@ -94,19 +123,47 @@ impl<'a> Survey<'a> {
         }
         let mut ask = |takes, paths: &[String], whole: &str| {
             let specs = self.statuses.entry((folder.into(), takes)).or_default();
-            specs.extend(if paths.is_empty() { vec![whole.into()] } else { paths.to_vec() });
+            specs.extend(if paths.is_empty() {
+                vec![whole.into()]
+            } else {
+                paths.to_vec()
+            });
         };
         match loss {
-            Loss::Changes { paths, staged, .. } => {
-                ask(Takes { unstaged: true, staged: *staged, untracked: false, ignored: false }, paths, ":/")
+            Loss::Changes { paths, staged, .. } => ask(
+                Takes {
+                    unstaged: true,
+                    staged: *staged,
+                    untracked: false,
+                    ignored: false,
+                },
+                paths,
+                ":/",
+            ),
+            Loss::Untracked { paths, ignored, .. } => ask(
+                Takes {
+                    unstaged: false,
+                    staged: false,
+                    untracked: true,
+                    ignored: *ignored,
+                },
+                paths,
+                ".",
+            ),
+            Loss::Commits { branch, kept, .. } => {
+                return self.commits(folder, branch, kept.as_deref());
             }
-            Loss::Untracked { paths, ignored, .. } => {
-                ask(Takes { unstaged: false, staged: false, untracked: true, ignored: *ignored }, paths, ".")
-            }
-            Loss::Commits { branch, kept, .. } => return self.commits(folder, branch, kept.as_deref()),
             _ => {
-                let stashes = self.git(folder)?.ask(&["for-each-ref", "--format=%(subject)", "refs/stash"])?;
-                self.lost.items.extend(stashes.lines().map(|subject| format!("stashes (the latest: {subject})")));
+                let stashes = self.git(folder)?.ask(&[
+                    "for-each-ref",
+                    "--format=%(subject)",
+                    "refs/stash",
+                ])?;
+                self.lost.items.extend(
+                    stashes
+                        .lines()
+                        .map(|subject| format!("stashes (the latest: {subject})")),
+                );
             }
         }
         Some(())
@@ -120,12 +177,23 @@ impl<'a> Survey<'a> {
         if pattern.is_some_and(|pattern| pattern.split('/').any(|step| step == "..")) {
             return None;
         }
-        let top = checkout_top(if real.is_symlink() { real.parent()? } else { real });
-        let Some((top, inside)) = top.as_deref().and_then(|top| Some((top, real.strip_prefix(top).ok()?))) else {
+        let top = checkout_top(if real.is_symlink() {
+            real.parent()?
+        } else {
+            real
+        });
+        let Some((top, inside)) = top
+            .as_deref()
+            .and_then(|top| Some((top, real.strip_prefix(top).ok()?)))
+        else {
             let named = real.join(pattern.unwrap_or_default());
             let own = named.strip_prefix(&self.policy.context.project).ok();
             if !own.is_some_and(|own| {
-                is_output(own) || own.iter().next().is_some_and(|first| USUAL_OUTPUT.iter().any(|name| first == *name))
+                is_output(own)
+                    || own
+                        .iter()
+                        .next()
+                        .is_some_and(|first| USUAL_OUTPUT.iter().any(|name| first == *name))
             }) {
                 self.lose(&named.components().collect::<PathBuf>(), "not in git");
             }
@@ -146,9 +214,14 @@ impl<'a> Survey<'a> {
         match pattern.map(|pattern| pattern.trim_end_matches('/')) {
             None => specs.push(format!(":(literal){inside}")),
             Some(pattern) => {
-                let folder: String =
-                    inside.chars().flat_map(|c| "*?[\\".contains(c).then_some('\\').into_iter().chain([c])).collect();
-                let glob = format!(":(glob){folder}{}{pattern}", if inside.is_empty() { "" } else { "/" });
+                let folder: String = inside
+                    .chars()
+                    .flat_map(|c| "*?[\\".contains(c).then_some('\\').into_iter().chain([c]))
+                    .collect();
+                let glob = format!(
+                    ":(glob){folder}{}{pattern}",
+                    if inside.is_empty() { "" } else { "/" }
+                );
                 specs.extend([format!("{glob}/**"), glob]);
             }
         }
@@ -158,12 +231,33 @@ impl<'a> Survey<'a> {
     fn status(&mut self, folder: &Path, takes: Takes, paths: &[String]) -> Option<()> {
         let (git, top) = (self.git(folder)?, checkout_top(folder)?);
         let paths = || paths.iter().map(String::as_str);
-        // Git would go into a submodule with that one's own settings, so each is asked about separately.
-        let mut arguments = vec!["status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=dirty"];
-        arguments.push(if takes.untracked { "--untracked-files=all" } else { "--untracked-files=no" });
-        arguments.extend(takes.ignored.then_some("--ignored=matching").into_iter().chain(["--"]).chain(paths()));
+        // Git would go into a submodule with that one's own settings, so each is asked about
+        // separately.
+        let mut arguments = vec![
+            "status",
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            "--ignore-submodules=dirty",
+        ];
+        arguments.push(if takes.untracked {
+            "--untracked-files=all"
+        } else {
+            "--untracked-files=no"
+        });
+        arguments.extend(
+            takes
+                .ignored
+                .then_some("--ignored=matching")
+                .into_iter()
+                .chain(["--"])
+                .chain(paths()),
+        );
         for entry in git.ask(&arguments)?.split_terminator('\0') {
-            let (code, name) = (entry.as_bytes().first_chunk::<2>()?, Path::new(entry.get(3..)?));
+            let (code, name) = (
+                entry.as_bytes().first_chunk::<2>()?,
+                Path::new(entry.get(3..)?),
+            );
             let path = top.join(name);
             match code {
                 b"??" if is_output(name) => {}
@@ -171,8 +265,13 @@ impl<'a> Survey<'a> {
                 // Git lists an ignored folder if a pattern might reach into it.
                 b"!!"
                     if takes == EVERYTHING
-                        && !self.deleted.iter().any(|(root, pattern)| picks(root, pattern.as_deref(), &path)) => {}
-                b"!!" if self.is_precious(&path, name) => self.lose(&path, "ignored, but no build output"),
+                        && !self
+                            .deleted
+                            .iter()
+                            .any(|(root, pattern)| picks(root, pattern.as_deref(), &path)) => {}
+                b"!!" if self.is_precious(&path, name) => {
+                    self.lose(&path, "ignored, but no build output")
+                }
                 b"!!" => {}
                 [_, b'M' | b'T' | b'U' | b'A'] if takes.unstaged => self.lose(&path, "modified"),
                 [b'M' | b'T' | b'U' | b'A', _] if takes.staged => self.lose(&path, "staged"),
@@ -180,8 +279,12 @@ impl<'a> Survey<'a> {
             }
         }
         if takes == EVERYTHING && top.join(".gitmodules").exists() {
-            let listed =
-                git.ask(&["ls-files", "-z", "--stage", "--"].into_iter().chain(paths()).collect::<Vec<_>>())?;
+            let listed = git.ask(
+                &["ls-files", "-z", "--stage", "--"]
+                    .into_iter()
+                    .chain(paths())
+                    .collect::<Vec<_>>(),
+            )?;
             let submodules = listed
                 .split('\0')
                 .filter(|entry| entry.starts_with("160000"))
@@ -195,11 +298,17 @@ impl<'a> Survey<'a> {
         Some(())
     }
 
-    /// Ignored files are taken for build output, but for keys, local settings and whole repositories.
+    /// Ignored files are taken for build output, but for keys, local settings and whole
+    /// repositories.
     fn is_precious(&self, path: &Path, name: &Path) -> bool {
         is_credential(name)
             || path.join(".git").exists()
-            || self.policy.files.judge_real(Access::Read, path, None).matched >= MatchKind::Asked
+            || self
+                .policy
+                .files
+                .judge_real(Access::Read, path, None)
+                .matched
+                >= MatchKind::Asked
     }
 
     /// The commits that no other branch, tag or remote has.
@@ -207,16 +316,43 @@ impl<'a> Survey<'a> {
         let git = self.git(folder)?;
         let name = match branch {
             "HEAD" => git.ask(&["branch", "--show-current"])?.trim().to_owned(),
-            named if git.ask(&["for-each-ref", &format!("refs/heads/{named}")])?.is_empty() => return Some(()),
+            named
+                if git
+                    .ask(&["for-each-ref", &format!("refs/heads/{named}")])?
+                    .is_empty() =>
+            {
+                return Some(());
+            }
             named => named.to_owned(),
         };
-        let (tip, own) =
-            (if branch == "HEAD" { branch.into() } else { format!("refs/heads/{name}") }, format!("--exclude={name}"));
-        let mut arguments =
-            vec!["rev-list", "--oneline", "--max-count=20", &tip, "--not", &own, "--branches", "--remotes", "--tags"];
-        arguments.extend(kept.filter(|kept| !kept.starts_with('-')).into_iter().chain(["--"]));
+        let (tip, own) = (
+            if branch == "HEAD" {
+                branch.into()
+            } else {
+                format!("refs/heads/{name}")
+            },
+            format!("--exclude={name}"),
+        );
+        let mut arguments = vec![
+            "rev-list",
+            "--oneline",
+            "--max-count=20",
+            &tip,
+            "--not",
+            &own,
+            "--branches",
+            "--remotes",
+            "--tags",
+        ];
+        arguments.extend(
+            kept.filter(|kept| !kept.starts_with('-'))
+                .into_iter()
+                .chain(["--"]),
+        );
         let commits = git.ask(&arguments)?;
-        self.lost.items.extend(commits.lines().map(|commit| format!("commit {commit}")));
+        self.lost
+            .items
+            .extend(commits.lines().map(|commit| format!("commit {commit}")));
         Some(())
     }
 }

@@ -14,7 +14,9 @@ pub(super) struct Host<'a>(pub(super) &'a Policy);
 
 /// The top of the checkout that holds a real path.
 pub(super) fn checkout_top(real: &Path) -> Option<PathBuf> {
-    real.ancestors().find(|folder| folder.join(".git").exists()).map(Path::to_owned)
+    real.ancestors()
+        .find(|folder| folder.join(".git").exists())
+        .map(Path::to_owned)
 }
 
 impl Machine for Host<'_> {
@@ -42,14 +44,17 @@ impl Machine for Host<'_> {
     fn read(&self, path: &Path) -> Option<String> {
         let target = Target::resolve("/".as_ref(), path).ok()?;
         let matched = self.0.files.judge(Access::Read, &target).matched;
-        let may_read = matched == MatchKind::Granted || (matched < MatchKind::Granted && !is_credential(target.real()));
+        let may_read = matched == MatchKind::Granted
+            || (matched < MatchKind::Granted && !is_credential(target.real()));
         if !may_read || !target.real().is_file() {
             return None;
         }
         let (file, mut bytes) = (File::open(target.real()).ok()?, Vec::new());
         (&file).take(FIRST_READ).read_to_end(&mut bytes).ok()?;
         if !is_binary(&bytes) {
-            file.take(MAX_SCRIPT_SIZE as u64).read_to_end(&mut bytes).ok()?;
+            file.take(MAX_SCRIPT_SIZE as u64)
+                .read_to_end(&mut bytes)
+                .ok()?;
         }
         Some(String::from_utf8_lossy(&bytes).into_owned())
     }
@@ -59,19 +64,41 @@ impl Machine for Host<'_> {
     }
 
     fn is_origin(&self, name: &str) -> bool {
-        self.0.repository.as_ref().is_some_and(|repository| repository.is_origin(name))
+        self.0
+            .repository
+            .as_ref()
+            .is_some_and(|repository| repository.is_origin(name))
     }
 
     fn has_remote(&self, name: &str) -> bool {
-        self.0.repository.as_ref().is_some_and(|repository| repository.has_remote(name))
+        self.0
+            .repository
+            .as_ref()
+            .is_some_and(|repository| repository.has_remote(name))
     }
 }
 
-/// A tree of the host's that is partly shown in `/tmp` is no scratch space, and neither is the rest of it.
+/// A tree of the host's that is partly shown in `/tmp` is no scratch space, and neither is the rest
+/// of it.
 pub(super) fn is_scratch(real: &Path, policy: &Policy) -> bool {
-    let tree = |path: &'_ Path| Some(path.strip_prefix(SCRATCH).ok()?.iter().next().map(ToOwned::to_owned));
-    let grants = policy.files.entries().iter().filter(|entry| entry.role.is_grant()).map(|entry| entry.root.as_path());
-    let mut shown = grants.chain([policy.context.home.as_path(), &policy.context.project]).filter_map(tree);
+    let tree = |path: &'_ Path| {
+        Some(
+            path.strip_prefix(SCRATCH)
+                .ok()?
+                .iter()
+                .next()
+                .map(ToOwned::to_owned),
+        )
+    };
+    let grants = policy
+        .files
+        .entries()
+        .iter()
+        .filter(|entry| entry.role.is_grant())
+        .map(|entry| entry.root.as_path());
+    let mut shown = grants
+        .chain([policy.context.home.as_path(), &policy.context.project])
+        .filter_map(tree);
     tree(real).is_some_and(|own| !shown.any(|other| other.is_none() || other == own))
 }
 
@@ -81,7 +108,10 @@ pub(super) fn target_of(path: &Path, follows_last: bool) -> Option<Target> {
     match (path.parent(), path.file_name()) {
         (Some(folder), Some(name)) if !is_through && path.is_symlink() => {
             let real = Target::resolve(folder, "".as_ref()).ok()?.real().join(name);
-            Some(Target::new(pinfold_policy::Resolution { real, ..Default::default() }))
+            Some(Target::new(pinfold_policy::Resolution {
+                real,
+                ..Default::default()
+            }))
         }
         _ => Target::resolve("/".as_ref(), path).ok(),
     }

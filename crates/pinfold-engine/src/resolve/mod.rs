@@ -1,4 +1,5 @@
-//! All the I/O that deciding a call needs: real paths, scripts, git's view of unsaved work, and the classifier.
+//! All the I/O that deciding a call needs: real paths, scripts, git's view of unsaved work, and the
+//! classifier.
 
 mod call;
 mod classifier;
@@ -22,20 +23,26 @@ use crate::policy::Policy;
 use crate::request::{Request, Resolved};
 
 impl Policy {
-    /// Decides a call. It looks at the file system to resolve the call's paths, and for a line that deletes or
-    /// resets, asks git what would be lost. In strict mode it may ask the classifier. It runs nothing of the call's,
-    /// and records nothing.
+    /// Decides a call. It looks at the file system to resolve the call's paths, and for a line that
+    /// deletes or resets, asks git what would be lost. In strict mode it may ask the classifier. It
+    /// runs nothing of the call's, and records nothing.
     pub fn decide(&self, call: &Call) -> Decision {
         self.decide_resolved(&self.resolve_with_classifier(call))
     }
 
-    /// The first half of [`decide`](Self::decide): gathers the facts about a call. It asks no classifier.
+    /// The first half of [`decide`](Self::decide): gathers the facts about a call. It asks no
+    /// classifier.
     pub fn resolve(&self, call: &Call) -> Resolved {
         let resolve = |call: &Call| call::resolve(call, self.composed(), self.has_sandbox);
         let mut resolved = Resolved::new(resolve(call));
         if !call.also_reads.is_empty() {
-            let paths: Vec<_> = call.also_reads.iter().map(|path| path.to_string_lossy()).collect();
-            resolved.also_reads = Some(resolve(&Call::tool("read_files", json!({"paths": paths}))).into());
+            let paths: Vec<_> = call
+                .also_reads
+                .iter()
+                .map(|path| path.to_string_lossy())
+                .collect();
+            resolved.also_reads =
+                Some(resolve(&Call::tool("read_files", json!({"paths": paths}))).into());
         }
         resolved
     }

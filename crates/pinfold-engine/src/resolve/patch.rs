@@ -3,15 +3,23 @@
 const ADD: &str = "*** Add File:";
 const HEADERS: [&str; 4] = [ADD, "*** Update File:", "*** Delete File:", "*** Move to:"];
 
-/// Every path that a patch names, and whether it only adds files. Clients take an indented header for one, so this does.
+/// Every path that a patch names, and whether it only adds files. Clients take an indented header
+/// for one, so this does.
 pub fn paths(patch: &str) -> (Vec<&str>, bool) {
     let lines = patch
         .split(['\n', '\r'])
         .map(|line| line.trim_matches(|each: char| each.is_whitespace() || each == '\u{feff}'));
     let named: Vec<(&str, &str)> = lines
-        .filter_map(|line| HEADERS.iter().find_map(|header| Some((*header, line.strip_prefix(header)?.trim()))))
+        .filter_map(|line| {
+            HEADERS
+                .iter()
+                .find_map(|header| Some((*header, line.strip_prefix(header)?.trim())))
+        })
         .collect();
-    (named.iter().map(|(_, path)| *path).collect(), !named.is_empty() && named.iter().all(|(header, _)| *header == ADD))
+    (
+        named.iter().map(|(_, path)| *path).collect(),
+        !named.is_empty() && named.iter().all(|(header, _)| *header == ADD),
+    )
 }
 
 /// A shell line that is nothing but `[cd FOLDER &&] apply_patch` with a here-document.
@@ -27,9 +35,13 @@ impl<'a> PatchLine<'a> {
         let (head, body) = line.trim().split_once('\n')?;
         let (command, delimiter) = head.split_once("<<")?;
         let (folder, program) = match command.split_once("&&") {
-            Some((cd, program)) => {
-                (Some(word(cd.strip_prefix("cd ")?, "/._-+@ ").filter(|folder| !folder.starts_with('-'))?), program)
-            }
+            Some((cd, program)) => (
+                Some(
+                    word(cd.strip_prefix("cd ")?, "/._-+@ ")
+                        .filter(|folder| !folder.starts_with('-'))?,
+                ),
+                program,
+            ),
             None => (None, command),
         };
         let delimiter = word(delimiter, "_")?;
@@ -44,17 +56,29 @@ impl<'a> PatchLine<'a> {
 
     /// The line with all of its text quoted, so that a shell would expand none of it.
     pub fn quoted(&self) -> String {
-        let cd = self.folder.map(|folder| format!("cd '{folder}' && ")).unwrap_or_default();
-        format!("{cd}apply_patch <<'{0}'\n{1}\n{0}", self.delimiter, self.patch)
+        let cd = self
+            .folder
+            .map(|folder| format!("cd '{folder}' && "))
+            .unwrap_or_default();
+        format!(
+            "{cd}apply_patch <<'{0}'\n{1}\n{0}",
+            self.delimiter, self.patch
+        )
     }
 }
 
 /// One word of letters, digits and `others`, without its quotes.
 fn word<'a>(text: &'a str, others: &str) -> Option<&'a str> {
     let text = text.trim();
-    let quoted = ['\'', '"'].iter().find_map(|quote| text.strip_prefix(*quote)?.strip_suffix(*quote));
+    let quoted = ['\'', '"']
+        .iter()
+        .find_map(|quote| text.strip_prefix(*quote)?.strip_suffix(*quote));
     let word = quoted.or((!text.contains(' ')).then_some(text))?;
-    (!word.is_empty() && word.chars().all(|each| each.is_alphanumeric() || others.contains(each))).then_some(word)
+    (!word.is_empty()
+        && word
+            .chars()
+            .all(|each| each.is_alphanumeric() || others.contains(each)))
+    .then_some(word)
 }
 
 #[cfg(test)]
@@ -63,8 +87,7 @@ mod tests {
 
     #[test]
     fn every_header_names_a_path() {
-        let patch =
-            "*** Begin Patch\r\n*** Update File: a\r\n*** Move to: b \n  *** Delete File: c\n+*** Add File: d\n";
+        let patch = "*** Begin Patch\r\n*** Update File: a\r\n*** Move to: b \n  *** Delete File: c\n+*** Add File: d\n";
         assert_eq!(paths(patch), (vec!["a", "b", "c"], false));
         assert_eq!(paths("*** Add File: a b\n+x"), (vec!["a b"], true));
     }

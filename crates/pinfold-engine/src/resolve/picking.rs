@@ -13,7 +13,11 @@ pub(super) fn picks(root: &Path, pattern: Option<&str>, path: &Path) -> bool {
     let (Some(pattern), Ok(rest)) = (pattern, path.strip_prefix(root)) else {
         return path.starts_with(root) || root.starts_with(path);
     };
-    let steps: Vec<String> = pattern.split('/').filter(|step| !step.is_empty()).map(without_classes).collect();
+    let steps: Vec<String> = pattern
+        .split('/')
+        .filter(|step| !step.is_empty())
+        .map(without_classes)
+        .collect();
     let mut reached = vec![0];
     for name in rest {
         reached = advance(&steps, &reached, name.as_encoded_bytes());
@@ -23,19 +27,30 @@ pub(super) fn picks(root: &Path, pattern: Option<&str>, path: &Path) -> bool {
     }
     let (mut pending, mut looked_at) = (vec![(path.to_owned(), reached)], 0);
     while let Some((folder, reached)) = pending.pop() {
-        for entry in fs::read_dir(folder).into_iter().flatten().flatten().take_while(|_| !reached.is_empty()) {
+        for entry in fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .take_while(|_| !reached.is_empty())
+        {
             let next = advance(&steps, &reached, entry.file_name().as_encoded_bytes());
             looked_at += 1;
             if next.contains(&steps.len()) || looked_at > MAX_NAMES {
                 return true;
             }
-            pending.extend(entry.file_type().is_ok_and(|kind| kind.is_dir()).then(|| (entry.path(), next)));
+            pending.extend(
+                entry
+                    .file_type()
+                    .is_ok_and(|kind| kind.is_dir())
+                    .then(|| (entry.path(), next)),
+            );
         }
     }
     false
 }
 
-/// How many steps can have been matched after one more name. Only `find` gives a `**`, and it sees hidden names.
+/// How many steps can have been matched after one more name. Only `find` gives a `**`, and it sees
+/// hidden names.
 fn advance(steps: &[String], reached: &[usize], name: &[u8]) -> Vec<usize> {
     let is_any_depth = |at: usize| steps.get(at).is_some_and(|step| step == "**");
     let mut next: Vec<usize> = reached
@@ -43,7 +58,9 @@ fn advance(steps: &[String], reached: &[usize], name: &[u8]) -> Vec<usize> {
         .flat_map(|&at| at..=at + usize::from(is_any_depth(at)))
         .filter_map(|at| {
             let step = steps.get(at)?;
-            let is_visible = !name.starts_with(b".") || step.starts_with('.') || steps.iter().any(|step| step == "**");
+            let is_visible = !name.starts_with(b".")
+                || step.starts_with('.')
+                || steps.iter().any(|step| step == "**");
             if is_any_depth(at) {
                 Some(at)
             } else {
@@ -58,8 +75,13 @@ fn advance(steps: &[String], reached: &[usize], name: &[u8]) -> Vec<usize> {
 
 /// A step with `?` for each `[class]`, which picks at least as much.
 fn without_classes(step: &str) -> String {
-    match step.split_once('[').and_then(|(before, rest)| Some((before, rest.split_once(']')?.1))) {
-        Some((before, after)) => format!("{before}?{}", if after.contains(']') { "*" } else { after }),
+    match step
+        .split_once('[')
+        .and_then(|(before, rest)| Some((before, rest.split_once(']')?.1)))
+    {
+        Some((before, after)) => {
+            format!("{before}?{}", if after.contains(']') { "*" } else { after })
+        }
         None => step.into(),
     }
 }

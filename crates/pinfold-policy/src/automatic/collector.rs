@@ -55,20 +55,39 @@ pub(crate) struct Collector<'a> {
 }
 
 impl<'a> Collector<'a> {
-    pub(crate) fn new(context: &'a HostContext, repository: Option<&'a Repository>, layers: &'a [Layer]) -> Self {
+    pub(crate) fn new(
+        context: &'a HostContext,
+        repository: Option<&'a Repository>,
+        layers: &'a [Layer],
+    ) -> Self {
         let own = || layers.iter().filter(|layer| !layer.source.is_managed());
-        let places =
-            own().flat_map(|layer| &layer.places).filter(|place| place.value.1.write).map(|place| &place.value.0);
-        let rules = own().flat_map(|layer| &layer.rules).filter_map(|rule| match &rule.value.subject {
-            Subject::Path(pattern) if (rule.value.kind, rule.value.verdict) == (Kind::Write, Verdict::Allow) => {
-                Some(pattern)
-            }
-            _ => None,
-        });
-        let writable = places.chain(rules).map(|pattern| context.expand_home(&pattern.root));
-        let mut untrusted: Vec<PathBuf> =
-            writable.filter_map(|root| Some(resolve(&context.project, &root).ok()?.real)).collect();
-        untrusted.push(repository.map_or(&context.project, |repository| &repository.top).clone());
+        let places = own()
+            .flat_map(|layer| &layer.places)
+            .filter(|place| place.value.1.write)
+            .map(|place| &place.value.0);
+        let rules =
+            own()
+                .flat_map(|layer| &layer.rules)
+                .filter_map(|rule| match &rule.value.subject {
+                    Subject::Path(pattern)
+                        if (rule.value.kind, rule.value.verdict)
+                            == (Kind::Write, Verdict::Allow) =>
+                    {
+                        Some(pattern)
+                    }
+                    _ => None,
+                });
+        let writable = places
+            .chain(rules)
+            .map(|pattern| context.expand_home(&pattern.root));
+        let mut untrusted: Vec<PathBuf> = writable
+            .filter_map(|root| Some(resolve(&context.project, &root).ok()?.real))
+            .collect();
+        untrusted.push(
+            repository
+                .map_or(&context.project, |repository| &repository.top)
+                .clone(),
+        );
         let (seen, git_settings, links, missing_caches, redacted_files, notes) = Default::default();
         let entries = Vec::with_capacity(256);
         Self {
@@ -86,18 +105,26 @@ impl<'a> Collector<'a> {
         }
     }
 
-    /// A link on the way that lies in an untrusted folder and leads out of it. The agent could have made it, and must
-    /// not get to choose what is granted.
+    /// A link on the way that lies in an untrusted folder and leads out of it. The agent could have
+    /// made it, and must not get to choose what is granted.
     pub(crate) fn untrusted_link_out<'r>(&self, resolution: &'r Resolution) -> Option<&'r Path> {
         let leads_out = |link: &&PathBuf| {
-            self.untrusted.iter().any(|folder| link.starts_with(folder) && !resolution.real.starts_with(folder))
+            self.untrusted
+                .iter()
+                .any(|folder| link.starts_with(folder) && !resolution.real.starts_with(folder))
         };
-        resolution.links.iter().find(leads_out).map(PathBuf::as_path)
+        resolution
+            .links
+            .iter()
+            .find(leads_out)
+            .map(PathBuf::as_path)
     }
 
     /// The user's git configuration.
     pub(super) fn git_settings(&self) -> Config {
-        self.git_settings.get_or_init(|| Config::of_user(self.context)).clone()
+        self.git_settings
+            .get_or_init(|| Config::of_user(self.context))
+            .clone()
     }
 
     /// Resolves an absolute path, and tells whether it exists.
@@ -142,20 +169,48 @@ impl<'a> Collector<'a> {
         self.look_up(path).map(|(resolution, _)| resolution)
     }
 
-    /// Restricts a subtree under every name that it has, and the links that lead to it. Tells whether it exists.
+    /// Restricts a subtree under every name that it has, and the links that lead to it. Tells
+    /// whether it exists.
     pub(super) fn restrict(&mut self, role: Role, path: &Path, origin: &Arc<Origin>) -> bool {
-        let looping = || (Resolution { real: lexical(Path::new("/"), path), ..Resolution::default() }, false);
-        let (Resolution { real, spellings, links }, exists) = self.look_up(path).unwrap_or_else(looping);
-        let subtrees = spellings.into_iter().chain([real]).map(|root| Entry::subtree(role, root, origin.clone()));
+        let looping = || {
+            (
+                Resolution {
+                    real: lexical(Path::new("/"), path),
+                    ..Resolution::default()
+                },
+                false,
+            )
+        };
+        let (
+            Resolution {
+                real,
+                spellings,
+                links,
+            },
+            exists,
+        ) = self.look_up(path).unwrap_or_else(looping);
+        let subtrees = spellings
+            .into_iter()
+            .chain([real])
+            .map(|root| Entry::subtree(role, root, origin.clone()));
         self.entries.extend(subtrees);
-        self.entries.extend(links.into_iter().map(|link| Entry::new(role, link, Vec::new(), origin.clone())));
+        self.entries.extend(
+            links
+                .into_iter()
+                .map(|link| Entry::new(role, link, Vec::new(), origin.clone())),
+        );
         exists
     }
 
     pub(super) fn grant(&mut self, rights: Rights, real: PathBuf, origin: &Arc<Origin>) {
         let role = Role::Automatic(rights);
-        if !self.entries.iter().any(|entry| entry.role == role && entry.root.as_os_str() == real.as_os_str()) {
-            self.entries.push(Entry::subtree(role, real, origin.clone()));
+        if !self
+            .entries
+            .iter()
+            .any(|entry| entry.role == role && entry.root.as_os_str() == real.as_os_str())
+        {
+            self.entries
+                .push(Entry::subtree(role, real, origin.clone()));
         }
     }
 

@@ -18,11 +18,16 @@ use crate::ruling::Ruling;
 
 const VERSION: u32 = 1;
 
-/// The caches that a tool goes on reading after the install: the cache's name, its registries and its variables.
+/// The caches that a tool goes on reading after the install: the cache's name, its registries and
+/// its variables.
 const READ_AFTER_INSTALL: &[(&str, &str, &str)] = &[
     ("cargo", "@cargo", "CARGO_HOME"),
     ("go", "@go", "GOMODCACHE"),
-    ("pnpm", "@npm", "npm_config_store_dir pnpm_config_store_dir pnpm_config_cache_dir"),
+    (
+        "pnpm",
+        "@npm",
+        "npm_config_store_dir pnpm_config_store_dir pnpm_config_cache_dir",
+    ),
     ("yarn-modern", "@npm", "YARN_GLOBAL_FOLDER"),
     ("corepack", "", "COREPACK_HOME"),
 ];
@@ -40,12 +45,18 @@ impl PreparedCache {
 
     /// For the lockfile as it is now.
     pub fn of(lockfile: PathBuf) -> Self {
-        Self { modified: lockfile.metadata().and_then(|about| about.modified()).ok(), lockfile }
+        Self {
+            modified: lockfile.metadata().and_then(|about| about.modified()).ok(),
+            lockfile,
+        }
     }
 
     /// The record's name.
     pub fn name(project: &Path, cache: &str) -> String {
-        format!("{}.{cache}", hash_of(project.as_os_str().as_encoded_bytes()))
+        format!(
+            "{}.{cache}",
+            hash_of(project.as_os_str().as_encoded_bytes())
+        )
     }
 
     /// Whether the lockfile is unchanged since the record was written.
@@ -60,32 +71,47 @@ impl PreparedCache {
 }
 
 impl Collector<'_> {
-    /// Lets commands read the managed caches, and keeps all but preparation from writing them. Tells whether any exist.
+    /// Lets commands read the managed caches, and keeps all but preparation from writing them.
+    /// Tells whether any exist.
     pub(crate) fn add_managed_caches(&mut self, grants: bool, protects: bool) -> bool {
         let folder = self.context.cache_folder();
         let exists = self.look_up(&folder).is_some_and(|(_, exists)| exists);
         if grants && exists {
-            self.grant_tool(Rights::READ, &folder, &Origin::automatic(Source::DevTools, "prepared caches"));
+            self.grant_tool(
+                Rights::READ,
+                &folder,
+                &Origin::automatic(Source::DevTools, "prepared caches"),
+            );
         }
         if protects {
-            self.restrict(Role::Own, &folder, &Origin::automatic(Source::BuiltIn, "the caches of `pinfold prepare`"));
+            self.restrict(
+                Role::Own,
+                &folder,
+                &Origin::automatic(Source::BuiltIn, "the caches of `pinfold prepare`"),
+            );
         }
         exists
     }
 }
 
-/// Points tools at the managed caches. A command that may reach the registry keeps its own cache, which it can add to.
+/// Points tools at the managed caches. A command that may reach the registry keeps its own cache,
+/// which it can add to.
 pub(crate) fn use_prepared_caches(context: &HostContext, network: &mut NetworkPolicy) {
     let records = context.state_folder().join(PreparedCache::FOLDER);
     for (cache, registries, variables) in READ_AFTER_INSTALL {
-        if PreparedCache::is_current(&records.join(PreparedCache::name(&context.project, cache))) == Some(true)
+        if PreparedCache::is_current(&records.join(PreparedCache::name(&context.project, cache)))
+            == Some(true)
             && !network
                 .judge_entry(registries, &Registries::find([*registries], context))
                 .iter()
                 .all(Ruling::is_granted)
         {
             let folder = context.cache_folder().join(cache);
-            network.variables.extend(variables.split(' ').map(|name| (name, folder.to_string_lossy().into())));
+            network.variables.extend(
+                variables
+                    .split(' ')
+                    .map(|name| (name, folder.to_string_lossy().into())),
+            );
         }
     }
 }

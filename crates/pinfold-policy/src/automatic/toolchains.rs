@@ -1,8 +1,9 @@
 //! The table of toolchains: adding one is adding a row.
 
-/// Where a tool keeps something. The first alternative that applies is taken: `$NAME/rest` applies if that variable
-/// is an absolute path, and any other is in the home folder. `{cache}`, `{data}` and `{config}` are the XDG folders.
-/// A leading `?` marks a cache that is used if it exists, and never created.
+/// Where a tool keeps something. The first alternative that applies is taken: `$NAME/rest` applies
+/// if that variable is an absolute path, and any other is in the home folder. `{cache}`, `{data}`
+/// and `{config}` are the XDG folders. A leading `?` marks a cache that is used if it exists, and
+/// never created.
 pub(super) type Location = &'static [&'static str];
 
 pub(super) struct Toolchain {
@@ -19,7 +20,8 @@ pub(super) struct Toolchain {
     pub(super) configuration: &'static [Location],
     /// Caches: writable.
     pub(super) caches: &'static [Location],
-    /// Files that are locked while a cache is in use, shared so that runs inside and outside take turns.
+    /// Files that are locked while a cache is in use, shared so that runs inside and outside take
+    /// turns.
     pub(super) locks: &'static [Location],
 }
 
@@ -40,7 +42,10 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         programs: &["cargo", "rustc", "rustup", "rustfmt", "rustdoc", "maturin"],
         manifests: &["Cargo.toml"],
         launchers: &[&["$CARGO_HOME/bin", ".cargo/bin"]],
-        installed: &[&["$RUSTUP_HOME", ".rustup"], &["$CARGO_HOME/bin", ".cargo/bin"]],
+        installed: &[
+            &["$RUSTUP_HOME", ".rustup"],
+            &["$CARGO_HOME/bin", ".cargo/bin"],
+        ],
         configuration: &[&["$CARGO_HOME/config.toml", ".cargo/config.toml"]],
         caches: &[
             &["$CARGO_HOME/registry", ".cargo/registry"],
@@ -49,7 +54,10 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         ],
         locks: &[
             &["$CARGO_HOME/.package-cache", ".cargo/.package-cache"],
-            &["$CARGO_HOME/.package-cache-mutate", ".cargo/.package-cache-mutate"],
+            &[
+                "$CARGO_HOME/.package-cache-mutate",
+                ".cargo/.package-cache-mutate",
+            ],
         ],
     },
     Toolchain {
@@ -57,7 +65,11 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         programs: &["node", "npm", "npx", "pnpm", "yarn", "corepack"],
         manifests: &["package.json"],
         launchers: &[&["$VOLTA_HOME/bin", ".volta/bin"]],
-        installed: &[&["$VOLTA_HOME", ".volta"], &["$COREPACK_HOME", "{cache}/node/corepack"], &["{cache}/node-gyp"]],
+        installed: &[
+            &["$VOLTA_HOME", ".volta"],
+            &["$COREPACK_HOME", "{cache}/node/corepack"],
+            &["{cache}/node-gyp"],
+        ],
         ..ROW
     },
     Toolchain {
@@ -72,8 +84,17 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         programs: &["pnpm", "pnpx"],
         manifests: &["pnpm-lock.yaml", "pnpm-workspace.yaml"],
         caches: &[
-            &["$pnpm_config_store_dir", "$npm_config_store_dir", "$PNPM_HOME/store", "{data}/pnpm/store"],
-            &["$pnpm_config_cache_dir", "$npm_config_cache_dir", "{cache}/pnpm"],
+            &[
+                "$pnpm_config_store_dir",
+                "$npm_config_store_dir",
+                "$PNPM_HOME/store",
+                "{data}/pnpm/store",
+            ],
+            &[
+                "$pnpm_config_cache_dir",
+                "$npm_config_cache_dir",
+                "{cache}/pnpm",
+            ],
         ],
         ..ROW
     },
@@ -83,7 +104,11 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         manifests: &["yarn.lock"],
         caches: &[
             &["$YARN_CACHE_FOLDER", "{cache}/yarn"],
-            &["$YARN_GLOBAL_FOLDER", "$XDG_DATA_HOME/yarn/berry", ".yarn/berry"],
+            &[
+                "$YARN_GLOBAL_FOLDER",
+                "$XDG_DATA_HOME/yarn/berry",
+                ".yarn/berry",
+            ],
         ],
         ..ROW
     },
@@ -103,8 +128,16 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
     },
     Toolchain {
         name: "python",
-        programs: &["python", "pip", "pytest", "tox", "uv", "uvx", "pipx", "poetry"],
-        manifests: &["pyproject.toml", "setup.py", "requirements.txt", ".venv", "venv"],
+        programs: &[
+            "python", "pip", "pytest", "tox", "uv", "uvx", "pipx", "poetry",
+        ],
+        manifests: &[
+            "pyproject.toml",
+            "setup.py",
+            "requirements.txt",
+            ".venv",
+            "venv",
+        ],
         launchers: &[&["$PYENV_ROOT/shims", ".pyenv/shims"], &[".local/bin"]],
         installed: &[
             &["$PYENV_ROOT", ".pyenv"],
@@ -136,13 +169,21 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         programs: &["go", "gofmt", "golangci-lint"],
         manifests: &["go.mod", "go.work"],
         configuration: &[&["$GOENV", "{config}/go/env"]],
-        caches: &[&["$GOCACHE", "{cache}/go-build"], &["$GOMODCACHE", "$GOPATH/pkg/mod", "go/pkg/mod"]],
+        caches: &[
+            &["$GOCACHE", "{cache}/go-build"],
+            &["$GOMODCACHE", "$GOPATH/pkg/mod", "go/pkg/mod"],
+        ],
         ..ROW
     },
     Toolchain {
         name: "gradle",
         programs: &["gradle", "gradlew"],
-        manifests: &["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"],
+        manifests: &[
+            "build.gradle",
+            "build.gradle.kts",
+            "settings.gradle",
+            "settings.gradle.kts",
+        ],
         installed: &[&["$GRADLE_USER_HOME/jdks", ".gradle/jdks"]],
         caches: &[
             &["$GRADLE_USER_HOME/caches", ".gradle/caches"],
@@ -159,7 +200,10 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         name: "maven",
         programs: &["mvn", "mvnw"],
         manifests: &["pom.xml"],
-        caches: &[&[".m2/repository"], &["$MAVEN_USER_HOME/wrapper", ".m2/wrapper"]],
+        caches: &[
+            &[".m2/repository"],
+            &["$MAVEN_USER_HOME/wrapper", ".m2/wrapper"],
+        ],
         ..ROW
     },
     Toolchain {
@@ -167,7 +211,10 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         programs: &["ccache"],
         manifests: &["Makefile", "CMakeLists.txt", "meson.build", "configure"],
         configuration: &[&["$CCACHE_CONFIGPATH", "{config}/ccache/ccache.conf"]],
-        caches: &[&["$CCACHE_DIR", "{cache}/ccache"], &["$CCACHE_DIR", "?.ccache"]],
+        caches: &[
+            &["$CCACHE_DIR", "{cache}/ccache"],
+            &["$CCACHE_DIR", "?.ccache"],
+        ],
         ..ROW
     },
     Toolchain {
@@ -242,4 +289,5 @@ pub(super) const PLACE_VARIABLES: &[&str] = &[
 ];
 
 /// What programs in a `bin` folder load from beside it.
-pub(super) const BESIDE_BIN: &[&str] = &["lib", "lib64", "libexec", "include", "share", "pyvenv.cfg"];
+pub(super) const BESIDE_BIN: &[&str] =
+    &["lib", "lib64", "libexec", "include", "share", "pyvenv.cfg"];

@@ -22,13 +22,15 @@ pub enum Role {
     Protected,
     /// Where packages are unpacked. It only lifts the [nested](Entry::is_nested) protections there.
     Packages,
-    /// A place of the user's: gives these rights, and withholds the others from less specific grants.
+    /// A place of the user's: gives these rights, and withholds the others from less specific
+    /// grants.
     Place(Rights),
     /// An allow rule.
     Allow(Rights),
     /// A grant that Pinfold makes by itself.
     Automatic(Rights),
-    /// Opened by the person for one command. It also lifts the asks and protections that it names exactly.
+    /// Opened by the person for one command. It also lifts the asks and protections that it names
+    /// exactly.
     Approved(Rights),
     /// Left out of every automatic grant.
     Credential,
@@ -51,14 +53,23 @@ impl Role {
             Self::Own | Self::Protected | Self::Packages => Rights::WRITE,
             Self::RuntimeBase => Rights::READ,
             Self::Credential | Self::Project | Self::Scratch => Rights::BOTH,
-            Self::Deny(rights) | Self::Ask(rights) | Self::Ceiling(rights) | Self::CeilingList(rights) => rights,
-            Self::Place(rights) | Self::Allow(rights) | Self::Automatic(rights) | Self::Approved(rights) => rights,
+            Self::Deny(rights)
+            | Self::Ask(rights)
+            | Self::Ceiling(rights)
+            | Self::CeilingList(rights) => rights,
+            Self::Place(rights)
+            | Self::Allow(rights)
+            | Self::Automatic(rights)
+            | Self::Approved(rights) => rights,
         }
     }
 
     /// Whether it is a grant of any kind.
     pub fn is_grant(self) -> bool {
-        matches!(self, Self::Place(_) | Self::Allow(_) | Self::Automatic(_) | Self::Approved(_))
+        matches!(
+            self,
+            Self::Place(_) | Self::Allow(_) | Self::Automatic(_) | Self::Approved(_)
+        )
     }
 
     /// Whether it gives `access`.
@@ -69,7 +80,9 @@ impl Role {
     /// Whether it can take `access` away where a wider grant gives it.
     pub fn limits(self, access: Access) -> bool {
         match self {
-            Self::Deny(_) | Self::Ask(_) | Self::Own | Self::Protected | Self::Credential => self.rights().has(access),
+            Self::Deny(_) | Self::Ask(_) | Self::Own | Self::Protected | Self::Credential => {
+                self.rights().has(access)
+            }
             Self::Place(rights) => !rights.has(access),
             _ => false,
         }
@@ -90,7 +103,8 @@ pub struct Entry {
     pub root: PathBuf,
     /// The pattern beneath the root; empty for the root alone.
     pub tail: Vec<Segment>,
-    /// It was written from `**/`, and so matches anywhere but in the runtime base and the tool grants.
+    /// It was written from `**/`, and so matches anywhere but in the runtime base and the tool
+    /// grants.
     pub matches_anywhere: bool,
     /// Who stated it.
     pub origin: Arc<Origin>,
@@ -100,7 +114,14 @@ pub struct Entry {
 
 impl Entry {
     pub(crate) fn new(role: Role, root: PathBuf, tail: Vec<Segment>, origin: Arc<Origin>) -> Self {
-        Self { role, depth: path_steps(&root).count(), root, tail, matches_anywhere: false, origin }
+        Self {
+            role,
+            depth: path_steps(&root).count(),
+            root,
+            tail,
+            matches_anywhere: false,
+            origin,
+        }
     }
 
     pub(crate) fn subtree(role: Role, root: PathBuf, origin: Arc<Origin>) -> Self {
@@ -117,10 +138,14 @@ impl Entry {
         self.role == Role::Protected && self.tail.len() > 1
     }
 
-    /// Whether an approval of `path` names the protected folder or something in it. Approving a folder above a nested
-    /// protection does not lift it.
+    /// Whether an approval of `path` names the protected folder or something in it. Approving a
+    /// folder above a nested protection does not lift it.
     pub(super) fn is_named_by(&self, path: &Path) -> bool {
-        !self.is_nested() || self.beneath(path).iter().any(|rest| *rest == [Segment::AnyDepth])
+        !self.is_nested()
+            || self
+                .beneath(path)
+                .iter()
+                .any(|rest| *rest == [Segment::AnyDepth])
     }
 
     /// Whether some path may match both, in any letter case.
@@ -132,34 +157,56 @@ impl Entry {
 
     /// The entry as one absolute pattern.
     pub fn pattern(&self) -> PathBuf {
-        let tail = self.tail.iter().map(|segment| String::from_utf8_lossy(segment.as_bytes()).into_owned());
-        let root = if self.matches_anywhere { PathBuf::new() } else { self.root.clone() };
+        let tail = self
+            .tail
+            .iter()
+            .map(|segment| String::from_utf8_lossy(segment.as_bytes()).into_owned());
+        let root = if self.matches_anywhere {
+            PathBuf::new()
+        } else {
+            self.root.clone()
+        };
         tail.fold(root, |pattern, step| pattern.join(step))
     }
 
-    /// What is left to match beneath `folder`, in each way that the entry can get there. An empty pattern means
-    /// the folder itself.
+    /// What is left to match beneath `folder`, in each way that the entry can get there. An empty
+    /// pattern means the folder itself.
     pub fn beneath(&self, folder: &Path) -> Vec<Vec<Segment>> {
         if let Ok(rest) = self.root.strip_prefix(folder) {
-            return vec![path_steps(rest).map(Segment::literal).chain(self.tail.iter().cloned()).collect()];
+            return vec![
+                path_steps(rest)
+                    .map(Segment::literal)
+                    .chain(self.tail.iter().cloned())
+                    .collect(),
+            ];
         }
-        let Ok(rest) = folder.strip_prefix(&self.root) else { return Vec::new() };
+        let Ok(rest) = folder.strip_prefix(&self.root) else {
+            return Vec::new();
+        };
         let mut places = vec![0];
         for name in path_steps(rest) {
-            let skipping = |at: usize| at..=at + usize::from(self.tail.get(at) == Some(&Segment::AnyDepth));
+            let skipping =
+                |at: usize| at..=at + usize::from(self.tail.get(at) == Some(&Segment::AnyDepth));
             let advance = |at: usize| match self.tail.get(at)? {
                 Segment::AnyDepth => Some(at),
                 segment => segment.matches(name).then_some(at + 1),
             };
-            places = places.into_iter().flat_map(skipping).filter_map(advance).collect();
+            places = places
+                .into_iter()
+                .flat_map(skipping)
+                .filter_map(advance)
+                .collect();
             places.sort_unstable();
             places.dedup();
         }
-        places.into_iter().map(|at| self.tail[at..].to_vec()).collect()
+        places
+            .into_iter()
+            .map(|at| self.tail[at..].to_vec())
+            .collect()
     }
 
-    /// Whether this is a place in the managed `list`, under which the user may grant `role`. A rule that allows reading
-    /// fits under either list, since read-write includes reading.
+    /// Whether this is a place in the managed `list`, under which the user may grant `role`. A rule
+    /// that allows reading fits under either list, since read-write includes reading.
     pub(super) fn is_ceiling_for(&self, list: &Origin, role: Role) -> bool {
         matches!(self.role, Role::Ceiling(rights) if rights.write == role.rights().write || role == Role::Allow(Rights::READ))
             && self.origin.source == list.source

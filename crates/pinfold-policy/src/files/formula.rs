@@ -1,6 +1,8 @@
-//! What a confined process may use, as one formula, for a sandbox that cannot ask the policy path by path.
+//! What a confined process may use, as one formula, for a sandbox that cannot ask the policy path
+//! by path.
 //!
-//! It says what [`FilePolicy::judge_real`] says, and the tests of the Seatbelt profile hold the two together.
+//! It says what [`FilePolicy::judge_real`] says, and the tests of the Seatbelt profile hold the two
+//! together.
 
 use std::ops::Not;
 use std::path::Path;
@@ -39,12 +41,20 @@ impl<'a> PathSet<'a> {
 
     /// The paths that a limit with this root and tail matches.
     pub fn limit(root: &'a Path, tail: impl Into<Vec<Segment>>) -> Self {
-        Self::Paths { root, tail: tail.into(), is_limit: true }
+        Self::Paths {
+            root,
+            tail: tail.into(),
+            is_limit: true,
+        }
     }
 
     /// The paths that a grant with this root and tail matches.
     pub fn grant(root: &'a Path, tail: impl Into<Vec<Segment>>) -> Self {
-        Self::Paths { root, tail: tail.into(), is_limit: false }
+        Self::Paths {
+            root,
+            tail: tail.into(),
+            is_limit: false,
+        }
     }
 
     /// The paths in each of `parts`.
@@ -57,9 +67,14 @@ impl<'a> PathSet<'a> {
         Self::joined(parts, Self::Any, Self::EVERY)
     }
 
-    /// Joins `parts` without repeats or neutral parts, so an empty `All` or `Any` never appears inside a formula. An
-    /// `absorbing` part, such as no path in an intersection, is the whole result.
-    fn joined(parts: impl IntoIterator<Item = Self>, join: fn(Vec<Self>) -> Self, absorbing: Self) -> Self {
+    /// Joins `parts` without repeats or neutral parts, so an empty `All` or `Any` never appears
+    /// inside a formula. An `absorbing` part, such as no path in an intersection, is the whole
+    /// result.
+    fn joined(
+        parts: impl IntoIterator<Item = Self>,
+        join: fn(Vec<Self>) -> Self,
+        absorbing: Self,
+    ) -> Self {
         let mut kept = Vec::new();
         for part in parts {
             if part == absorbing {
@@ -69,11 +84,19 @@ impl<'a> PathSet<'a> {
                 kept.push(part);
             }
         }
-        if kept.len() == 1 { kept.remove(0) } else { join(kept) }
+        if kept.len() == 1 {
+            kept.remove(0)
+        } else {
+            join(kept)
+        }
     }
 
     fn of(entry: &'a Entry, access: Access) -> Self {
-        Self::Paths { root: &entry.root, tail: entry.tail.clone(), is_limit: entry.role.limits(access) }
+        Self::Paths {
+            root: &entry.root,
+            tail: entry.tail.clone(),
+            is_limit: entry.role.limits(access),
+        }
     }
 }
 
@@ -97,73 +120,123 @@ fn gives(entry: &Entry, access: Access) -> bool {
 impl FilePolicy {
     /// What the grants and the runtime base give, before denies, asks and protections.
     pub fn given(&self, access: Access) -> PathSet<'_> {
-        PathSet::any(self.entries.iter().filter(|entry| gives(entry, access)).map(|grant| {
-            let is_automatic = grant.origin.source.is_automatic();
-            let outweighs = |other: &Entry| match (other.role, grant.role) {
-                (Role::Credential, Role::Approved(_)) => other.depth > grant.depth,
-                (Role::Credential, _) => is_automatic,
-                (Role::Place(rights), _) => {
-                    !rights.has(access) && (other.depth >= grant.depth || grant.role == Role::RuntimeBase)
-                }
-                _ => false,
-            };
-            let mut parts = vec![PathSet::of(grant, access), !self.overlapping(grant, access, outweighs)];
-            if !is_automatic {
-                for list in self.ceilings_on(grant.role) {
-                    parts.push(self.overlapping(grant, access, |place| place.is_ceiling_for(list, grant.role)));
-                }
-            }
-            PathSet::all(parts)
-        }))
+        PathSet::any(
+            self.entries
+                .iter()
+                .filter(|entry| gives(entry, access))
+                .map(|grant| {
+                    let is_automatic = grant.origin.source.is_automatic();
+                    let outweighs = |other: &Entry| match (other.role, grant.role) {
+                        (Role::Credential, Role::Approved(_)) => other.depth > grant.depth,
+                        (Role::Credential, _) => is_automatic,
+                        (Role::Place(rights), _) => {
+                            !rights.has(access)
+                                && (other.depth >= grant.depth || grant.role == Role::RuntimeBase)
+                        }
+                        _ => false,
+                    };
+                    let mut parts = vec![
+                        PathSet::of(grant, access),
+                        !self.overlapping(grant, access, outweighs),
+                    ];
+                    if !is_automatic {
+                        for list in self.ceilings_on(grant.role) {
+                            parts.push(self.overlapping(grant, access, |place| {
+                                place.is_ceiling_for(list, grant.role)
+                            }));
+                        }
+                    }
+                    PathSet::all(parts)
+                }),
+        )
     }
 
     /// Whether an entry takes away some of the `access` that is given.
     pub fn cuts_into_grants(&self, limit: &Entry, access: Access) -> bool {
-        limit.role.limits(access) && self.entries.iter().any(|grant| gives(grant, access) && grant.may_overlap(limit))
+        limit.role.limits(access)
+            && self
+                .entries
+                .iter()
+                .any(|grant| gives(grant, access) && grant.may_overlap(limit))
     }
 
-    /// What denies, asks and protections take away. For git's files, see [`git_protected_paths`](Self::guarding_git).
+    /// What denies, asks and protections take away. For git's files, see
+    /// [`git_protected_paths`](Self::guarding_git).
     pub fn stopped(&self, access: Access) -> PathSet<'_> {
         let stops = self.entries.iter().filter(|entry| {
-            !matches!(entry.role, Role::Place(_) | Role::Credential) && self.cuts_into_grants(entry, access)
+            !matches!(entry.role, Role::Place(_) | Role::Credential)
+                && self.cuts_into_grants(entry, access)
         });
-        let (floating, anchored): (Vec<&Entry>, _) = stops.partition(|entry| entry.matches_anywhere);
-        let unless_lifted = |stops: Vec<_>| {
-            PathSet::any(
-                stops.into_iter().map(|stop| PathSet::all([PathSet::of(stop, access), !self.lifted(stop, access)])),
-            )
-        };
-        PathSet::any([unless_lifted(anchored), PathSet::all([unless_lifted(floating), !self.exempt(access)])])
+        let (floating, anchored): (Vec<&Entry>, _) =
+            stops.partition(|entry| entry.matches_anywhere);
+        let unless_lifted =
+            |stops: Vec<_>| {
+                PathSet::any(stops.into_iter().map(|stop| {
+                    PathSet::all([PathSet::of(stop, access), !self.lifted(stop, access)])
+                }))
+            };
+        PathSet::any([
+            unless_lifted(anchored),
+            PathSet::all([unless_lifted(floating), !self.exempt(access)]),
+        ])
     }
 
     /// Where an approval, or a folder of packages, lifts this entry.
     pub fn lifted(&self, stop: &Entry, access: Access) -> PathSet<'_> {
         let is_liftable = matches!(stop.role, Role::Ask(_) | Role::Protected);
-        let lifting =
-            self.approvals(access).filter(|each| is_liftable && each.depth >= stop.depth && each.may_overlap(stop));
-        let packages = self.entries.iter().filter(|each| each.role == Role::Packages && stop.is_nested());
-        let lifting = lifting.filter(|each| stop.is_named_by(&each.root)).chain(packages);
-        PathSet::any(
-            lifting.map(|each| if stop.matches_anywhere { named_by(each, access) } else { PathSet::of(each, access) }),
-        )
+        let lifting = self
+            .approvals(access)
+            .filter(|each| is_liftable && each.depth >= stop.depth && each.may_overlap(stop));
+        let packages = self
+            .entries
+            .iter()
+            .filter(|each| each.role == Role::Packages && stop.is_nested());
+        let lifting = lifting
+            .filter(|each| stop.is_named_by(&each.root))
+            .chain(packages);
+        PathSet::any(lifting.map(|each| {
+            if stop.matches_anywhere {
+                named_by(each, access)
+            } else {
+                PathSet::of(each, access)
+            }
+        }))
     }
 
     /// Where the hooks, settings and pointers of a repository may not be written.
     pub fn git_protected_paths(&self) -> PathSet<'_> {
         let access = Access::Write;
-        let opened = self
-            .approvals(access)
-            .map(|each| if each.root.ends_with("hooks") { PathSet::of(each, access) } else { named_by(each, access) });
-        if self.protects_git { !PathSet::any(opened.chain([self.exempt(access)])) } else { PathSet::NONE }
+        let opened = self.approvals(access).map(|each| {
+            if each.root.ends_with("hooks") {
+                PathSet::of(each, access)
+            } else {
+                named_by(each, access)
+            }
+        });
+        if self.protects_git {
+            !PathSet::any(opened.chain([self.exempt(access)]))
+        } else {
+            PathSet::NONE
+        }
     }
 
     fn approvals(&self, access: Access) -> impl Iterator<Item = &Entry> {
-        self.entries.iter().filter(move |entry| matches!(entry.role, Role::Approved(rights) if rights.has(access)))
+        self.entries
+            .iter()
+            .filter(move |entry| matches!(entry.role, Role::Approved(rights) if rights.has(access)))
     }
 
     /// The paths of the `wanted` entries that may overlap `entry`.
-    fn overlapping(&self, entry: &Entry, access: Access, wanted: impl Fn(&Entry) -> bool) -> PathSet<'_> {
-        let overlapping = self.entries.iter().filter(|other| wanted(other) && other.may_overlap(entry));
+    fn overlapping(
+        &self,
+        entry: &Entry,
+        access: Access,
+        wanted: impl Fn(&Entry) -> bool,
+    ) -> PathSet<'_> {
+        let overlapping = self
+            .entries
+            .iter()
+            .filter(|other| wanted(other) && other.may_overlap(entry));
         PathSet::any(overlapping.map(|other| PathSet::of(other, access)))
     }
 
@@ -178,19 +251,31 @@ impl FilePolicy {
         let tools = self.entries.iter().filter(|entry| {
             matches!(entry.role, Role::Automatic(_) | Role::RuntimeBase)
                 && !is_project(entry)
-                && self.entries.iter().any(|grant| gives(grant, access) && grant.may_overlap(entry))
+                && self
+                    .entries
+                    .iter()
+                    .any(|grant| gives(grant, access) && grant.may_overlap(entry))
         });
         PathSet::any(tools.map(|tool| {
             let keeps_limits = |other: &Entry| {
-                let is_stated = matches!(other.role, Role::Place(_) | Role::Allow(_) | Role::Approved(_));
+                let is_stated = matches!(
+                    other.role,
+                    Role::Place(_) | Role::Allow(_) | Role::Approved(_)
+                );
                 is_project(other) || (is_stated && other.depth >= tool.depth)
             };
-            PathSet::all([PathSet::of(tool, access), !self.overlapping(tool, access, keeps_limits)])
+            PathSet::all([
+                PathSet::of(tool, access),
+                !self.overlapping(tool, access, keeps_limits),
+            ])
         }))
     }
 }
 
 /// The one path that an approval names.
 fn named_by(approval: &Entry, access: Access) -> PathSet<'_> {
-    PathSet::all([PathSet::of(approval, access), PathSet::grant(&approval.root, [])])
+    PathSet::all([
+        PathSet::of(approval, access),
+        PathSet::grant(&approval.root, []),
+    ])
 }

@@ -38,11 +38,26 @@ pub struct FilePolicy {
 pub(super) type Hits<'a> = SmallVec<[&'a Entry; 8]>;
 
 impl FilePolicy {
-    pub(crate) fn new(mut entries: Vec<Entry>, links: Vec<PathBuf>, protects_git: bool, platform: Platform) -> Self {
+    pub(crate) fn new(
+        mut entries: Vec<Entry>,
+        links: Vec<PathBuf>,
+        protects_git: bool,
+        platform: Platform,
+    ) -> Self {
         let lists = entries.extract_if(.., |entry| matches!(entry.role, Role::CeilingList(_)));
-        let ceilings = lists.map(|entry| (entry.origin, entry.role.rights())).collect();
+        let ceilings = lists
+            .map(|entry| (entry.origin, entry.role.rights()))
+            .collect();
         let folded = platform.folds_names().then(OnceLock::new);
-        Self { entries, matcher: OnceLock::new(), folded, ceilings, links, pinned: OnceLock::new(), protects_git }
+        Self {
+            entries,
+            matcher: OnceLock::new(),
+            folded,
+            ceilings,
+            links,
+            pinned: OnceLock::new(),
+            protects_git,
+        }
     }
 
     fn matcher(&self) -> &Matcher {
@@ -65,21 +80,31 @@ impl FilePolicy {
         &self.links
     }
 
-    /// The ruling on a target: that of its real path, unless a deny matches a name that it was reached by.
+    /// The ruling on a target: that of its real path, unless a deny matches a name that it was
+    /// reached by.
     pub fn judge(&self, access: Access, target: &Target) -> Ruling<'_> {
         let ruling = self.judge_real(access, target.real(), target.git_part());
-        let by_spelling = target.spellings().iter().map(|spelling| self.judge_real(access, spelling, None));
-        let mut denials =
-            by_spelling.filter(|spelled| spelled.matched == MatchKind::Denied && ruling.matched < MatchKind::Denied);
+        let by_spelling = target
+            .spellings()
+            .iter()
+            .map(|spelling| self.judge_real(access, spelling, None));
+        let mut denials = by_spelling.filter(|spelled| {
+            spelled.matched == MatchKind::Denied && ruling.matched < MatchKind::Denied
+        });
         denials.next().unwrap_or(ruling)
     }
 
     /// The ruling on a path that has no link in it. `git_part` is what [`Part::at`] found there.
     pub fn judge_real(&self, access: Access, real: &Path, git_part: Option<Part>) -> Ruling<'_> {
         let mut hits = self.hits(real);
-        // A limit holds in any letter case. A grant does not, since some volumes tell the cases apart.
+        // A limit holds in any letter case. A grant does not, since some volumes tell the cases
+        // apart.
         if let Some(folded) = &self.folded {
-            hits.extend(self.folded_hits(folded, real).into_iter().filter(|entry| entry.role.limits(access)));
+            hits.extend(
+                self.folded_hits(folded, real)
+                    .into_iter()
+                    .filter(|entry| entry.role.limits(access)),
+            );
         }
         let mut ruling = self.grant(access, &hits);
         let exempt = is_exempt(&hits);
@@ -93,9 +118,12 @@ impl FilePolicy {
                     && (!entry.matches_anywhere || approved.root == real)
                     && entry.is_named_by(&approved.root)
             };
-            approved.is_some_and(names_it) || (entry.is_nested() && hits.iter().any(|hit| hit.role == Role::Packages))
+            approved.is_some_and(names_it)
+                || (entry.is_nested() && hits.iter().any(|hit| hit.role == Role::Packages))
         };
-        for entry in hits.iter().filter(|entry| entry.role.rights().has(access) && !(exempt && entry.matches_anywhere))
+        for entry in hits
+            .iter()
+            .filter(|entry| entry.role.rights().has(access) && !(exempt && entry.matches_anywhere))
         {
             let matched = match entry.role {
                 Role::Own => MatchKind::Own,
@@ -108,7 +136,8 @@ impl FilePolicy {
             ruling.covered |= matched == MatchKind::Asked && !entry.origin.source.is_managed();
             ruling.raise(matched, &entry.origin);
         }
-        let names_part = approved.is_some_and(|approved| approved.root == real || approved.root.ends_with("hooks"));
+        let names_part = approved
+            .is_some_and(|approved| approved.root == real || approved.root.ends_with("hooks"));
         if let Some(part) = git_part
             && access == Access::Write
             && self.protects_git
@@ -116,14 +145,21 @@ impl FilePolicy {
             && !names_part
             && MatchKind::GitPart(part) > ruling.matched
         {
-            return Ruling { matched: MatchKind::GitPart(part), origin: None, ..ruling };
+            return Ruling {
+                matched: MatchKind::GitPart(part),
+                origin: None,
+                ..ruling
+            };
         }
         ruling
     }
 
     pub(super) fn hits(&self, real: &Path) -> Hits<'_> {
         let matcher = self.matcher();
-        matcher.matches(&matcher.walk(path_steps(real))).map(|index| &self.entries[index]).collect()
+        matcher
+            .matches(&matcher.walk(path_steps(real)))
+            .map(|index| &self.entries[index])
+            .collect()
     }
 
     fn folded_hits(&self, matcher: &OnceLock<Matcher>, real: &Path) -> Hits<'_> {
@@ -136,10 +172,14 @@ impl FilePolicy {
             }
             matcher
         });
-        matcher.matches(&matcher.walk(path_steps(&folded(real)))).map(|index| &self.entries[index]).collect()
+        matcher
+            .matches(&matcher.walk(path_steps(&folded(real))))
+            .map(|index| &self.entries[index])
+            .collect()
     }
 
-    /// The ruling of the grants alone. The most specific wins, and of two equally specific ones the stricter.
+    /// The ruling of the grants alone. The most specific wins, and of two equally specific ones the
+    /// stricter.
     fn grant<'a>(&'a self, access: Access, hits: &Hits<'a>) -> Ruling<'a> {
         let credential = hits.iter().find(|entry| entry.role == Role::Credential);
         let counts = |entry: &Entry| {
@@ -147,7 +187,8 @@ impl FilePolicy {
                 return credential.is_none();
             }
             // Approving a folder does not open the credentials beneath it.
-            let is_above_credential = credential.is_some_and(|credential| credential.depth > entry.depth);
+            let is_above_credential =
+                credential.is_some_and(|credential| credential.depth > entry.depth);
             if matches!(entry.role, Role::Approved(_)) && is_above_credential {
                 return false;
             }
@@ -158,7 +199,9 @@ impl FilePolicy {
             matching.max_by_key(|entry| (entry.depth, std::cmp::Reverse(&entry.origin)))
         };
         let granting = most_specific(&|entry| entry.role.grants(access) && counts(entry));
-        let withholding = most_specific(&|entry| matches!(entry.role, Role::Place(rights) if !rights.has(access)));
+        let withholding = most_specific(
+            &|entry| matches!(entry.role, Role::Place(rights) if !rights.has(access)),
+        );
         let ruled = |matched, entry: &'a Entry| Ruling {
             matched,
             origin: Some(&entry.origin),
@@ -166,14 +209,20 @@ impl FilePolicy {
             shadowed: None,
         };
         match (granting, withholding) {
-            (Some(grant), Some(place)) if grant.depth > place.depth => return ruled(MatchKind::Granted, grant),
+            (Some(grant), Some(place)) if grant.depth > place.depth => {
+                return ruled(MatchKind::Granted, grant);
+            }
             (_, Some(place)) => return ruled(MatchKind::Withheld, place),
             (Some(grant), None) => return ruled(MatchKind::Granted, grant),
             (None, None) => {}
         }
         let mut ruling = Ruling::UNCOVERED;
-        let wanted = hits.iter().map(|entry| entry.role).find(|role| role.grants(access));
-        if let Some(ceiling) = self.ceiling_over(wanted.unwrap_or(Role::Allow(access.into())), hits) {
+        let wanted = hits
+            .iter()
+            .map(|entry| entry.role)
+            .find(|role| role.grants(access));
+        if let Some(ceiling) = self.ceiling_over(wanted.unwrap_or(Role::Allow(access.into())), hits)
+        {
             ruling.raise(MatchKind::BeyondCeiling, ceiling);
         }
         for entry in hits {
@@ -187,14 +236,20 @@ impl FilePolicy {
         ruling
     }
 
-    /// The managed list that keeps a user's grant of this `role` from covering the path that `hits` match.
+    /// The managed list that keeps a user's grant of this `role` from covering the path that `hits`
+    /// match.
     pub(super) fn ceiling_over(&self, role: Role, hits: &Hits<'_>) -> Option<&Arc<Origin>> {
-        let exceeded = self.ceilings_on(role).filter(|list| !hits.iter().any(|entry| entry.is_ceiling_for(list, role)));
+        let exceeded = self
+            .ceilings_on(role)
+            .filter(|list| !hits.iter().any(|entry| entry.is_ceiling_for(list, role)));
         exceeded.min()
     }
 
     pub(super) fn ceilings_on(&self, role: Role) -> impl Iterator<Item = &Arc<Origin>> {
-        let limiting = self.ceilings.iter().filter(move |(_, rights)| rights.write == role.rights().write);
+        let limiting = self
+            .ceilings
+            .iter()
+            .filter(move |(_, rights)| rights.write == role.rights().write);
         limiting.map(|(list, _)| list)
     }
 
@@ -204,26 +259,42 @@ impl FilePolicy {
         live(one) == live(other)
     }
 
-    /// Whether a link made at this path would redirect a rule: slip past a deny, or lead a grant elsewhere.
+    /// Whether a link made at this path would redirect a rule: slip past a deny, or lead a grant
+    /// elsewhere.
     pub fn is_pinned(&self, real: &Path) -> bool {
-        let pins =
-            |entry: &&Entry| !entry.origin.source.is_automatic() || matches!(entry.role, Role::Own | Role::Protected);
-        let anchors = self.entries.iter().filter(pins).flat_map(|entry| entry.root.ancestors());
-        self.pinned.get_or_init(|| anchors.map(Path::to_owned).collect()).contains(real)
-            || NESTED.iter().any(|(folder, name)| real.ends_with(folder) && self.is_nested_protection(&real.join(name)))
+        let pins = |entry: &&Entry| {
+            !entry.origin.source.is_automatic() || matches!(entry.role, Role::Own | Role::Protected)
+        };
+        let anchors = self
+            .entries
+            .iter()
+            .filter(pins)
+            .flat_map(|entry| entry.root.ancestors());
+        self.pinned
+            .get_or_init(|| anchors.map(Path::to_owned).collect())
+            .contains(real)
+            || NESTED.iter().any(|(folder, name)| {
+                real.ends_with(folder) && self.is_nested_protection(&real.join(name))
+            })
     }
 
-    /// Whether this path would be writable if agent clients' folders, such as `.claude/skills`, were not protected at
-    /// any depth.
+    /// Whether this path would be writable if agent clients' folders, such as `.claude/skills`,
+    /// were not protected at any depth.
     pub fn is_nested_protection(&self, real: &Path) -> bool {
-        if !NESTED.iter().any(|(folder, _)| path_steps(real).any(|step| step == folder.as_bytes())) {
+        if !NESTED
+            .iter()
+            .any(|(folder, _)| path_steps(real).any(|step| step == folder.as_bytes()))
+        {
             return false;
         }
         let ruling = self.judge_real(Access::Write, real, None);
         ruling.matched == MatchKind::Protected
             && Part::at(real).is_none()
             && ruling.covered
-            && self.hits(real).iter().all(|entry| entry.role != Role::Protected || entry.is_nested())
+            && self
+                .hits(real)
+                .iter()
+                .all(|entry| entry.role != Role::Protected || entry.is_nested())
     }
 
     /// Whether git's hooks, settings and pointers are protected at this path.
@@ -232,17 +303,21 @@ impl FilePolicy {
     }
 }
 
-/// Whether entries that match at any depth, such as `**/*.pem`, are skipped for this path. They are skipped in the
-/// runtime base and in the automatic tool grants, unless the path is in the project or under an equally specific grant
-/// of the user's.
+/// Whether entries that match at any depth, such as `**/*.pem`, are skipped for this path. They are
+/// skipped in the runtime base and in the automatic tool grants, unless the path is in the project
+/// or under an equally specific grant of the user's.
 fn is_exempt(hits: &Hits<'_>) -> bool {
     let mut exempting = None;
     let mut holding = None;
     for entry in hits {
         match (entry.role, &entry.origin.source) {
             (Role::Project, _) | (Role::Automatic(_), Source::WorkingDirectory) => return false,
-            (Role::Automatic(_) | Role::RuntimeBase, _) => exempting = exempting.max(Some(entry.depth)),
-            (Role::Place(_) | Role::Allow(_) | Role::Approved(_), _) => holding = holding.max(Some(entry.depth)),
+            (Role::Automatic(_) | Role::RuntimeBase, _) => {
+                exempting = exempting.max(Some(entry.depth))
+            }
+            (Role::Place(_) | Role::Allow(_) | Role::Approved(_), _) => {
+                holding = holding.max(Some(entry.depth))
+            }
             _ => {}
         }
     }

@@ -19,7 +19,11 @@ impl FilePolicy {
     /// Every surviving part of every grant.
     pub fn reaches(&self) -> impl Iterator<Item = Reach<'_>> {
         let grants = self.entries.iter().filter(|entry| entry.role.is_grant());
-        grants.flat_map(|entry| self.surviving_roots(entry).into_iter().map(move |root| Reach { entry, root }))
+        grants.flat_map(|entry| {
+            self.surviving_roots(entry)
+                .into_iter()
+                .map(move |root| Reach { entry, root })
+        })
     }
 
     fn surviving_roots<'a>(&'a self, grant: &'a Entry) -> Vec<&'a Path> {
@@ -28,7 +32,11 @@ impl FilePolicy {
             return roots;
         }
         for list in self.ceilings_on(grant.role) {
-            let ceiling_places = || self.entries.iter().filter(|entry| entry.is_ceiling_for(list, grant.role));
+            let ceiling_places = || {
+                self.entries
+                    .iter()
+                    .filter(|entry| entry.is_ceiling_for(list, grant.role))
+            };
             let overlap = |root: &'a Path, ceiling: &'a Path| {
                 if root.starts_with(ceiling) {
                     Some(root)
@@ -38,9 +46,9 @@ impl FilePolicy {
                     None
                 }
             };
-            let overlaps = roots
-                .into_iter()
-                .flat_map(|root| ceiling_places().filter_map(move |ceiling| overlap(root, &ceiling.root)));
+            let overlaps = roots.into_iter().flat_map(|root| {
+                ceiling_places().filter_map(move |ceiling| overlap(root, &ceiling.root))
+            });
             roots = overlaps.collect();
             roots.sort_unstable();
             roots.dedup();
@@ -50,12 +58,18 @@ impl FilePolicy {
 
     /// A note for each grant that a ceiling removes or cuts.
     pub(crate) fn ceiling_notes(&self) -> impl Iterator<Item = Note> {
-        let grants = self.entries.iter().filter(|entry| entry.role.is_grant() && !entry.origin.source.is_automatic());
+        let grants = self
+            .entries
+            .iter()
+            .filter(|entry| entry.role.is_grant() && !entry.origin.source.is_automatic());
         grants.filter_map(|grant| {
             self.ceilings_on(grant.role).next()?;
             let list = self.ceiling_over(grant.role, &self.hits(&grant.root))?;
-            let roots: Vec<String> =
-                self.surviving_roots(grant).iter().map(|root| root.display().to_string()).collect();
+            let roots: Vec<String> = self
+                .surviving_roots(grant)
+                .iter()
+                .map(|root| root.display().to_string())
+                .collect();
             let text = if roots.is_empty() {
                 format!("grants nothing: it is outside the managed {list}.")
             } else {

@@ -23,7 +23,9 @@ impl Target {
     pub fn resolve(cwd: &Path, path: &Path) -> io::Result<Self> {
         let text = path.as_os_str().as_encoded_bytes();
         if text.len() > MAX_PATH {
-            return Err(io::Error::other(format!("the path is longer than {MAX_PATH} bytes")));
+            return Err(io::Error::other(format!(
+                "the path is longer than {MAX_PATH} bytes"
+            )));
         }
         if text.contains(&0) {
             return Err(io::Error::other("the path holds a NUL character"));
@@ -38,8 +40,16 @@ impl Target {
     }
 
     /// A path that the caller has resolved.
-    pub fn new(Resolution { real, spellings, .. }: Resolution) -> Self {
-        Self { git_part: Part::at(&real), real, spellings }
+    pub fn new(
+        Resolution {
+            real, spellings, ..
+        }: Resolution,
+    ) -> Self {
+        Self {
+            git_part: Part::at(&real),
+            real,
+            spellings,
+        }
     }
 
     /// Where the kernel would end up.

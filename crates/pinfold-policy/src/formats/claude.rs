@@ -1,5 +1,5 @@
-//! The `permissions` block of Claude Code's settings. Where a rule has no exact counterpart, a deny or an ask is
-//! carried over wider, and an allow is left out.
+//! The `permissions` block of Claude Code's settings. Where a rule has no exact counterpart, a deny
+//! or an ask is carried over wider, and an allow is left out.
 
 use super::json::Node;
 use crate::access::Rights;
@@ -15,10 +15,17 @@ type Translation = (Vec<String>, Option<&'static str>);
 
 pub(super) fn read(root: &Node<'_>, layer: &mut Layer) -> Result<(), PolicyError> {
     let note_loss = |layer: &mut Layer, text: &str, node: &Node<'_>, cause: &str| {
-        layer.notes.push(layer.origin(text, node.line()).note(NoteId::Ignored, cause));
+        layer
+            .notes
+            .push(layer.origin(text, node.line()).note(NoteId::Ignored, cause));
     };
     if let Some(sandbox) = root.get("sandbox")? {
-        note_loss(layer, "sandbox", &sandbox, "is left out: only `permissions` is read.");
+        note_loss(
+            layer,
+            "sandbox",
+            &sandbox,
+            "is left out: only `permissions` is read.",
+        );
     }
     let mut lost_kinds = Vec::new();
     for (key, member) in root.require("permissions")?.members()? {
@@ -27,47 +34,78 @@ pub(super) fn read(root: &Node<'_>, layer: &mut Layer) -> Result<(), PolicyError
             "ask" => "?",
             "deny" => "!",
             "additionalDirectories" => {
-                member.items()?.iter().try_for_each(|path| layer.add_place(path.text()?, Rights::BOTH, path.line()))?;
+                member.items()?.iter().try_for_each(|path| {
+                    layer.add_place(path.text()?, Rights::BOTH, path.line())
+                })?;
                 continue;
             }
             _ => {
-                note_loss(layer, &member.name, &member, "is left out: Pinfold has no such setting.");
+                note_loss(
+                    layer,
+                    &member.name,
+                    &member,
+                    "is left out: Pinfold has no such setting.",
+                );
                 continue;
             }
         };
         for item in member.items()? {
             let text = item.text()?;
             if mark == "!" && ["Bash", "Bash(*)"].contains(&text) {
-                layer.shell_denied = Some(Stated { value: (), origin: layer.origin(text, item.line()) });
+                layer.shell_denied = Some(Stated {
+                    value: (),
+                    origin: layer.origin(text, item.line()),
+                });
                 continue;
             }
             let (rules, difference) = translate(text, !mark.is_empty());
-            if !mark.is_empty() && (rules.is_empty() || rules.iter().any(|rule| Rule::parse(rule).is_err())) {
+            if !mark.is_empty()
+                && (rules.is_empty() || rules.iter().any(|rule| Rule::parse(rule).is_err()))
+            {
                 lost_kinds.push(kind_of(text));
             }
             match rules.iter().find_map(|rule| Rule::parse(rule).err()) {
-                Some(cause) => note_loss(layer, text, &item, &format!("is left out of `{key}`: {cause}.")),
-                None => rules.iter().try_for_each(|rule| layer.add_rule(&format!("{mark}{rule}"), item.line()))?,
+                Some(cause) => note_loss(
+                    layer,
+                    text,
+                    &item,
+                    &format!("is left out of `{key}`: {cause}."),
+                ),
+                None => rules
+                    .iter()
+                    .try_for_each(|rule| layer.add_rule(&format!("{mark}{rule}"), item.line()))?,
             }
             if let Some(difference) = difference {
                 note_loss(layer, text, &item, &format!("in `{key}` {difference}"));
             }
         }
     }
-    let lost_its_limit =
-        |rule: &mut Stated<Rule>| rule.value.verdict == Verdict::Allow && lost_kinds.contains(&rule.value.kind);
+    let lost_its_limit = |rule: &mut Stated<Rule>| {
+        rule.value.verdict == Verdict::Allow && lost_kinds.contains(&rule.value.kind)
+    };
     let dropped = layer.rules.extract_if(.., lost_its_limit);
-    layer.notes.extend(
-        dropped.map(|rule| rule.origin.note(NoteId::Ignored, "is left out, because a rule that limited it is.")),
-    );
+    layer.notes.extend(dropped.map(|rule| {
+        rule.origin.note(
+            NoteId::Ignored,
+            "is left out, because a rule that limited it is.",
+        )
+    }));
     Ok(())
 }
 
 /// The Pinfold rules for one of Claude Code's denies on paths. Empty for any other kind of rule.
 pub fn claude_path_denies(text: &str) -> Vec<String> {
     let is_on_paths = matches!(kind_of(text), Kind::Read | Kind::Write) && text.contains('(');
-    let rules = if is_on_paths { translate(text.trim(), true).0 } else { Vec::new() };
-    rules.iter().map(|rule| format!("!{rule}")).filter(|rule| Rule::parse(rule).is_ok()).collect()
+    let rules = if is_on_paths {
+        translate(text.trim(), true).0
+    } else {
+        Vec::new()
+    };
+    rules
+        .iter()
+        .map(|rule| format!("!{rule}"))
+        .filter(|rule| Rule::parse(rule).is_ok())
+        .collect()
 }
 
 /// The kind that a Claude Code rule becomes.
@@ -90,29 +128,53 @@ fn translate(text: &str, restricts: bool) -> Translation {
     match (kind_of(tool), argument) {
         (Kind::Shell, argument) => command(argument.unwrap_or("*"), restricts),
         (kind @ (Kind::Read | Kind::Write), argument) => path(kind.name(), argument, restricts),
-        (Kind::Url, argument) => match argument.map_or(Some("*"), |argument| argument.strip_prefix("domain:")) {
-            Some(host) => {
-                let port = if restricts { ":*" } else { "" };
-                (["https", "http"].map(|scheme| format!("Url({scheme}://{host}{port}/**)")).into(), None)
+        (Kind::Url, argument) => {
+            match argument.map_or(Some("*"), |argument| argument.strip_prefix("domain:")) {
+                Some(host) => {
+                    let port = if restricts { ":*" } else { "" };
+                    (
+                        ["https", "http"]
+                            .map(|scheme| format!("Url({scheme}://{host}{port}/**)"))
+                            .into(),
+                        None,
+                    )
+                }
+                None => (
+                    Vec::new(),
+                    Some("is left out: only `domain:` is understood."),
+                ),
             }
-            None => (Vec::new(), Some("is left out: only `domain:` is understood.")),
-        },
+        }
         (_, None) => match tool.strip_prefix("mcp__") {
             Some(name) => (vec![format!("Mcp({})", name.replacen("__", "/", 1))], None),
             None => (vec![format!("Tool({tool})")], None),
         },
-        (_, Some(_)) if restricts => (vec![format!("Tool({tool})")], Some("now covers every use of the tool.")),
-        (_, Some(_)) => (Vec::new(), Some("is left out: a Tool rule cannot look at arguments.")),
+        (_, Some(_)) if restricts => (
+            vec![format!("Tool({tool})")],
+            Some("now covers every use of the tool."),
+        ),
+        (_, Some(_)) => (
+            Vec::new(),
+            Some("is left out: a Tool rule cannot look at arguments."),
+        ),
     }
 }
 
 fn command(pattern: &str, restricts: bool) -> Translation {
-    let prefix = pattern.strip_suffix(":*").or_else(|| pattern.strip_suffix(" *"));
+    let prefix = pattern
+        .strip_suffix(":*")
+        .or_else(|| pattern.strip_suffix(" *"));
     let words = prefix.unwrap_or(pattern);
-    let plain: Vec<&str> =
-        words.split_whitespace().take_while(|word| !word.contains(['*', ';', '|', '&', '`', '>', '<', '$'])).collect();
+    let plain: Vec<&str> = words
+        .split_whitespace()
+        .take_while(|word| !word.contains(['*', ';', '|', '&', '`', '>', '<', '$']))
+        .collect();
     if plain.len() == words.split_whitespace().count() {
-        let end = if prefix.is_some() { String::new() } else { format!(" {END_OF_COMMAND}") };
+        let end = if prefix.is_some() {
+            String::new()
+        } else {
+            format!(" {END_OF_COMMAND}")
+        };
         (vec![format!("Shell({words}{end})")], None)
     } else if restricts && !plain.is_empty() {
         (
@@ -120,16 +182,23 @@ fn command(pattern: &str, restricts: bool) -> Translation {
             Some("now covers every command that starts with its plain words."),
         )
     } else {
-        (Vec::new(), Some("is left out: a Shell rule is the plain leading words of one command."))
+        (
+            Vec::new(),
+            Some("is left out: a Shell rule is the plain leading words of one command."),
+        )
     }
 }
 
-/// Claude Code's paths follow gitignore: a bare name matches at any depth, and a folder covers what it holds.
+/// Claude Code's paths follow gitignore: a bare name matches at any depth, and a folder covers what
+/// it holds.
 fn path(kind: &str, pattern: Option<&str>, restricts: bool) -> Translation {
     let pattern = pattern.unwrap_or(if restricts { "//**" } else { "./**" });
     let widened = without_classes(pattern);
     if pattern.starts_with('!') || (widened != pattern && !restricts) {
-        return (Vec::new(), Some("is left out: the only wildcards are *, ** and ?."));
+        return (
+            Vec::new(),
+            Some("is left out: the only wildcards are *, ** and ?."),
+        );
     }
     let name = widened.trim_end_matches('/');
     let anchored = match (name.strip_prefix("//"), name.strip_prefix('/')) {
@@ -140,13 +209,16 @@ fn path(kind: &str, pattern: Option<&str>, restricts: bool) -> Translation {
     };
     let covers_subtree = anchored.ends_with("**") || (!restricts && anchored.ends_with('*'));
     (
-        vec![format!("{kind}({anchored}{})", if covers_subtree { "" } else { "/**" })],
+        vec![format!(
+            "{kind}({anchored}{})",
+            if covers_subtree { "" } else { "/**" }
+        )],
         (widened != pattern).then_some("now has a wildcard for each [class], {choice} and escape."),
     )
 }
 
-/// `pattern` with a wildcard for each `[class]`, `{choice}` and escape. A choice that holds a `/` turns the rest of the
-/// pattern into `**`.
+/// `pattern` with a wildcard for each `[class]`, `{choice}` and escape. A choice that holds a `/`
+/// turns the rest of the pattern into `**`.
 fn without_classes(pattern: &str) -> String {
     let mut widened = String::new();
     let mut characters = pattern.chars();
@@ -156,7 +228,12 @@ fn without_classes(pattern: &str) -> String {
                 widened.extend(characters.find(|&next| next == ']').map(|_| '?'))
             }
             '\\' => widened.extend(characters.next().map(|_| '?')),
-            '{' if characters.as_str().split('}').next().is_some_and(|choices| choices.contains('/')) => {
+            '{' if characters
+                .as_str()
+                .split('}')
+                .next()
+                .is_some_and(|choices| choices.contains('/')) =>
+            {
                 return format!("{}**", widened.trim_end_matches('*'));
             }
             '{' => {

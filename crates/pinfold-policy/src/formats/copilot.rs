@@ -24,18 +24,27 @@ pub(super) fn read(object: &Node<'_>, layer: &mut Layer) -> Result<(), PolicyErr
             layer.set(*setting, &member.switch()?.to_string(), member.line())?;
             continue;
         }
-        let mut ignore =
-            |cause| layer.notes.push(layer.origin(&member.name, member.line()).note(NoteId::Ignored, cause));
+        let mut ignore = |cause| {
+            layer.notes.push(
+                layer
+                    .origin(&member.name, member.line())
+                    .note(NoteId::Ignored, cause),
+            )
+        };
         match key {
             "userPolicy" | "userPolicy.filesystem" | "userPolicy.network" => read(&member, layer)?,
             "userPolicy.filesystem.readwritePaths" => places(&member, Rights::BOTH, layer)?,
             "userPolicy.filesystem.readonlyPaths" => places(&member, Rights::READ, layer)?,
             "userPolicy.filesystem.deniedPaths" => {
-                member.items()?.iter().try_for_each(|path| layer.add_denied(path.text()?, path.line()))?;
+                member
+                    .items()?
+                    .iter()
+                    .try_for_each(|path| layer.add_denied(path.text()?, path.line()))?;
             }
-            "userPolicy.network.allowedHosts" => {
-                member.items()?.iter().try_for_each(|host| layer.allow_host(host.text()?, host.line()))?
-            }
+            "userPolicy.network.allowedHosts" => member
+                .items()?
+                .iter()
+                .try_for_each(|host| layer.allow_host(host.text()?, host.line()))?,
             "userPolicy.network.blockedHosts" => {
                 let denied: Result<Vec<_>, _> = member
                     .items()?
@@ -44,9 +53,10 @@ pub(super) fn read(object: &Node<'_>, layer: &mut Layer) -> Result<(), PolicyErr
                     .collect();
                 layer.network.deny.extend(denied?);
             }
-            "userPolicy.network.allowOutbound" if !member.switch()? => {
-                layer.network.deny.push(layer.state("*", member.line(), HostPattern::parse)?)
-            }
+            "userPolicy.network.allowOutbound" if !member.switch()? => layer
+                .network
+                .deny
+                .push(layer.state("*", member.line(), HostPattern::parse)?),
             "userPolicy.network.allowOutbound" | "userPolicy.network.allowLocalNetwork" => {
                 if member.switch()? {
                     ignore("is ignored: the network is never opened as a whole.");
@@ -57,9 +67,13 @@ pub(super) fn read(object: &Node<'_>, layer: &mut Layer) -> Result<(), PolicyErr
                     ignore("is ignored: Pinfold applies these settings whenever it is given them.");
                 }
             }
-            "auth" | "credentials" => ignore("is ignored: credentials are never handed to a confined command."),
+            "auth" | "credentials" => {
+                ignore("is ignored: credentials are never handed to a confined command.")
+            }
             // A misspelt `deniedPaths` must not pass as a mere note.
-            _ if key.starts_with("userPolicy.filesystem.") && key.to_ascii_lowercase().contains("den") => {
+            _ if key.starts_with("userPolicy.filesystem.")
+                && key.to_ascii_lowercase().contains("den") =>
+            {
                 return Err(member.error("is an unknown key: denied paths go in `deniedPaths`"));
             }
             _ => ignore("is ignored: Pinfold has no such setting."),
@@ -70,5 +84,7 @@ pub(super) fn read(object: &Node<'_>, layer: &mut Layer) -> Result<(), PolicyErr
 
 fn places(list: &Node<'_>, rights: Rights, layer: &mut Layer) -> Result<(), PolicyError> {
     layer.lists.push(rights);
-    list.items()?.iter().try_for_each(|path| layer.add_place(path.text()?, rights, path.line()))
+    list.items()?
+        .iter()
+        .try_for_each(|path| layer.add_place(path.text()?, rights, path.line()))
 }

@@ -27,7 +27,10 @@ pub enum Format {
 impl Format {
     /// The format that a file's extension stands for.
     pub fn of(file: &Path) -> Self {
-        match file.extension().map(|extension| extension.to_ascii_lowercase()) {
+        match file
+            .extension()
+            .map(|extension| extension.to_ascii_lowercase())
+        {
             Some(extension) if extension == "toml" => Self::Toml,
             Some(extension) if extension == "json" || extension == "jsonc" => Self::Json,
             _ => Self::RuleList,
@@ -60,7 +63,9 @@ fn read_json(text: &str, layer: &mut Layer) -> Result<(), PolicyError> {
         if root.get("allowed_roots")?.is_some() || root.get("exclusions")?.is_some() {
             path_scope::read(root, layer)
         } else if let Some(sandbox) = root.get("sandbox")?
-            && !root.get("permissions")?.is_some_and(|block| is_claude(&block))
+            && !root
+                .get("permissions")?
+                .is_some_and(|block| is_claude(&block))
         {
             copilot::read(&sandbox, layer)
         } else if root.get("permissions")?.is_some() {
@@ -68,14 +73,22 @@ fn read_json(text: &str, layer: &mut Layer) -> Result<(), PolicyError> {
                 "Claude Code settings are not read as they are: convert them with `pinfold policy import`",
             ))
         } else {
-            Err(PolicyError::new("this is neither a path scope (`allowed_roots`) nor Copilot settings (`sandbox`)"))
+            Err(PolicyError::new(
+                "this is neither a path scope (`allowed_roots`) nor Copilot settings (`sandbox`)",
+            ))
         }
     })
 }
 
 /// Whether a `permissions` value has Claude Code's lists.
 pub(super) fn is_claude(permissions: &Node<'_>) -> bool {
-    ["allow", "ask", "deny", "additionalDirectories", "defaultMode"]
-        .iter()
-        .any(|list| matches!(permissions.get(list), Ok(Some(_))))
+    [
+        "allow",
+        "ask",
+        "deny",
+        "additionalDirectories",
+        "defaultMode",
+    ]
+    .iter()
+    .any(|list| matches!(permissions.get(list), Ok(Some(_))))
 }

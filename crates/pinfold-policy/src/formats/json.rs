@@ -19,11 +19,20 @@ pub(super) fn with_root<T>(
     text: &str,
     read: impl FnOnce(&Node<'_>) -> Result<T, PolicyError>,
 ) -> Result<T, PolicyError> {
-    let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
+    let options = ParseOptions {
+        allow_missing_commas: false,
+        ..ParseOptions::default()
+    };
     let parsed = parse_to_ast(text, &CollectOptions::default(), &options)
         .map_err(|error| PolicyError::new(error.kind()).at_line(Some(error.line_display())))?;
-    let value = parsed.value.ok_or_else(|| PolicyError::new("the file is empty"))?;
-    read(&Node { value: &value, lines: &Lines::of(text), name: String::new() })
+    let value = parsed
+        .value
+        .ok_or_else(|| PolicyError::new("the file is empty"))?;
+    read(&Node {
+        value: &value,
+        lines: &Lines::of(text),
+        name: String::new(),
+    })
 }
 
 impl<'a> Node<'a> {
@@ -32,17 +41,31 @@ impl<'a> Node<'a> {
     }
 
     pub(super) fn error(&self, cause: &str) -> PolicyError {
-        let name = if self.name.is_empty() { "the file".to_owned() } else { format!("`{}`", self.name) };
+        let name = if self.name.is_empty() {
+            "the file".to_owned()
+        } else {
+            format!("`{}`", self.name)
+        };
         PolicyError::new(format_args!("{name} {cause}")).at_line(self.line())
     }
 
     /// The members of an object, by key. A key that stands twice is ambiguous.
     pub(super) fn members(&self) -> Result<Vec<(&'a str, Self)>, PolicyError> {
-        let object = self.value.as_object().ok_or_else(|| self.error("must be an object"))?;
+        let object = self
+            .value
+            .as_object()
+            .ok_or_else(|| self.error("must be an object"))?;
         let dot = if self.name.is_empty() { "" } else { "." };
         let member = |property: &'a ObjectProp<'a>| {
             let key = property.name.as_str();
-            (key, Self { value: &property.value, lines: self.lines, name: format!("{}{dot}{key}", self.name) })
+            (
+                key,
+                Self {
+                    value: &property.value,
+                    lines: self.lines,
+                    name: format!("{}{dot}{key}", self.name),
+                },
+            )
         };
         let mut members: Vec<_> = object.properties.iter().map(member).collect();
         members.sort_by_key(|(key, _)| *key);
@@ -53,25 +76,46 @@ impl<'a> Node<'a> {
     }
 
     pub(super) fn get(&self, key: &str) -> Result<Option<Self>, PolicyError> {
-        Ok(self.members()?.into_iter().find(|(name, _)| *name == key).map(|(_, member)| member))
+        Ok(self
+            .members()?
+            .into_iter()
+            .find(|(name, _)| *name == key)
+            .map(|(_, member)| member))
     }
 
     pub(super) fn require(&self, key: &str) -> Result<Self, PolicyError> {
-        self.get(key)?.ok_or_else(|| self.error(&format!("needs `{key}`")))
+        self.get(key)?
+            .ok_or_else(|| self.error(&format!("needs `{key}`")))
     }
 
     pub(super) fn items(&self) -> Result<Vec<Self>, PolicyError> {
-        let array = self.value.as_array().ok_or_else(|| self.error("must be a list"))?;
-        let item = |(index, value)| Self { value, lines: self.lines, name: format!("{}[{index}]", self.name) };
+        let array = self
+            .value
+            .as_array()
+            .ok_or_else(|| self.error("must be a list"))?;
+        let item = |(index, value)| Self {
+            value,
+            lines: self.lines,
+            name: format!("{}[{index}]", self.name),
+        };
         Ok(array.elements.iter().enumerate().map(item).collect())
     }
 
     pub(super) fn text(&self) -> Result<&'a str, PolicyError> {
-        Ok(self.value.as_string_lit().ok_or_else(|| self.error("must be a string"))?.value.trim())
+        Ok(self
+            .value
+            .as_string_lit()
+            .ok_or_else(|| self.error("must be a string"))?
+            .value
+            .trim())
     }
 
     pub(super) fn switch(&self) -> Result<bool, PolicyError> {
-        Ok(self.value.as_boolean_lit().ok_or_else(|| self.error("must be true or false"))?.value)
+        Ok(self
+            .value
+            .as_boolean_lit()
+            .ok_or_else(|| self.error("must be true or false"))?
+            .value)
     }
 
     pub(super) fn number(&self) -> Option<f64> {

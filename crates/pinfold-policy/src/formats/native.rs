@@ -1,4 +1,5 @@
-//! Pinfold's own TOML format. The doc comments here are the help that editors show from the JSON Schema.
+//! Pinfold's own TOML format. The doc comments here are the help that editors show from the JSON
+//! Schema.
 
 use std::collections::BTreeMap;
 
@@ -45,7 +46,8 @@ struct File {
     /// What is granted unasked, and what happens to a call that nothing covers.
     #[schemars(extend("enum" = Profile::NAMED.map(Profile::name)))]
     profile: Option<At<String>>,
-    /// Rules written Kind(argument): Read, Write, Shell, Url, Mcp or Tool. `!` denies, `?` asks, a bare rule allows.
+    /// Rules written Kind(argument): Read, Write, Shell, Url, Mcp or Tool. `!` denies, `?` asks, a
+    /// bare rule allows.
     rules: Option<Texts>,
     filesystem: Option<Filesystem>,
     environment: Option<Environment>,
@@ -64,15 +66,18 @@ struct File {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Filesystem {
-    /// Places that can be read and written. In a managed file: the only places where the user may grant that.
+    /// Places that can be read and written. In a managed file: the only places where the user may
+    /// grant that.
     read_write: Option<Texts>,
-    /// Places that can be read but not written. In a managed file: the only places where the user may grant that.
+    /// Places that can be read but not written. In a managed file: the only places where the user
+    /// may grant that.
     read_only: Option<Texts>,
     /// Places that can be written but not read.
     write_only: Option<Texts>,
     /// Places and globs that can be neither read nor written, whatever else grants them.
     deny: Option<Texts>,
-    /// Grant the project and its git folders, and read access to the whole repository. Default: true.
+    /// Grant the project and its git folders, and read access to the whole repository. Default:
+    /// true.
     working_directory: Option<At<bool>>,
     /// Grant PATH, toolchains and package caches. Default: true.
     dev_tools: Option<At<bool>>,
@@ -92,7 +97,8 @@ struct Environment {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Network {
-    /// Hosts that can be reached by TCP: `host`, `*.domain` or `*`, on ports 80 and 443 or with `:PORT`; or a preset such as `@npm`.
+    /// Hosts that can be reached by TCP: `host`, `*.domain` or `*`, on ports 80 and 443 or with
+    /// `:PORT`; or a preset such as `@npm`.
     allow: Option<Texts>,
     /// Hosts that cannot be reached, on any port unless one is named.
     deny: Option<Texts>,
@@ -138,7 +144,8 @@ struct Sandbox {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Mcp {
-    /// Allow it if its server marks it read-only and its name starts with a word such as get or list. Default: false.
+    /// Allow it if its server marks it read-only and its name starts with a word such as get or
+    /// list. Default: false.
     auto_read_only: Option<At<bool>>,
 }
 
@@ -158,15 +165,22 @@ struct Test {
 
 /// The JSON Schema of the format.
 pub fn schema() -> serde_json::Value {
-    let settings = schemars::generate::SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
-    let mut schema = settings.into_generator().into_root_schema_for::<File>().to_value();
+    let settings = schemars::generate::SchemaSettings::draft07()
+        .with(|settings| settings.inline_subschemas = true);
+    let mut schema = settings
+        .into_generator()
+        .into_root_schema_for::<File>()
+        .to_value();
     remove_null(&mut schema);
     schema
 }
 
 /// TOML has no null, so editors should not offer one for an optional key.
 fn remove_null(schema: &mut serde_json::Value) {
-    if let Some(kinds) = schema.get_mut("type").filter(|kinds| kinds.get(1).is_some_and(|kind| kind == "null")) {
+    if let Some(kinds) = schema
+        .get_mut("type")
+        .filter(|kinds| kinds.get(1).is_some_and(|kind| kind == "null"))
+    {
         *kinds = kinds[0].take();
     }
     if let Some(object) = schema.as_object_mut() {
@@ -175,23 +189,37 @@ fn remove_null(schema: &mut serde_json::Value) {
 }
 
 pub(super) fn read(text: &str, layer: &mut Layer) -> Result<(), PolicyError> {
-    let mut reader = Reader { lines: Lines::of(text), layer };
+    let mut reader = Reader {
+        lines: Lines::of(text),
+        layer,
+    };
     let table = toml::de::DeTable::parse(text).map_err(|error| reader.syntax_error(&error))?;
-    // A later version may have keys that this one does not know, so the version is the cause to name.
+    // A later version may have keys that this one does not know, so the version is the cause to
+    // name.
     match table.get_ref().get("version") {
         Some(version)
-            if version.get_ref().as_integer().is_some_and(|number| number.as_str().parse() == Ok(VERSION)) => {}
+            if version
+                .get_ref()
+                .as_integer()
+                .is_some_and(|number| number.as_str().parse() == Ok(VERSION)) => {}
         Some(version) => {
-            let cause = format!("version {} is not supported: write `version = {VERSION}`", &text[version.span()]);
-            return Err(PolicyError::new(cause).at_line(Some(reader.lines.at(version.span().start))));
-        }
-        None => {
+            let cause = format!(
+                "version {} is not supported: write `version = {VERSION}`",
+                &text[version.span()]
+            );
             return Err(
-                PolicyError::new(format_args!("the policy must start with `version = {VERSION}`")).at_line(Some(1))
+                PolicyError::new(cause).at_line(Some(reader.lines.at(version.span().start)))
             );
         }
+        None => {
+            return Err(PolicyError::new(format_args!(
+                "the policy must start with `version = {VERSION}`"
+            ))
+            .at_line(Some(1)));
+        }
     }
-    let file = File::deserialize(toml::de::Deserializer::from(table)).map_err(|error| reader.syntax_error(&error))?;
+    let file = File::deserialize(toml::de::Deserializer::from(table))
+        .map_err(|error| reader.syntax_error(&error))?;
     reader.read(file)
 }
 
@@ -212,7 +240,8 @@ impl Reader<'_> {
 
     fn read(&mut self, file: File) -> Result<(), PolicyError> {
         if let Some(profile) = &file.profile {
-            self.layer.set_profile(profile.0.get_ref(), self.line(profile))?;
+            self.layer
+                .set_profile(profile.0.get_ref(), self.line(profile))?;
         }
         for rule in file.rules.iter().flatten() {
             self.layer.add_rule(rule.0.get_ref(), self.line(rule))?;
@@ -229,42 +258,75 @@ impl Reader<'_> {
         self.set(Setting::McpServers, sandbox.mcp_servers)?;
         self.set(Setting::LspServers, sandbox.lsp_servers)?;
         self.set(Setting::CommitSigning, sandbox.commit_signing)?;
-        self.set(Setting::AutoReadOnly, file.mcp.unwrap_or_default().auto_read_only)?;
+        self.set(
+            Setting::AutoReadOnly,
+            file.mcp.unwrap_or_default().auto_read_only,
+        )?;
         if let Some(classifier) = &file.classifier {
             let origin = self.layer.origin("classifier", self.line(classifier));
-            classifier.0.get_ref().check().map_err(|cause| origin.error(cause))?;
-            self.layer.classifier = Some(Stated { value: classifier.0.get_ref().clone(), origin });
+            classifier
+                .0
+                .get_ref()
+                .check()
+                .map_err(|cause| origin.error(cause))?;
+            self.layer.classifier = Some(Stated {
+                value: classifier.0.get_ref().clone(),
+                origin,
+            });
         }
         for (name, operation) in file.operations.into_iter().flatten() {
             let origin = self.layer.origin(&name, self.line(&operation));
-            operation.0.get_ref().check(&name).map_err(|cause| origin.error(cause))?;
-            self.layer.operations.push(Stated { value: operation.0.into_inner(), origin });
+            operation
+                .0
+                .get_ref()
+                .check(&name)
+                .map_err(|cause| origin.error(cause))?;
+            self.layer.operations.push(Stated {
+                value: operation.0.into_inner(),
+                origin,
+            });
         }
-        file.test.iter().flatten().try_for_each(|test| self.test(test))
+        file.test
+            .iter()
+            .flatten()
+            .try_for_each(|test| self.test(test))
     }
 
     fn texts<T: ToString>(&self, list: Option<Vec<At<T>>>) -> Vec<Stated<()>> {
-        let origins =
-            list.iter().flatten().map(|each| self.layer.origin(&each.0.get_ref().to_string(), self.line(each)));
+        let origins = list.iter().flatten().map(|each| {
+            self.layer
+                .origin(&each.0.get_ref().to_string(), self.line(each))
+        });
         origins.map(|origin| Stated { value: (), origin }).collect()
     }
 
-    fn set<T: ToString>(&mut self, setting: Setting, value: Option<At<T>>) -> Result<(), PolicyError> {
-        value.map_or(Ok(()), |value| self.layer.set(setting, &value.0.get_ref().to_string(), self.line(&value)))
+    fn set<T: ToString>(
+        &mut self,
+        setting: Setting,
+        value: Option<At<T>>,
+    ) -> Result<(), PolicyError> {
+        value.map_or(Ok(()), |value| {
+            self.layer
+                .set(setting, &value.0.get_ref().to_string(), self.line(&value))
+        })
     }
 
     fn filesystem(&mut self, table: Filesystem) -> Result<(), PolicyError> {
-        for (list, rights) in
-            [(table.read_write, Rights::BOTH), (table.read_only, Rights::READ), (table.write_only, Rights::WRITE)]
-        {
+        for (list, rights) in [
+            (table.read_write, Rights::BOTH),
+            (table.read_only, Rights::READ),
+            (table.write_only, Rights::WRITE),
+        ] {
             let Some(list) = list else { continue };
             self.layer.lists.push(rights);
             for place in &list {
-                self.layer.add_place(place.0.get_ref(), rights, self.line(place))?;
+                self.layer
+                    .add_place(place.0.get_ref(), rights, self.line(place))?;
             }
         }
         for denied in table.deny.iter().flatten() {
-            self.layer.add_denied(denied.0.get_ref(), self.line(denied))?;
+            self.layer
+                .add_denied(denied.0.get_ref(), self.line(denied))?;
         }
         self.set(Setting::WorkingDirectory, table.working_directory)?;
         self.set(Setting::DevTools, table.dev_tools)
@@ -275,22 +337,35 @@ impl Reader<'_> {
         list: Option<Vec<At<T>>>,
         parse: fn(&str) -> Result<U, String>,
     ) -> Result<Option<Vec<Stated<U>>>, PolicyError> {
-        let state = |each: &At<T>| self.layer.state(&each.0.get_ref().to_string(), self.line(each), parse);
-        list.map(|list| list.iter().map(state).collect()).transpose()
+        let state = |each: &At<T>| {
+            self.layer
+                .state(&each.0.get_ref().to_string(), self.line(each), parse)
+        };
+        list.map(|list| list.iter().map(state).collect())
+            .transpose()
     }
 
     fn network(&mut self, table: Network) -> Result<(), PolicyError> {
         let port = |text: &str| {
-            text.parse().ok().filter(|port| *port > 0).ok_or("the port must be from 1 to 65535".to_owned())
+            text.parse()
+                .ok()
+                .filter(|port| *port > 0)
+                .ok_or("the port must be from 1 to 65535".to_owned())
         };
         let socket = |text: &str| {
             PathPattern::parse(text).and_then(|path| {
-                if path.tail.is_empty() { Ok(path.root) } else { Err("a socket takes no wildcard".into()) }
+                if path.tail.is_empty() {
+                    Ok(path.root)
+                } else {
+                    Err("a socket takes no wildcard".into())
+                }
             })
         };
         self.layer.network = NetworkLists {
             allow: self.parsed(table.allow, AllowedHost::parse)?,
-            deny: self.parsed(table.deny, HostPattern::parse)?.unwrap_or_default(),
+            deny: self
+                .parsed(table.deny, HostPattern::parse)?
+                .unwrap_or_default(),
             publish: self.parsed(table.publish, port)?,
             unix_sockets: self.parsed(table.unix_sockets, socket)?,
             is_unreviewed: false,
@@ -300,21 +375,30 @@ impl Reader<'_> {
 
     fn shell(&mut self, table: Shell) -> Result<(), PolicyError> {
         if let Some(mode) = &table.mode
-            && Setting::ShellMode.parse(mode.0.get_ref()) == Ok(SettingValue::Mode(ShellMode::GuardedYolo))
+            && Setting::ShellMode.parse(mode.0.get_ref())
+                == Ok(SettingValue::Mode(ShellMode::GuardedYolo))
         {
             let cause = "guarded-yolo is never saved: set shell.mode to auto or ask, and pass --mode guarded-yolo";
             return Err(PolicyError::new(cause).at_line(self.line(mode)));
         }
         let denied = table.deny.as_ref().filter(|deny| *deny.0.get_ref());
-        self.layer.shell_denied =
-            denied.map(|deny| Stated { value: (), origin: self.layer.origin("shell.deny = true", self.line(deny)) });
+        self.layer.shell_denied = denied.map(|deny| Stated {
+            value: (),
+            origin: self.layer.origin("shell.deny = true", self.line(deny)),
+        });
         self.layer.trusted = table.trusted.is_some().then(|| self.texts(table.trusted));
         for Stated { origin, .. } in self.layer.trusted.iter().flatten() {
-            let family = origin.text.trim_end_matches(|character: char| character.is_ascii_digit() || character == '.');
+            let family = origin
+                .text
+                .trim_end_matches(|character: char| character.is_ascii_digit() || character == '.');
             if origin.text.is_empty()
-                || !origin.text.chars().all(|character| character.is_ascii_alphanumeric() || "._+-".contains(character))
+                || !origin.text.chars().all(|character| {
+                    character.is_ascii_alphanumeric() || "._+-".contains(character)
+                })
             {
-                return Err(origin.error("a trusted program is a bare name, with no folder or arguments"));
+                return Err(
+                    origin.error("a trusted program is a bare name, with no folder or arguments")
+                );
             } else if NEVER_TRUSTED.split_whitespace().any(|name| name == family) {
                 return Err(origin.error("this program can run any other, so it cannot be trusted"));
             }
@@ -324,7 +408,16 @@ impl Reader<'_> {
     }
 
     fn test(&mut self, test: &At<Test>) -> Result<(), PolicyError> {
-        let Test { read, write, edit, shell, url, mcp, tool, verdict } = test.0.get_ref();
+        let Test {
+            read,
+            write,
+            edit,
+            shell,
+            url,
+            mcp,
+            tool,
+            verdict,
+        } = test.0.get_ref();
         let calls = [
             (CallKind::Read, read),
             (CallKind::Write, write),
@@ -334,13 +427,21 @@ impl Reader<'_> {
             (CallKind::Mcp, mcp),
             (CallKind::Tool, tool),
         ];
-        let mut calls = calls.into_iter().filter_map(|(kind, subject)| Some((kind, subject.as_ref()?)));
+        let mut calls = calls
+            .into_iter()
+            .filter_map(|(kind, subject)| Some((kind, subject.as_ref()?)));
         let (Some((kind, subject)), None) = (calls.next(), calls.next()) else {
             let cause = "a test has exactly one of read, write, edit, shell, url, mcp and tool";
             return Err(PolicyError::new(cause).at_line(self.line(test)));
         };
         let origin = self.layer.origin(subject, self.line(test));
-        self.layer.expectations.push(Stated { value: Expectation { kind, verdict: *verdict }, origin });
+        self.layer.expectations.push(Stated {
+            value: Expectation {
+                kind,
+                verdict: *verdict,
+            },
+            origin,
+        });
         Ok(())
     }
 }

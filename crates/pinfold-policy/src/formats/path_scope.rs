@@ -13,7 +13,16 @@ const MAX_ENTRIES: usize = 128;
 pub(super) fn read(root: &Node<'_>, layer: &mut Layer) -> Result<(), PolicyError> {
     layer.default_profile = Profile::PathScope;
     layer.lists = vec![Rights::BOTH, Rights::READ];
-    only_keys(root, &["version", "allowed_roots", "exclusions", "shell_scope", "$schema"])?;
+    only_keys(
+        root,
+        &[
+            "version",
+            "allowed_roots",
+            "exclusions",
+            "shell_scope",
+            "$schema",
+        ],
+    )?;
     let version = root.require("version")?;
     if version.number() != Some(1.0) {
         return Err(version.error("must be 1"));
@@ -24,13 +33,20 @@ pub(super) fn read(root: &Node<'_>, layer: &mut Layer) -> Result<(), PolicyError
         add_root(layer, &path, rights(&entry.require("access")?)?)?;
     }
     for exclusion in bounded(&root.require("exclusions")?)? {
-        layer.denied.push(layer.state(path_text(&exclusion)?, exclusion.line(), PathPattern::parse)?);
+        layer.denied.push(layer.state(
+            path_text(&exclusion)?,
+            exclusion.line(),
+            PathPattern::parse,
+        )?);
     }
     if let Some(scope) = root.get("shell_scope")? {
         match scope.text()?.to_ascii_lowercase().as_str() {
             "unscoped" => {}
             "deny" => {
-                layer.shell_denied = Some(Stated { value: (), origin: layer.origin("shell_scope: deny", scope.line()) })
+                layer.shell_denied = Some(Stated {
+                    value: (),
+                    origin: layer.origin("shell_scope: deny", scope.line()),
+                })
             }
             _ => return Err(scope.error("must be `unscoped` or `deny`")),
         }
@@ -40,8 +56,14 @@ pub(super) fn read(root: &Node<'_>, layer: &mut Layer) -> Result<(), PolicyError
 
 /// A root that is listed twice has the access of both entries.
 fn add_root(layer: &mut Layer, path: &Node<'_>, rights: Rights) -> Result<(), PolicyError> {
-    let place = layer.state(path_text(path)?, path.line(), |text| Ok((PathPattern::place(text)?, rights)))?;
-    match layer.places.iter_mut().find(|known| known.value.0 == place.value.0) {
+    let place = layer.state(path_text(path)?, path.line(), |text| {
+        Ok((PathPattern::place(text)?, rights))
+    })?;
+    match layer
+        .places
+        .iter_mut()
+        .find(|known| known.value.0 == place.value.0)
+    {
         Some(known) if known.value.1 != rights => known.value.1 = Rights::BOTH,
         Some(_) => {}
         None => layer.places.push(place),
@@ -51,8 +73,15 @@ fn add_root(layer: &mut Layer, path: &Node<'_>, rights: Rights) -> Result<(), Po
 
 /// A misspelt `shell_scope` would otherwise leave the shell open without a word.
 fn only_keys(object: &Node<'_>, known: &[&str]) -> Result<(), PolicyError> {
-    match object.members()?.iter().find(|(key, _)| !known.contains(key)) {
-        Some((_, unknown)) => Err(unknown.error(&format!("is an unknown key: the keys here are {}", known.join(", ")))),
+    match object
+        .members()?
+        .iter()
+        .find(|(key, _)| !known.contains(key))
+    {
+        Some((_, unknown)) => Err(unknown.error(&format!(
+            "is an unknown key: the keys here are {}",
+            known.join(", ")
+        ))),
         None => Ok(()),
     }
 }
@@ -75,7 +104,10 @@ fn path_text<'a>(path: &Node<'a>) -> Result<&'a str, PolicyError> {
 }
 
 fn rights(access: &Node<'_>) -> Result<Rights, PolicyError> {
-    let mut rights = Rights { read: false, write: false };
+    let mut rights = Rights {
+        read: false,
+        write: false,
+    };
     for item in access.items()? {
         match item.text()?.to_ascii_lowercase().as_str() {
             "read" => rights.read = true,
@@ -83,5 +115,9 @@ fn rights(access: &Node<'_>) -> Result<Rights, PolicyError> {
             _ => return Err(item.error("must be `read` or `write`")),
         }
     }
-    if rights.read || rights.write { Ok(rights) } else { Err(access.error("is empty")) }
+    if rights.read || rights.write {
+        Ok(rights)
+    } else {
+        Err(access.error("is empty"))
+    }
 }

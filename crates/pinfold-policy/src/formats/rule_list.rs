@@ -8,7 +8,8 @@ pub(super) fn read(text: &str, layer: &mut Layer) -> Result<(), PolicyError> {
     layer.default_profile = Profile::Legacy;
     for (line, number) in text.lines().map(str::trim).zip(1..) {
         if line.starts_with("version") && line.contains('=') {
-            let cause = "this looks like a TOML policy, but only a file named *.toml is read as one";
+            let cause =
+                "this looks like a TOML policy, but only a file named *.toml is read as one";
             return Err(PolicyError::new(cause).at_line(Some(number)));
         }
         if !line.is_empty() && !line.starts_with('#') {

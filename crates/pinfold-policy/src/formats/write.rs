@@ -21,9 +21,17 @@ const RULES: &str = "rules";
 /// A policy in any format that can be read, as TOML, with what could not be carried over.
 pub fn import(file: &Path, text: &str) -> Result<(String, Vec<Note>), PolicyError> {
     let source = Source::User(file.into());
-    let is_claude = |root: &json::Node<'_>| Ok(root.get("permissions")?.is_some_and(|block| format::is_claude(&block)));
+    let is_claude = |root: &json::Node<'_>| {
+        Ok(root
+            .get("permissions")?
+            .is_some_and(|block| format::is_claude(&block)))
+    };
     let layer = match Format::of(file) {
-        Format::Toml => return Format::Toml.parse(text, source).map(|_| (text.to_owned(), Vec::new())),
+        Format::Toml => {
+            return Format::Toml
+                .parse(text, source)
+                .map(|_| (text.to_owned(), Vec::new()));
+        }
         Format::Json if json::with_root(without_bom(text), is_claude).unwrap_or(false) => {
             let mut layer = Layer::new(source);
             json::with_root(without_bom(text), |root| claude::read(root, &mut layer))
@@ -46,7 +54,10 @@ fn list(texts: impl IntoIterator<Item = String>) -> Item {
 }
 
 fn texts<'a, T: 'a>(stated: impl IntoIterator<Item = &'a Stated<T>>) -> Vec<String> {
-    stated.into_iter().map(|each| each.origin.text.clone()).collect()
+    stated
+        .into_iter()
+        .map(|each| each.origin.text.clone())
+        .collect()
 }
 
 fn to_toml(layer: &Layer) -> String {
@@ -55,10 +66,16 @@ fn to_toml(layer: &Layer) -> String {
     if layer.default_profile != Profile::Standard {
         document["profile"] = value(layer.default_profile.name());
     }
-    let (subtrees, items): (Vec<_>, Vec<_>) =
-        layer.denied.iter().partition(|denied| denied.value.tail.last() == Some(&Segment::AnyDepth));
+    let (subtrees, items): (Vec<_>, Vec<_>) = layer
+        .denied
+        .iter()
+        .partition(|denied| denied.value.tail.last() == Some(&Segment::AnyDepth));
     let mut rules = texts(&layer.rules);
-    rules.extend(texts(items).iter().flat_map(|path| [format!("!Read({path})"), format!("!Write({path})")]));
+    rules.extend(
+        texts(items)
+            .iter()
+            .flat_map(|path| [format!("!Read({path})"), format!("!Write({path})")]),
+    );
     if !rules.is_empty() {
         document["rules"] = list(rules);
     }
@@ -67,13 +84,25 @@ fn to_toml(layer: &Layer) -> String {
             *slot = item;
         }
     };
-    for (key, entries) in layer.written_lists().into_iter().filter(|(key, _)| *key != RULES) {
-        let entries = if key == "filesystem.deny" { texts(subtrees.iter().copied()) } else { entries };
+    for (key, entries) in layer
+        .written_lists()
+        .into_iter()
+        .filter(|(key, _)| *key != RULES)
+    {
+        let entries = if key == "filesystem.deny" {
+            texts(subtrees.iter().copied())
+        } else {
+            entries
+        };
         if !entries.is_empty() {
             set(key, list(entries));
         }
     }
-    for Stated { value: (setting, chosen), .. } in &layer.settings {
+    for Stated {
+        value: (setting, chosen),
+        ..
+    } in &layer.settings
+    {
         set(setting.name(), value(switch(chosen.name())));
     }
     if layer.shell_denied.is_some() {
@@ -82,17 +111,29 @@ fn to_toml(layer: &Layer) -> String {
     document.to_string()
 }
 
-/// The text of `file` with one more rule, and its comments, line ends and byte order mark as they were. `None` if it
-/// has that rule already.
-pub fn with_rule(file: &Path, old: Option<&str>, rule: &str) -> Result<Option<String>, PolicyError> {
+/// The text of `file` with one more rule, and its comments, line ends and byte order mark as they
+/// were. `None` if it has that rule already.
+pub fn with_rule(
+    file: &Path,
+    old: Option<&str>,
+    rule: &str,
+) -> Result<Option<String>, PolicyError> {
     let format = Format::of(file);
     if let Some(old) = old {
         let wanted = Rule::parse(rule).map_err(PolicyError::new)?;
-        if format.parse(old, Source::User(file.into()))?.rules.iter().any(|known| known.value == wanted) {
+        if format
+            .parse(old, Source::User(file.into()))?
+            .rules
+            .iter()
+            .any(|known| known.value == wanted)
+        {
             return Ok(None);
         }
     }
-    format.with_entry(old, RULES, rule).map(Some).map_err(|error| error.in_file(Some(file)))
+    format
+        .with_entry(old, RULES, rule)
+        .map(Some)
+        .map_err(|error| error.in_file(Some(file)))
 }
 
 impl Layer {
@@ -107,8 +148,14 @@ impl Layer {
             ("filesystem.deny", texts(&self.denied)),
             ("network.allow", texts(self.network.allow.iter().flatten())),
             ("network.deny", texts(&self.network.deny)),
-            ("network.publish", texts(self.network.publish.iter().flatten())),
-            ("network.unix_sockets", texts(self.network.unix_sockets.iter().flatten())),
+            (
+                "network.publish",
+                texts(self.network.publish.iter().flatten()),
+            ),
+            (
+                "network.unix_sockets",
+                texts(self.network.unix_sockets.iter().flatten()),
+            ),
             ("shell.trusted", texts(self.trusted.iter().flatten())),
             ("environment.pass", texts(&self.pass_variables)),
             ("environment.remove", texts(&self.remove_variables)),
@@ -116,14 +163,26 @@ impl Layer {
     }
 }
 
-/// Changes to a policy's text, which keep its comments, line ends and byte order mark. `old` is `None` for a new file.
-/// The result is not validated.
+/// Changes to a policy's text, which keep its comments, line ends and byte order mark. `old` is
+/// `None` for a new file. The result is not validated.
 impl Format {
     /// The text with `entry` at the end of the list `key`.
-    pub fn with_entry(self, old: Option<&str>, key: &str, entry: &str) -> Result<String, PolicyError> {
+    pub fn with_entry(
+        self,
+        old: Option<&str>,
+        key: &str,
+        entry: &str,
+    ) -> Result<String, PolicyError> {
         if self == Self::RuleList && key == RULES {
             return keeping_bom_and_crlf(old.unwrap_or_default(), |body| {
-                Ok(format!("{body}{}{entry}\n", if body.is_empty() || body.ends_with('\n') { "" } else { "\n" }))
+                Ok(format!(
+                    "{body}{}{entry}\n",
+                    if body.is_empty() || body.ends_with('\n') {
+                        ""
+                    } else {
+                        "\n"
+                    }
+                ))
             });
         }
         let new = match entry.parse::<i64>() {
@@ -137,10 +196,17 @@ impl Format {
     }
 
     /// The text without `entry` in the list `key`.
-    pub fn without_entry(self, old: Option<&str>, key: &str, entry: &str) -> Result<String, PolicyError> {
+    pub fn without_entry(
+        self,
+        old: Option<&str>,
+        key: &str,
+        entry: &str,
+    ) -> Result<String, PolicyError> {
         let is_it = |each: &Value| {
             each.as_str().map(str::trim) == Some(entry)
-                || each.as_integer().is_some_and(|port| entry.parse() == Ok(port))
+                || each
+                    .as_integer()
+                    .is_some_and(|port| entry.parse() == Ok(port))
         };
         self.changed(old, key, |item| {
             let entries = item.as_array_mut()?;
@@ -151,7 +217,12 @@ impl Format {
     }
 
     /// The text with the switch `key` set to the value of that name.
-    pub fn with_switch(self, old: Option<&str>, key: &str, name: &str) -> Result<String, PolicyError> {
+    pub fn with_switch(
+        self,
+        old: Option<&str>,
+        key: &str,
+        name: &str,
+    ) -> Result<String, PolicyError> {
         self.changed(old, key, |item| {
             let mut new = switch(name);
             if let Some(old) = item.as_value() {
@@ -169,22 +240,26 @@ impl Format {
         change: impl FnOnce(&mut Item) -> Option<()>,
     ) -> Result<String, PolicyError> {
         if self != Self::Toml {
-            let cause = format!("this format has no {key} to change: convert it with `pinfold policy import`");
+            let cause = format!(
+                "this format has no {key} to change: convert it with `pinfold policy import`"
+            );
             return Err(PolicyError::new(cause));
         }
         keeping_bom_and_crlf(old.unwrap_or(&format!("version = {VERSION}\n")), |body| {
-            let mut document: DocumentMut =
-                body.parse().map_err(|error: toml_edit::TomlError| PolicyError::new(error.message()))?;
-            slot(&mut document, key)
-                .and_then(change)
-                .ok_or_else(|| PolicyError::new(format_args!("`{key}` cannot be changed in this way")))?;
+            let mut document: DocumentMut = body
+                .parse()
+                .map_err(|error: toml_edit::TomlError| PolicyError::new(error.message()))?;
+            slot(&mut document, key).and_then(change).ok_or_else(|| {
+                PolicyError::new(format_args!("`{key}` cannot be changed in this way"))
+            })?;
             Ok(document.to_string())
         })
     }
 }
 
 fn switch(name: &str) -> Value {
-    name.parse::<bool>().map_or_else(|_| name.into(), Value::from)
+    name.parse::<bool>()
+        .map_or_else(|_| name.into(), Value::from)
 }
 
 /// Where the value of `key` goes. `None` if its table is something else.
@@ -201,14 +276,32 @@ fn keeping_bom_and_crlf(
 ) -> Result<String, PolicyError> {
     let new = change(&without_bom(old).replace("\r\n", "\n"))?;
     let mark = &old[..old.len() - without_bom(old).len()];
-    Ok(format!("{mark}{}", if old.contains("\r\n") { new.replace('\n', "\r\n") } else { new }))
+    Ok(format!(
+        "{mark}{}",
+        if old.contains("\r\n") {
+            new.replace('\n', "\r\n")
+        } else {
+            new
+        }
+    ))
 }
 
-/// The comment at the end of an entry's line is stored with whatever follows it. Only that comment goes with the entry.
+/// The comment at the end of an entry's line is stored with whatever follows it. Only that comment
+/// goes with the entry.
 fn remove(entries: &mut Array, index: usize) {
-    let prefix = |entry: &Value| entry.decor().prefix().and_then(RawString::as_str).unwrap_or_default().to_owned();
+    let prefix = |entry: &Value| {
+        entry
+            .decor()
+            .prefix()
+            .and_then(RawString::as_str)
+            .unwrap_or_default()
+            .to_owned()
+    };
     let before = prefix(&entries.remove(index));
-    let after = entries.get(index).map_or_else(|| entries.trailing().as_str().unwrap_or_default().to_owned(), prefix);
+    let after = entries.get(index).map_or_else(
+        || entries.trailing().as_str().unwrap_or_default().to_owned(),
+        prefix,
+    );
     let joined = match (before.rsplit_once('\n'), after.split_once('\n')) {
         (Some((above, _)), Some((_, below))) => format!("{above}\n{below}"),
         (None, _) if after.contains('\n') || index == entries.len() => after,
@@ -225,10 +318,17 @@ fn append(entries: &mut Array, entry: Value) {
     let mut after_last = entries.trailing().as_str().unwrap_or_default().to_owned();
     let (has_comma, mut indent) = (entries.trailing_comma(), "    ".to_owned());
     if let Some(last) = entries.iter_mut().last().map(Value::decor_mut) {
-        let before = last.prefix().and_then(|prefix| prefix.as_str()?.rsplit_once('\n'));
+        let before = last
+            .prefix()
+            .and_then(|prefix| prefix.as_str()?.rsplit_once('\n'));
         indent = before.map_or(indent, |(_, indent)| indent.to_owned());
         if !has_comma {
-            after_last.insert_str(0, last.suffix().and_then(|suffix| suffix.as_str()).unwrap_or_default());
+            after_last.insert_str(
+                0,
+                last.suffix()
+                    .and_then(|suffix| suffix.as_str())
+                    .unwrap_or_default(),
+            );
             last.set_suffix("");
         }
     }

@@ -26,22 +26,35 @@ impl Pair {
     fn holds_credential(&self) -> bool {
         let name = self.key.rsplit('.').next().unwrap_or_default();
         let has_user = |text: &str| {
-            text.split_once("https://")
-                .is_some_and(|(_, rest)| rest.split('/').next().is_some_and(|host| host.contains('@')))
+            text.split_once("https://").is_some_and(|(_, rest)| {
+                rest.split('/')
+                    .next()
+                    .is_some_and(|host| host.contains('@'))
+            })
         };
-        ["extraheader", "token", "password", "smtppass", "secret"].iter().any(|word| name.contains(word))
-            || [&self.key, &self.value]
-                .iter()
-                .any(|text| has_user(text) || has_address_with_password(text) || text.contains("password="))
+        ["extraheader", "token", "password", "smtppass", "secret"]
+            .iter()
+            .any(|word| name.contains(word))
+            || [&self.key, &self.value].iter().any(|text| {
+                has_user(text) || has_address_with_password(text) || text.contains("password=")
+            })
     }
 
     fn to_text(&self) -> String {
-        let quoted =
-            |text: &str| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"));
+        let quoted = |text: &str| {
+            format!(
+                "\"{}\"",
+                text.replace('\\', "\\\\")
+                    .replace('"', "\\\"")
+                    .replace('\n', "\\n")
+            )
+        };
         let (section, name) = self.key.rsplit_once('.').unwrap_or_default();
         let header = section
             .split_once('.')
-            .map_or(section.into(), |(section, subsection)| format!("{section} {}", quoted(subsection)));
+            .map_or(section.into(), |(section, subsection)| {
+                format!("{section} {}", quoted(subsection))
+            });
         format!("[{header}]\n\t{name} = {}\n", quoted(&self.value))
     }
 }
@@ -53,22 +66,31 @@ pub struct Config {
     pairs: Secret<Vec<(usize, Pair)>>,
     /// The files looked for, whether or not they exist.
     pub files: Vec<PathBuf>,
-    /// Those that are past a limit or do not parse. Git may find settings in them that are not here.
+    /// Those that are past a limit or do not parse. Git may find settings in them that are not
+    /// here.
     pub(crate) unread: Vec<PathBuf>,
 }
 
 impl Config {
     /// The files of the user's own configuration, whether or not they exist.
     pub fn user_files(context: &HostContext) -> Vec<PathBuf> {
-        let usual =
-            [context.relocatable("XDG_CONFIG_HOME", ".config").join("git/config"), context.home.join(".gitconfig")];
-        let moved = context.path_variable("GIT_CONFIG_GLOBAL").filter(|file| !file.starts_with("/dev"));
+        let usual = [
+            context
+                .relocatable("XDG_CONFIG_HOME", ".config")
+                .join("git/config"),
+            context.home.join(".gitconfig"),
+        ];
+        let moved = context
+            .path_variable("GIT_CONFIG_GLOBAL")
+            .filter(|file| !file.starts_with("/dev"));
         usual.into_iter().chain(moved.map(Path::to_owned)).collect()
     }
 
     pub(crate) fn of_user(context: &HostContext) -> Self {
         let mut config = Self::default();
-        Self::user_files(context).iter().for_each(|file| config.read(file, context));
+        Self::user_files(context)
+            .iter()
+            .for_each(|file| config.read(file, context));
         config
     }
 
@@ -82,15 +104,23 @@ impl Config {
         }
         let index = self.files.len();
         self.files.push(file.to_owned());
-        let Some(pairs) = read_small(file).and_then(|text| parse_config(&without_oddities(&text))) else {
+        let Some(pairs) = read_small(file).and_then(|text| parse_config(&without_oddities(&text)))
+        else {
             if file.is_file() && fs::File::open(file).is_ok() {
                 self.unread.push(file.to_owned());
             }
             return;
         };
         for pair in pairs {
-            if pair.key == "include.path" || (pair.key.starts_with("includeif.") && pair.key.ends_with(".path")) {
-                self.read(&file.with_file_name("").join(context.expand_home(pair.value.as_ref())), context);
+            if pair.key == "include.path"
+                || (pair.key.starts_with("includeif.") && pair.key.ends_with(".path"))
+            {
+                self.read(
+                    &file
+                        .with_file_name("")
+                        .join(context.expand_home(pair.value.as_ref())),
+                    context,
+                );
             }
             self.pairs.push((index, pair));
         }
@@ -98,13 +128,21 @@ impl Config {
 
     /// The other settings of one of the files, as text, if some of its settings hold a credential.
     pub(crate) fn without_credentials(&self, file: &Path) -> Option<String> {
-        let own = self.pairs.iter().filter(|(index, _)| self.files[*index] == file).map(|(_, pair)| pair);
-        let (secret, plain): (Vec<&Pair>, Vec<&Pair>) = own.partition(|pair| pair.holds_credential());
+        let own = self
+            .pairs
+            .iter()
+            .filter(|(index, _)| self.files[*index] == file)
+            .map(|(_, pair)| pair);
+        let (secret, plain): (Vec<&Pair>, Vec<&Pair>) =
+            own.partition(|pair| pair.holds_credential());
         (!secret.is_empty()).then(|| plain.into_iter().map(Pair::to_text).collect())
     }
 
     pub(crate) fn values<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a str> {
-        self.pairs.iter().filter(move |(_, pair)| pair.key == key).map(|(_, pair)| pair.value.as_str())
+        self.pairs
+            .iter()
+            .filter(move |(_, pair)| pair.key == key)
+            .map(|(_, pair)| pair.value.as_str())
     }
 }
 
@@ -112,14 +150,20 @@ impl Config {
 pub(super) fn read_small(file: &Path) -> Option<Vec<u8>> {
     let size = fs::metadata(file).ok().filter(fs::Metadata::is_file)?.len();
     let mut content = Vec::with_capacity(size.min(MAX_SIZE) as usize + 1);
-    fs::File::open(file).ok()?.take(MAX_SIZE + 1).read_to_end(&mut content).ok()?;
+    fs::File::open(file)
+        .ok()?
+        .take(MAX_SIZE + 1)
+        .read_to_end(&mut content)
+        .ok()?;
     (content.len() as u64 <= MAX_SIZE).then_some(content)
 }
 
-/// Without the oddities that git reads and `parse_config` refuses: a lone CR, which is white space, a key before any
-/// section, and a backslash at the very end.
+/// Without the oddities that git reads and `parse_config` refuses: a lone CR, which is white space,
+/// a key before any section, and a backslash at the very end.
 fn without_oddities(content: &[u8]) -> Vec<u8> {
-    let text = String::from_utf8_lossy(content).replace("\r\n", "\n").replace('\r', " ");
+    let text = String::from_utf8_lossy(content)
+        .replace("\r\n", "\n")
+        .replace('\r', " ");
     format!("[none]\n{}\n", text.trim_start_matches('\u{feff}')).into_bytes()
 }
 
@@ -140,7 +184,10 @@ pub fn parse_config(content: &[u8]) -> Option<Vec<Pair>> {
             Some('[') => section = Some(take_section(&mut rest)?),
             Some(first) if first.is_ascii_alphabetic() => {
                 let key = format!("{}.{}", section.as_ref()?, take_name(&mut rest, "-"));
-                pairs.push(Pair { key, value: take_value(&mut rest)? });
+                pairs.push(Pair {
+                    key,
+                    value: take_value(&mut rest)?,
+                });
             }
             Some(_) => return None,
         }
@@ -149,8 +196,10 @@ pub fn parse_config(content: &[u8]) -> Option<Vec<Pair>> {
 
 fn take_name(rest: &mut &str, also: &str) -> String {
     let name;
-    (name, *rest) =
-        rest.split_at(rest.find(|c: char| !c.is_ascii_alphanumeric() && !also.contains(c)).unwrap_or(rest.len()));
+    (name, *rest) = rest.split_at(
+        rest.find(|c: char| !c.is_ascii_alphanumeric() && !also.contains(c))
+            .unwrap_or(rest.len()),
+    );
     name.to_ascii_lowercase()
 }
 
@@ -158,7 +207,10 @@ fn take_section(rest: &mut &str) -> Option<String> {
     *rest = &rest[1..];
     let mut section = take_name(rest, "-.");
     if rest.starts_with([' ', '\t']) {
-        let mut characters = rest.trim_start_matches([' ', '\t']).strip_prefix('"')?.chars();
+        let mut characters = rest
+            .trim_start_matches([' ', '\t'])
+            .strip_prefix('"')?
+            .chars();
         section.push('.');
         loop {
             match characters.next().filter(|&c| c != '\n')? {
@@ -217,7 +269,12 @@ mod tests {
     use super::*;
 
     fn parsed(text: &str) -> Option<Vec<String>> {
-        Some(parse_config(text.as_bytes())?.into_iter().map(|pair| format!("{}={}", pair.key, pair.value)).collect())
+        Some(
+            parse_config(text.as_bytes())?
+                .into_iter()
+                .map(|pair| format!("{}={}", pair.key, pair.value))
+                .collect(),
+        )
     }
 
     #[test]
@@ -225,13 +282,26 @@ mod tests {
         let text = "\u{feff}[Core] hooksPath = \"a #b\" c ; d\\\r\n\tbare\n[branch \"X\\\"]\"]merge=a\\\nb\n[a.B]c=";
         assert_eq!(
             parsed(text).unwrap(),
-            ["core.hookspath=a #b c", "core.bare=true", "branch.X\"].merge=ab", "a.b.c="]
+            [
+                "core.hookspath=a #b c",
+                "core.bare=true",
+                "branch.X\"].merge=ab",
+                "a.b.c="
+            ]
         );
     }
 
     #[test]
     fn text_that_git_might_read_another_way_is_refused() {
-        for text in ["a=b", "[a]\nb=\"c", "[a]\nb=\\x", "[a \"b\"c]", "[a]\nb=c\rd=e", "[a \"\0\"]", "[a]\nb c"] {
+        for text in [
+            "a=b",
+            "[a]\nb=\"c",
+            "[a]\nb=\\x",
+            "[a \"b\"c]",
+            "[a]\nb=c\rd=e",
+            "[a \"\0\"]",
+            "[a]\nb c",
+        ] {
             assert_eq!(parsed(text), None, "{text:?}");
         }
     }

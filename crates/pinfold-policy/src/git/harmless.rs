@@ -25,10 +25,12 @@ const HARMLESS: &str = "\
 
 /// Settings that name a remote, or give an address in its place.
 const CHOICES_OF_REMOTE: &str = "branch.*.remote branch.*.pushremote remote.pushdefault";
-/// Settings that hold an address. Once set, they may be removed but not changed, and that of `origin` stays.
+/// Settings that hold an address. Once set, they may be removed but not changed, and that of
+/// `origin` stays.
 const ADDRESSES: &str = "remote.*.url submodule.*.url";
 
-/// The first setting whose change from `old` to `new` may run code or redirect git; `None` if there is none.
+/// The first setting whose change from `old` to `new` may run code or redirect git; `None` if there
+/// is none.
 pub fn harmful_change(old: &[u8], new: &[u8]) -> Option<String> {
     let by_key = |content| {
         let mut settings = BTreeMap::<String, Vec<String>>::new();
@@ -41,34 +43,50 @@ pub fn harmful_change(old: &[u8], new: &[u8]) -> Option<String> {
         return Some("text that git's syntax rules out".into());
     };
     let is_harmless = |key: &String| {
-        let listed =
-            |patterns: &str| patterns.split_whitespace().any(|each| wild_matches(each.as_bytes(), key.as_bytes()));
-        let is_plain = new.get(key).into_iter().flatten().all(|value| is_plain_address(value));
+        let listed = |patterns: &str| {
+            patterns
+                .split_whitespace()
+                .any(|each| wild_matches(each.as_bytes(), key.as_bytes()))
+        };
+        let is_plain = new
+            .get(key)
+            .into_iter()
+            .flatten()
+            .all(|value| is_plain_address(value));
         old.get(key) == new.get(key)
             || listed(HARMLESS)
             || (listed(CHOICES_OF_REMOTE) && is_plain)
             || (listed(ADDRESSES)
                 && is_plain
-                && !(old.contains_key(key) && (new.contains_key(key) || key == "remote.origin.url")))
+                && !(old.contains_key(key)
+                    && (new.contains_key(key) || key == "remote.origin.url")))
             || (key == "core.bare" && !old.contains_key(key))
     };
-    old.keys().chain(new.keys()).find(|key| !is_harmless(key)).cloned()
+    old.keys()
+        .chain(new.keys())
+        .find(|key| !is_harmless(key))
+        .cloned()
 }
 
-/// `ext::command` and unknown schemes start a helper program, and a leading dash passes for an option.
+/// `ext::command` and unknown schemes start a helper program, and a leading dash passes for an
+/// option.
 fn is_plain_address(address: &str) -> bool {
     let (scheme, rest) = address.split_once("://").unwrap_or(("file", address));
     ["https", "http", "ssh", "git", "file"].contains(&scheme)
         && !rest.starts_with('-')
         && !rest.contains("@-")
-        && !rest.split(['/', '[']).next().is_some_and(|first| first.contains("::"))
+        && !rest
+            .split(['/', '['])
+            .next()
+            .is_some_and(|first| first.contains("::"))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    const OLD: &str = "[core]\nbare = false\nhooksPath = .hooks\n[remote \"origin\"]\nurl = https://a.test/r\n";
+    const OLD: &str =
+        "[core]\nbare = false\nhooksPath = .hooks\n[remote \"origin\"]\nurl = https://a.test/r\n";
 
     fn adding(text: &str) -> Option<String> {
         harmful_change(OLD.as_bytes(), format!("{OLD}{text}").as_bytes())
@@ -76,8 +94,16 @@ mod tests {
 
     #[test]
     fn a_tracking_branch_a_new_remote_and_an_identity_are_harmless() {
-        assert_eq!(adding("[branch \"a.b\"]\nremote = origin\nmerge = refs/heads/a.b"), None);
-        assert_eq!(adding("[remote \"up\"]\nurl = git@a.test:r.git\nfetch = +refs/heads/*:refs/remotes/up/*"), None);
+        assert_eq!(
+            adding("[branch \"a.b\"]\nremote = origin\nmerge = refs/heads/a.b"),
+            None
+        );
+        assert_eq!(
+            adding(
+                "[remote \"up\"]\nurl = git@a.test:r.git\nfetch = +refs/heads/*:refs/remotes/up/*"
+            ),
+            None
+        );
         assert_eq!(adding("[user]\nname = A\nemail = a@a.test"), None);
     }
 
@@ -88,10 +114,16 @@ mod tests {
             ("[core]\nbare = true", "core.bare"),
             ("[include]\npath = ../x", "include.path"),
             ("[alias]\nst = !./x", "alias.st"),
-            ("[remote \"origin\"]\nurl = https://b.test/r", "remote.origin.url"),
+            (
+                "[remote \"origin\"]\nurl = https://b.test/r",
+                "remote.origin.url",
+            ),
             ("[remote \"up\"]\nurl = ext::sh -c x", "remote.up.url"),
             ("[remote \"up\"]\nuploadpack = ./x", "remote.up.uploadpack"),
-            ("[branch \"main\"]\nremote = helper://x", "branch.main.remote"),
+            (
+                "[branch \"main\"]\nremote = helper://x",
+                "branch.main.remote",
+            ),
             ("[submodule \"s\"]\nupdate = !./x", "submodule.s.update"),
         ] {
             assert_eq!(adding(text).as_deref(), Some(key));
@@ -101,6 +133,9 @@ mod tests {
     #[test]
     fn removing_a_harmful_setting_is_a_change_too() {
         let without = OLD.replace("hooksPath = .hooks\n", "");
-        assert_eq!(harmful_change(OLD.as_bytes(), without.as_bytes()).as_deref(), Some("core.hookspath"));
+        assert_eq!(
+            harmful_change(OLD.as_bytes(), without.as_bytes()).as_deref(),
+            Some("core.hookspath")
+        );
     }
 }

@@ -34,15 +34,24 @@ impl Repository {
 
     /// Whether `origin` is the repository `owner/name` of a forge.
     pub fn is_origin(&self, name: &str) -> bool {
-        self.settings().iter().filter(|pair| pair.key == "remote.origin.url").any(|pair| {
-            let address = pair.value.trim_end_matches('/').trim_end_matches(".git").to_lowercase();
-            name.contains('/')
-                && address.strip_suffix(&name.to_lowercase()).is_some_and(|host| host.ends_with(['/', ':']))
-        })
+        self.settings()
+            .iter()
+            .filter(|pair| pair.key == "remote.origin.url")
+            .any(|pair| {
+                let address = pair
+                    .value
+                    .trim_end_matches('/')
+                    .trim_end_matches(".git")
+                    .to_lowercase();
+                name.contains('/')
+                    && address
+                        .strip_suffix(&name.to_lowercase())
+                        .is_some_and(|host| host.ends_with(['/', ':']))
+            })
     }
 
-    /// Whether it has a remote of this name on the same host as its first. A command can add a remote, and must not get
-    /// to choose a host that way.
+    /// Whether it has a remote of this name on the same host as its first. A command can add a
+    /// remote, and must not get to choose a host that way.
     pub fn has_remote(&self, name: &str) -> bool {
         let settings = self.settings();
         let host = |address: &str| {
@@ -52,29 +61,45 @@ impl Repository {
                 .and_then(|rest| rest.split(['/', ':']).next()?.rsplit('@').next())
                 .map(str::to_owned)
         };
-        let of = |name: &str| settings.iter().find(|pair| pair.key == format!("remote.{name}.url"));
-        let first =
-            of("origin").or(settings.iter().find(|pair| pair.key.starts_with("remote.") && pair.key.ends_with(".url")));
-        of(name).zip(first).is_some_and(|(named, first)| host(&named.value) == host(&first.value))
+        let of = |name: &str| {
+            settings
+                .iter()
+                .find(|pair| pair.key == format!("remote.{name}.url"))
+        };
+        let first = of("origin").or(settings
+            .iter()
+            .find(|pair| pair.key.starts_with("remote.") && pair.key.ends_with(".url")));
+        of(name)
+            .zip(first)
+            .is_some_and(|(named, first)| host(&named.value) == host(&first.value))
     }
 
-    /// Looks upwards from the project, but stops short of the home folder: a repository there holds dotfiles, and is
-    /// not the project's.
+    /// Looks upwards from the project, but stops short of the home folder: a repository there holds
+    /// dotfiles, and is not the project's.
     pub(crate) fn discover(context: &HostContext) -> Option<Self> {
         let HostContext { project, home, .. } = context;
-        let mut candidates = project.ancestors().take_while(|top| top == project || !home.starts_with(top));
+        let mut candidates = project
+            .ancestors()
+            .take_while(|top| top == project || !home.starts_with(top));
         candidates.find_map(|top| {
             let marker = top.join(".git");
             let kind = marker.symlink_metadata().ok()?.file_type();
             let folders = if !kind.is_dir() {
                 folders_named_by(top, &marker)
             } else if marker.join("config").exists() || marker.join("HEAD").exists() {
-                // `HEAD` alone would not do: a confined command can move it away and back, but not `config`.
-                Some(Folders { own: marker.clone(), common: marker })
+                // `HEAD` alone would not do: a confined command can move it away and back, but not
+                // `config`.
+                Some(Folders {
+                    own: marker.clone(),
+                    common: marker,
+                })
             } else {
                 return None;
             };
-            Some(Self { top: top.to_owned(), folders })
+            Some(Self {
+                top: top.to_owned(),
+                folders,
+            })
         })
     }
 }
@@ -83,14 +108,26 @@ impl Folders {
     /// The tops of the repository's linked worktrees.
     pub(crate) fn worktrees(&self) -> Vec<PathBuf> {
         let top = |folder: PathBuf| {
-            Some(folder.join(String::from_utf8(read_small(&folder.join("gitdir"))?).ok()?.trim()).parent()?.to_owned())
+            Some(
+                folder
+                    .join(
+                        String::from_utf8(read_small(&folder.join("gitdir"))?)
+                            .ok()?
+                            .trim(),
+                    )
+                    .parent()?
+                    .to_owned(),
+            )
         };
-        subfolders(&self.common.join("worktrees")).filter_map(top).collect()
+        subfolders(&self.common.join("worktrees"))
+            .filter_map(top)
+            .collect()
     }
 
     /// The git folders of its submodules, at any depth.
     pub(crate) fn submodules(&self) -> Vec<PathBuf> {
-        let (mut pending, mut found): (Vec<PathBuf>, _) = (subfolders(&self.own.join("modules")).collect(), Vec::new());
+        let (mut pending, mut found): (Vec<PathBuf>, _) =
+            (subfolders(&self.own.join("modules")).collect(), Vec::new());
         while let Some(folder) = pending.pop() {
             if folder.join("config").is_file() {
                 pending.extend(subfolders(&folder.join("modules")));
@@ -105,11 +142,14 @@ impl Folders {
 
 fn subfolders(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path())
+    entries
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+        .map(|entry| entry.path())
 }
 
-/// Anyone who wrote the checkout could have written its `.git` file. So the folder that it names counts only if that
-/// folder names the checkout back, as those of linked worktrees and submodules do.
+/// Anyone who wrote the checkout could have written its `.git` file. So the folder that it names
+/// counts only if that folder names the checkout back, as those of linked worktrees and submodules
+/// do.
 fn folders_named_by(top: &Path, marker: &Path) -> Option<Folders> {
     let real = |base: &Path, text: &str| Some(resolve(base, Path::new(text.trim())).ok()?.real);
     let text_of = |file: &Path| String::from_utf8(read_small(file)?).ok();
@@ -117,12 +157,16 @@ fn folders_named_by(top: &Path, marker: &Path) -> Option<Folders> {
     if let Some(back) = text_of(&own.join("gitdir")) {
         let common = real(&own, &text_of(&own.join("commondir"))?)?;
         let is_worktree = real(&own, &back)? == marker && own.parent()? == common.join("worktrees");
-        // A forged worktree folder inside the checkout would make the folders above it look like the common one.
+        // A forged worktree folder inside the checkout would make the folders above it look like
+        // the common one.
         return (is_worktree && !own.starts_with(top) && common.join("objects").is_dir())
             .then_some(Folders { own, common });
     }
     let settings = parse_config(&read_small(&own.join("config"))?)?;
     let worktree = settings.iter().rfind(|pair| pair.key == "core.worktree");
     let is_ours = own.starts_with(top) || worktree.and_then(|pair| real(&own, &pair.value))? == top;
-    (is_ours && own.join("objects").is_dir()).then(|| Folders { common: own.clone(), own })
+    (is_ours && own.join("objects").is_dir()).then(|| Folders {
+        common: own.clone(),
+        own,
+    })
 }

@@ -45,37 +45,50 @@ impl Platform {
 
     /// A path or a pattern with `/` between its names.
     pub(crate) fn slashed(self, text: &str) -> Cow<'_, str> {
-        if self == Self::Windows { windows::slashed(text).into() } else { text.into() }
+        if self == Self::Windows {
+            windows::slashed(text).into()
+        } else {
+            text.into()
+        }
     }
 
-    /// `path`, as seen from `cwd`, in its plain spelling. It is an error if it reaches a file other than by its name,
-    /// as by an inode number or a stream.
+    /// `path`, as seen from `cwd`, in its plain spelling. It is an error if it reaches a file other
+    /// than by its name, as by an inode number or a stream.
     pub(crate) fn plain_path<'a>(self, cwd: &Path, path: &'a Path) -> io::Result<Cow<'a, Path>> {
         let is_by_number = |step: &std::ffi::OsStr| {
-            [".vol", ".file", ".nofollow", ".resolve", "..namedfork"].iter().any(|name| step.eq_ignore_ascii_case(name))
+            [".vol", ".file", ".nofollow", ".resolve", "..namedfork"]
+                .iter()
+                .any(|name| step.eq_ignore_ascii_case(name))
         };
         match self {
             Self::Windows => windows::absolute(&cwd.to_string_lossy(), &path.to_string_lossy())
                 .map(|text| PathBuf::from(text).into())
                 .map_err(io::Error::other),
-            Self::MacOs if cwd.iter().chain(path).any(is_by_number) => {
-                Err(io::Error::other("it names a file by its number or its fork"))
-            }
+            Self::MacOs if cwd.iter().chain(path).any(is_by_number) => Err(io::Error::other(
+                "it names a file by its number or its fork",
+            )),
             _ => Ok(path.into()),
         }
     }
 
-    /// A path that has no link in it, with the part that exists spelled as the disk has it: in its own letter case,
-    /// and not by a short name or another mount.
+    /// A path that has no link in it, with the part that exists spelled as the disk has it: in its
+    /// own letter case, and not by a short name or another mount.
     pub(crate) fn on_disk(self, real: PathBuf) -> PathBuf {
         if !self.folds_names() {
             return real;
         }
         let spelled = |known: &Path| {
             let rest = real.strip_prefix(known).ok()?;
-            Some(self.usual(known.canonicalize().ok()?).components().chain(rest.components()).collect())
+            Some(
+                self.usual(known.canonicalize().ok()?)
+                    .components()
+                    .chain(rest.components())
+                    .collect(),
+            )
         };
-        real.ancestors().find_map(spelled).unwrap_or_else(|| real.clone())
+        real.ancestors()
+            .find_map(spelled)
+            .unwrap_or_else(|| real.clone())
     }
 
     /// The usual spelling of what the system gives as a real path.
@@ -83,7 +96,12 @@ impl Platform {
         match (self, real.to_str()) {
             (Self::Windows, Some(text)) => windows::slashed(text).replace('/', "\\").into(),
             (Self::MacOs, _) => match real.strip_prefix(DATA_VOLUME) {
-                Ok(rest) if rest.iter().next().is_some_and(|top| Path::new("/").join(top).exists()) => {
+                Ok(rest)
+                    if rest
+                        .iter()
+                        .next()
+                        .is_some_and(|top| Path::new("/").join(top).exists()) =>
+                {
                     Path::new("/").join(rest)
                 }
                 _ => real,
@@ -104,15 +122,26 @@ mod tests {
 
     #[test]
     fn macos_refuses_a_file_that_is_named_by_number_or_fork() {
-        let is_taken = |path: &str| Platform::MacOs.plain_path("/Users/me".as_ref(), path.as_ref()).is_ok();
+        let is_taken = |path: &str| {
+            Platform::MacOs
+                .plain_path("/Users/me".as_ref(), path.as_ref())
+                .is_ok()
+        };
         assert!(is_taken("notes/.volume") && is_taken("/etc/hosts"));
-        assert!(!is_taken("/.vol/16777220/12") && !is_taken("../../.VOL/1/2") && !is_taken(".env/..namedfork/data"));
+        assert!(
+            !is_taken("/.vol/16777220/12")
+                && !is_taken("../../.VOL/1/2")
+                && !is_taken(".env/..namedfork/data")
+        );
     }
 
     #[test]
     #[cfg(unix)]
     fn the_data_volume_of_macos_is_judged_where_it_shows() {
-        assert_eq!(Platform::MacOs.usual("/System/Volumes/Data/usr/local".into()), Path::new("/usr/local"));
+        assert_eq!(
+            Platform::MacOs.usual("/System/Volumes/Data/usr/local".into()),
+            Path::new("/usr/local")
+        );
         let unshown = Path::new("/System/Volumes/Data/no-such-top/x");
         assert_eq!(Platform::MacOs.usual(unshown.into()), unshown);
     }

@@ -11,7 +11,8 @@ pub(crate) struct Places {
     pub(crate) credentials: &'static [&'static str],
     /// In the home folder, beyond those of every system.
     pub(crate) start_up_files: &'static [&'static str],
-    /// In the home folder: where tools keep their caches, unless they keep to `~/.cache` everywhere.
+    /// In the home folder: where tools keep their caches, unless they keep to `~/.cache`
+    /// everywhere.
     pub(crate) caches: Option<&'static str>,
 }
 
@@ -39,7 +40,8 @@ const LINUX: Places = Places {
 };
 
 const MACOS: Places = Places {
-    // Not all of `/System`, which holds the users' volume too, nor Homebrew's `var`, which holds databases.
+    // Not all of `/System`, which holds the users' volume too, nor Homebrew's `var`, which holds
+    // databases.
     runtime_base: &[
         "/usr",
         "/bin",

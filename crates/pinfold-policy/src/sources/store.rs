@@ -12,7 +12,8 @@ use crate::resolve::resolve;
 #[derive(Debug)]
 pub struct PolicyFile {
     real: PathBuf,
-    /// Its folder, which holds the lock, so that no lock file is left behind. Windows locks only files.
+    /// Its folder, which holds the lock, so that no lock file is left behind. Windows locks only
+    /// files.
     folder: File,
 }
 
@@ -45,8 +46,14 @@ impl PolicyFile {
             let parent = real.parent().ok_or(io::ErrorKind::IsADirectory)?;
             create_private_folder(parent)?;
             let folder = if cfg!(windows) {
-                let name = format!("pinfold-{}.lock", hash_of(parent.as_os_str().as_encoded_bytes()));
-                private_file().write(true).create(true).open(std::env::temp_dir().join(name))?
+                let name = format!(
+                    "pinfold-{}.lock",
+                    hash_of(parent.as_os_str().as_encoded_bytes())
+                );
+                private_file()
+                    .write(true)
+                    .create(true)
+                    .open(std::env::temp_dir().join(name))?
             } else {
                 File::open(parent)?
             };
@@ -61,7 +68,9 @@ impl PolicyFile {
         let replaced = || {
             let mut new = tempfile::NamedTempFile::new_in(self.real.with_file_name(""))?;
             new.write_all(text.as_bytes())?;
-            self.real.metadata().map_or(Ok(()), |old| new.as_file().set_permissions(old.permissions()))?;
+            self.real.metadata().map_or(Ok(()), |old| {
+                new.as_file().set_permissions(old.permissions())
+            })?;
             new.as_file().sync_all()?;
             new.persist(&self.real)?;
             self.folder.sync_all()

@@ -14,7 +14,10 @@ pub fn user_file(context: &HostContext) -> PathBuf {
 }
 
 /// The user's source: the file `named`, or else the usual one if it exists.
-pub fn user_layer(named: Option<&Path>, context: &HostContext) -> Result<Option<Layer>, PolicyError> {
+pub fn user_layer(
+    named: Option<&Path>,
+    context: &HostContext,
+) -> Result<Option<Layer>, PolicyError> {
     let usual = user_file(context);
     let file = named.or_else(|| is_present(&usual).then_some(usual.as_path()));
     file.map(|file| read_layer(file, Source::User)).transpose()

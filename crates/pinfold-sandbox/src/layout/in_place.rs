@@ -1,4 +1,5 @@
-//! The layout without namespaces. The command stays in the host's own tree, and Landlock closes all but the zones.
+//! The layout without namespaces. The command stays in the host's own tree, and Landlock closes all
+//! but the zones.
 
 use std::fs;
 use std::path::PathBuf;
@@ -10,16 +11,38 @@ use super::{Content, HostFeatures, Layout, PLAIN_DEVICES, TERMINAL_DEVICES, Zone
 impl Layout {
     pub(crate) fn in_place(policy: &Policy, features: HostFeatures, scratch: PathBuf) -> Self {
         let mut layout = Self::of_grants(policy, features);
-        let streams = (0..3).filter_map(|number| fs::read_link(format!("/proc/self/fd/{number}")).ok());
+        let streams =
+            (0..3).filter_map(|number| fs::read_link(format!("/proc/self/fd/{number}")).ok());
         let own_terminal = streams.filter(|name| name.parent() == Some("/dev/pts".as_ref()));
-        for path in PLAIN_DEVICES.iter().chain(&TERMINAL_DEVICES).map(PathBuf::from).chain(own_terminal) {
-            layout.add(Zone { path, content: Content::Devices, is_folder: false });
+        for path in PLAIN_DEVICES
+            .iter()
+            .chain(&TERMINAL_DEVICES)
+            .map(PathBuf::from)
+            .chain(own_terminal)
+        {
+            layout.add(Zone {
+                path,
+                content: Content::Devices,
+                is_folder: false,
+            });
         }
-        layout.add(Zone { path: scratch.clone(), content: Content::Private, is_folder: true });
+        layout.add(Zone {
+            path: scratch.clone(),
+            content: Content::Private,
+            is_folder: true,
+        });
         layout.scratch = scratch;
-        // Landlock grants only what exists, so a cache that the command may yet create is read through the gate.
-        for cache in policy.missing_caches.iter().filter(|cache| features.has_gate && !cache.is_file) {
-            let is_granted = policy.files.judge_real(Access::Write, &cache.path, None).is_granted();
+        // Landlock grants only what exists, so a cache that the command may yet create is read
+        // through the gate.
+        for cache in policy
+            .missing_caches
+            .iter()
+            .filter(|cache| features.has_gate && !cache.is_file)
+        {
+            let is_granted = policy
+                .files
+                .judge_real(Access::Write, &cache.path, None)
+                .is_granted();
             if is_granted && layout.zone_of(&cache.path).content == Content::Skeleton {
                 layout.add(host(cache.path.clone(), true, true));
                 layout.gates_reads = true;

@@ -1,5 +1,6 @@
-//! From a policy to what a sandbox shows: which folders are mounted, which are masked, and whether reads are gated.
-//! Working it out looks at the paths that the policy names, walks no tree and creates nothing.
+//! From a policy to what a sandbox shows: which folders are mounted, which are masked, and whether
+//! reads are gated. Working it out looks at the paths that the policy names, walks no tree and
+//! creates nothing.
 
 #[cfg(target_os = "linux")]
 mod in_place;
@@ -9,7 +10,9 @@ mod ungated;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use pinfold_policy::{Access, Entry, MatchKind, Note, Policy, RUNTIME_BASE, Reach, Role, SCRATCH, Secret, is_within};
+use pinfold_policy::{
+    Access, Entry, MatchKind, Note, Policy, RUNTIME_BASE, Reach, Role, SCRATCH, Secret, is_within,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::git_index::Index;
@@ -20,8 +23,14 @@ const OWN_TREES: [&str; 2] = ["/proc", "/dev"];
 /// The writable folders that belong to the sandbox alone.
 pub(crate) const PRIVATE: [&str; 2] = [SCRATCH, "/dev/shm"];
 /// What the command may open for writing by itself.
-pub(crate) const PLAIN_DEVICES: [&str; 6] =
-    ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+pub(crate) const PLAIN_DEVICES: [&str; 6] = [
+    "/dev/null",
+    "/dev/zero",
+    "/dev/full",
+    "/dev/random",
+    "/dev/urandom",
+    "/dev/tty",
+];
 /// These too, but only with namespaces. Otherwise they would reach the user's other terminals.
 pub(crate) const TERMINAL_DEVICES: [&str; 2] = ["/dev/pts", "/dev/ptmx"];
 
@@ -45,7 +54,8 @@ const SYSTEM_SECRETS: &[&str] = &[
     "/etc/apt/auth.conf.d",
     "/etc/kubernetes",
 ];
-/// A git index larger than this is not read just to add a mask to a deny that the gate holds anyway.
+/// A git index larger than this is not read just to add a mask to a deny that the gate holds
+/// anyway.
 const SMALL_INDEX: u64 = 1 << 20;
 
 /// What the sandbox has at a path.
@@ -55,7 +65,8 @@ pub(crate) enum Content {
     Host { writable: bool },
     /// An empty writable folder that ends with the sandbox.
     Private,
-    /// Only the empty folders that lead to mounts. Without namespaces, the host's own tree, with no access.
+    /// Only the empty folders that lead to mounts. Without namespaces, the host's own tree, with no
+    /// access.
     Skeleton,
     /// An unusable file or folder that covers the host's.
     Mask,
@@ -78,15 +89,24 @@ pub(crate) struct Zone {
 pub(crate) struct HostFeatures {
     pub(crate) has_namespaces: bool,
     pub(crate) has_gate: bool,
-    /// This runs inside another Pinfold sandbox, whose gate enforces this layout as well as its own.
+    /// This runs inside another Pinfold sandbox, whose gate enforces this layout as well as its
+    /// own.
     pub(crate) is_nested: bool,
 }
 
 impl HostFeatures {
-    pub(crate) const ALL: Self = Self { has_namespaces: true, has_gate: true, is_nested: false };
+    pub(crate) const ALL: Self = Self {
+        has_namespaces: true,
+        has_gate: true,
+        is_nested: false,
+    };
 
     pub(crate) fn enforcement(self) -> Enforcement {
-        if self.has_namespaces { Enforcement::Namespaces } else { Enforcement::Landlock }
+        if self.has_namespaces {
+            Enforcement::Namespaces
+        } else {
+            Enforcement::Landlock
+        }
     }
 }
 
@@ -116,11 +136,19 @@ impl Layout {
 
     pub(crate) fn in_namespaces(policy: &Policy, features: HostFeatures) -> Self {
         let mut layout = Self::of_grants(policy, features);
-        layout.add(Zone { path: "/dev".into(), content: Content::Devices, is_folder: true });
+        layout.add(Zone {
+            path: "/dev".into(),
+            content: Content::Devices,
+            is_folder: true,
+        });
         layout.add_private_zones(policy);
         layout.hold_read_limits(policy);
         layout.add_network(policy);
-        let links = policy.files.links().iter().filter_map(|link| Some((link.clone(), fs::read_link(link).ok()?)));
+        let links = policy
+            .files
+            .links()
+            .iter()
+            .filter_map(|link| Some((link.clone(), fs::read_link(link).ok()?)));
         layout.links.extend(links);
         layout
     }
@@ -128,16 +156,39 @@ impl Layout {
     /// The part that is the same with and without namespaces.
     fn of_grants(policy: &Policy, features: HostFeatures) -> Self {
         let fixed = [("/", Content::Skeleton), ("/proc", Content::Processes)];
-        let zones = fixed.map(|(path, content)| Zone { path: path.into(), content, is_folder: true }).into();
+        let zones = fixed
+            .map(|(path, content)| Zone {
+                path: path.into(),
+                content,
+                is_folder: true,
+            })
+            .into();
         let (files, scratch) = (policy.redacted_files.clone(), SCRATCH.into());
-        let mut layout =
-            Self { features, scratch, zones, links: Vec::new(), files, gates_reads: false, notes: Vec::new() };
+        let mut layout = Self {
+            features,
+            scratch,
+            zones,
+            links: Vec::new(),
+            files,
+            gates_reads: false,
+            notes: Vec::new(),
+        };
         // Without a gate, a folder can only be granted as a whole.
-        let can_be_held = |reach: &Reach<'_>| features.has_gate || reach.entry.is_subtree() || reach.root.is_file();
-        let reaches = policy.files.reaches().filter(|reach| !is_denied_whole(policy, reach.root));
+        let can_be_held = |reach: &Reach<'_>| {
+            features.has_gate || reach.entry.is_subtree() || reach.root.is_file()
+        };
+        let reaches = policy
+            .files
+            .reaches()
+            .filter(|reach| !is_denied_whole(policy, reach.root));
         let reaches: Vec<Reach<'_>> = reaches.filter(can_be_held).collect();
-        let wholes = reaches.iter().filter(|reach| reach.entry.is_subtree() && reach.entry.role.grants(Access::Read));
-        let readable: Vec<&Path> = wholes.map(|reach| reach.root).chain(RUNTIME_BASE.iter().map(Path::new)).collect();
+        let wholes = reaches
+            .iter()
+            .filter(|reach| reach.entry.is_subtree() && reach.entry.role.grants(Access::Read));
+        let readable: Vec<&Path> = wholes
+            .map(|reach| reach.root)
+            .chain(RUNTIME_BASE.iter().map(Path::new))
+            .collect();
 
         let mut wanted = layout.runtime_base();
         for reach in &reaches {
@@ -145,8 +196,13 @@ impl Layout {
         }
         layout.add_host_zones(wanted);
         let shows_more_than_is_granted = layout.host_zones().any(|zone| {
-            let is_readable_file =
-                || !zone.is_folder && policy.files.judge_real(Access::Read, &zone.path, None).is_granted();
+            let is_readable_file = || {
+                !zone.is_folder
+                    && policy
+                        .files
+                        .judge_real(Access::Read, &zone.path, None)
+                        .is_granted()
+            };
             !readable.iter().any(|whole| is_within(&zone.path, whole)) && !is_readable_file()
         });
         layout.gates_reads = shows_more_than_is_granted;
@@ -160,11 +216,15 @@ impl Layout {
     }
 
     fn host_zones(&self) -> impl Iterator<Item = &Zone> {
-        self.zones.iter().filter(|zone| matches!(zone.content, Content::Host { .. }))
+        self.zones
+            .iter()
+            .filter(|zone| matches!(zone.content, Content::Host { .. }))
     }
 
     fn add(&mut self, zone: Zone) {
-        let after = self.zones.partition_point(|known| known.path.as_os_str().len() <= zone.path.as_os_str().len());
+        let after = self
+            .zones
+            .partition_point(|known| known.path.as_os_str().len() <= zone.path.as_os_str().len());
         self.zones.insert(after, zone);
     }
 
@@ -173,15 +233,18 @@ impl Layout {
         for path in RUNTIME_BASE.iter().map(PathBuf::from) {
             match fs::read_link(&path) {
                 Ok(target) => self.links.push((path, target)),
-                Err(error) if error.kind() == std::io::ErrorKind::InvalidInput => zones.push(host(path, false, true)),
+                Err(error) if error.kind() == std::io::ErrorKind::InvalidInput => {
+                    zones.push(host(path, false, true))
+                }
                 Err(_) => {}
             }
         }
         zones
     }
 
-    /// Adds the mount that a grant needs. A file that is replaced by rename, or a name that does not exist yet, needs
-    /// the folder above it; the gate then holds the rest of that folder by name.
+    /// Adds the mount that a grant needs. A file that is replaced by rename, or a name that does
+    /// not exist yet, needs the folder above it; the gate then holds the rest of that folder by
+    /// name.
     fn show(
         &mut self,
         policy: &Policy,
@@ -191,30 +254,45 @@ impl Layout {
     ) {
         let writable = entry.role.grants(Access::Write);
         if root.starts_with("/proc") || root == Path::new("/dev") {
-            return self.notes.push(
-                entry.origin.note(pinfold_policy::NoteId::GrantOmitted, "is left out: the sandbox has its own."),
-            );
+            return self.notes.push(entry.origin.note(
+                pinfold_policy::NoteId::GrantOmitted,
+                "is left out: the sandbox has its own.",
+            ));
         }
-        let Some((existing, found)) = root.ancestors().find_map(|path| Some((path, path.symlink_metadata().ok()?)))
+        let Some((existing, found)) = root
+            .ancestors()
+            .find_map(|path| Some((path, path.symlink_metadata().ok()?)))
         else {
             return;
         };
         let stated = !entry.origin.source.is_automatic();
         let has_gate = self.features.has_gate;
         let can_open = |folder: &Path| {
-            let is_narrow = folder.components().count() > 2 && !policy.context.home.starts_with(folder);
+            let is_narrow =
+                folder.components().count() > 2 && !policy.context.home.starts_with(folder);
             let is_shown = readable.iter().any(|whole| folder.starts_with(whole));
             stated
                 && has_gate
                 && writable
-                && (is_narrow || is_shown || (matches!(entry.role, Role::Approved(_)) && folder.parent().is_some()))
+                && (is_narrow
+                    || is_shown
+                    || (matches!(entry.role, Role::Approved(_)) && folder.parent().is_some()))
                 && !PRIVATE.map(Path::new).contains(&folder)
                 && is_real(folder)
         };
         match existing.parent() {
             None if existing == root => {
-                let tops = fs::read_dir("/").into_iter().flatten().flatten().map(|top| top.path());
-                for top in tops.filter(|top| !OWN_TREES.iter().chain(&PRIVATE).any(|own| top == Path::new(own))) {
+                let tops = fs::read_dir("/")
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .map(|top| top.path());
+                for top in tops.filter(|top| {
+                    !OWN_TREES
+                        .iter()
+                        .chain(&PRIVATE)
+                        .any(|own| top == Path::new(own))
+                }) {
                     match fs::read_link(&top) {
                         Ok(target) => self.links.push((top, target)),
                         Err(_) => wanted.push(host(top.clone(), writable, top.is_dir())),
@@ -231,12 +309,21 @@ impl Layout {
                 wanted.push(host(folder.into(), true, true));
             }
             _ if existing == root => wanted.push(host(root.into(), writable, found.is_dir())),
-            _ if found.is_dir() && can_open(existing) => wanted.push(host(existing.into(), true, true)),
+            _ if found.is_dir() && can_open(existing) => {
+                wanted.push(host(existing.into(), true, true))
+            }
             _ if stated
-                && (writable || !readable.iter().any(|whole| whole != &root && existing.starts_with(whole))) =>
+                && (writable
+                    || !readable
+                        .iter()
+                        .any(|whole| whole != &root && existing.starts_with(whole))) =>
             {
                 let text = "does not exist, so confined commands do not get it. Create it first.";
-                self.notes.push(entry.origin.note(pinfold_policy::NoteId::GrantOmitted, text));
+                self.notes.push(
+                    entry
+                        .origin
+                        .note(pinfold_policy::NoteId::GrantOmitted, text),
+                );
             }
             _ => {}
         }
@@ -244,7 +331,12 @@ impl Layout {
 
     /// Nested grants of one level become one mount, since a rename across mounts fails.
     fn add_host_zones(&mut self, mut wanted: Vec<Zone>) {
-        wanted.sort_by_key(|zone| (zone.path.as_os_str().len(), zone.content != Content::Host { writable: true }));
+        wanted.sort_by_key(|zone| {
+            (
+                zone.path.as_os_str().len(),
+                zone.content != Content::Host { writable: true },
+            )
+        });
         for zone in wanted {
             let outer = self.zone_of(&zone.path).content;
             if outer != zone.content && outer != (Content::Host { writable: true }) {
@@ -258,27 +350,48 @@ impl Layout {
             if self.zone_of(private).path == private {
                 continue;
             }
-            // A host tree that is partly shown here must refuse writes to its other parts, not swallow them.
-            let shown = self.host_zones().map(|zone| &zone.path).chain([&policy.context.home, &policy.context.project]);
-            let trees = shown.filter_map(|path| Some(private.join(path.strip_prefix(private).ok()?.iter().next()?)));
+            // A host tree that is partly shown here must refuse writes to its other parts, not
+            // swallow them.
+            let shown = self
+                .host_zones()
+                .map(|zone| &zone.path)
+                .chain([&policy.context.home, &policy.context.project]);
+            let trees = shown.filter_map(|path| {
+                Some(private.join(path.strip_prefix(private).ok()?.iter().next()?))
+            });
             let trees: Vec<PathBuf> = trees.collect();
-            self.add(Zone { path: private.into(), content: Content::Private, is_folder: true });
+            self.add(Zone {
+                path: private.into(),
+                content: Content::Private,
+                is_folder: true,
+            });
             for path in trees {
                 if self.zone_of(&path).content == Content::Private {
-                    self.add(Zone { path, content: Content::Skeleton, is_folder: true });
+                    self.add(Zone {
+                        path,
+                        content: Content::Skeleton,
+                        is_folder: true,
+                    });
                 }
             }
         }
-        // A cache that only the project's files call for is not created on the host: this run gets a private one.
+        // A cache that only the project's files call for is not created on the host: this run gets
+        // a private one.
         for cache in policy.missing_caches.iter().filter(|cache| !cache.is_file) {
-            if self.zone_of(&cache.path).content == Content::Skeleton && !is_denied_whole(policy, &cache.path) {
-                self.add(Zone { path: cache.path.clone(), content: Content::Private, is_folder: true });
+            if self.zone_of(&cache.path).content == Content::Skeleton
+                && !is_denied_whole(policy, &cache.path)
+            {
+                self.add(Zone {
+                    path: cache.path.clone(),
+                    content: Content::Private,
+                    is_folder: true,
+                });
             }
         }
     }
 
-    /// Turns the read gate on for any limit on reading that is in view, and masks the denied folders as well. A mask
-    /// alone would fall off when the host replaces its folder.
+    /// Turns the read gate on for any limit on reading that is in view, and masks the denied
+    /// folders as well. A mask alone would fall off when the host replaces its folder.
     fn hold_read_limits(&mut self, policy: &Policy) {
         let limits = policy
             .files
@@ -286,9 +399,14 @@ impl Layout {
             .iter()
             .filter(|entry| entry.role.limits_reading())
             .filter(|entry| self.reaches_into(entry, |_| true));
-        // Credentials are left out of automatic grants only, so one that the user grants limits nothing.
+        // Credentials are left out of automatic grants only, so one that the user grants limits
+        // nothing.
         let limits = limits.filter(|entry| {
-            entry.role != Role::Credential || !policy.files.judge_real(Access::Read, &entry.root, None).is_granted()
+            entry.role != Role::Credential
+                || !policy
+                    .files
+                    .judge_real(Access::Read, &entry.root, None)
+                    .is_granted()
         });
         let mut folders: Vec<&Entry> = limits.collect();
         self.gates_reads |= !folders.is_empty();
@@ -304,55 +422,105 @@ impl Layout {
             if matches!(self.zone_of(&folder.root).content, Content::Host { .. })
                 && !Self::may_be_tracked(policy, &folder.root)
             {
-                self.add(Zone { path: folder.root.clone(), content: Content::Mask, is_folder: true });
+                self.add(Zone {
+                    path: folder.root.clone(),
+                    content: Content::Mask,
+                    is_folder: true,
+                });
             }
         }
     }
 
-    /// Whether an entry can match anything in a host zone. `wanted` selects the zones by whether they are writable.
+    /// Whether an entry can match anything in a host zone. `wanted` selects the zones by whether
+    /// they are writable.
     fn reaches_into(&self, entry: &Entry, wanted: impl Fn(bool) -> bool) -> bool {
-        let is_wanted = |zone: &Zone| matches!(zone.content, Content::Host { writable } if wanted(writable));
-        let matches_beneath = |zone: &Zone| is_within(&zone.path, &entry.root) && !entry.beneath(&zone.path).is_empty();
-        is_wanted(self.zone_of(&entry.root)) || self.zones.iter().any(|zone| is_wanted(zone) && matches_beneath(zone))
+        let is_wanted =
+            |zone: &Zone| matches!(zone.content, Content::Host { writable } if wanted(writable));
+        let matches_beneath = |zone: &Zone| {
+            is_within(&zone.path, &entry.root) && !entry.beneath(&zone.path).is_empty()
+        };
+        is_wanted(self.zone_of(&entry.root))
+            || self
+                .zones
+                .iter()
+                .any(|zone| is_wanted(zone) && matches_beneath(zone))
     }
 
     /// Every name goes to the sandbox's own resolver, so that a connection is judged by it.
     fn add_network(&mut self, policy: &Policy) {
         let hosts = format!(
             "127.0.0.1 localhost {}\n::1 localhost\n",
-            fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim()
+            fs::read_to_string("/proc/sys/kernel/hostname")
+                .unwrap_or_default()
+                .trim()
         );
-        for (file, text) in [("/etc/resolv.conf", "nameserver 127.0.0.1\n".into()), ("/etc/hosts", hosts)] {
-            self.files.extend(fs::canonicalize(file).ok().map(|real| (real, text)));
+        for (file, text) in [
+            ("/etc/resolv.conf", "nameserver 127.0.0.1\n".into()),
+            ("/etc/hosts", hosts),
+        ] {
+            self.files
+                .extend(fs::canonicalize(file).ok().map(|real| (real, text)));
         }
-        for socket in policy.network.unix_sockets.iter().map(|socket| &socket.value) {
-            let is_socket =
-                socket.metadata().is_ok_and(|found| std::os::unix::fs::FileTypeExt::is_socket(&found.file_type()));
-            if is_socket && matches!(self.zone_of(socket).content, Content::Skeleton | Content::Private) {
+        for socket in policy
+            .network
+            .unix_sockets
+            .iter()
+            .map(|socket| &socket.value)
+        {
+            let is_socket = socket
+                .metadata()
+                .is_ok_and(|found| std::os::unix::fs::FileTypeExt::is_socket(&found.file_type()));
+            if is_socket
+                && matches!(
+                    self.zone_of(socket).content,
+                    Content::Skeleton | Content::Private
+                )
+            {
                 self.add(host(socket.clone(), false, false));
             }
         }
     }
 
     fn may_be_tracked(policy: &Policy, folder: &Path) -> bool {
-        let Some(repository) = &policy.repository else { return false };
-        let (Ok(name), Some(folders)) = (folder.strip_prefix(&repository.top), &repository.folders) else {
+        let Some(repository) = &policy.repository else {
+            return false;
+        };
+        let (Ok(name), Some(folders)) = (folder.strip_prefix(&repository.top), &repository.folders)
+        else {
             return false;
         };
         let file = folders.own.join("index");
-        let Some(size) = file.metadata().ok().filter(fs::Metadata::is_file).map(|found| found.len()) else {
+        let Some(size) = file
+            .metadata()
+            .ok()
+            .filter(fs::Metadata::is_file)
+            .map(|found| found.len())
+        else {
             return false;
         };
         size > SMALL_INDEX
-            || fs::read(file).ok().as_deref().and_then(Index::parse).is_none_or(|index| index.tracks(name))
+            || fs::read(file)
+                .ok()
+                .as_deref()
+                .and_then(Index::parse)
+                .is_none_or(|index| index.tracks(name))
     }
 
     fn mask_system_secrets(&mut self, reaches: &[Reach<'_>]) {
         for path in SYSTEM_SECRETS.iter().map(Path::new) {
-            let Ok(found) = fs::File::open(path).and_then(|file| file.metadata()) else { continue };
+            let Ok(found) = fs::File::open(path).and_then(|file| file.metadata()) else {
+                continue;
+            };
             let is_granted = reaches.iter().any(|reach| is_within(reach.root, path));
-            if !is_granted && is_real(path) && matches!(self.zone_of(path).content, Content::Host { .. }) {
-                self.add(Zone { path: path.into(), content: Content::Mask, is_folder: found.is_dir() });
+            if !is_granted
+                && is_real(path)
+                && matches!(self.zone_of(path).content, Content::Host { .. })
+            {
+                self.add(Zone {
+                    path: path.into(),
+                    content: Content::Mask,
+                    is_folder: found.is_dir(),
+                });
             }
         }
     }
@@ -365,12 +533,21 @@ pub(crate) fn innermost<'a>(zones: &'a [Zone], real: &Path) -> Option<&'a Zone> 
 
 /// Whether a confined process gets this access to a host path, given how the policy matched it.
 pub(crate) fn is_open(matched: MatchKind, access: Access, real: &Path) -> bool {
-    let in_base = || RUNTIME_BASE.iter().any(|base| is_within(real, base.as_ref()));
-    matched == MatchKind::Granted || (matched < MatchKind::Granted && access == Access::Read && in_base())
+    let in_base = || {
+        RUNTIME_BASE
+            .iter()
+            .any(|base| is_within(real, base.as_ref()))
+    };
+    matched == MatchKind::Granted
+        || (matched < MatchKind::Granted && access == Access::Read && in_base())
 }
 
 fn host(path: PathBuf, writable: bool, is_folder: bool) -> Zone {
-    Zone { path, content: Content::Host { writable }, is_folder }
+    Zone {
+        path,
+        content: Content::Host { writable },
+        is_folder,
+    }
 }
 
 fn is_real(path: &Path) -> bool {
@@ -385,6 +562,8 @@ fn is_denied_whole(policy: &Policy, path: &Path) -> bool {
             .entries()
             .iter()
             .filter(|entry| matches!(entry.role, Role::Deny(rights) if rights.has(access)));
-        denies.any(|entry| entry.is_subtree() && !entry.matches_anywhere && is_within(path, &entry.root))
+        denies.any(|entry| {
+            entry.is_subtree() && !entry.matches_anywhere && is_within(path, &entry.root)
+        })
     })
 }

@@ -1,4 +1,5 @@
-//! The socket pairs between Pinfold's own processes, and the messages between the launcher and init.
+//! The socket pairs between Pinfold's own processes, and the messages between the launcher and
+//! init.
 
 use std::io::{IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
@@ -8,8 +9,8 @@ use std::sync::Arc;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
 use rustix::net::{
-    AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
-    SendFlags, SocketFlags, SocketType,
+    AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, SocketFlags, SocketType,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -57,7 +58,8 @@ pub(super) enum Event {
         lingers: bool,
     },
     Failed(SandboxError),
-    /// Nothing has run, because the host refuses this feature. The launcher may try again without it.
+    /// Nothing has run, because the host refuses this feature. The launcher may try again without
+    /// it.
     Unavailable(Feature, SandboxError),
 }
 
@@ -81,8 +83,14 @@ pub(super) struct Channel(Arc<OwnedFd>);
 
 impl Channel {
     pub(super) fn pair() -> Result<(Self, Self), SandboxError> {
-        let pair = rustix::net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None);
-        pair.map(|(one, other)| (one.into(), other.into())).or_cannot("create a socket pair")
+        let pair = rustix::net::socketpair(
+            AddressFamily::UNIX,
+            SocketType::SEQPACKET,
+            SocketFlags::CLOEXEC,
+            None,
+        );
+        pair.map(|(one, other)| (one.into(), other.into()))
+            .or_cannot("create a socket pair")
     }
 
     /// A peer that is gone is noticed by `receive_with`.
@@ -91,7 +99,11 @@ impl Channel {
     }
 
     /// Sends a message with copies of these descriptors attached.
-    pub(super) fn send_with<'a>(&self, message: &impl Serialize, files: impl IntoIterator<Item = BorrowedFd<'a>>) {
+    pub(super) fn send_with<'a>(
+        &self,
+        message: &impl Serialize,
+        files: impl IntoIterator<Item = BorrowedFd<'a>>,
+    ) {
         let files: Vec<_> = files.into_iter().collect();
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_ATTACHED))];
         let mut attached = SendAncillaryBuffer::new(&mut space);
@@ -100,20 +112,30 @@ impl Channel {
         }
         if let Ok(bytes) = serde_json::to_vec(message) {
             let _ = retry_on_intr(|| {
-                rustix::net::sendmsg(&self.0, &[IoSlice::new(&bytes)], &mut attached, SendFlags::NOSIGNAL)
+                rustix::net::sendmsg(
+                    &self.0,
+                    &[IoSlice::new(&bytes)],
+                    &mut attached,
+                    SendFlags::NOSIGNAL,
+                )
             });
         }
     }
 
     /// The next message and its attached descriptor, if any; `None` once the peer is gone.
     pub(super) fn receive_with<T: DeserializeOwned>(&self) -> Option<(T, Option<OwnedFd>)> {
-        self.receive_with_all().map(|(message, mut files)| (message, files.pop()))
+        self.receive_with_all()
+            .map(|(message, mut files)| (message, files.pop()))
     }
 
     pub(super) fn receive_with_all<T: DeserializeOwned>(&self) -> Option<(T, Vec<OwnedFd>)> {
-        // If the peer exits with a message unread, the first receive fails with `ECONNRESET`. What it sent is still
-        // queued.
-        let peek = || retry_on_intr(|| rustix::net::recv(&self.0, &mut [0u8; 0], RecvFlags::PEEK | RecvFlags::TRUNC));
+        // If the peer exits with a message unread, the first receive fails with `ECONNRESET`. What
+        // it sent is still queued.
+        let peek = || {
+            retry_on_intr(|| {
+                rustix::net::recv(&self.0, &mut [0u8; 0], RecvFlags::PEEK | RecvFlags::TRUNC)
+            })
+        };
         let mut bytes = vec![0; peek().or_else(|_| peek()).ok()?.1];
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_ATTACHED))];
         let mut attached = RecvAncillaryBuffer::new(&mut space);
@@ -129,15 +151,26 @@ impl Channel {
         };
         receive().or_else(|_| receive()).ok()?;
         let files = attached.drain().find_map(|message| {
-            if let RecvAncillaryMessage::ScmRights(files) = message { Some(files.collect()) } else { None }
+            if let RecvAncillaryMessage::ScmRights(files) = message {
+                Some(files.collect())
+            } else {
+                None
+            }
         });
-        Some((serde_json::from_slice(&bytes).ok()?, files.unwrap_or_default()))
+        Some((
+            serde_json::from_slice(&bytes).ok()?,
+            files.unwrap_or_default(),
+        ))
     }
 
-    /// Waits until there is a message, or one of the `others` can be read. Returns which of those can.
+    /// Waits until there is a message, or one of the `others` can be read. Returns which of those
+    /// can.
     pub(super) fn wait_with(&self, others: &[BorrowedFd<'_>]) -> Option<usize> {
-        let mut watched: Vec<PollFd<'_>> =
-            others.iter().chain([&self.0.as_fd()]).map(|file| PollFd::from_borrowed_fd(*file, PollFlags::IN)).collect();
+        let mut watched: Vec<PollFd<'_>> = others
+            .iter()
+            .chain([&self.0.as_fd()])
+            .map(|file| PollFd::from_borrowed_fd(*file, PollFlags::IN))
+            .collect();
         let _ = retry_on_intr(|| poll(&mut watched, None));
         if !watched.pop()?.revents().is_empty() {
             return None;

@@ -14,11 +14,16 @@ fn setting_is(path: &str, value: &str) -> bool {
 }
 
 fn in_container() -> bool {
-    ["/.dockerenv", "/run/.containerenv"].iter().any(|marker| fs::exists(marker).unwrap_or(false))
+    ["/.dockerenv", "/run/.containerenv"]
+        .iter()
+        .any(|marker| fs::exists(marker).unwrap_or(false))
 }
 
 fn apparmor_fix() -> Option<String> {
-    if !setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1") {
+    if !setting_is(
+        "/proc/sys/kernel/apparmor_restrict_unprivileged_userns",
+        "1",
+    ) {
         return None;
     }
     let binary = env::current_exe().ok()?;
@@ -58,10 +63,21 @@ pub(super) fn no_namespaces(errno: Errno) -> SandboxError {
     }
 }
 
-/// For a failure to set up namespaces that exist. If the host refused a step, they count as unavailable.
+/// For a failure to set up namespaces that exist. If the host refused a step, they count as
+/// unavailable.
 pub(super) fn no_mounts(error: SandboxError) -> Event {
-    let refusals = [Errno::PERM, Errno::ACCESS, Errno::NOSYS, Errno::NODEV, Errno::NOSPC, Errno::INVAL];
-    if !refusals.iter().any(|errno| error.cause.ends_with(&errno.to_string())) {
+    let refusals = [
+        Errno::PERM,
+        Errno::ACCESS,
+        Errno::NOSYS,
+        Errno::NODEV,
+        Errno::NOSPC,
+        Errno::INVAL,
+    ];
+    if !refusals
+        .iter()
+        .any(|errno| error.cause.ends_with(&errno.to_string()))
+    {
         return Event::Failed(error);
     }
     let unmask = "The container hides parts of /proc: start it with `--security-opt systempaths=unconfined`.";
@@ -74,8 +90,15 @@ pub(super) fn no_mounts(error: SandboxError) -> Event {
 
 pub(super) fn no_listener(errno: Errno) -> Event {
     let cause = format!("cannot have a seccomp listener: {errno}");
-    let taken = "Another supervisor, such as WSL's, a container's or Pinfold's own, holds the only one.";
-    Event::Unavailable(Feature::Gate, SandboxError { cause, fix: (errno == Errno::BUSY).then(|| taken.into()) })
+    let taken =
+        "Another supervisor, such as WSL's, a container's or Pinfold's own, holds the only one.";
+    Event::Unavailable(
+        Feature::Gate,
+        SandboxError {
+            cause,
+            fix: (errno == Errno::BUSY).then(|| taken.into()),
+        },
+    )
 }
 
 /// Whether a gate that has no capability could read its callers' memory.
@@ -86,6 +109,11 @@ pub(super) fn may_read_callers() -> Result<(), SandboxError> {
         return Err(error.with_fix("As root, run `sysctl kernel.yama.ptrace_scope=1`."));
     }
     let sample = &0u8;
-    let read = read_memory(rustix::process::getpid(), std::ptr::from_ref(sample) as u64, &mut [0]);
-    read.map(drop).or_cannot("read the arguments of a confined process's calls")
+    let read = read_memory(
+        rustix::process::getpid(),
+        std::ptr::from_ref(sample) as u64,
+        &mut [0],
+    );
+    read.map(drop)
+        .or_cannot("read the arguments of a confined process's calls")
 }

@@ -43,11 +43,13 @@ impl Marks {
 
     /// The lock lasts as long as the file.
     fn lock(&self, name: &str, flags: OFlags, operation: FlockOperation) -> Result<File> {
-        self.open(name, flags).and_then(|file| retry_on_intr(|| flock(&file, operation)).map(|()| file))
+        self.open(name, flags)
+            .and_then(|file| retry_on_intr(|| flock(&file, operation)).map(|()| file))
     }
 
-    /// Forbids moving a name in a shared folder, before something is mounted on it. Another command does not see the
-    /// mount, so the kernel would let it rename the folder, and take the host's files out from under their rules.
+    /// Forbids moving a name in a shared folder, before something is mounted on it. Another command
+    /// does not see the mount, so the kernel would let it rename the folder, and take the host's
+    /// files out from under their rules.
     pub(crate) fn pin(&self, path: &Path) -> Result<()> {
         let _alone = self.lock(".", OFlags::empty(), FlockOperation::LockExclusive)?;
         self.open(&name_for(path), OFlags::CREATE).map(drop)
@@ -69,7 +71,11 @@ impl Marks {
     }
 
     pub(crate) fn is_claimed(&self, own: Claim<'_>) -> bool {
-        let tried = self.lock(&own.name(), OFlags::empty(), FlockOperation::NonBlockingLockShared);
+        let tried = self.lock(
+            &own.name(),
+            OFlags::empty(),
+            FlockOperation::NonBlockingLockShared,
+        );
         tried.err() == Some(Errno::WOULDBLOCK)
     }
 }

@@ -1,5 +1,5 @@
-//! The Linux sandbox: mounts and Landlock rules that the kernel enforces at no cost, and a gate for what they cannot
-//! express.
+//! The Linux sandbox: mounts and Landlock rules that the kernel enforces at no cost, and a gate for
+//! what they cannot express.
 //!
 //! ```text
 //! launcher (this process): monitors the command, and connects to allowed hosts for it
@@ -9,8 +9,9 @@
 //!        `- the command, under Landlock and the filter
 //! ```
 //!
-//! Where the host has no namespaces, a reaper runs between launcher and init, and Landlock alone closes the host's
-//! tree. Where it has no gate, the layout enforces what it can. The launcher finds out by trying.
+//! Where the host has no namespaces, a reaper runs between launcher and init, and Landlock alone
+//! closes the host's tree. Where it has no gate, the layout enforces what it can. The launcher
+//! finds out by trying.
 
 mod channel;
 mod diagnosis;

@@ -1,5 +1,5 @@
-//! The reaper stands in for a PID namespace. When init ends, for whatever reason, it kills every process left beneath
-//! it and removes the temporary folders.
+//! The reaper stands in for a PID namespace. When init ends, for whatever reason, it kills every
+//! process left beneath it and removes the temporary folders.
 //!
 //! It leaves the caller's process group and session, so that a signal to either does not kill it.
 
@@ -34,7 +34,8 @@ impl TempDirs {
 
 pub(super) struct Reaper<'a> {
     pub(super) temp_dirs: &'a TempDirs,
-    /// The sandbox ends when its other end is shut down. Closed last, so that the launcher can wait for the clean-up.
+    /// The sandbox ends when its other end is shut down. Closed last, so that the launcher can wait
+    /// for the clean-up.
     pub(super) channel: BorrowedFd<'a>,
     /// The sandbox also ends when this hangs up.
     pub(super) end_pipe: Option<BorrowedFd<'a>>,
@@ -45,18 +46,34 @@ impl Reaper<'_> {
     pub(super) fn start(self, first: impl FnOnce()) -> SysResult<Pid> {
         sys::fork(|| {
             sys::keep_ended_children();
-            let Ok(first) = set_child_subreaper(Some(getpid())).and_then(|()| sys::fork(first)) else { return };
+            let Ok(first) = set_child_subreaper(Some(getpid())).and_then(|()| sys::fork(first))
+            else {
+                return;
+            };
             let _ = setsid();
             sys::forwarded_signals().block();
             #[expect(unsafe_code, reason = "it closes the parent's descriptors")]
             // SAFETY: this forked child never returns, and uses no other descriptor from here on.
-            let _ = unsafe { sys::detach(&self.end_pipe.into_iter().chain([self.channel]).collect::<Vec<_>>()) };
+            let _ = unsafe {
+                sys::detach(
+                    &self
+                        .end_pipe
+                        .into_iter()
+                        .chain([self.channel])
+                        .collect::<Vec<_>>(),
+                )
+            };
             let _ = std::env::set_current_dir("/");
             procfs::rename(c"sandbox-reaper");
             if let Ok(ended) = pidfd_open(first, PidfdFlags::empty()) {
-                let mut watched =
-                    vec![PollFd::new(&ended, PollFlags::IN), PollFd::new(&self.channel, PollFlags::RDHUP)];
-                watched.extend(self.end_pipe.map(|channel| PollFd::from_borrowed_fd(channel, PollFlags::IN)));
+                let mut watched = vec![
+                    PollFd::new(&ended, PollFlags::IN),
+                    PollFd::new(&self.channel, PollFlags::RDHUP),
+                ];
+                watched.extend(
+                    self.end_pipe
+                        .map(|channel| PollFd::from_borrowed_fd(channel, PollFlags::IN)),
+                );
                 let _ = retry_on_intr(|| poll(&mut watched, None));
             }
             procfs::end_children();

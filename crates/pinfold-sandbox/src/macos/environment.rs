@@ -19,17 +19,28 @@ pub(super) fn environment(
     let mut all = policy.context.variables.0.clone();
     all.retain(|name, _| !policy.removes_variable(name) && name != "SSH_AUTH_SOCK");
     let mut set = |names: &[&str], value: &dyn AsRef<OsStr>| {
-        all.extend(names.iter().map(|name| (name.into(), value.as_ref().into())));
+        all.extend(
+            names
+                .iter()
+                .map(|name| (name.into(), value.as_ref().into())),
+        );
     };
     set(&[MARKER], &Enforcement::Seatbelt.name());
     set(&["TMPDIR", "TMP", "TEMP"], &resources.scratch);
     set(&["TMPPREFIX"], &resources.scratch.join("zsh"));
     // The stand-ins for Xcode's tools in `/usr/bin` keep a cache, and complain if they cannot.
     set(&["xcrun_db"], &resources.scratch.join("xcrun_db"));
-    set(&PROXY_VARIABLES, &format!("http://127.0.0.1:{}", resources.proxy_port));
+    set(
+        &PROXY_VARIABLES,
+        &format!("http://127.0.0.1:{}", resources.proxy_port),
+    );
     set(&["no_proxy", "NO_PROXY"], &"localhost,127.0.0.1,::1");
     set(&["NODE_USE_ENV_PROXY"], &"1");
-    policy.network.variables.iter().for_each(|(name, value)| set(&[name], value));
+    policy
+        .network
+        .variables
+        .iter()
+        .for_each(|(name, value)| set(&[name], value));
     if let Some(text) = git_settings(policy) {
         fs::write(resources.git_settings(), text)?;
         set(&["GIT_CONFIG_GLOBAL"], &resources.git_settings());

@@ -1,4 +1,5 @@
-//! The launcher, which stays outside the sandbox: it starts the command under its profile, serves it, and cleans up.
+//! The launcher, which stays outside the sandbox: it starts the command under its profile, serves
+//! it, and cleans up.
 
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::os::fd::{AsFd, OwnedFd};
@@ -25,7 +26,8 @@ use crate::unix::caches::create_needed_caches;
 use crate::unix::signing::Signer;
 use crate::{Enforcement, Outcome, Plan, SandboxError, ScratchDir};
 
-/// Runs first under the profile and writes a file, so that a refused profile can be told from a command that failed.
+/// Runs first under the profile and writes a file, so that a refused profile can be told from a
+/// command that failed.
 const STARTER: &str = r#"echo >> "$0" && exec "$@""#;
 /// A process can fork while it is being ended, so they are looked for again.
 const MAX_SWEEPS: usize = 100;
@@ -59,26 +61,58 @@ pub(crate) fn clear(scratch: &Path) {
 }
 
 /// `shared`: the scratch folder of a session, whose processes outlive the command.
-pub(super) fn run(sandbox_exec: &Path, plan: Plan<'_>, shared: Option<PathBuf>) -> Result<Outcome, SandboxError> {
+pub(super) fn run(
+    sandbox_exec: &Path,
+    plan: Plan<'_>,
+    shared: Option<PathBuf>,
+) -> Result<Outcome, SandboxError> {
     let policy = plan.policy;
     create_needed_caches(policy);
     let own = shared.is_none().then(private_folder).transpose()?;
-    let scratch = own.as_ref().map(ScratchDir::path).or(shared.as_deref()).unwrap_or(Path::new(""));
+    let scratch = own
+        .as_ref()
+        .map(ScratchDir::path)
+        .or(shared.as_deref())
+        .unwrap_or(Path::new(""));
     let (control, blocks) = (private_folder()?, BlockList::default());
     let (_proxy, proxy_port) = open_proxy(policy, &blocks).or_cannot("start the proxy")?;
-    let resources = RunResources { scratch, control: control.path(), proxy_port };
+    let resources = RunResources {
+        scratch,
+        control: control.path(),
+        proxy_port,
+    };
     let signer = plan.signing.as_ref().and_then(Signer::connect);
     let signing = signer.map(|signer| open_signing(signer, resources.signing_socket(), &blocks));
     let signing = signing.transpose().or_cannot("make the signing socket")?;
     fs::write(resources.started(), "").or_cannot("prepare the command")?;
 
-    tracing::debug!(?scratch, proxy_port, in_session = shared.is_some(), "launching under Seatbelt");
+    tracing::debug!(
+        ?scratch,
+        proxy_port,
+        in_session = shared.is_some(),
+        "launching under Seatbelt"
+    );
     let mut command = Command::new(sandbox_exec);
-    command.arg("-p").arg(profile(policy, &resources)?).args(["--", "/bin/sh", "-c", STARTER]).arg(resources.started());
-    command.args(&plan.command).current_dir(&plan.cwd).env_clear();
-    command.envs(environment(&plan, &resources, signing.is_some()).or_cannot("prepare the command")?);
-    let [input, output, errors] = plan.stdio.map(|stream| stream.map_or_else(Stdio::inherit, Stdio::from));
-    let child = command.stdin(input).stdout(output).stderr(errors).spawn().or_cannot("start sandbox-exec")?;
+    command
+        .arg("-p")
+        .arg(profile(policy, &resources)?)
+        .args(["--", "/bin/sh", "-c", STARTER])
+        .arg(resources.started());
+    command
+        .args(&plan.command)
+        .current_dir(&plan.cwd)
+        .env_clear();
+    command
+        .envs(environment(&plan, &resources, signing.is_some()).or_cannot("prepare the command")?);
+    let [input, output, errors] = plan
+        .stdio
+        .map(|stream| stream.map_or_else(Stdio::inherit, Stdio::from));
+    let child = command
+        .stdin(input)
+        .stdout(output)
+        .stderr(errors)
+        .spawn()
+        .or_cannot("start sandbox-exec")?;
     drop(command);
     let status = wait_for(child, plan.stands_in, plan.cancel.as_ref());
     if matches!(status, Ok(None)) {
@@ -90,7 +124,10 @@ pub(super) fn run(sandbox_exec: &Path, plan: Plan<'_>, shared: Option<PathBuf>) 
     }
     let status = status?;
     if let Some(status) = status
-        && !resources.started().metadata().is_ok_and(|found| found.len() > 0)
+        && !resources
+            .started()
+            .metadata()
+            .is_ok_and(|found| found.len() > 0)
     {
         let fix = "It cannot start inside another sandbox, nor with very many rules.";
         return Err(SandboxError::new(format_args!(
@@ -114,17 +151,27 @@ pub(super) fn wait_for(
     stands_in: bool,
     cancel: Option<&OwnedFd>,
 ) -> Result<Option<u8>, SandboxError> {
-    let shares_terminal = || fs::File::open("/dev/tty").is_ok_and(|terminal| tcgetpgrp(terminal) == Ok(getpgrp()));
-    let _forwarding = stands_in.then(|| sys::Forwarding::to(Pid::from_child(&child), shares_terminal()));
+    let shares_terminal =
+        || fs::File::open("/dev/tty").is_ok_and(|terminal| tcgetpgrp(terminal) == Ok(getpgrp()));
+    let _forwarding =
+        stands_in.then(|| sys::Forwarding::to(Pid::from_child(&child), shares_terminal()));
     while let Some(cancel) = cancel
-        && child.try_wait().or_cannot("wait for the command")?.is_none()
+        && child
+            .try_wait()
+            .or_cannot("wait for the command")?
+            .is_none()
     {
         if crate::unix::is_ready(cancel.as_fd(), POLL_INTERVAL) {
-            child.kill().and_then(|()| child.wait()).or_cannot("kill the command")?;
+            child
+                .kill()
+                .and_then(|()| child.wait())
+                .or_cannot("kill the command")?;
             return Ok(None);
         }
     }
-    Ok(Some(crate::status_of(child.wait().or_cannot("wait for the command")?)))
+    Ok(Some(crate::status_of(
+        child.wait().or_cannot("wait for the command")?,
+    )))
 }
 
 /// A listener that is served until this is dropped.
@@ -141,9 +188,15 @@ impl Service {
         wake: impl Fn() + 'static,
     ) -> io::Result<Self> {
         let (is_over, serve) = (Arc::new(AtomicBool::new(false)), Arc::new(serve));
-        let service = Self { is_over: Arc::clone(&is_over), wake: Box::new(wake) };
+        let service = Self {
+            is_over: Arc::clone(&is_over),
+            wake: Box::new(wake),
+        };
         in_background(move || {
-            for client in std::iter::repeat_with(accept).take_while(|_| !is_over.load(Ordering::SeqCst)).flatten() {
+            for client in std::iter::repeat_with(accept)
+                .take_while(|_| !is_over.load(Ordering::SeqCst))
+                .flatten()
+            {
                 let serve = Arc::clone(&serve);
                 let _ = in_background(move || _ = serve(client));
             }
@@ -161,14 +214,28 @@ impl Drop for Service {
 
 fn open_proxy(policy: &Policy, blocks: &BlockList) -> io::Result<(Service, u16)> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-    let (address, dialer, blocks) =
-        (listener.local_addr()?, Dialer::new(&policy.network, &policy.context), blocks.clone());
+    let (address, dialer, blocks) = (
+        listener.local_addr()?,
+        Dialer::new(&policy.network, &policy.context),
+        blocks.clone(),
+    );
     let serve = move |(client, _)| proxy::serve(client, &dialer, &blocks);
-    Ok((Service::start(move || listener.accept(), serve, move || _ = TcpStream::connect(address))?, address.port()))
+    Ok((
+        Service::start(
+            move || listener.accept(),
+            serve,
+            move || _ = TcpStream::connect(address),
+        )?,
+        address.port(),
+    ))
 }
 
 fn open_signing(signer: Arc<Signer>, socket: PathBuf, blocks: &BlockList) -> io::Result<Service> {
     let (listener, blocks) = (UnixListener::bind(&socket)?, blocks.clone());
     let serve = move |(client, _)| signer.serve(&client, |block| blocks.note(block));
-    Service::start(move || listener.accept(), serve, move || _ = UnixStream::connect(&socket))
+    Service::start(
+        move || listener.accept(),
+        serve,
+        move || _ = UnixStream::connect(&socket),
+    )
 }

@@ -5,7 +5,10 @@
 //!   `- sandbox-exec, which becomes the command
 //! ```
 
-#![cfg_attr(not(target_os = "macos"), allow(dead_code, reason = "only its tests are built here"))]
+#![cfg_attr(
+    not(target_os = "macos"),
+    allow(dead_code, reason = "only its tests are built here")
+)]
 
 mod environment;
 mod filter;
@@ -35,7 +38,10 @@ const GAPS: &[Gap] = &[
         id: "blocks",
         text: "Only what the proxy and the signing socket refuse is witnessed. Other refusals are not reported, and offer no retry.",
     },
-    Gap { id: "metadata", text: "A command can see whether any path exists, with its size and times." },
+    Gap {
+        id: "metadata",
+        text: "A command can see whether any path exists, with its size and times.",
+    },
     Gap {
         id: "process-arguments",
         text: "A command may be able to read the arguments and environment of your other processes.",
@@ -66,13 +72,17 @@ pub(crate) fn run(plan: crate::Plan<'_>) -> Result<crate::Outcome, SandboxError>
         crate::scratch::create(&path).or_cannot("make a private folder")?;
         Ok(path)
     };
-    let shared = plan.attachment.map(|attachment| attachment.session.scratch(is_own_folder, make)).transpose()?;
+    let shared = plan
+        .attachment
+        .map(|attachment| attachment.session.scratch(is_own_folder, make))
+        .transpose()?;
     launcher::run(SANDBOX_EXEC.as_ref(), plan, shared)
 }
 
 /// The system clears old temporary folders away, and anyone could then take the name.
 fn is_own_folder(path: &Path) -> bool {
-    path.symlink_metadata().is_ok_and(|found| found.is_dir() && found.uid() == rustix::process::geteuid().as_raw())
+    path.symlink_metadata()
+        .is_ok_and(|found| found.is_dir() && found.uid() == rustix::process::geteuid().as_raw())
 }
 
 pub(crate) fn is_available() -> bool {

@@ -1,7 +1,8 @@
 //! A policy as a Seatbelt profile.
 //!
-//! A rule on one operation outranks a rule on its family, and of rules on the same the last that matches decides. So
-//! each family has a single allow, with its exceptions inside, and what narrows one operation is a deny, after it.
+//! A rule on one operation outranks a rule on its family, and of rules on the same the last that
+//! matches decides. So each family has a single allow, with its exceptions inside, and what narrows
+//! one operation is a deny, after it.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -47,17 +48,28 @@ impl RunResources<'_> {
     }
 }
 
-/// The name of a Mach service that does not exist. A profile allows looking it up only as a tag, by which the processes
-/// that use this private folder can be found.
+/// The name of a Mach service that does not exist. A profile allows looking it up only as a tag, by
+/// which the processes that use this private folder can be found.
 pub(super) fn mark_of(scratch: &Path) -> String {
     let digest = pinfold_policy::hash_of(scratch.as_os_str().as_encoded_bytes());
     format!("pinfold.mark.{}", &digest[..32])
 }
 
-pub(super) fn profile(policy: &Policy, resources: &RunResources<'_>) -> Result<String, SandboxError> {
+pub(super) fn profile(
+    policy: &Policy,
+    resources: &RunResources<'_>,
+) -> Result<String, SandboxError> {
     let context = &policy.context;
-    let filters = Filters { anchors: vec![&context.project, &context.home] };
-    let Paths { readable, writable, fixed, pinned, granted_roots } = Paths::of(policy, resources.scratch);
+    let filters = Filters {
+        anchors: vec![&context.project, &context.home],
+    };
+    let Paths {
+        readable,
+        writable,
+        fixed,
+        pinned,
+        granted_roots,
+    } = Paths::of(policy, resources.scratch);
     let mut lines = vec![BASE.to_owned()];
     let named = [
         ("readable", readable),
@@ -71,10 +83,22 @@ pub(super) fn profile(policy: &Policy, resources: &RunResources<'_>) -> Result<S
     }
     lines.extend([
         FILE_RULES.into(),
-        format!("(allow file-read* (subpath {}))", path_string(resources.control)?),
-        format!("(allow file-write-data (literal {}))", path_string(&resources.started())?),
-        format!("(allow mach-lookup (global-name \"{}\"))", mark_of(resources.scratch)),
-        format!("(allow mach-lookup (global-name \"{}\"))", mark_of(resources.control)),
+        format!(
+            "(allow file-read* (subpath {}))",
+            path_string(resources.control)?
+        ),
+        format!(
+            "(allow file-write-data (literal {}))",
+            path_string(&resources.started())?
+        ),
+        format!(
+            "(allow mach-lookup (global-name \"{}\"))",
+            mark_of(resources.scratch)
+        ),
+        format!(
+            "(allow mach-lookup (global-name \"{}\"))",
+            mark_of(resources.control)
+        ),
     ]);
     lines.extend(sockets(policy, resources)?);
     lines.extend(ports(policy, resources.proxy_port));
@@ -88,20 +112,36 @@ fn sockets(policy: &Policy, resources: &RunResources<'_>) -> Result<Vec<String>,
         format!("(allow network-bind network-inbound (local {own}))"),
         format!("(allow network-outbound (remote {own}))"),
     ];
-    for socket in policy.network.unix_sockets.iter().map(|socket| &socket.value).chain([&resources.signing_socket()]) {
-        rules.push(format!("(allow network-outbound (remote unix-socket (path-literal {})))", path_string(socket)?));
+    for socket in policy
+        .network
+        .unix_sockets
+        .iter()
+        .map(|socket| &socket.value)
+        .chain([&resources.signing_socket()])
+    {
+        rules.push(format!(
+            "(allow network-outbound (remote unix-socket (path-literal {})))",
+            path_string(socket)?
+        ));
     }
     Ok(rules)
 }
 
-/// A profile can name no host but `localhost`, and no range of ports. Every other host is behind the proxy.
+/// A profile can name no host but `localhost`, and no range of ports. Every other host is behind
+/// the proxy.
 fn ports(policy: &Policy, proxy_port: u16) -> Vec<String> {
     let network = &policy.network;
     let connect = |verb: &str, port: &dyn ToString| {
-        format!("({verb} network-outbound (remote tcp \"localhost:{}\"))", port.to_string())
+        format!(
+            "({verb} network-outbound (remote tcp \"localhost:{}\"))",
+            port.to_string()
+        )
     };
     let listen = |port: &dyn ToString| {
-        format!("(allow network-bind network-inbound (local tcp \"localhost:{}\"))", port.to_string())
+        format!(
+            "(allow network-bind network-inbound (local tcp \"localhost:{}\"))",
+            port.to_string()
+        )
     };
     let (mut rules, mut open) = (Vec::new(), BTreeSet::new());
     if network.allowed().next().is_some() {
@@ -110,7 +150,11 @@ fn ports(policy: &Policy, proxy_port: u16) -> Vec<String> {
     }
     if open.len() > usize::from(u16::MAX / 2) {
         rules.extend([connect("allow", &"*"), listen(&"*")]);
-        rules.extend((1..=u16::MAX).filter(|port| !open.contains(port)).map(|port| connect("deny", &port)));
+        rules.extend(
+            (1..=u16::MAX)
+                .filter(|port| !open.contains(port))
+                .map(|port| connect("deny", &port)),
+        );
     } else {
         rules.extend(open.iter().map(|port| connect("allow", port)));
     }

@@ -53,7 +53,9 @@ enum Answer {
 
 impl Form {
     fn answer(&self, answer: Answer) -> Vec<u8> {
-        let failure = |status| format!("HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n").into();
+        let failure = |status| {
+            format!("HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n").into()
+        };
         match (self, answer) {
             (Self::Socks, _) => vec![SOCKS, [0, 2, 4][answer as usize], 0, 1, 0, 0, 0, 0, 0, 0],
             (Self::Tunnel, Answer::Connected) => b"HTTP/1.1 200 Connected\r\n\r\n".into(),
@@ -69,11 +71,17 @@ pub(super) fn serve(mut client: TcpStream, dialer: &Dialer, blocks: &BlockList) 
     client.set_read_timeout(Some(REQUEST_TIMEOUT))?;
     let (form, host, port) = match take(&client)? {
         [SOCKS] => socks_request(&client)?,
-        [first] => http_request(&read_head(&client, vec![first])?).ok_or(io::ErrorKind::InvalidData)?,
+        [first] => {
+            http_request(&read_head(&client, vec![first])?).ok_or(io::ErrorKind::InvalidData)?
+        }
     };
     let host = normal_host(&host).ok_or(io::ErrorKind::InvalidData)?;
     let refuse = |cause| {
-        blocks.note(Block { attempt: Attempt::Connect, target: label(&host, port).into(), cause });
+        blocks.note(Block {
+            attempt: Attempt::Connect,
+            target: label(&host, port).into(),
+            cause,
+        });
         Answer::Refused
     };
     let dialed = if dialer.network.judge(&host, port).is_granted() {
@@ -85,7 +93,13 @@ pub(super) fn serve(mut client: TcpStream, dialer: &Dialer, blocks: &BlockList) 
         Err(refuse(None))
     };
     let sending = Sending::start();
-    client.write_all(&form.answer(dialed.as_ref().map_or_else(|answer| *answer, |_| Answer::Connected)))?;
+    client.write_all(
+        &form.answer(
+            dialed
+                .as_ref()
+                .map_or_else(|answer| *answer, |_| Answer::Connected),
+        ),
+    )?;
     if let Ok(mut server) = dialed {
         if let Form::Plain(head) = form {
             server.write_all(&head)?;
@@ -128,7 +142,9 @@ fn http_request(head: &[u8]) -> Option<(Form, String, u16)> {
         let (host, port) = target.rsplit_once(':')?;
         return Some((Form::Tunnel, host.into(), port.parse().ok()?));
     }
-    let url = Url::parse(target).ok().filter(|url| url.scheme() == "http")?;
+    let url = Url::parse(target)
+        .ok()
+        .filter(|url| url.scheme() == "http")?;
     let path = &url[url::Position::BeforePath..url::Position::AfterQuery];
     let mut head = format!("{method} {path} HTTP/1.{version}\r\n").into_bytes();
     for field in request.headers {
@@ -139,5 +155,9 @@ fn http_request(head: &[u8]) -> Option<(Form, String, u16)> {
     }
     // The connection leads to one host, so the client must not use it again for another.
     head.extend(b"Connection: close\r\n\r\n");
-    Some((Form::Plain(head), url.host_str()?.into(), url.port_or_known_default()?))
+    Some((
+        Form::Plain(head),
+        url.host_str()?.into(),
+        url.port_or_known_default()?,
+    ))
 }

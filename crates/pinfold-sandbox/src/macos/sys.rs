@@ -5,7 +5,14 @@ use std::sync::atomic::{AtomicI32, Ordering};
 
 use rustix::process::Pid;
 
-const PASSED_ON: [c_int; 6] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2];
+const PASSED_ON: [c_int; 6] = [
+    libc::SIGHUP,
+    libc::SIGINT,
+    libc::SIGQUIT,
+    libc::SIGTERM,
+    libc::SIGUSR1,
+    libc::SIGUSR2,
+];
 
 static COMMAND: AtomicI32 = AtomicI32::new(0);
 
@@ -25,7 +32,11 @@ impl Forwarding {
         COMMAND.store(command.as_raw_pid(), Ordering::SeqCst);
         Self(PASSED_ON.map(|signal| {
             let is_key = shares_terminal && matches!(signal, libc::SIGINT | libc::SIGQUIT);
-            let handler = if is_key { libc::SIG_IGN } else { pass_on as extern "C" fn(c_int) as libc::sighandler_t };
+            let handler = if is_key {
+                libc::SIG_IGN
+            } else {
+                pass_on as extern "C" fn(c_int) as libc::sighandler_t
+            };
             // SAFETY: the handler only reads an atomic and calls `kill`.
             unsafe { libc::signal(signal, handler) }
         }))
@@ -51,11 +62,17 @@ mod seatbelt {
 
     use super::Pid;
 
-    /// The filter for a service's global name, with the flag that keeps the question out of the system's log.
+    /// The filter for a service's global name, with the flag that keeps the question out of the
+    /// system's log.
     const BY_NAME_QUIETLY: c_int = 2 | 0x4000_0000;
 
     unsafe extern "C" {
-        fn sandbox_check(process: libc::pid_t, operation: *const c_char, filter: c_int, ...) -> c_int;
+        fn sandbox_check(
+            process: libc::pid_t,
+            operation: *const c_char,
+            filter: c_int,
+            ...
+        ) -> c_int;
     }
 
     /// Whether this process is under a profile already. It can then apply no other.
@@ -64,10 +81,12 @@ mod seatbelt {
         unsafe { sandbox_check(libc::getpid(), std::ptr::null(), 0) == 1 }
     }
 
-    /// The processes whose profile lets them look up the service `mark`, and not one of a like name. A process cannot
-    /// change its profile, so this finds those too that have left their group and their parent.
+    /// The processes whose profile lets them look up the service `mark`, and not one of a like
+    /// name. A process cannot change its profile, so this finds those too that have left their
+    /// group and their parent.
     pub(in crate::macos) fn marked_processes(mark: &str) -> Vec<Pid> {
-        let (Ok(unmarked), Ok(mark)) = (CString::new(format!("{mark}.not")), CString::new(mark)) else {
+        let (Ok(unmarked), Ok(mark)) = (CString::new(format!("{mark}.not")), CString::new(mark))
+        else {
             return Vec::new();
         };
         let mut all: Vec<libc::pid_t> = vec![0; 1 << 15];
@@ -75,11 +94,20 @@ mod seatbelt {
         unsafe { libc::proc_listallpids(all.as_mut_ptr().cast(), size_of_val(&all[..]) as c_int) };
         let check = |process: Pid, name: &CStr| {
             // SAFETY: both strings end in NUL, and this filter takes exactly one.
-            unsafe { sandbox_check(process.as_raw_pid(), c"mach-lookup".as_ptr(), BY_NAME_QUIETLY, name.as_ptr()) }
+            unsafe {
+                sandbox_check(
+                    process.as_raw_pid(),
+                    c"mach-lookup".as_ptr(),
+                    BY_NAME_QUIETLY,
+                    name.as_ptr(),
+                )
+            }
         };
         let all = all.into_iter().filter_map(Pid::from_raw);
-        // An unconfined process that ends between two questions must not pass, so the refusal is asked for first.
-        all.filter(|&process| check(process, &unmarked) == 1 && check(process, &mark) == 0).collect()
+        // An unconfined process that ends between two questions must not pass, so the refusal is
+        // asked for first.
+        all.filter(|&process| check(process, &unmarked) == 1 && check(process, &mark) == 0)
+            .collect()
     }
 }
 

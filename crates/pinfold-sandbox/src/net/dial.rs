@@ -1,5 +1,5 @@
-//! Outgoing connections. The launcher resolves an allowed name once and connects, through the host's proxy if it has
-//! one.
+//! Outgoing connections. The launcher resolves an allowed name once and connects, through the
+//! host's proxy if it has one.
 
 use std::io::{self, Read, Write};
 use std::net::{IpAddr, SocketAddr, TcpStream, ToSocketAddrs};
@@ -18,25 +18,37 @@ const MAX_HEAD: usize = 64 << 10;
 /// The most fields that an HTTP head may have.
 pub(crate) const MAX_FIELDS: usize = 256;
 
-/// Variables that name a proxy. A confined command does not get them, since the launcher goes through it instead.
-pub(crate) const PROXY_VARIABLES: [&str; 6] =
-    ["https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"];
+/// Variables that name a proxy. A confined command does not get them, since the launcher goes
+/// through it instead.
+pub(crate) const PROXY_VARIABLES: [&str; 6] = [
+    "https_proxy",
+    "HTTPS_PROXY",
+    "http_proxy",
+    "HTTP_PROXY",
+    "all_proxy",
+    "ALL_PROXY",
+];
 
 /// Why there is no connection.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Failure {
-    /// The name leads to an address that the policy does not allow, or the host's proxy stands in the way.
+    /// The name leads to an address that the policy does not allow, or the host's proxy stands in
+    /// the way.
     Forbidden(String),
     Error(i32),
 }
 
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
-        Self::Error(error.raw_os_error().unwrap_or(if error.kind() == io::ErrorKind::TimedOut {
-            libc::ETIMEDOUT
-        } else {
-            libc::EHOSTUNREACH
-        }))
+        Self::Error(
+            error
+                .raw_os_error()
+                .unwrap_or(if error.kind() == io::ErrorKind::TimedOut {
+                    libc::ETIMEDOUT
+                } else {
+                    libc::EHOSTUNREACH
+                }),
+        )
     }
 }
 
@@ -50,20 +62,40 @@ pub(crate) struct Dialer {
 
 impl Dialer {
     pub(crate) fn new(network: &NetworkPolicy, context: &HostContext) -> Self {
-        let first = |names: &[&str]| names.iter().find_map(|name| context.variable(name)?.to_str()).map(str::to_owned);
+        let first = |names: &[&str]| {
+            names
+                .iter()
+                .find_map(|name| context.variable(name)?.to_str())
+                .map(str::to_owned)
+        };
         let [secure, plain, any] = [0, 2, 4].map(|at| first(&PROXY_VARIABLES[at..at + 2]));
-        let direct = first(&["no_proxy", "NO_PROXY"]).unwrap_or_default().to_lowercase();
-        Self { network: network.clone(), proxies: [plain.or(any.clone()), secure.or(any)], direct }
+        let direct = first(&["no_proxy", "NO_PROXY"])
+            .unwrap_or_default()
+            .to_lowercase();
+        Self {
+            network: network.clone(),
+            proxies: [plain.or(any.clone()), secure.or(any)],
+            direct,
+        }
     }
 
     fn proxy_for(&self, host: &str, port: u16) -> Option<&str> {
         let is_direct = self.direct.split([',', ' ']).any(|entry| {
-            let name = entry.strip_suffix(&format!(":{port}")).unwrap_or(entry).trim_start_matches(['*', '.']);
+            let name = entry
+                .strip_suffix(&format!(":{port}"))
+                .unwrap_or(entry)
+                .trim_start_matches(['*', '.']);
             entry == "*"
                 || (!name.is_empty()
-                    && host.strip_suffix(name).is_some_and(|rest| rest.is_empty() || rest.ends_with('.')))
+                    && host
+                        .strip_suffix(name)
+                        .is_some_and(|rest| rest.is_empty() || rest.ends_with('.')))
         });
-        if is_direct { None } else { self.proxies[usize::from(port != 80)].as_deref() }
+        if is_direct {
+            None
+        } else {
+            self.proxies[usize::from(port != 80)].as_deref()
+        }
     }
 
     /// Connects to a host that the policy allows.
@@ -72,23 +104,29 @@ impl Dialer {
         if host == "localhost" {
             return Ok(connect(&loopback(port))?);
         }
-        let is_loopback = host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
+        let is_loopback = host
+            .parse()
+            .is_ok_and(|address: IpAddr| address.is_loopback());
         if !is_loopback && let Some(proxy) = self.proxy_for(host, port) {
-            return through(proxy, host, port)
-                .map_err(|error| Failure::Forbidden(format!("The host's proxy does not take it: {error}.")));
+            return through(proxy, host, port).map_err(|error| {
+                Failure::Forbidden(format!("The host's proxy does not take it: {error}."))
+            });
         }
         let addresses: Vec<SocketAddr> = (host, port).to_socket_addrs()?.collect();
         let is_denied = |address: &SocketAddr| {
-            pinfold_policy::normal_host(&address.ip().to_string())
-                .is_some_and(|name| self.network.judge(&name, port).matched == pinfold_policy::MatchKind::Denied)
+            pinfold_policy::normal_host(&address.ip().to_string()).is_some_and(|name| {
+                self.network.judge(&name, port).matched == pinfold_policy::MatchKind::Denied
+            })
         };
         let is_forbidden = |address: &&SocketAddr| {
-            is_denied(address) || (is_private(address.ip()) && !self.network.names_exactly(host, port))
+            is_denied(address)
+                || (is_private(address.ip()) && !self.network.names_exactly(host, port))
         };
         match addresses.iter().find(is_forbidden) {
-            Some(address) if is_denied(address) => {
-                Err(Failure::Forbidden(format!("It leads to {}, which is denied.", address.ip())))
-            }
+            Some(address) if is_denied(address) => Err(Failure::Forbidden(format!(
+                "It leads to {}, which is denied.",
+                address.ip()
+            ))),
             Some(address) => Err(Failure::Forbidden(format!(
                 "It leads to the private address {}: name the host itself in network.allow.",
                 address.ip()
@@ -100,7 +138,11 @@ impl Dialer {
 
 /// `host:port`, with an IPv6 address in brackets.
 pub(crate) fn label(host: &str, port: u16) -> String {
-    if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
+    if host.contains(':') {
+        format!("[{host}]:{port}")
+    } else {
+        format!("{host}:{port}")
+    }
 }
 
 fn connect(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
@@ -117,7 +159,11 @@ fn connect(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
 
 /// A tunnel through an HTTP proxy. Any other kind is an error, never a reason to go around it.
 fn through(proxy: &str, host: &str, port: u16) -> io::Result<TcpStream> {
-    let proxy = Url::parse(&if proxy.contains("://") { proxy.into() } else { format!("http://{proxy}") });
+    let proxy = Url::parse(&if proxy.contains("://") {
+        proxy.into()
+    } else {
+        format!("http://{proxy}")
+    });
     let proxy = proxy
         .ok()
         .filter(|proxy| proxy.scheme() == "http")
@@ -126,9 +172,16 @@ fn through(proxy: &str, host: &str, port: u16) -> io::Result<TcpStream> {
     let target = label(host, port);
     let mut request = format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n");
     if !proxy.username().is_empty() {
-        let secret: Vec<u8> =
-            percent_decode_str(&format!("{}:{}", proxy.username(), proxy.password().unwrap_or_default())).collect();
-        request += &format!("Proxy-Authorization: Basic {}\r\n", base64::prelude::BASE64_STANDARD.encode(secret));
+        let secret: Vec<u8> = percent_decode_str(&format!(
+            "{}:{}",
+            proxy.username(),
+            proxy.password().unwrap_or_default()
+        ))
+        .collect();
+        request += &format!(
+            "Proxy-Authorization: Basic {}\r\n",
+            base64::prelude::BASE64_STANDARD.encode(secret)
+        );
     }
     stream.write_all((request + "\r\n").as_bytes())?;
     stream.set_read_timeout(Some(CONNECT_TIMEOUT))?;
@@ -147,7 +200,8 @@ fn through(proxy: &str, host: &str, port: u16) -> io::Result<TcpStream> {
     }
 }
 
-/// Reads the rest of an HTTP head. It goes byte by byte, since what follows the head is for someone else.
+/// Reads the rest of an HTTP head. It goes byte by byte, since what follows the head is for someone
+/// else.
 pub(crate) fn read_head(mut stream: &TcpStream, mut head: Vec<u8>) -> io::Result<Vec<u8>> {
     let mut byte = [0];
     while !head.ends_with(b"\r\n\r\n") {

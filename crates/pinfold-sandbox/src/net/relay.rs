@@ -15,7 +15,9 @@ static SENDING: AtomicUsize = AtomicUsize::new(0);
 /// Changes whenever something is sent out.
 static PROGRESS: AtomicUsize = AtomicUsize::new(0);
 
-pub(crate) fn in_background(work: impl FnOnce() + Send + 'static) -> io::Result<thread::JoinHandle<()>> {
+pub(crate) fn in_background(
+    work: impl FnOnce() + Send + 'static,
+) -> io::Result<thread::JoinHandle<()>> {
     thread::Builder::new().stack_size(STACK_SIZE).spawn(work)
 }
 
@@ -47,23 +49,30 @@ pub(crate) fn drain() {
     }
 }
 
-/// Whether closing the connection resets it, which tells the other end that what it got is not whole.
+/// Whether closing the connection resets it, which tells the other end that what it got is not
+/// whole.
 pub(crate) fn set_abortive(stream: &TcpStream, is_abortive: bool) {
     let _ = rustix::net::sockopt::set_socket_linger(stream, is_abortive.then_some(Duration::ZERO));
 }
 
-/// Copies one direction. A clean end of input is passed on as such; any failure, or the sandbox's end, resets the
-/// connection.
+/// Copies one direction. A clean end of input is passed on as such; any failure, or the sandbox's
+/// end, resets the connection.
 fn pump(mut from: &TcpStream, mut to: &TcpStream, progress: &AtomicUsize) {
     let _ = to.set_nodelay(true);
     set_abortive(to, true);
-    let (mut buffer, advance) = (vec![0; 128 << 10], || _ = progress.fetch_add(1, Ordering::Relaxed));
+    let (mut buffer, advance) = (vec![0; 128 << 10], || {
+        _ = progress.fetch_add(1, Ordering::Relaxed)
+    });
     let is_whole = loop {
         match from.read(&mut buffer) {
             Ok(0) => break true,
             #[cfg(target_os = "linux")]
             Ok(size) if size == buffer.len() => {
-                if to.write_all(&buffer).and_then(|()| super::splice::move_rest(from, to, advance)).is_err() {
+                if to
+                    .write_all(&buffer)
+                    .and_then(|()| super::splice::move_rest(from, to, advance))
+                    .is_err()
+                {
                     break false;
                 }
             }
@@ -74,13 +83,21 @@ fn pump(mut from: &TcpStream, mut to: &TcpStream, progress: &AtomicUsize) {
     };
     set_abortive(to, !is_whole);
     // Shutting down for reading sends nothing, and ends the other direction's wait.
-    let _ = to.shutdown(if is_whole { Shutdown::Write } else { Shutdown::Read });
+    let _ = to.shutdown(if is_whole {
+        Shutdown::Write
+    } else {
+        Shutdown::Read
+    });
 }
 
 pub(crate) fn relay(inside: TcpStream, outside: TcpStream, sending: Sending) {
     thread::scope(|scope| {
         let receive = || pump(&outside, &inside, &AtomicUsize::new(0));
-        if thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, receive).is_ok() {
+        if thread::Builder::new()
+            .stack_size(STACK_SIZE)
+            .spawn_scoped(scope, receive)
+            .is_ok()
+        {
             pump(&inside, &outside, &PROGRESS);
         }
         drop(sending);
@@ -89,7 +106,10 @@ pub(crate) fn relay(inside: TcpStream, outside: TcpStream, sending: Sending) {
 
 /// Where `localhost` is. A server may listen on either.
 pub(crate) fn loopback(port: u16) -> [SocketAddr; 2] {
-    [(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()]
+    [
+        (Ipv4Addr::LOCALHOST, port).into(),
+        (Ipv6Addr::LOCALHOST, port).into(),
+    ]
 }
 
 /// Relays a connection from the host to the server inside.

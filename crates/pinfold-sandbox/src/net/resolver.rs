@@ -21,7 +21,8 @@ const REFUSED: u8 = 5;
 /// Room for a name and a zero after it.
 const SLOT: usize = 256;
 
-/// Gives each name an address. The address is the name's index in a file that all gates of a session read.
+/// Gives each name an address. The address is the name's index in a file that all gates of a
+/// session read.
 pub(crate) struct Resolver {
     slots: File,
     positions: Mutex<HashMap<String, u32>>,
@@ -29,21 +30,31 @@ pub(crate) struct Resolver {
 
 impl Resolver {
     pub(crate) fn new() -> Result<Self, SandboxError> {
-        memfd_create("names", MemfdFlags::CLOEXEC).map(Self::in_file).or_cannot("make the resolver's table")
+        memfd_create("names", MemfdFlags::CLOEXEC)
+            .map(Self::in_file)
+            .or_cannot("make the resolver's table")
     }
 
     pub(crate) fn in_file(slots: OwnedFd) -> Self {
-        Self { slots: slots.into(), positions: Mutex::default() }
+        Self {
+            slots: slots.into(),
+            positions: Mutex::default(),
+        }
     }
 
     fn address_of(&self, name: String) -> Option<Ipv4Addr> {
         if name.rsplit('.').next() == Some("localhost") {
             return Some(Ipv4Addr::LOCALHOST);
         }
-        let mut positions = self.positions.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut positions = self
+            .positions
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         let next = positions.len();
         if !positions.contains_key(&name) && next < MAX_NAMES && name.len() < SLOT {
-            self.slots.write_all_at(name.as_bytes(), (next * SLOT) as u64).ok()?;
+            self.slots
+                .write_all_at(name.as_bytes(), (next * SLOT) as u64)
+                .ok()?;
             positions.insert(name.clone(), next as u32);
         }
         Some((FIRST + positions.get(&name)?).into())
@@ -51,8 +62,20 @@ impl Resolver {
 
     pub(crate) fn name_at(&self, address: Ipv4Addr) -> Option<String> {
         let mut slot = [0; SLOT];
-        self.slots.read_at(&mut slot, u64::from(u32::from(address).checked_sub(FIRST)?) * SLOT as u64).ok()?;
-        Some(CStr::from_bytes_until_nul(&slot).ok()?.to_str().ok()?.to_owned()).filter(|name| !name.is_empty())
+        self.slots
+            .read_at(
+                &mut slot,
+                u64::from(u32::from(address).checked_sub(FIRST)?) * SLOT as u64,
+            )
+            .ok()?;
+        Some(
+            CStr::from_bytes_until_nul(&slot)
+                .ok()?
+                .to_str()
+                .ok()?
+                .to_owned(),
+        )
+        .filter(|name| !name.is_empty())
     }
 
     /// Answers one waiting query, if there is one.
@@ -80,18 +103,31 @@ impl Resolver {
         }
         let wants_address = rest.split_off(..4)? == ADDRESS_RECORD;
         let name = labels.join(".");
-        let name = if name.len() < 254 { pinfold_policy::normal_host(&name) } else { None };
+        let name = if name.len() < 254 {
+            pinfold_policy::normal_host(&name)
+        } else {
+            None
+        };
         let address = match &name {
             Some(name) if wants_address => self.address_of(name.clone()),
             _ => None,
         };
-        let code = if name.is_none() || (wants_address && address.is_none()) { REFUSED } else { 0 };
+        let code = if name.is_none() || (wants_address && address.is_none()) {
+            REFUSED
+        } else {
+            0
+        };
         let mut reply = vec![header[0], header[1], 0x80 | (header[2] & 1), 0x80 | code];
         // The counts of questions, answers, authorities and additional records.
-        reply.extend([1, u16::from(address.is_some()), 0, 0].map(u16::to_be_bytes).as_flattened());
+        reply.extend(
+            [1, u16::from(address.is_some()), 0, 0]
+                .map(u16::to_be_bytes)
+                .as_flattened(),
+        );
         reply.extend(&query[HEADER..query.len() - rest.len()]);
         if let Some(address) = address {
-            // The question's name by reference, the type and class, a day to live, and four bytes of address.
+            // The question's name by reference, the type and class, a day to live, and four bytes
+            // of address.
             reply.extend([0xc0, HEADER as u8]);
             reply.extend(ADDRESS_RECORD);
             reply.extend(86_400u32.to_be_bytes());
@@ -118,7 +154,12 @@ mod tests {
     fn a_name_keeps_its_address_and_a_cut_query_gets_no_reply() {
         let names = Resolver::new().unwrap();
         let reply = names.reply(QUERY).unwrap();
-        assert_eq!(names.name_at((*reply.last_chunk::<4>().unwrap()).into()).as_deref(), Some("a.test"));
+        assert_eq!(
+            names
+                .name_at((*reply.last_chunk::<4>().unwrap()).into())
+                .as_deref(),
+            Some("a.test")
+        );
         assert_eq!(names.reply(QUERY), Some(reply));
         assert!((0..QUERY.len()).all(|length| names.reply(&QUERY[..length]).is_none()));
     }

@@ -1,4 +1,5 @@
-//! Which of a command's blocks are listed: each one once, up to a limit that is never passed in silence.
+//! Which of a command's blocks are listed: each one once, up to a limit that is never passed in
+//! silence.
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
@@ -18,10 +19,13 @@ pub(crate) struct SeenBlocks(HashMap<Attempt, HashSet<OsString>>);
 impl SeenBlocks {
     #[cfg(target_os = "linux")]
     pub(crate) fn contains(&self, attempt: Attempt, target: &std::ffi::OsStr) -> bool {
-        self.0.get(&attempt).is_some_and(|targets| targets.contains(target))
+        self.0
+            .get(&attempt)
+            .is_some_and(|targets| targets.contains(target))
     }
 
-    /// Returns the block if it is to be listed. The first one past the limit is the last, and its cause says so.
+    /// Returns the block if it is to be listed. The first one past the limit is the last, and its
+    /// cause says so.
     pub(crate) fn admit(&mut self, mut block: Block) -> Option<Block> {
         let targets = self.0.entry(block.attempt).or_default();
         if targets.len() > MAX_BLOCKS || !targets.insert(block.target.clone()) {
@@ -36,6 +40,9 @@ impl SeenBlocks {
 
     /// What to tell the caller, if the limit was passed.
     pub(crate) fn overflow(&self) -> Option<Gap> {
-        self.0.values().any(|targets| targets.len() > MAX_BLOCKS).then_some(OVERFLOW)
+        self.0
+            .values()
+            .any(|targets| targets.len() > MAX_BLOCKS)
+            .then_some(OVERFLOW)
     }
 }

@@ -13,7 +13,10 @@ use rustix::event::{PollFd, PollFlags, poll};
 
 /// Whether a descriptor is readable or has hung up, or does so within `timeout`.
 pub(crate) fn is_ready(file: BorrowedFd<'_>, timeout: Duration) -> bool {
-    poll(&mut [PollFd::new(&file, PollFlags::IN)], timeout.try_into().ok().as_ref()) == Ok(1)
+    poll(
+        &mut [PollFd::new(&file, PollFlags::IN)],
+        timeout.try_into().ok().as_ref(),
+    ) == Ok(1)
 }
 
 /// Locks a mutex, even one that a panic has poisoned.

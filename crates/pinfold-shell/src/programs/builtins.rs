@@ -17,7 +17,11 @@ pub(super) const NAMES: &str = "cd pushd popd pwd echo printf true false : test 
 const TEMPORARY: &str = "tmp.XXXXXXXXXX";
 
 pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
-    let Run { name, arguments, input } = run;
+    let Run {
+        name,
+        arguments,
+        input,
+    } = run;
     match name {
         "cd" | "pushd" | "popd" => return change_folder(walker, run),
         "eval" => match Argument::joined(arguments).value() {
@@ -39,7 +43,10 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
         }
         "alias" => {
             walker.is_environment_altered = true;
-            for (_, code) in arguments.iter().filter_map(|argument| argument.text.split_once('=')) {
+            for (_, code) in arguments
+                .iter()
+                .filter_map(|argument| argument.text.split_once('='))
+            {
                 walker.in_subshell(|walker| walker.run_text(code, input));
             }
         }
@@ -50,21 +57,32 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
         "shift" => walker.state.positional = None,
         "set"
             if arguments.iter().all(|argument| {
-                argument.text != "--" && (argument.text.starts_with(['-', '+']) || argument.text == "pipefail")
+                argument.text != "--"
+                    && (argument.text.starts_with(['-', '+']) || argument.text == "pipefail")
             }) => {}
         "set" => walker.state.positional = None,
-        "hash" | "enable" if arguments.iter().any(|word| word.text == "-p" || word.text == "-f") => {
+        "hash" | "enable"
+            if arguments
+                .iter()
+                .any(|word| word.text == "-p" || word.text == "-f") =>
+        {
             walker.note(Concern::ComputedCommand)
         }
         "hash" | "enable" | "shopt" => walker.is_environment_altered = true,
-        "read" | "mapfile" | "readarray" | "getopts" | "unset" | "export" | "declare" | "local" | "typeset"
-        | "readonly" => assign_names(walker, run),
+        "read" | "mapfile" | "readarray" | "getopts" | "unset" | "export" | "declare" | "local"
+        | "typeset" | "readonly" => assign_names(walker, run),
         "mktemp" => {
             let options = Options::of(arguments, "-p --suffix");
             let is_scratch = !options.has("-p --tmpdir")
-                && options.operands.iter().all(|template| template.text.starts_with("/tmp/"));
+                && options
+                    .operands
+                    .iter()
+                    .all(|template| template.text.starts_with("/tmp/"));
             if is_scratch || options.has("-t") {
-                let path = format!("{}/{TEMPORARY}", walker.machine.variable("TMPDIR").unwrap_or("/tmp"));
+                let path = format!(
+                    "{}/{TEMPORARY}",
+                    walker.machine.variable("TMPDIR").unwrap_or("/tmp")
+                );
                 walker.created_folders.push(path.as_str().into());
                 return Stream::text(path);
             }
@@ -83,14 +101,25 @@ fn assign_names(walker: &mut Walker<'_>, run: Run<'_>) {
     };
     walker.are_functions_certain &= run.name != "unset";
     for operand in &options.operands {
-        walker.is_environment_altered |=
-            walker.assign(operand.text.split('=').next().unwrap_or_default(), value.clone());
+        walker.is_environment_altered |= walker.assign(
+            operand.text.split('=').next().unwrap_or_default(),
+            value.clone(),
+        );
     }
 }
 
-fn printed(walker: &mut Walker<'_>, Run { name, arguments, .. }: Run<'_>) -> Stream {
+fn printed(
+    walker: &mut Walker<'_>,
+    Run {
+        name, arguments, ..
+    }: Run<'_>,
+) -> Stream {
     // A subscript after `-v` is evaluated, with any substitution in it.
-    if matches!(name, "printf" | "test" | "[") && arguments.iter().any(|argument| argument.text.starts_with("-v")) {
+    if matches!(name, "printf" | "test" | "[")
+        && arguments
+            .iter()
+            .any(|argument| argument.text.starts_with("-v"))
+    {
         if let [_, variable, ..] = arguments {
             walker.is_environment_altered |= walker.assign(&variable.text, Argument::unknown());
         }
@@ -102,37 +131,56 @@ fn printed(walker: &mut Walker<'_>, Run { name, arguments, .. }: Run<'_>) -> Str
     // `%n` assigns to the variable that its argument names.
     let assigns = |format: &Argument| {
         format.text.split('%').skip(1).any(|rest| {
-            rest.trim_start_matches(|c: char| !c.is_ascii_alphabetic() || "hjlLtz".contains(c)).starts_with('n')
+            rest.trim_start_matches(|c: char| !c.is_ascii_alphabetic() || "hjlLtz".contains(c))
+                .starts_with('n')
         })
     };
     if name == "printf" && arguments.iter().take(2).any(assigns) {
-        arguments
-            .iter()
-            .for_each(|variable| walker.is_environment_altered |= walker.assign(&variable.text, Argument::unknown()));
+        arguments.iter().for_each(|variable| {
+            walker.is_environment_altered |= walker.assign(&variable.text, Argument::unknown())
+        });
         return Stream::Unknown;
     }
     walker.set_role(Role::Reader);
     let unescaped = |text: &str| text.replace("\\n", "\n").replace("\\t", "\t");
     let output = match (name, arguments) {
-        ("pwd", _) => walker.state.folder().map(|folder| Argument::known(folder.to_string_lossy())),
+        ("pwd", _) => walker
+            .state
+            .folder()
+            .map(|folder| Argument::known(folder.to_string_lossy())),
         ("echo", _) => {
-            let flags =
-                arguments.iter().take_while(|word| ["-n", "-e", "-E", "-ne", "-en"].contains(&&*word.text)).count();
+            let flags = arguments
+                .iter()
+                .take_while(|word| ["-n", "-e", "-E", "-ne", "-en"].contains(&&*word.text))
+                .count();
             let text = Argument::joined(&arguments[flags..]);
             match &arguments[flags..] {
-                [only] if only.certainty == Certainty::Pattern => return Stream::Paths([only.clone()].into()),
-                _ if flags > 0 && !text.is_unknown() => Some(Argument::known(unescaped(&text.text))),
+                [only] if only.certainty == Certainty::Pattern => {
+                    return Stream::Paths([only.clone()].into());
+                }
+                _ if flags > 0 && !text.is_unknown() => {
+                    Some(Argument::known(unescaped(&text.text)))
+                }
                 _ => Some(text),
             }
         }
-        ("printf", [format]) => format.value().map(|format| Argument::known(unescaped(format))),
+        ("printf", [format]) => format
+            .value()
+            .map(|format| Argument::known(unescaped(format))),
         ("printf", [format, rest @ ..]) if ["%s", "%s\\n", "%s\\0"].contains(&&*format.text) => {
             let lines: Option<Vec<&str>> = rest.iter().map(Argument::value).collect();
-            lines.map(|lines| Argument::known(lines.join(if format.text == "%s" { "" } else { "\n" })))
+            lines.map(|lines| {
+                Argument::known(lines.join(if format.text == "%s" { "" } else { "\n" }))
+            })
         }
         ("dirname", [.., path]) if path.certainty == Certainty::Known => {
-            let parent = Path::new(&path.text).parent().map(Path::to_string_lossy).filter(|parent| !parent.is_empty());
-            Some(Argument::known(parent.unwrap_or(if path.text == "/" { "/" } else { "." }.into())))
+            let parent = Path::new(&path.text)
+                .parent()
+                .map(Path::to_string_lossy)
+                .filter(|parent| !parent.is_empty());
+            Some(Argument::known(
+                parent.unwrap_or(if path.text == "/" { "/" } else { "." }.into()),
+            ))
         }
         ("true" | "false" | ":" | "test" | "[" | "sleep", _) => Some(Argument::known("")),
         _ => None,
@@ -144,9 +192,11 @@ fn change_folder(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     let options = Options::of(run.arguments, "");
     let before = walker.state.clone();
     let target = match options.operands.first() {
-        _ if run.name == "popd" || options.operand(0) == "-" => {
-            walker.state.variable("OLDPWD").cloned().unwrap_or_else(Argument::unknown)
-        }
+        _ if run.name == "popd" || options.operand(0) == "-" => walker
+            .state
+            .variable("OLDPWD")
+            .cloned()
+            .unwrap_or_else(Argument::unknown),
         Some(target) => (*target).clone(),
         None => walker.home(),
     };
@@ -157,20 +207,38 @@ fn change_folder(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     };
     walker.state.set("OLDPWD", previous);
     walker.on_failure = (!is_certain).then_some(before);
-    walker.set_role(if target.certainty == Certainty::Known { Role::ChangesFolder } else { Role::Other });
+    walker.set_role(if target.certainty == Certainty::Known {
+        Role::ChangesFolder
+    } else {
+        Role::Other
+    });
     Stream::text("")
 }
 
 impl Walker<'_> {
     /// Moves to a folder, and tells whether it is sure to be there.
     pub(super) fn enter(&mut self, target: &Argument) -> bool {
-        let folders = if target.certainty == Certainty::Known { self.locate(&target.text) } else { Vec::new() };
-        self.state.folders = folders.iter().map(|folder| normalize(folder).into()).collect();
+        let folders = if target.certainty == Certainty::Known {
+            self.locate(&target.text)
+        } else {
+            Vec::new()
+        };
+        self.state.folders = folders
+            .iter()
+            .map(|folder| normalize(folder).into())
+            .collect();
         for folder in self.state.folders.clone().iter() {
-            self.touch(&Argument::known(folder.to_string_lossy()), Touch::Enter, true);
+            self.touch(
+                &Argument::known(folder.to_string_lossy()),
+                Touch::Enter,
+                true,
+            );
         }
         let exists = |folder: &Path| {
-            self.created_folders.iter().any(|created| created.starts_with(folder)) || self.machine.is_folder(folder)
+            self.created_folders
+                .iter()
+                .any(|created| created.starts_with(folder))
+                || self.machine.is_folder(folder)
         };
         !folders.is_empty() && self.state.folders.iter().all(|folder| exists(folder))
     }

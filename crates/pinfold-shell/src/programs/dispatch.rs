@@ -6,7 +6,8 @@ use foldhash::HashMap;
 
 use super::run::{Run, texts, unversioned};
 use super::{
-    builtins, database, files, find, forge, git, interpreters, languages, network, packages, remote, system, wrappers,
+    builtins, database, files, find, forge, git, interpreters, languages, network, packages,
+    remote, system, wrappers,
 };
 use crate::argument::{Argument, Certainty, Stream};
 use crate::effects::{Invocation, Role, Touch};
@@ -41,7 +42,10 @@ const HANDLERS: &[(&str, Handler)] = &[
     ("chmod chown chgrp chattr", files::permissions),
     ("curl wget http https xh aria2c", network::fetch),
     ("ssh mosh scp sftp rsync", network::login),
-    ("nc ncat netcat telnet ping dig nslookup host", network::probe),
+    (
+        "nc ncat netcat telnet ping dig nslookup host",
+        network::probe,
+    ),
     (packages::NAMES, packages::run),
     (remote::NAMES, remote::run),
     (database::NAMES, database::run),
@@ -49,11 +53,27 @@ const HANDLERS: &[(&str, Handler)] = &[
 
 static PROGRAMS: LazyLock<HashMap<&str, Row>> = LazyLock::new(|| {
     let rows = (files::TABLE.iter().map(|row| (row.names, Row::Files(row))))
-        .chain(wrappers::TABLE.iter().map(|row| (row.names, Row::Wrapper(row))))
-        .chain(languages::TABLE.iter().map(|row| (row.names, Row::Interpreter(row))))
-        .chain(HANDLERS.iter().map(|(names, handler)| (*names, Row::Handler(*handler))));
-    let mut programs: HashMap<_, _> = system::names().map(|name| (name, Row::Handler(system::run))).collect();
-    programs.extend(rows.flat_map(|(names, row)| names.split_ascii_whitespace().map(move |name| (name, row))));
+        .chain(
+            wrappers::TABLE
+                .iter()
+                .map(|row| (row.names, Row::Wrapper(row))),
+        )
+        .chain(
+            languages::TABLE
+                .iter()
+                .map(|row| (row.names, Row::Interpreter(row))),
+        )
+        .chain(
+            HANDLERS
+                .iter()
+                .map(|(names, handler)| (*names, Row::Handler(*handler))),
+        );
+    let mut programs: HashMap<_, _> = system::names()
+        .map(|name| (name, Row::Handler(system::run)))
+        .collect();
+    programs.extend(
+        rows.flat_map(|(names, row)| names.split_ascii_whitespace().map(move |name| (name, row))),
+    );
     programs
 });
 
@@ -63,12 +83,21 @@ const SYSTEM_FOLDERS: &str = "/bin /usr/bin /usr/local/bin /sbin /usr/sbin /opt/
 /// The row for a program, whatever its version. `mkfs.ext4` is `mkfs`.
 fn row_of(name: &str) -> Option<(&str, Row)> {
     let family = name.strip_prefix("mkfs.").map(|_| "mkfs");
-    [name, unversioned(name)].into_iter().chain(family).find_map(|name| Some((name, *PROGRAMS.get(name)?)))
+    [name, unversioned(name)]
+        .into_iter()
+        .chain(family)
+        .find_map(|name| Some((name, *PROGRAMS.get(name)?)))
 }
 
 impl Walker<'_> {
-    /// Records and walks a new command. `is_environment_altered`: a variable set for it changes which code it runs.
-    pub(crate) fn start(&mut self, words: &[Argument], input: &Stream, is_environment_altered: bool) -> Stream {
+    /// Records and walks a new command. `is_environment_altered`: a variable set for it changes
+    /// which code it runs.
+    pub(crate) fn start(
+        &mut self,
+        words: &[Argument],
+        input: &Stream,
+        is_environment_altered: bool,
+    ) -> Stream {
         if words.is_empty() || !self.count_step() {
             return Stream::Unknown;
         }
@@ -77,32 +106,48 @@ impl Walker<'_> {
             literal: texts(words),
             is_allowable: !is_environment_altered && !self.is_environment_altered,
             folder: self.state.folder().map(Into::into),
-            has_pattern: words.iter().any(|word| word.certainty == Certainty::Pattern),
+            has_pattern: words
+                .iter()
+                .any(|word| word.certainty == Certainty::Pattern),
             in_script: self.script_depth > 0,
             ..Invocation::default()
         });
         self.dispatch(words, input)
     }
 
-    /// Walks `words` as part of the current command: its start, or what follows a wrapper such as `env`.
+    /// Walks `words` as part of the current command: its start, or what follows a wrapper such as
+    /// `env`.
     pub(super) fn dispatch(&mut self, words: &[Argument], input: &Stream) -> Stream {
         self.depth += 1;
         let output = match words.split_first() {
-            Some((program, arguments)) if self.count_step() => self.dispatch_program(program, arguments, input),
+            Some((program, arguments)) if self.count_step() => {
+                self.dispatch_program(program, arguments, input)
+            }
             _ => Stream::Unknown,
         };
         self.depth -= 1;
         output
     }
 
-    fn dispatch_program(&mut self, program: &Argument, arguments: &[Argument], input: &Stream) -> Stream {
-        let (folder, name) =
-            program.text.rsplit_once('/').map_or((None, &*program.text), |(folder, name)| (Some(folder), name));
+    fn dispatch_program(
+        &mut self,
+        program: &Argument,
+        arguments: &[Argument],
+        input: &Stream,
+    ) -> Stream {
+        let (folder, name) = program
+            .text
+            .rsplit_once('/')
+            .map_or((None, &*program.text), |(folder, name)| {
+                (Some(folder), name)
+            });
         let has_known_name = match program.certainty {
             Certainty::Known => true,
             Certainty::Pattern => false,
             // As in `$(go env GOPATH)/bin/tool`.
-            Certainty::Unknown(known) => folder.is_some_and(|folder| known <= folder.len()) && !name.is_empty(),
+            Certainty::Unknown(known) => {
+                folder.is_some_and(|folder| known <= folder.len()) && !name.is_empty()
+            }
         };
         if !has_known_name {
             self.invocation().is_allowable = false;
@@ -113,7 +158,14 @@ impl Walker<'_> {
             && folder.is_some_and(|folder| folder.ends_with("git-core"))
         {
             self.effects.is_compound = true;
-            return self.dispatch(&[&[Argument::known("git"), Argument::known(command)], arguments].concat(), input);
+            return self.dispatch(
+                &[
+                    &[Argument::known("git"), Argument::known(command)],
+                    arguments,
+                ]
+                .concat(),
+                input,
+            );
         }
         self.add_spelling(name, arguments);
         // Some file systems take `RM` for `rm`, and Windows takes `rm.exe` for it.
@@ -131,7 +183,11 @@ impl Walker<'_> {
         let may_be_another_program = may_be_another_program || folded.is_some();
         let output = match row_of(folded.as_deref().unwrap_or(name)) {
             Some((name, row)) => {
-                let run = Run { name, arguments, input };
+                let run = Run {
+                    name,
+                    arguments,
+                    input,
+                };
                 match row {
                     Row::Files(program) => program.run(self, run),
                     Row::Wrapper(wrapper) => wrapper.run(self, run, may_be_another_program),
@@ -151,20 +207,33 @@ impl Walker<'_> {
 
     /// Records one more form of the current command, for deny and ask rules to match.
     pub(super) fn add_spelling(&mut self, name: &str, arguments: &[Argument]) {
-        let spelling =
-            std::iter::once(name.to_owned()).chain(arguments.iter().map(|argument| argument.text.clone())).collect();
+        let spelling = std::iter::once(name.to_owned())
+            .chain(arguments.iter().map(|argument| argument.text.clone()))
+            .collect();
         let invocation = self.invocation();
         invocation.spellings.push(spelling);
-        invocation.known_words = arguments.iter().position(Argument::is_unknown).map(|at| at + 1);
+        invocation.known_words = arguments
+            .iter()
+            .position(Argument::is_unknown)
+            .map(|at| at + 1);
     }
 
-    /// Records the arguments of an unknown program that look like paths outside the working directory.
-    pub(super) fn mention<'w>(&mut self, arguments: impl IntoIterator<Item = &'w Argument>) -> Stream {
+    /// Records the arguments of an unknown program that look like paths outside the working
+    /// directory.
+    pub(super) fn mention<'w>(
+        &mut self,
+        arguments: impl IntoIterator<Item = &'w Argument>,
+    ) -> Stream {
         for argument in arguments {
-            let start =
-                if argument.text.starts_with("--") { argument.text.find('=').map_or(0, |at| at + 1) } else { 0 };
+            let start = if argument.text.starts_with("--") {
+                argument.text.find('=').map_or(0, |at| at + 1)
+            } else {
+                0
+            };
             let text = &argument.text[start..];
-            if (text.starts_with('/') || text.starts_with("../")) && !text.contains(char::is_whitespace) {
+            if (text.starts_with('/') || text.starts_with("../"))
+                && !text.contains(char::is_whitespace)
+            {
                 self.touch(&argument.after(start), Touch::Mention, true);
             }
         }

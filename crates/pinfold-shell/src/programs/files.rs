@@ -59,22 +59,63 @@ const ROW: Program = Program {
     defaults_here: false,
     pure_unless: None,
 };
-const READER: Program = Program { pure_unless: Some(""), ..ROW };
-const LISTER: Program = Program { defaults_here: true, recursive: "*", ..READER };
+const READER: Program = Program {
+    pure_unless: Some(""),
+    ..ROW
+};
+const LISTER: Program = Program {
+    defaults_here: true,
+    recursive: "*",
+    ..READER
+};
 
 pub(super) const TABLE: &[Program] = &[
     Program {
         names: "cat tac rev realpath readlink md5sum sha1sum sha256sum sha512sum shasum cksum zcat expand",
         ..READER
     },
-    Program { names: "head tail", valued: "-n -c --lines --bytes", ..READER },
-    Program { names: "wc", pure_unless: Some("--files0-from"), ..READER },
-    Program { names: "nl", valued: "-b -n -s -v -w -i", ..READER },
-    Program { names: "cut", valued: "-b -c -d -f --delimiter --fields", ..READER },
-    Program { names: "paste column fold fmt comm join", valued: "-d -w -c", ..READER },
-    Program { names: "od hexdump strings", valued: "-A -j -N -t -n -s -e", ..READER },
-    Program { names: "base64", valued: "-w --wrap -o", writes: "-o", pure_unless: Some("-o"), ..READER },
-    Program { names: "stat", valued: "-c -f --format --printf", ..READER },
+    Program {
+        names: "head tail",
+        valued: "-n -c --lines --bytes",
+        ..READER
+    },
+    Program {
+        names: "wc",
+        pure_unless: Some("--files0-from"),
+        ..READER
+    },
+    Program {
+        names: "nl",
+        valued: "-b -n -s -v -w -i",
+        ..READER
+    },
+    Program {
+        names: "cut",
+        valued: "-b -c -d -f --delimiter --fields",
+        ..READER
+    },
+    Program {
+        names: "paste column fold fmt comm join",
+        valued: "-d -w -c",
+        ..READER
+    },
+    Program {
+        names: "od hexdump strings",
+        valued: "-A -j -N -t -n -s -e",
+        ..READER
+    },
+    Program {
+        names: "base64",
+        valued: "-w --wrap -o",
+        writes: "-o",
+        pure_unless: Some("-o"),
+        ..READER
+    },
+    Program {
+        names: "stat",
+        valued: "-c -f --format --printf",
+        ..READER
+    },
     Program {
         names: "file",
         valued: "-m -f",
@@ -88,23 +129,45 @@ pub(super) const TABLE: &[Program] = &[
         pure_unless: Some("--from-file --to-file -X --exclude-from"),
         ..READER
     },
-    Program { names: "tr seq uname whoami id nproc which type", operands: Operands::Ignores, ..READER },
-    Program { names: "uniq xxd", operands: Operands::Converts, valued: "-f -s -w -l -c -g", ..READER },
+    Program {
+        names: "tr seq uname whoami id nproc which type",
+        operands: Operands::Ignores,
+        ..READER
+    },
+    Program {
+        names: "uniq xxd",
+        operands: Operands::Converts,
+        valued: "-f -s -w -l -c -g",
+        ..READER
+    },
     Program {
         names: "sort",
         valued: "-k -t -o -S -T --key --output --field-separator",
         writes: "-o --output",
-        pure_unless: Some("-o -T --output --compress-program --files0-from --temporary-directory --random-source"),
+        pure_unless: Some(
+            "-o -T --output --compress-program --files0-from --temporary-directory --random-source",
+        ),
         ..READER
     },
-    Program { names: "ls", valued: "-I -w --ignore", recursive: "-R --recursive", ..LISTER },
+    Program {
+        names: "ls",
+        valued: "-I -w --ignore",
+        recursive: "-R --recursive",
+        ..LISTER
+    },
     Program {
         names: "du",
         valued: "-d -B -t --max-depth --exclude",
         pure_unless: Some("--files0-from -X --exclude-from"),
         ..LISTER
     },
-    Program { names: "tree", valued: "-L -I -P -o", writes: "-o", pure_unless: Some("-o -R --fromfile"), ..LISTER },
+    Program {
+        names: "tree",
+        valued: "-L -I -P -o",
+        writes: "-o",
+        pure_unless: Some("-o -R --fromfile"),
+        ..LISTER
+    },
     Program {
         names: "grep egrep fgrep zgrep",
         valued: "-e -f -m -A -B -C -d --regexp --file --include --exclude --exclude-dir --max-count --context --after-context --before-context",
@@ -131,14 +194,50 @@ pub(super) const TABLE: &[Program] = &[
         pure_unless: Some("-f -L --from-file --rawfile --slurpfile"),
         ..READER
     },
-    Program { names: "yq", valued: "-o -p", pattern_options: Some(""), in_place: "-i --inplace", ..ROW },
-    Program { names: "less more bat", ..ROW },
-    Program { names: "zip", operands: Operands::Ignores, ..ROW },
-    Program { names: "unzip", valued: "-d -x", writes: "-d", ..ROW },
-    Program { names: "tee", operands: Operands::Writes, ..ROW },
-    Program { names: "touch", operands: Operands::Writes, valued: "-d -t -r --date --reference", ..ROW },
-    Program { names: "rmdir mkfifo", operands: Operands::Writes, ..ROW },
-    Program { names: "mkdir", operands: Operands::MakesFolders, valued: "-m --mode", ..ROW },
+    Program {
+        names: "yq",
+        valued: "-o -p",
+        pattern_options: Some(""),
+        in_place: "-i --inplace",
+        ..ROW
+    },
+    Program {
+        names: "less more bat",
+        ..ROW
+    },
+    Program {
+        names: "zip",
+        operands: Operands::Ignores,
+        ..ROW
+    },
+    Program {
+        names: "unzip",
+        valued: "-d -x",
+        writes: "-d",
+        ..ROW
+    },
+    Program {
+        names: "tee",
+        operands: Operands::Writes,
+        ..ROW
+    },
+    Program {
+        names: "touch",
+        operands: Operands::Writes,
+        valued: "-d -t -r --date --reference",
+        ..ROW
+    },
+    Program {
+        names: "rmdir mkfifo",
+        operands: Operands::Writes,
+        ..ROW
+    },
+    Program {
+        names: "mkdir",
+        operands: Operands::MakesFolders,
+        valued: "-m --mode",
+        ..ROW
+    },
     Program {
         names: "cp",
         operands: Operands::Copies,
@@ -146,11 +245,37 @@ pub(super) const TABLE: &[Program] = &[
         recursive: "-r -R -a --recursive --archive",
         ..ROW
     },
-    Program { names: "install", operands: Operands::Copies, valued: "-t -m -o -g --mode --target-directory", ..ROW },
-    Program { names: "ln", operands: Operands::Links, valued: "-t -S --target-directory", ..ROW },
-    Program { names: "mv", operands: Operands::Moves, valued: "-t -S --target-directory", recursive: "*", ..ROW },
-    Program { names: "rm grm unlink", operands: Operands::Removes, recursive: "-r -R --recursive", ..ROW },
-    Program { names: "rimraf srm", operands: Operands::Removes, recursive: "*", ..ROW },
+    Program {
+        names: "install",
+        operands: Operands::Copies,
+        valued: "-t -m -o -g --mode --target-directory",
+        ..ROW
+    },
+    Program {
+        names: "ln",
+        operands: Operands::Links,
+        valued: "-t -S --target-directory",
+        ..ROW
+    },
+    Program {
+        names: "mv",
+        operands: Operands::Moves,
+        valued: "-t -S --target-directory",
+        recursive: "*",
+        ..ROW
+    },
+    Program {
+        names: "rm grm unlink",
+        operands: Operands::Removes,
+        recursive: "-r -R --recursive",
+        ..ROW
+    },
+    Program {
+        names: "rimraf srm",
+        operands: Operands::Removes,
+        recursive: "*",
+        ..ROW
+    },
     Program {
         names: "truncate shred",
         operands: Operands::Overwrites,
@@ -167,10 +292,17 @@ impl Program {
         }
         let is_recursive = self.recursive == "*" || options.has(self.recursive);
         // Each `--arg NAME VALUE` of jq's would otherwise be taken for the filter and a file.
-        let named_values = run.arguments.iter().filter(|word| listed("--arg --argjson", &word.text)).count();
-        let has_pattern = self.pattern_options.is_some_and(|others| !options.has_exactly(others));
-        let (leading, mut files) =
-            options.operands.split_at((usize::from(has_pattern) + 2 * named_values).min(options.operands.len()));
+        let named_values = run
+            .arguments
+            .iter()
+            .filter(|word| listed("--arg --argjson", &word.text))
+            .count();
+        let has_pattern = self
+            .pattern_options
+            .is_some_and(|others| !options.has_exactly(others));
+        let (leading, mut files) = options
+            .operands
+            .split_at((usize::from(has_pattern) + 2 * named_values).min(options.operands.len()));
         let here = Argument::known(".");
         let only_here = [&here];
         if files.is_empty()
@@ -180,25 +312,39 @@ impl Program {
         {
             files = &only_here;
         }
-        options.values(self.reads).for_each(|file| walker.touch(file, Touch::Read, false));
-        options.values(self.writes).for_each(|file| walker.touch(file, Touch::Write, false));
+        options
+            .values(self.reads)
+            .for_each(|file| walker.touch(file, Touch::Read, false));
+        options
+            .values(self.writes)
+            .for_each(|file| walker.touch(file, Touch::Write, false));
         // On the host, jq can print the environment, and load files by itself.
         let reaches_further = run.name == "jq"
-            && leading
-                .iter()
-                .any(|filter| ["env", "$ENV", "import", "include"].iter().any(|word| filter.text.contains(word)));
+            && leading.iter().any(|filter| {
+                ["env", "$ENV", "import", "include"]
+                    .iter()
+                    .any(|word| filter.text.contains(word))
+            });
         if self.pure_unless.is_some_and(|impure| !options.has(impure))
             && !reaches_further
             && (self.operands != Operands::Converts || files.len() < 2)
         {
             walker.set_role(Role::Reader);
         }
-        let operands = if options.has(self.in_place) { Operands::Writes } else { self.operands };
+        let operands = if options.has(self.in_place) {
+            Operands::Writes
+        } else {
+            self.operands
+        };
         self.touch_operands(walker, run, operands, files, &options, is_recursive);
         match (run.name, files) {
             ("cat", []) | ("tee", _) => run.input.clone(),
             ("cat", [file]) => Stream::File((*file).clone().into()),
-            ("ls", [_, ..]) if files.iter().all(|file| file.certainty == Certainty::Pattern) => {
+            ("ls", [_, ..])
+                if files
+                    .iter()
+                    .all(|file| file.certainty == Certainty::Pattern) =>
+            {
                 Stream::Paths(files.iter().copied().cloned().collect())
             }
             // These pass on some of the lines that they get.
@@ -225,11 +371,25 @@ impl Program {
                 Operands::Ignores if run.name == "zip" && index > 0 && options.has("-m --move") => {
                     walker.destroy(file, true, None)
                 }
-                Operands::Ignores if run.name == "zip" => {
-                    walker.touch(file, if index == 0 { Touch::Write } else { Touch::Read }, true)
-                }
+                Operands::Ignores if run.name == "zip" => walker.touch(
+                    file,
+                    if index == 0 {
+                        Touch::Write
+                    } else {
+                        Touch::Read
+                    },
+                    true,
+                ),
                 Operands::Reads => walker.touch(file, Touch::Read, is_recursive),
-                Operands::Converts => walker.touch(file, if index == 0 { Touch::Read } else { Touch::Write }, false),
+                Operands::Converts => walker.touch(
+                    file,
+                    if index == 0 {
+                        Touch::Read
+                    } else {
+                        Touch::Write
+                    },
+                    false,
+                ),
                 Operands::Writes => {
                     walker.touch(file, Touch::Write, false);
                     walker.remember_written(file, run.input);
@@ -248,7 +408,10 @@ impl Program {
                 Operands::Ignores | Operands::Copies | Operands::Links | Operands::Moves => {}
             }
         }
-        if !matches!(operands, Operands::Copies | Operands::Links | Operands::Moves) {
+        if !matches!(
+            operands,
+            Operands::Copies | Operands::Links | Operands::Moves
+        ) {
             return;
         }
         let (destination, sources) = match (options.value("-t --target-directory"), files) {
@@ -257,11 +420,19 @@ impl Program {
             (None, []) => return,
         };
         for source in sources {
-            let name = source.text.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+            let name = source
+                .text
+                .trim_end_matches('/')
+                .rsplit('/')
+                .next()
+                .unwrap_or_default();
             let has_name = source.certainty == Certainty::Known && !matches!(name, "." | "..");
-            let places = destination.value().map(|text| walker.locate(text)).unwrap_or_default();
-            let is_folder =
-                destination.text.ends_with('/') || places.iter().any(|place| walker.machine.is_folder(place));
+            let places = destination
+                .value()
+                .map(|text| walker.locate(text))
+                .unwrap_or_default();
+            let is_folder = destination.text.ends_with('/')
+                || places.iter().any(|place| walker.machine.is_folder(place));
             let target = if has_name && is_folder && !destination.is_unknown() {
                 destination.join(name)
             } else {
@@ -274,7 +445,9 @@ impl Program {
                     walker.destroy(&target, false, Some(Concern::Overwrite))
                 }
                 Operands::Copies => walker.touch(source, Touch::Read, is_recursive),
-                Operands::Links if options.has("-f --force") => walker.destroy(&target, false, None),
+                Operands::Links if options.has("-f --force") => {
+                    walker.destroy(&target, false, None)
+                }
                 Operands::Moves => move_away(walker, source, &target),
                 _ => {}
             }
@@ -284,22 +457,38 @@ impl Program {
 
 /// What is moved to the sandbox's own `/tmp` goes when the sandbox does.
 fn move_away(walker: &mut Walker<'_>, source: &Argument, target: &Argument) {
-    let places = target.value().map(|text| walker.locate(text)).unwrap_or_default();
-    if places.iter().any(|place| walker.machine.is_scratch(&normalize(place)) || place.starts_with("/dev")) {
+    let places = target
+        .value()
+        .map(|text| walker.locate(text))
+        .unwrap_or_default();
+    if places
+        .iter()
+        .any(|place| walker.machine.is_scratch(&normalize(place)) || place.starts_with("/dev"))
+    {
         return walker.destroy(source, true, None);
     }
     // `mv * folder` takes much, and loses nothing.
-    walker.touch(source, if source.certainty == Certainty::Known { Touch::Destroy } else { Touch::Write }, true);
+    walker.touch(
+        source,
+        if source.certainty == Certainty::Known {
+            Touch::Destroy
+        } else {
+            Touch::Write
+        },
+        true,
+    );
     for loss in walker.losses_of(source) {
-        walker.moved.extend(places.iter().map(|place| (loss.clone(), place.clone())));
+        walker
+            .moved
+            .extend(places.iter().map(|place| (loss.clone(), place.clone())));
     }
 }
 
 pub(super) fn sed(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     let options = Options::of(run.arguments, "-e -f -l --expression --file");
-    let (script, files) = options
-        .operands
-        .split_at(usize::from(!options.has_exactly("-e -f --expression --file")).min(options.operands.len()));
+    let (script, files) = options.operands.split_at(
+        usize::from(!options.has_exactly("-e -f --expression --file")).min(options.operands.len()),
+    );
     let in_place = options.has("-i --in-place");
     // With BSD's `-i ''`, the script comes second.
     let files = if in_place && script.first().is_some_and(|first| first.text.is_empty()) {
@@ -307,17 +496,32 @@ pub(super) fn sed(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     } else {
         files
     };
-    files.iter().for_each(|file| walker.touch(file, if in_place { Touch::Write } else { Touch::Read }, false));
+    files.iter().for_each(|file| {
+        walker.touch(
+            file,
+            if in_place { Touch::Write } else { Touch::Read },
+            false,
+        )
+    });
     // It writes a new file beside each, and renames that.
-    for file in files.iter().filter(|file| in_place && file.certainty == Certainty::Known) {
+    for file in files
+        .iter()
+        .filter(|file| in_place && file.certainty == Certainty::Known)
+    {
         let folder = &file.text[..file.text.rfind('/').map_or(0, |slash| slash + 1)];
         walker.touch(
-            &Argument { text: format!("{folder}sed??????"), certainty: Certainty::Pattern },
+            &Argument {
+                text: format!("{folder}sed??????"),
+                certainty: Certainty::Pattern,
+            },
             Touch::Write,
             false,
         );
     }
-    let mut scripts = script.iter().copied().chain(options.values("-e --expression"));
+    let mut scripts = script
+        .iter()
+        .copied()
+        .chain(options.values("-e --expression"));
     if options.has_only("-n -E -r -e -u -z --quiet --silent --expression --regexp-extended")
         && scripts.all(|script| only_prints(&script.text))
     {
@@ -335,7 +539,11 @@ fn only_prints(script: &str) -> bool {
         let found = characters.any(|next| {
             let is_plain = !std::mem::replace(&mut escaped, false);
             escaped = is_plain && next == '\\';
-            in_brackets = if is_plain && matches!(next, '[' | ']') { next == '[' } else { in_brackets };
+            in_brackets = if is_plain && matches!(next, '[' | ']') {
+                next == '['
+            } else {
+                in_brackets
+            };
             is_plain && next == end
         });
         found && !in_brackets
@@ -343,7 +551,9 @@ fn only_prints(script: &str) -> bool {
     while let Some(character) = characters.next() {
         let is_fine = match character {
             '/' => up_to(&mut characters, '/'),
-            's' => characters.next().is_some_and(|end| up_to(&mut characters, end) && up_to(&mut characters, end)),
+            's' => characters
+                .next()
+                .is_some_and(|end| up_to(&mut characters, end) && up_to(&mut characters, end)),
             _ => "0123456789,$~+!;{} \npdqgI=".contains(character),
         };
         if !is_fine {
@@ -372,15 +582,21 @@ pub(super) fn tar(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     {
         *first = Argument::known(format!("-{}", first.text));
     }
-    let options =
-        Options::of(&arguments, "-f -C -I -T -X --file --directory --exclude --to-command --use-compress-program");
+    let options = Options::of(
+        &arguments,
+        "-f -C -I -T -X --file --directory --exclude --to-command --use-compress-program",
+    );
     options
         .values("-I --to-command --use-compress-program")
         .for_each(|line| drop(walker.run_shell_text(line, &[], &Stream::Inherited)));
     let creates = options.has("-c -r -u --create --append --update");
-    options
-        .values("-f --file")
-        .for_each(|file| walker.touch(file, if creates { Touch::Write } else { Touch::Read }, false));
+    options.values("-f --file").for_each(|file| {
+        walker.touch(
+            file,
+            if creates { Touch::Write } else { Touch::Read },
+            false,
+        )
+    });
     walker.in_subshell(|walker| {
         if let Some(folder) = options.value("-C --directory") {
             if options.has("-x --extract") {
@@ -416,8 +632,17 @@ pub(super) fn permissions(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
         walker.note(Concern::WidePermissions);
     }
     for file in options.operands.iter().skip(usize::from(has_mode)) {
-        let changes_whole_tree = is_recursive && (opens_to_all || run.name != "chmod" || file.text.starts_with('/'));
-        walker.touch(file, if changes_whole_tree { Touch::Destroy } else { Touch::Write }, is_recursive);
+        let changes_whole_tree =
+            is_recursive && (opens_to_all || run.name != "chmod" || file.text.starts_with('/'));
+        walker.touch(
+            file,
+            if changes_whole_tree {
+                Touch::Destroy
+            } else {
+                Touch::Write
+            },
+            is_recursive,
+        );
     }
     Stream::Unknown
 }

@@ -18,21 +18,43 @@ const MAX_NAMES: usize = 32;
 /// What stands for the names beneath `root` that `pattern` picks.
 fn beneath(root: &Argument, pattern: &str) -> Argument {
     let joined = root.join(&format!("**/{pattern}"));
-    if joined.is_unknown() { joined } else { Argument { certainty: Certainty::Pattern, ..joined } }
+    if joined.is_unknown() {
+        joined
+    } else {
+        Argument {
+            certainty: Certainty::Pattern,
+            ..joined
+        }
+    }
 }
 
 /// Runs `words` once for each name, which replaces `placeholder`, or else comes last.
-fn run_each(walker: &mut Walker<'_>, words: &[Argument], placeholder: Option<&str>, names: &[Argument]) {
+fn run_each(
+    walker: &mut Walker<'_>,
+    words: &[Argument],
+    placeholder: Option<&str>,
+    names: &[Argument],
+) {
     walker.effects.is_compound = true;
     if words.is_empty() {
         return;
     }
     let unknown = [Argument::unknown()];
-    let names = if names.len() > MAX_NAMES && placeholder.is_some() { &unknown } else { names };
+    let names = if names.len() > MAX_NAMES && placeholder.is_some() {
+        &unknown
+    } else {
+        names
+    };
     let runs = match placeholder {
-        Some(placeholder) => {
-            names.iter().map(|name| words.iter().map(|word| word.replacing(placeholder, name)).collect()).collect()
-        }
+        Some(placeholder) => names
+            .iter()
+            .map(|name| {
+                words
+                    .iter()
+                    .map(|word| word.replacing(placeholder, name))
+                    .collect()
+            })
+            .collect(),
         None => vec![[words, names].concat()],
     };
     for words in &runs {
@@ -41,14 +63,22 @@ fn run_each(walker: &mut Walker<'_>, words: &[Argument], placeholder: Option<&st
 }
 
 pub(super) fn find(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
-    let arguments =
-        &run.arguments[run.arguments.iter().take_while(|word| listed("-H -L -P -E -X", &word.text)).count()..];
-    let (roots, mut rest) =
-        arguments.split_at(arguments.iter().take_while(|word| !word.text.starts_with(['-', '(', '!'])).count());
+    let arguments = &run.arguments[run
+        .arguments
+        .iter()
+        .take_while(|word| listed("-H -L -P -E -X", &word.text))
+        .count()..];
+    let (roots, mut rest) = arguments.split_at(
+        arguments
+            .iter()
+            .take_while(|word| !word.text.starts_with(['-', '(', '!']))
+            .count(),
+    );
     let here = [Argument::known(".")];
     let roots = if roots.is_empty() { &here } else { roots };
     let (mut names, mut commands) = (Vec::new(), Vec::new());
-    let (mut deletes, mut is_selective, mut is_reader, mut is_simple, mut alternatives) = (false, false, true, true, 0);
+    let (mut deletes, mut is_selective, mut is_reader, mut is_simple, mut alternatives) =
+        (false, false, true, true, 0);
     while let Some(word) = rest.split_off_first() {
         let word = word.text.as_str();
         let value = if listed(VALUED, word) || word.starts_with("-fprint") || word == "-fls" {
@@ -58,7 +88,10 @@ pub(super) fn find(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
         };
         match (word, value) {
             ("-exec" | "-execdir" | "-ok" | "-okdir", _) => {
-                let length = rest.iter().take_while(|word| !matches!(&*word.text, ";" | "+")).count();
+                let length = rest
+                    .iter()
+                    .take_while(|word| !matches!(&*word.text, ";" | "+"))
+                    .count();
                 commands.extend(rest.split_off(..length));
                 rest.split_off_first();
                 continue;
@@ -80,16 +113,24 @@ pub(super) fn find(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     if !is_simple || names.len() <= alternatives {
         names = vec![if is_selective { "?*" } else { "*" }];
     }
-    let found: Vec<Argument> =
-        roots.iter().flat_map(|root| names.iter().map(move |name| beneath(root, name))).collect();
-    roots.iter().for_each(|root| walker.touch(root, Touch::Read, true));
+    let found: Vec<Argument> = roots
+        .iter()
+        .flat_map(|root| names.iter().map(move |name| beneath(root, name)))
+        .collect();
+    roots
+        .iter()
+        .for_each(|root| walker.touch(root, Touch::Read, true));
     if is_reader && !deletes && commands.is_empty() {
         walker.set_role(Role::Reader);
     }
     if deletes {
-        found.iter().for_each(|name| walker.destroy(name, true, Some(Concern::Delete)));
+        found
+            .iter()
+            .for_each(|name| walker.destroy(name, true, Some(Concern::Delete)));
     }
-    commands.iter().for_each(|words| run_each(walker, words, Some("{}"), &found));
+    commands
+        .iter()
+        .for_each(|words| run_each(walker, words, Some("{}"), &found));
     if commands.is_empty() && !arguments.iter().any(|word| word.text == "-printf") {
         Stream::Paths(found.into())
     } else {
@@ -100,21 +141,37 @@ pub(super) fn find(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
 pub(super) fn fd(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     let runs = |word: &Argument| {
         word.text.starts_with("--exec")
-            || (word.text.starts_with('-') && !word.text.starts_with("--") && word.text.contains(['x', 'X']))
+            || (word.text.starts_with('-')
+                && !word.text.starts_with("--")
+                && word.text.contains(['x', 'X']))
     };
-    let (own, command) = run.arguments.split_at(run.arguments.iter().take_while(|word| !runs(word)).count());
+    let (own, command) = run
+        .arguments
+        .split_at(run.arguments.iter().take_while(|word| !runs(word)).count());
     let options = Options::of(
         own,
         "-e -t -d -E -S -c -j --extension --type --max-depth --exclude --size --changed-within --changed-before",
     );
     let here = Argument::known(".");
-    let roots = options.operands.get(1..).filter(|roots| !roots.is_empty()).map_or(vec![&here], <[_]>::to_vec);
-    roots.iter().for_each(|root| walker.touch(root, Touch::Read, true));
+    let roots = options
+        .operands
+        .get(1..)
+        .filter(|roots| !roots.is_empty())
+        .map_or(vec![&here], <[_]>::to_vec);
+    roots
+        .iter()
+        .for_each(|root| walker.touch(root, Touch::Read, true));
     let found: Vec<Argument> = roots.iter().map(|root| beneath(root, "?*")).collect();
     match command.get(1..) {
-        Some(words) => {
-            run_each(walker, words, words.iter().any(|word| word.text.contains("{}")).then_some("{}"), &found)
-        }
+        Some(words) => run_each(
+            walker,
+            words,
+            words
+                .iter()
+                .any(|word| word.text.contains("{}"))
+                .then_some("{}"),
+            &found,
+        ),
         None if options.has("--base-directory --search-path") => return Stream::Unknown,
         None => walker.set_role(Role::Reader),
     }
@@ -124,17 +181,24 @@ pub(super) fn fd(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
 /// The lines of a stream, each as one argument.
 fn lines(input: &Stream) -> Vec<Argument> {
     match input {
-        Stream::Text(text) if !text.is_unknown() => text.text.lines().map(Argument::known).collect(),
+        Stream::Text(text) if !text.is_unknown() => {
+            text.text.lines().map(Argument::known).collect()
+        }
         other => other.words(),
     }
 }
 
 pub(super) fn xargs(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
-    let valued =
-        "-a -d -E -I -J -L -n -P -R -s -S --arg-file --delimiter --max-args --max-procs --max-chars --process-slot-var";
+    let valued = "-a -d -E -I -J -L -n -P -R -s -S --arg-file --delimiter --max-args --max-procs --max-chars --process-slot-var";
     let (options, words) = Options::leading(run.arguments, valued);
-    options.values("-a --arg-file").for_each(|file| walker.touch(file, Touch::Read, false));
-    let input = if options.has_exactly("-a --arg-file") { &Stream::Unknown } else { run.input };
+    options
+        .values("-a --arg-file")
+        .for_each(|file| walker.touch(file, Touch::Read, false));
+    let input = if options.has_exactly("-a --arg-file") {
+        &Stream::Unknown
+    } else {
+        run.input
+    };
     match options
         .value("-I -J --replace")
         .map(|mark| mark.text.as_str())
@@ -149,9 +213,17 @@ pub(super) fn xargs(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
 pub(super) fn parallel(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     let valued = "-a -j -n -N -L -I -S -d --jobs --results --joblog --delay --timeout --colsep --sshlogin --workdir --halt --retries --tmpdir";
     let (options, rest) = Options::leading(run.arguments, valued);
-    let (words, given) = rest.split_at(rest.iter().take_while(|word| !word.text.starts_with(":::")).count());
+    let (words, given) = rest.split_at(
+        rest.iter()
+            .take_while(|word| !word.text.starts_with(":::"))
+            .count(),
+    );
     let names = match given.first().map(|mark| mark.text.as_str()) {
-        Some(":::") => given.iter().filter(|word| !word.text.starts_with(":::")).cloned().collect(),
+        Some(":::") => given
+            .iter()
+            .filter(|word| !word.text.starts_with(":::"))
+            .cloned()
+            .collect(),
         None if !options.has_exactly("-a") => lines(run.input),
         _ => vec![Argument::unknown()],
     };
@@ -160,7 +232,11 @@ pub(super) fn parallel(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     match words {
         // It hands its command to a shell, so one word can be a whole line.
         [] | [_] if words.iter().all(|word| word.text.contains(' ')) => {
-            for name in names.iter().take(MAX_NAMES).chain(names.get(MAX_NAMES).map(|_| Argument::unknown()).as_ref()) {
+            for name in names
+                .iter()
+                .take(MAX_NAMES)
+                .chain(names.get(MAX_NAMES).map(|_| Argument::unknown()).as_ref())
+            {
                 let line = if has_placeholder {
                     words[0].replacing(placeholder, name)
                 } else {
@@ -170,7 +246,12 @@ pub(super) fn parallel(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
             }
         }
         _ if has_placeholder => run_each(walker, words, Some(placeholder), &names),
-        _ => run_each(walker, &[words, &[Argument::known(placeholder)]].concat(), Some(placeholder), &names),
+        _ => run_each(
+            walker,
+            &[words, &[Argument::known(placeholder)]].concat(),
+            Some(placeholder),
+            &names,
+        ),
     }
     Stream::Unknown
 }

@@ -24,10 +24,15 @@ const WRITE_OPTIONS: &str = "-t -b -B -H -d -a -l -m --title --body --base --hea
 pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     let options = Options::of(run.arguments, VALUED);
     let (command, verb) = (options.operand(0), options.operand(1));
-    if command.is_empty() || options.has_exactly("--help") || listed("help version completion", command) {
+    if command.is_empty()
+        || options.has_exactly("--help")
+        || listed("help version completion", command)
+    {
         return Stream::Unknown;
     }
-    options.values("--body-file --input").for_each(|file| walker.touch(file, Touch::Read, false));
+    options
+        .values("--body-file --input")
+        .for_each(|file| walker.touch(file, Touch::Read, false));
     let shape = format!("{command}/{verb}");
     let named = match command {
         "api" => Some(
@@ -39,7 +44,9 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
         "repo" => options.operands.get(2).map(|name| name.text.as_str()),
         _ => None,
     };
-    let mut named = named.into_iter().chain(options.values("-R --repo").map(|name| name.text.as_str()));
+    let mut named = named
+        .into_iter()
+        .chain(options.values("-R --repo").map(|name| name.text.as_str()));
     let is_own_repository = |path: &str| {
         let name = path.split(['/', '?']).take(2).collect::<Vec<_>>().join("/");
         listed("{owner}/{repo} :owner/:repo", &name) || walker.machine.is_origin(&name)
@@ -57,17 +64,26 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
         && named.all(is_own_repository)
         && !options.has_exactly("--hostname --web")
         && (shape == "run/list" || !has_letter('w'))
-        && !options.operands.iter().any(|operand| operand.text.contains("://"))
-        && !options.values("-q --jq").any(|filter| filter.text.contains("env") || filter.text.contains("$ENV"));
+        && !options
+            .operands
+            .iter()
+            .any(|operand| operand.text.contains("://"))
+        && !options
+            .values("-q --jq")
+            .any(|filter| filter.text.contains("env") || filter.text.contains("$ENV"));
     let (concern, tier) = match command {
         "auth" if verb == "token" || options.has_exactly("--show-token") || has_letter('t') => {
             (Concern::ShowCredential, None)
         }
-        "api" if is_query(&options) => (Concern::ForgeRead, (verb != "graphql").then_some(Tier::Read)),
+        "api" if is_query(&options) => (
+            Concern::ForgeRead,
+            (verb != "graphql").then_some(Tier::Read),
+        ),
         _ if listed(READ_SHAPES, &shape) => (Concern::ForgeRead, Some(Tier::Read)),
-        _ if listed(WRITE_SHAPES, &shape) => {
-            (Concern::ForgePost, options.has_only(WRITE_OPTIONS).then_some(Tier::RemoteWrite))
-        }
+        _ if listed(WRITE_SHAPES, &shape) => (
+            Concern::ForgePost,
+            options.has_only(WRITE_OPTIONS).then_some(Tier::RemoteWrite),
+        ),
         _ if command != "api"
             && (listed(READ_ONLY_COMMANDS, command)
                 || listed(READ_ONLY_VERBS, verb)
@@ -90,14 +106,21 @@ fn is_query(options: &Options<'_>) -> bool {
     let mut fields = options.values("-f -F --field --raw-field");
     match options.value("-X --method") {
         _ if options.has_exactly("--input")
-            || options.values("-H --header").any(|header| header.text.to_lowercase().contains("override")) =>
+            || options
+                .values("-H --header")
+                .any(|header| header.text.to_lowercase().contains("override")) =>
         {
             false
         }
-        _ if options.operand(1) == "graphql" => {
-            fields.all(|field| field.value().is_some_and(|text| !text.contains("mutation") && !text.contains("=@")))
+        _ if options.operand(1) == "graphql" => fields.all(|field| {
+            field
+                .value()
+                .is_some_and(|text| !text.contains("mutation") && !text.contains("=@"))
+        }),
+        Some(method) => {
+            method.text.eq_ignore_ascii_case("get")
+                && fields.all(|field| !field.text.contains("=@"))
         }
-        Some(method) => method.text.eq_ignore_ascii_case("get") && fields.all(|field| !field.text.contains("=@")),
         None => fields.next().is_none(),
     }
 }

@@ -10,17 +10,22 @@ use crate::effects::{Loss, Role, Touch};
 use crate::options::{Options, listed};
 use crate::walk::Walker;
 
-/// The options of git's commands that take a value, where it matters that the value is not an operand.
+/// The options of git's commands that take a value, where it matters that the value is not an
+/// operand.
 pub(super) fn valued(command: &str) -> &'static str {
     match command {
         "commit" | "tag" | "merge" | "stash" | "notes" => {
             "-m -F -C -c --message --file --author --date --trailer --reuse-message"
         }
-        "checkout" | "switch" | "worktree" => "-b -B -c -C --orphan --conflict --pathspec-from-file --reason",
+        "checkout" | "switch" | "worktree" => {
+            "-b -B -c -C --orphan --conflict --pathspec-from-file --reason"
+        }
         "restore" => "-s --source --pathspec-from-file",
         "clean" => "-e --exclude",
         "rebase" => "-x --exec --onto",
-        "push" | "fetch" | "pull" | "clone" => "-o -b -j --push-option --repo --depth --branch --filter",
+        "push" | "fetch" | "pull" | "clone" => {
+            "-o -b -j --push-option --repo --depth --branch --filter"
+        }
         "config" => "-f --file --type --default",
         "branch" => "-u --contains --no-contains --merged --no-merged --points-at --sort --format",
         "grep" => "-e -f -A -B -C -m",
@@ -33,46 +38,81 @@ const UNSAFE_KEYS: &str = "hookspath fsmonitor alias. command helper editor page
     receivepack askpass proxy external worktree templatedir .url .pushurl";
 
 pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
-    let (global, rest) = Options::leading(run.arguments, "-C -c --git-dir --work-tree --namespace --config-env");
-    let Some((command, arguments)) = rest.split_first() else { return Stream::Unknown };
+    let (global, rest) = Options::leading(
+        run.arguments,
+        "-C -c --git-dir --work-tree --namespace --config-env",
+    );
+    let Some((command, arguments)) = rest.split_first() else {
+        return Stream::Unknown;
+    };
     if rest.len() < run.arguments.len() {
         walker.add_spelling("git", rest);
     }
     walker.in_subshell(|walker| {
-        global.values("-C").for_each(|folder| _ = walker.enter(folder));
-        global.values("--git-dir --work-tree").for_each(|folder| walker.touch(folder, Touch::Read, true));
+        global
+            .values("-C")
+            .for_each(|folder| _ = walker.enter(folder));
+        global
+            .values("--git-dir --work-tree")
+            .for_each(|folder| walker.touch(folder, Touch::Read, true));
         if expand_alias(walker, &global, command, arguments, run.input) {
             return Stream::Unknown;
         }
         if command.is_unknown() && walker.script_depth == 0 {
             walker.note(Concern::ComputedCommand);
         }
-        let (command, options) = (command.text.as_str(), Options::of(arguments, valued(command.text.as_str())));
+        let (command, options) = (
+            command.text.as_str(),
+            Options::of(arguments, valued(command.text.as_str())),
+        );
         if options.has_exactly("--help") || (arguments.len() == 1 && options.has_exactly("-h")) {
             return Stream::Unknown;
         }
         let is_redirected = global.has_exactly("--git-dir --work-tree")
-            || ["GIT_DIR", "GIT_WORK_TREE"].iter().any(|name| walker.state.variable(name).is_some());
+            || ["GIT_DIR", "GIT_WORK_TREE"]
+                .iter()
+                .any(|name| walker.state.variable(name).is_some());
         let folders = if is_redirected {
             Vec::new()
         } else {
-            walker.state.folders.iter().map(|folder| folder.to_path_buf()).collect()
+            walker
+                .state
+                .folders
+                .iter()
+                .map(|folder| folder.to_path_buf())
+                .collect()
         };
-        let mut git = Git { walker, command, arguments, options: &options, folders };
+        let mut git = Git {
+            walker,
+            command,
+            arguments,
+            options: &options,
+            folders,
+        };
         git.note_discarded_changes();
         git.note_dropped_commits();
         git.note_external_needs();
         git.note_paths();
         walker.has_staged |= command == "add"
-            || (command == "stash" && listed("- push save", options.operands.first().map_or("-", |verb| &verb.text)));
-        if command == "push" && global.values("-c").any(|setting| setting.text.contains("mirror")) {
+            || (command == "stash"
+                && listed(
+                    "- push save",
+                    options.operands.first().map_or("-", |verb| &verb.text),
+                ));
+        if command == "push"
+            && global
+                .values("-c")
+                .any(|setting| setting.text.contains("mirror"))
+        {
             walker.note(Concern::ForcePush);
         }
         let role = git_shapes::role(walker.machine, command, &options);
         // Several of git's readers take any file of the host for an option or an operand.
         let names_outside = role == Role::GitReader
             && command != "diff"
-            && arguments.iter().any(|word| leads_outside(word.text.rsplit('=').next().unwrap_or_default()));
+            && arguments
+                .iter()
+                .any(|word| leads_outside(word.text.rsplit('=').next().unwrap_or_default()));
         let role = if names_outside { Role::Other } else { role };
         let is_elsewhere = !global.has_only("--no-pager --no-optional-locks -P -C")
             || (global.has_exactly("-C") && role != Role::GitReader);
@@ -105,9 +145,15 @@ fn expand_alias(
     input: &Stream,
 ) -> bool {
     let key = format!("alias.{}", command.text);
-    let mut settings = global.values("-c").filter_map(|setting| setting.text.split_once('='));
-    let Some((_, alias)) = settings.find(|(name, _)| name.eq_ignore_ascii_case(&key)) else { return false };
-    let line = alias.strip_prefix('!').map_or_else(|| format!("git {alias}"), Into::into);
+    let mut settings = global
+        .values("-c")
+        .filter_map(|setting| setting.text.split_once('='));
+    let Some((_, alias)) = settings.find(|(name, _)| name.eq_ignore_ascii_case(&key)) else {
+        return false;
+    };
+    let line = alias
+        .strip_prefix('!')
+        .map_or_else(|| format!("git {alias}"), Into::into);
     walker.run_shell_text(
         &Argument::known(format!("{line} \"$@\"")),
         &[&[Argument::known("git")], arguments].concat(),
@@ -127,22 +173,37 @@ struct Git<'a, 'w> {
 
 impl Git<'_, '_> {
     fn note_loss(&mut self, concern: Concern, loss: impl Fn(PathBuf) -> Loss) {
-        let is_known = !self.options.operands.iter().any(|operand| operand.is_unknown())
+        let is_known = !self
+            .options
+            .operands
+            .iter()
+            .any(|operand| operand.is_unknown())
             && !self.options.has_exactly("--pathspec-from-file");
         let losses = if is_known && !self.folders.is_empty() {
             self.folders.iter().cloned().map(loss).collect()
         } else {
             vec![Loss::Unknown]
         };
-        losses.into_iter().for_each(|loss| self.walker.note_loss(concern, loss));
+        losses
+            .into_iter()
+            .for_each(|loss| self.walker.note_loss(concern, loss));
     }
 
     fn operands_from(&self, start: usize) -> Vec<String> {
-        self.options.operands.iter().skip(start).map(|operand| operand.text.clone()).collect()
+        self.options
+            .operands
+            .iter()
+            .skip(start)
+            .map(|operand| operand.text.clone())
+            .collect()
     }
 
     fn discard(&mut self, paths: Vec<String>, staged: bool) {
-        self.note_loss(Concern::DiscardChanges, |folder| Loss::Changes { folder, paths: paths.clone(), staged });
+        self.note_loss(Concern::DiscardChanges, |folder| Loss::Changes {
+            folder,
+            paths: paths.clone(),
+            staged,
+        });
         if self.walker.has_staged && staged {
             self.note_loss(Concern::DiscardChanges, |folder| Loss::Untracked {
                 folder,
@@ -170,22 +231,39 @@ impl Git<'_, '_> {
             }
             "checkout" | "switch"
                 if options.has("-f --force --discard-changes")
-                    && options.before_dashes.is_none_or(|before| before == options.operands.len()) =>
+                    && options
+                        .before_dashes
+                        .is_none_or(|before| before == options.operands.len()) =>
             {
                 self.discard(Vec::new(), true)
             }
             "checkout" if options.has("-p --patch") || options.has_exactly("-b -B --orphan") => {}
             "checkout" => {
-                let revisions = options.before_dashes.unwrap_or(usize::from(options.operands.len() > 1));
-                let is_plainly_paths = options.before_dashes.is_some_and(|before| before < options.operands.len())
+                let revisions = options
+                    .before_dashes
+                    .unwrap_or(usize::from(options.operands.len() > 1));
+                let is_plainly_paths = options
+                    .before_dashes
+                    .is_some_and(|before| before < options.operands.len())
                     || options.operands.len() > 1;
-                let paths = self.operands_from(if options.before_dashes.is_some() { revisions } else { 0 });
-                if is_plainly_paths || options.has("--pathspec-from-file --ours --theirs") || options.operand(0) == "."
+                let paths = self.operands_from(if options.before_dashes.is_some() {
+                    revisions
+                } else {
+                    0
+                });
+                if is_plainly_paths
+                    || options.has("--pathspec-from-file --ours --theirs")
+                    || options.operand(0) == "."
                 {
                     self.discard(paths, revisions > 0);
                 } else if paths.len() == 1 {
-                    let paths = if options.operands[0].is_unknown() { Vec::new() } else { paths };
-                    // One word may be a branch or a file. If it is a file with changes, the repository will say so.
+                    let paths = if options.operands[0].is_unknown() {
+                        Vec::new()
+                    } else {
+                        paths
+                    };
+                    // One word may be a branch or a file. If it is a file with changes, the
+                    // repository will say so.
                     let changes = self.folders.iter().map(|folder| Loss::Changes {
                         folder: folder.clone(),
                         paths: paths.clone(),
@@ -214,14 +292,21 @@ impl Git<'_, '_> {
                 }
             }
             "apply"
-                if options.has("-R --reverse") && options.operands.is_empty() && !options.has("--check --cached") =>
+                if options.has("-R --reverse")
+                    && options.operands.is_empty()
+                    && !options.has("--check --cached") =>
             {
                 self.discard(Vec::new(), false)
             }
             "checkout-index" if options.has("-f --force") => self.discard(Vec::new(), false),
-            "read-tree" if options.has("--reset") && options.has("-u") => self.discard(Vec::new(), true),
-            "worktree" | "submodule" if listed("remove deinit", options.operand(0)) && options.has("-f --force") => {
-                self.walker.note_loss(Concern::DiscardChanges, Loss::Unknown);
+            "read-tree" if options.has("--reset") && options.has("-u") => {
+                self.discard(Vec::new(), true)
+            }
+            "worktree" | "submodule"
+                if listed("remove deinit", options.operand(0)) && options.has("-f --force") =>
+            {
+                self.walker
+                    .note_loss(Concern::DiscardChanges, Loss::Unknown);
             }
             _ => {}
         }
@@ -241,7 +326,9 @@ impl Git<'_, '_> {
                     });
                 }
             }
-            ("branch", branch) if is_forced && !options.has("-m -c") => self.move_branch(branch, options.operand(1)),
+            ("branch", branch) if is_forced && !options.has("-m -c") => {
+                self.move_branch(branch, options.operand(1))
+            }
             ("checkout" | "switch", start) => {
                 if let Some(branch) = options.value("-B -C") {
                     self.move_branch(&branch.text, start);
@@ -256,19 +343,32 @@ impl Git<'_, '_> {
             ("reflog", "expire" | "delete") | ("filter-branch" | "filter-repo", _) => {
                 self.walker.note(Concern::RewriteHistory)
             }
-            ("prune", _) if !options.has("-n --dry-run") => self.walker.note(Concern::RewriteHistory),
+            ("prune", _) if !options.has("-n --dry-run") => {
+                self.walker.note(Concern::RewriteHistory)
+            }
             ("update-ref", _) if options.has("-d") => self.walker.note(Concern::RewriteHistory),
-            ("gc", _) if options.values("--prune").any(|age| listed("now all", &age.text)) => {
+            ("gc", _)
+                if options
+                    .values("--prune")
+                    .any(|age| listed("now all", &age.text)) =>
+            {
                 self.walker.note(Concern::RewriteHistory)
             }
             ("rebase", _) => {
-                options
-                    .values("-x --exec")
-                    .for_each(|line| drop(self.walker.run_shell_text(line, &[], &Stream::Inherited)));
+                options.values("-x --exec").for_each(|line| {
+                    drop(self.walker.run_shell_text(line, &[], &Stream::Inherited))
+                });
             }
             ("submodule", "foreach") | ("bisect", "run") => {
-                let after = self.arguments.iter().skip_while(|word| word.text.starts_with('-')).skip(1);
-                let words: Vec<Argument> = after.skip_while(|word| word.text.starts_with('-')).cloned().collect();
+                let after = self
+                    .arguments
+                    .iter()
+                    .skip_while(|word| word.text.starts_with('-'))
+                    .skip(1);
+                let words: Vec<Argument> = after
+                    .skip_while(|word| word.text.starts_with('-'))
+                    .cloned()
+                    .collect();
                 self.walker.in_subshell(|walker| {
                     walker.state.folders = [].into();
                     walker.run_shell_text(&Argument::joined(&words), &[], &Stream::Inherited)
@@ -292,11 +392,17 @@ impl Git<'_, '_> {
     /// The commands that need the network, or what the sandbox protects.
     fn note_external_needs(&mut self) {
         let (walker, options) = (&mut *self.walker, self.options);
-        let is_local = |address: &str| address.starts_with(['/', '.']) || address.starts_with("file://");
+        let is_local =
+            |address: &str| address.starts_with(['/', '.']) || address.starts_with("file://");
         match (self.command, options.operand(0)) {
             ("push", _) => {
-                let rewrites = options.operands.iter().skip(1).any(|reference| reference.text.starts_with(['+', ':']));
-                let forces = options.has_exactly("-f -d --force") || options.has("--delete --mirror --prune");
+                let rewrites = options
+                    .operands
+                    .iter()
+                    .skip(1)
+                    .any(|reference| reference.text.starts_with(['+', ':']));
+                let forces = options.has_exactly("-f -d --force")
+                    || options.has("--delete --mirror --prune");
                 walker.note(Concern::GitPush);
                 if (rewrites || forces) && !options.has("-n --dry-run") {
                     walker.note(Concern::ForcePush);
@@ -306,7 +412,8 @@ impl Git<'_, '_> {
                 walker.touch(options.operands[0], Touch::Read, true)
             }
             ("clone" | "ls-remote", address)
-                if (address.starts_with("https://") || address.starts_with("http://")) && !address.contains('@') =>
+                if (address.starts_with("https://") || address.starts_with("http://"))
+                    && !address.contains('@') =>
             {
                 walker.reach_host(options.operands[0], Concern::Network)
             }
@@ -316,21 +423,32 @@ impl Git<'_, '_> {
             | ("lfs", "fetch" | "pull") => {
                 walker.note(Concern::GitFetch);
             }
-            ("remote", "show") if options.operands.len() > 1 && !options.has("-n") => walker.note(Concern::GitFetch),
+            ("remote", "show") if options.operands.len() > 1 && !options.has("-n") => {
+                walker.note(Concern::GitFetch)
+            }
             ("archive", _) if options.has("--remote") => walker.note(Concern::GitFetch),
             ("send-email", _) | ("lfs" | "subtree", "push") => walker.note(Concern::GitPush),
             ("worktree", "add" | "move" | "repair") => walker.note(Concern::GitWorktree),
             ("credential", "fill") => walker.note(Concern::ShowCredential),
             ("remote", "set-url") => walker.note(Concern::GitSettings),
             ("config", first) => {
-                let key = if listed("set unset", first) { options.operand(1) } else { first }.to_ascii_lowercase();
-                let reads = options.has_exactly("--get --get-all --get-regexp --get-urlmatch -l --list")
+                let key = if listed("set unset", first) {
+                    options.operand(1)
+                } else {
+                    first
+                }
+                .to_ascii_lowercase();
+                let reads = options
+                    .has_exactly("--get --get-all --get-regexp --get-urlmatch -l --list")
                     || listed("get list", first);
                 let writes = !reads
-                    && (options.operands.len() > 1 || options.has("--unset --unset-all --remove-section -e --edit"));
+                    && (options.operands.len() > 1
+                        || options.has("--unset --unset-all --remove-section -e --edit"));
                 if writes
                     && (options.has("--global --system")
-                        || UNSAFE_KEYS.split_ascii_whitespace().any(|part| key.contains(part)))
+                        || UNSAFE_KEYS
+                            .split_ascii_whitespace()
+                            .any(|part| key.contains(part)))
                 {
                     walker.note_about(Concern::GitSettings, key);
                 }
@@ -341,9 +459,13 @@ impl Git<'_, '_> {
 
     fn note_paths(&mut self) {
         let (walker, options) = (&mut *self.walker, self.options);
-        options.values("--output").for_each(|file| walker.touch(file, Touch::Write, false));
+        options
+            .values("--output")
+            .for_each(|file| walker.touch(file, Touch::Write, false));
         match self.command {
-            "commit" | "tag" => options.values("-F --file").for_each(|file| walker.touch(file, Touch::Read, false)),
+            "commit" | "tag" => options
+                .values("-F --file")
+                .for_each(|file| walker.touch(file, Touch::Read, false)),
             "clone" | "init" => options
                 .operands
                 .iter()
@@ -351,11 +473,16 @@ impl Git<'_, '_> {
                 .for_each(|folder| walker.touch(folder, Touch::Write, true)),
             // Given a path outside the repository, it compares any two files.
             "diff" => {
-                let files =
-                    options.operands.iter().filter(|file| options.has("--no-index") || leads_outside(&file.text));
+                let files = options
+                    .operands
+                    .iter()
+                    .filter(|file| options.has("--no-index") || leads_outside(&file.text));
                 files.for_each(|file| walker.touch(file, Touch::Read, true));
             }
-            "apply" | "am" => options.operands.iter().for_each(|file| walker.touch(file, Touch::Read, false)),
+            "apply" | "am" => options
+                .operands
+                .iter()
+                .for_each(|file| walker.touch(file, Touch::Read, false)),
             _ => {}
         }
     }

@@ -22,7 +22,8 @@ impl Interpreter {
             .position(|word| listed(self.module, &word.text));
         if let Some(at) = module {
             walker.note(Concern::OpaqueCode);
-            return walker.in_subshell(|walker| walker.dispatch(&run.arguments[at + 1..], run.input));
+            return walker
+                .in_subshell(|walker| walker.dispatch(&run.arguments[at + 1..], run.input));
         }
         let (options, rest) = Options::leading(run.arguments, self.valued);
         if self.inline.is_empty() {
@@ -32,36 +33,66 @@ impl Interpreter {
             return Stream::Unknown;
         }
         walker.note(Concern::OpaqueCode);
-        options.values(self.inline).for_each(|text| code::scan(walker, &text.text, self, true));
+        options
+            .values(self.inline)
+            .for_each(|text| code::scan(walker, &text.text, self, true));
         match rest.split_first().filter(|(script, _)| script.text != "-") {
-            _ if options.has_exactly(self.inline) && options.has_exactly("-i") => {
-                rest.iter().for_each(|file| walker.touch(file, Touch::Write, false))
-            }
+            _ if options.has_exactly(self.inline) && options.has_exactly("-i") => rest
+                .iter()
+                .for_each(|file| walker.touch(file, Touch::Write, false)),
             _ if options.has_exactly(self.inline) => drop(walker.mention(rest)),
             Some((script, arguments)) => {
                 walker.run_file(script, arguments, run.input, Some(self));
                 // As in `python manage.py flush`.
                 let name = script.text.rsplit('/').next().unwrap_or_default();
-                system::run(walker, Run { name, arguments, ..run });
+                system::run(
+                    walker,
+                    Run {
+                        name,
+                        arguments,
+                        ..run
+                    },
+                );
                 walker.mention(arguments);
             }
-            None => walker.code_from(run.input).iter().for_each(|text| code::scan(walker, text, self, true)),
+            None => walker
+                .code_from(run.input)
+                .iter()
+                .for_each(|text| code::scan(walker, text, self, true)),
         }
         Stream::Unknown
     }
 
     fn awk(&self, walker: &mut Walker<'_>, options: &Options<'_>, mut rest: &[Argument]) -> Stream {
-        let program = if options.has_exactly("-f") { None } else { rest.split_off_first() };
+        let program = if options.has_exactly("-f") {
+            None
+        } else {
+            rest.split_off_first()
+        };
         let in_place = options.has_exactly("-i");
-        for file in rest.iter().filter(|file| !file.text.contains('=')).chain(options.values("-f")) {
-            walker.touch(file, if in_place { Touch::Write } else { Touch::Read }, false);
+        for file in rest
+            .iter()
+            .filter(|file| !file.text.contains('='))
+            .chain(options.values("-f"))
+        {
+            walker.touch(
+                file,
+                if in_place { Touch::Write } else { Touch::Read },
+                false,
+            );
         }
-        let Some(program) = program else { return Stream::Unknown };
+        let Some(program) = program else {
+            return Stream::Unknown;
+        };
         code::scan(walker, &program.text, self, true);
-        let after_printing = program.text.split_once("print").map_or("", |(_, rest)| rest);
-        let reaches_further =
-            ["system", "getline", "ENVIRON", "ARGV", "@"].iter().any(|word| program.text.contains(word))
-                || after_printing.replace("||", "").contains(['>', '|']);
+        let after_printing = program
+            .text
+            .split_once("print")
+            .map_or("", |(_, rest)| rest);
+        let reaches_further = ["system", "getline", "ENVIRON", "ARGV", "@"]
+            .iter()
+            .any(|word| program.text.contains(word))
+            || after_printing.replace("||", "").contains(['>', '|']);
         if options.has_only("-v -F") && !reaches_further {
             walker.set_role(Role::Reader);
         }
@@ -77,8 +108,11 @@ pub(super) fn shell(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
             .filter(|rest| rest.len() <= 2 && !rest.contains('n'))
             .map(|rest| Argument::known(format!("-{rest}")))
     };
-    let arguments: Vec<Argument> =
-        run.arguments.iter().map(|word| as_option(word).unwrap_or_else(|| word.clone())).collect();
+    let arguments: Vec<Argument> = run
+        .arguments
+        .iter()
+        .map(|word| as_option(word).unwrap_or_else(|| word.clone()))
+        .collect();
     let (options, rest) = Options::leading(&arguments, "-o -O --rcfile --init-file");
     match rest.split_first().filter(|(script, _)| script.text != "-") {
         _ if options.has_exactly("-n --version --help") => {}
@@ -102,7 +136,8 @@ impl Walker<'_> {
     /// The code that an interpreter would read from its input.
     fn code_from(&mut self, input: &Stream) -> Vec<String> {
         let texts = self.texts_of(input);
-        let is_computed = matches!(input, Stream::Text(text) if text.is_unknown() && text.text.trim().is_empty());
+        let is_computed =
+            matches!(input, Stream::Text(text) if text.is_unknown() && text.text.trim().is_empty());
         if is_computed || (texts.is_empty() && !matches!(input, Stream::Inherited)) {
             self.note(Concern::PipedCode);
         }
@@ -110,7 +145,12 @@ impl Walker<'_> {
     }
 
     /// Walks `sh -c TEXT ARGUMENTS`.
-    pub(super) fn run_shell_text(&mut self, text: &Argument, arguments: &[Argument], input: &Stream) -> Stream {
+    pub(super) fn run_shell_text(
+        &mut self,
+        text: &Argument,
+        arguments: &[Argument],
+        input: &Stream,
+    ) -> Stream {
         if text.is_unknown() {
             self.note_computed();
         }
@@ -125,14 +165,16 @@ impl Walker<'_> {
         self.note(Concern::OpaqueCode);
         self.touch(file, Touch::Read, false);
         let places = self.normalized_paths(file);
-        let is_computed = self
-            .written
-            .iter()
-            .any(|(path, content)| places.contains(path) && !matches!(content, Stream::Text(_) | Stream::File(_)));
+        let is_computed = self.written.iter().any(|(path, content)| {
+            places.contains(path) && !matches!(content, Stream::Text(_) | Stream::File(_))
+        });
         if file.text == PROCESS_FILE || is_computed {
             self.note(Concern::PipedCode);
         }
-        for text in self.texts_of(&Stream::File(file.clone().into())).iter().filter(|text| !is_binary(text.as_bytes()))
+        for text in self
+            .texts_of(&Stream::File(file.clone().into()))
+            .iter()
+            .filter(|text| !is_binary(text.as_bytes()))
         {
             // A script that calls itself has been read already.
             if self.open_scripts.contains(text) {
@@ -143,7 +185,13 @@ impl Walker<'_> {
             if self.script_depth > MAX_SCRIPT_DEPTH || text.len() > MAX_SCRIPT_SIZE {
                 self.note(Concern::UnreadScript)
             } else {
-                read(self, &text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\0', ""))
+                read(
+                    self,
+                    &text
+                        .trim_start_matches('\u{feff}')
+                        .replace("\r\n", "\n")
+                        .replace('\0', ""),
+                )
             }
             self.script_depth -= 1;
             self.open_scripts.pop();
@@ -153,14 +201,18 @@ impl Walker<'_> {
     /// Walks a script in the present shell.
     pub(super) fn run_shell_file(&mut self, file: &Argument, input: &Stream) {
         if listed("/dev/stdin /dev/fd/0 /proc/self/fd/0", &file.text) {
-            return self.code_from(input).iter().for_each(|text| drop(self.run_text(text, &Stream::Inherited)));
+            return self
+                .code_from(input)
+                .iter()
+                .for_each(|text| drop(self.run_text(text, &Stream::Inherited)));
         }
         let (command, has_exited) = (self.command, self.state.has_exited);
         self.read_script(file, |walker, text| drop(walker.run_text(text, input)));
         (self.command, self.state.has_exited) = (command, has_exited);
     }
 
-    /// A file run as a program. Its language is that of the `interpreter`, of its first line, or of its ending.
+    /// A file run as a program. Its language is that of the `interpreter`, of its first line, or of
+    /// its ending.
     pub(super) fn run_file(
         &mut self,
         file: &Argument,
@@ -169,15 +221,25 @@ impl Walker<'_> {
         interpreter: Option<&Interpreter>,
     ) {
         self.read_script(file, |walker, text| {
-            let named = text.strip_prefix("#!").and_then(|rest| rest.lines().next()).unwrap_or_default();
+            let named = text
+                .strip_prefix("#!")
+                .and_then(|rest| rest.lines().next())
+                .unwrap_or_default();
             let mut named = named.split([' ', '/']).map(unversioned);
             let ending = file.text.rsplit('.').next().unwrap_or_default();
-            let is_shell = named.clone().any(|word| listed("sh bash zsh dash ksh", word));
-            let by_first_line = named.find_map(|word| TABLE.iter().find(|row| listed(row.names, word)));
-            match interpreter.or(by_first_line).or(TABLE.iter().find(|row| !is_shell && listed(row.endings, ending))) {
+            let is_shell = named
+                .clone()
+                .any(|word| listed("sh bash zsh dash ksh", word));
+            let by_first_line =
+                named.find_map(|word| TABLE.iter().find(|row| listed(row.names, word)));
+            match interpreter.or(by_first_line).or(TABLE
+                .iter()
+                .find(|row| !is_shell && listed(row.endings, ending)))
+            {
                 Some(language) => code::scan(walker, text, language, false),
                 None if is_shell || !text.starts_with("#!") => walker.in_subshell(|walker| {
-                    walker.state.positional = Some(std::iter::once(file).chain(arguments).cloned().collect());
+                    walker.state.positional =
+                        Some(std::iter::once(file).chain(arguments).cloned().collect());
                     walker.run_text(text, input);
                 }),
                 None => {}

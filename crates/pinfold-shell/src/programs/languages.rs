@@ -14,11 +14,24 @@ pub(super) struct Interpreter {
     pub(super) has_backticks: bool,
 }
 
-const ROW: Interpreter =
-    Interpreter { names: "", endings: "", inline: "-e", valued: "-e", module: "", has_backticks: false };
+const ROW: Interpreter = Interpreter {
+    names: "",
+    endings: "",
+    inline: "-e",
+    valued: "-e",
+    module: "",
+    has_backticks: false,
+};
 
 pub(super) const TABLE: &[Interpreter] = &[
-    Interpreter { names: "python pypy", endings: "py", inline: "-c", valued: "-c -m -W -X", module: "-m", ..ROW },
+    Interpreter {
+        names: "python pypy",
+        endings: "py",
+        inline: "-c",
+        valued: "-c -m -W -X",
+        module: "-m",
+        ..ROW
+    },
     Interpreter {
         names: "node nodejs tsx ts-node",
         endings: "js cjs mjs ts",
@@ -26,9 +39,37 @@ pub(super) const TABLE: &[Interpreter] = &[
         valued: "-e -p -r --eval --print --require --import",
         ..ROW
     },
-    Interpreter { names: "ruby", endings: "rb", valued: "-e -r -I", has_backticks: true, ..ROW },
-    Interpreter { names: "perl", endings: "pl", inline: "-e -E", valued: "-e -E -M -I", has_backticks: true, ..ROW },
-    Interpreter { names: "php", endings: "php", inline: "-r", valued: "-r -d", has_backticks: true, ..ROW },
-    Interpreter { names: "lua osascript", ..ROW },
-    Interpreter { names: "awk gawk mawk nawk", inline: "", valued: "-f -v -F", ..ROW },
+    Interpreter {
+        names: "ruby",
+        endings: "rb",
+        valued: "-e -r -I",
+        has_backticks: true,
+        ..ROW
+    },
+    Interpreter {
+        names: "perl",
+        endings: "pl",
+        inline: "-e -E",
+        valued: "-e -E -M -I",
+        has_backticks: true,
+        ..ROW
+    },
+    Interpreter {
+        names: "php",
+        endings: "php",
+        inline: "-r",
+        valued: "-r -d",
+        has_backticks: true,
+        ..ROW
+    },
+    Interpreter {
+        names: "lua osascript",
+        ..ROW
+    },
+    Interpreter {
+        names: "awk gawk mawk nawk",
+        inline: "",
+        valued: "-f -v -F",
+        ..ROW
+    },
 ];

@@ -1,4 +1,5 @@
-//! What programs do with their arguments. Each family has its table; adding a program is adding a row.
+//! What programs do with their arguments. Each family has its table; adding a program is adding a
+//! row.
 
 mod builtins;
 mod code;

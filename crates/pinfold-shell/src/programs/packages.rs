@@ -23,8 +23,18 @@ struct Manager {
     hosts: &'static str,
 }
 
-const ROW: Manager = Manager { names: "", installs: "", installs_globally: "", publishes: "", runs: "", hosts: "" };
-const PYTHON: Manager = Manager { hosts: "@pypi", ..ROW };
+const ROW: Manager = Manager {
+    names: "",
+    installs: "",
+    installs_globally: "",
+    publishes: "",
+    runs: "",
+    hosts: "",
+};
+const PYTHON: Manager = Manager {
+    hosts: "@pypi",
+    ..ROW
+};
 
 const TABLE: &[Manager] = &[
     Manager {
@@ -42,8 +52,17 @@ const TABLE: &[Manager] = &[
         hosts: "@npm",
         ..ROW
     },
-    Manager { names: "pip", installs: "install download wheel", ..PYTHON },
-    Manager { names: "pipx", installs_globally: "install upgrade", runs: "run", ..PYTHON },
+    Manager {
+        names: "pip",
+        installs: "install download wheel",
+        ..PYTHON
+    },
+    Manager {
+        names: "pipx",
+        installs_globally: "install upgrade",
+        runs: "run",
+        ..PYTHON
+    },
     Manager {
         names: "uv",
         installs: "add sync lock pip/install pip/sync pip/compile",
@@ -52,9 +71,23 @@ const TABLE: &[Manager] = &[
         runs: "run",
         ..PYTHON
     },
-    Manager { names: "poetry", installs: "add install update lock", publishes: "publish", runs: "run", ..PYTHON },
-    Manager { names: "twine", publishes: "upload", ..ROW },
-    Manager { names: "conda", installs_globally: "install create update remove env/create env/remove", ..ROW },
+    Manager {
+        names: "poetry",
+        installs: "add install update lock",
+        publishes: "publish",
+        runs: "run",
+        ..PYTHON
+    },
+    Manager {
+        names: "twine",
+        publishes: "upload",
+        ..ROW
+    },
+    Manager {
+        names: "conda",
+        installs_globally: "install create update remove env/create env/remove",
+        ..ROW
+    },
     Manager {
         names: "cargo",
         installs: "fetch update add vendor",
@@ -63,28 +96,67 @@ const TABLE: &[Manager] = &[
         hosts: "@cargo",
         ..ROW
     },
-    Manager { names: "go", installs: "get mod/download", installs_globally: "install", hosts: "@go", ..ROW },
-    Manager { names: "gem", installs_globally: "install update uninstall", publishes: "push yank", ..ROW },
-    Manager { names: "bundle", installs: "install update add", runs: "exec", hosts: "@rubygems", ..ROW },
-    Manager { names: "composer", installs: "install update require", hosts: "@composer", ..ROW },
-    Manager { names: "mvn gradle gradlew deno", publishes: "deploy publish release:perform", ..ROW },
-    Manager { names: "mise", installs_globally: "install use upgrade", runs: "exec x", ..ROW },
+    Manager {
+        names: "go",
+        installs: "get mod/download",
+        installs_globally: "install",
+        hosts: "@go",
+        ..ROW
+    },
+    Manager {
+        names: "gem",
+        installs_globally: "install update uninstall",
+        publishes: "push yank",
+        ..ROW
+    },
+    Manager {
+        names: "bundle",
+        installs: "install update add",
+        runs: "exec",
+        hosts: "@rubygems",
+        ..ROW
+    },
+    Manager {
+        names: "composer",
+        installs: "install update require",
+        hosts: "@composer",
+        ..ROW
+    },
+    Manager {
+        names: "mvn gradle gradlew deno",
+        publishes: "deploy publish release:perform",
+        ..ROW
+    },
+    Manager {
+        names: "mise",
+        installs_globally: "install use upgrade",
+        runs: "exec x",
+        ..ROW
+    },
 ];
 
 const VALUED: &str = "-C -w -F -p -i -r -e -c --prefix --cwd --dir --filter --workspace --with --python --project --directory --registry --index-url --extra-index-url";
 const REGISTRIES: &str = "--registry --index-url --extra-index-url --git";
 
 pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
-    let Some(manager) = TABLE.iter().find(|row| listed(row.names, run.name)) else { return Stream::Unknown };
+    let Some(manager) = TABLE.iter().find(|row| listed(row.names, run.name)) else {
+        return Stream::Unknown;
+    };
     let options = Options::of(run.arguments, VALUED);
     let is_toolchain = |word: &&&Argument| word.text.starts_with('+');
-    let words: Vec<&str> = options.operands.iter().skip_while(is_toolchain).map(|word| word.text.as_str()).collect();
-    let command =
-        words.first().copied().unwrap_or(if run.name == "yarn" && options.has_only("--frozen-lockfile --immutable") {
+    let words: Vec<&str> = options
+        .operands
+        .iter()
+        .skip_while(is_toolchain)
+        .map(|word| word.text.as_str())
+        .collect();
+    let command = words.first().copied().unwrap_or(
+        if run.name == "yarn" && options.has_only("--frozen-lockfile --immutable") {
             "install"
         } else {
             ""
-        });
+        },
+    );
     let pair = format!("{command}/{}", words.get(1).copied().unwrap_or_default());
     let is = |commands: &str| listed(commands, command) || listed(commands, &pair);
     if options.has_exactly("--help -h") && !is(manager.runs) {
@@ -92,13 +164,22 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     }
     if is(manager.runs) {
         walker.note(Concern::MayUseNetwork);
-        let after = |text: &str| run.arguments.iter().position(|word| word.text == text).map(|at| at + 1);
+        let after = |text: &str| {
+            run.arguments
+                .iter()
+                .position(|word| word.text == text)
+                .map(|at| at + 1)
+        };
         let start = match after("--") {
             Some(start) if run.name == "mise" => start,
             _ => after(command).unwrap_or(0),
         };
-        return walker
-            .in_subshell(|walker| walker.dispatch(Options::leading(&run.arguments[start..], VALUED).1, run.input));
+        return walker.in_subshell(|walker| {
+            walker.dispatch(
+                Options::leading(&run.arguments[start..], VALUED).1,
+                run.input,
+            )
+        });
     }
     if is(manager.publishes) && !options.has_exactly("--dry-run") {
         walker.note(Concern::Publish);
@@ -108,22 +189,37 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     {
         walker.note(Concern::HostInstall);
     } else if is(manager.installs) && !options.has_exactly("--offline --no-index") {
-        let named = options.values(REGISTRIES).chain(options.values(if run.name == "pip" { "-i" } else { "" }));
-        let addresses: Vec<&Argument> =
-            named.chain(options.operands.iter().copied().filter(|word| word.text.contains("://"))).collect();
-        addresses.iter().for_each(|address| walker.reach_host(address, Concern::PackageInstall));
-        manager.hosts.split(' ').for_each(|host| walker.need_host(Concern::PackageInstall, host));
+        let named = options
+            .values(REGISTRIES)
+            .chain(options.values(if run.name == "pip" { "-i" } else { "" }));
+        let addresses: Vec<&Argument> = named
+            .chain(
+                options
+                    .operands
+                    .iter()
+                    .copied()
+                    .filter(|word| word.text.contains("://")),
+            )
+            .collect();
+        addresses
+            .iter()
+            .for_each(|address| walker.reach_host(address, Concern::PackageInstall));
+        manager
+            .hosts
+            .split(' ')
+            .for_each(|host| walker.need_host(Concern::PackageInstall, host));
     } else if listed("cargo mvn gradle gradlew deno", run.name)
-        && listed("build check test run bench doc clippy compile package install verify assemble", command)
+        && listed(
+            "build check test run bench doc clippy compile package install verify assemble",
+            command,
+        )
     {
         walker.note(Concern::MayUseNetwork);
     }
     // `yarn prisma migrate reset` and `bun rimraf x` run the package's program.
-    if let Some(at) = run
-        .arguments
-        .iter()
-        .position(|word| word.text == command && (system::names().any(|name| name == command) || command == "rimraf"))
-        && listed("yarn pnpm bun", run.name)
+    if let Some(at) = run.arguments.iter().position(|word| {
+        word.text == command && (system::names().any(|name| name == command) || command == "rimraf")
+    }) && listed("yarn pnpm bun", run.name)
     {
         return walker.in_subshell(|walker| walker.dispatch(&run.arguments[at..], run.input));
     }

@@ -18,5 +18,8 @@ pub fn unversioned(name: &str) -> &str {
 
 /// The words for an allow rule to match. No rule can hold the NUL that stands for an unknown one.
 pub(super) fn texts(arguments: &[Argument]) -> Vec<String> {
-    arguments.iter().map(|argument| argument.value().unwrap_or("\0").to_owned()).collect()
+    arguments
+        .iter()
+        .map(|argument| argument.value().unwrap_or("\0").to_owned())
+        .collect()
 }

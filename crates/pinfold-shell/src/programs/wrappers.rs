@@ -43,17 +43,53 @@ const ROW: Wrapper = Wrapper {
     is_harmless: false,
     concern: None,
 };
-const HARMLESS: Wrapper = Wrapper { is_harmless: true, ..ROW };
-const PRIVILEGED: Wrapper = Wrapper { concern: Some(Concern::Privilege), ..ROW };
+const HARMLESS: Wrapper = Wrapper {
+    is_harmless: true,
+    ..ROW
+};
+const PRIVILEGED: Wrapper = Wrapper {
+    concern: Some(Concern::Privilege),
+    ..ROW
+};
 
 pub(super) const TABLE: &[Wrapper] = &[
-    Wrapper { names: "builtin nohup", ..HARMLESS },
-    Wrapper { names: "command", queries: "-v -V", ..HARMLESS },
-    Wrapper { names: "nice", valued: "-n --adjustment", ..HARMLESS },
-    Wrapper { names: "ionice", valued: "-c -n --class --classdata", queries: "-p -P -u", ..HARMLESS },
-    Wrapper { names: "stdbuf", valued: "-i -o -e --input --output --error", ..HARMLESS },
-    Wrapper { names: "time gtime", valued: "-f -o --format --output", writes: "-o --output", ..HARMLESS },
-    Wrapper { names: "timeout gtimeout", valued: "-k -s --kill-after --signal", skipped: 1, ..HARMLESS },
+    Wrapper {
+        names: "builtin nohup",
+        ..HARMLESS
+    },
+    Wrapper {
+        names: "command",
+        queries: "-v -V",
+        ..HARMLESS
+    },
+    Wrapper {
+        names: "nice",
+        valued: "-n --adjustment",
+        ..HARMLESS
+    },
+    Wrapper {
+        names: "ionice",
+        valued: "-c -n --class --classdata",
+        queries: "-p -P -u",
+        ..HARMLESS
+    },
+    Wrapper {
+        names: "stdbuf",
+        valued: "-i -o -e --input --output --error",
+        ..HARMLESS
+    },
+    Wrapper {
+        names: "time gtime",
+        valued: "-f -o --format --output",
+        writes: "-o --output",
+        ..HARMLESS
+    },
+    Wrapper {
+        names: "timeout gtimeout",
+        valued: "-k -s --kill-after --signal",
+        skipped: 1,
+        ..HARMLESS
+    },
     Wrapper {
         names: "env",
         valued: "-u -C -S --unset --chdir --split-string",
@@ -62,20 +98,64 @@ pub(super) const TABLE: &[Wrapper] = &[
         folder: "-C --chdir",
         ..HARMLESS
     },
-    Wrapper { names: "exec", valued: "-a", ..ROW },
+    Wrapper {
+        names: "exec",
+        valued: "-a",
+        ..ROW
+    },
     Wrapper {
         names: "prlimit setpriv setarch linux32 linux64 valgrind proxychains torsocks busybox toybox setsid unbuffer chronic arch noglob fakeroot xvfb-run dotenv cross-env",
         valued: "-arch -e -d",
         ..ROW
     },
-    Wrapper { names: "direnv", optional: "exec", skipped: 1, ..ROW },
-    Wrapper { names: "caffeinate", valued: "-t -w", ..ROW },
-    Wrapper { names: "rtk", optional: "proxy err summary", ..ROW },
-    Wrapper { names: "taskset chrt", skipped: 1, queries: "-p", ..ROW },
-    Wrapper { names: "strace ltrace", valued: "-e -o -p -s -E -P", writes: "-o", ..ROW },
-    Wrapper { names: "flock", valued: "-c -w -E --command --timeout", skipped: 1, code: "-c --command", ..ROW },
-    Wrapper { names: "script", valued: "-c --command", skipped: 1, code: "-c --command", ..ROW },
-    Wrapper { names: "watch", valued: "-n --interval", uses_shell: true, ..ROW },
+    Wrapper {
+        names: "direnv",
+        optional: "exec",
+        skipped: 1,
+        ..ROW
+    },
+    Wrapper {
+        names: "caffeinate",
+        valued: "-t -w",
+        ..ROW
+    },
+    Wrapper {
+        names: "rtk",
+        optional: "proxy err summary",
+        ..ROW
+    },
+    Wrapper {
+        names: "taskset chrt",
+        skipped: 1,
+        queries: "-p",
+        ..ROW
+    },
+    Wrapper {
+        names: "strace ltrace",
+        valued: "-e -o -p -s -E -P",
+        writes: "-o",
+        ..ROW
+    },
+    Wrapper {
+        names: "flock",
+        valued: "-c -w -E --command --timeout",
+        skipped: 1,
+        code: "-c --command",
+        ..ROW
+    },
+    Wrapper {
+        names: "script",
+        valued: "-c --command",
+        skipped: 1,
+        code: "-c --command",
+        ..ROW
+    },
+    Wrapper {
+        names: "watch",
+        valued: "-n --interval",
+        uses_shell: true,
+        ..ROW
+    },
     Wrapper {
         names: "npx bunx pnpx uvx",
         valued: "-p -c --package --call --from --with",
@@ -97,24 +177,47 @@ pub(super) const TABLE: &[Wrapper] = &[
         code: "-c --command",
         ..PRIVILEGED
     },
-    Wrapper { names: "chroot", skipped: 1, ..PRIVILEGED },
-    Wrapper { names: "nsenter unshare systemd-run", valued: "-t --target --unit", ..PRIVILEGED },
+    Wrapper {
+        names: "chroot",
+        skipped: 1,
+        ..PRIVILEGED
+    },
+    Wrapper {
+        names: "nsenter unshare systemd-run",
+        valued: "-t --target --unit",
+        ..PRIVILEGED
+    },
 ];
 
 impl Wrapper {
     /// `may_be_another_program`: it was named by a path, so its name proves nothing.
-    pub(super) fn run(&self, walker: &mut Walker<'_>, run: Run<'_>, may_be_another_program: bool) -> Stream {
+    pub(super) fn run(
+        &self,
+        walker: &mut Walker<'_>,
+        run: Run<'_>,
+        may_be_another_program: bool,
+    ) -> Stream {
         if let Some(concern) = self.concern {
             walker.note(concern);
         }
         let (options, mut rest) = Options::leading(run.arguments, self.valued);
         if options.has_exactly(self.queries) {
-            walker.set_role(if run.name == "command" { Role::Reader } else { Role::Other });
+            walker.set_role(if run.name == "command" {
+                Role::Reader
+            } else {
+                Role::Other
+            });
             return Stream::Unknown;
         }
-        rest = &rest[rest.iter().take_while(|word| listed(self.optional, &word.text)).count()..];
-        let (later, after) = Options::leading(rest.get(self.skipped..).unwrap_or_default(), self.valued);
-        options.values(self.writes).for_each(|file| walker.touch(file, Touch::Write, false));
+        rest = &rest[rest
+            .iter()
+            .take_while(|word| listed(self.optional, &word.text))
+            .count()..];
+        let (later, after) =
+            Options::leading(rest.get(self.skipped..).unwrap_or_default(), self.valued);
+        options
+            .values(self.writes)
+            .for_each(|file| walker.touch(file, Touch::Write, false));
 
         let outer = walker.state.clone();
         let mut is_harmless = self.is_harmless
@@ -122,8 +225,10 @@ impl Wrapper {
             && !options.has_exactly(self.writes)
             && (run.name != "env" || options.has_only(""));
         rest = after;
-        while let Some((name, _)) =
-            rest.first().and_then(|word| word.text.split_once('=')).filter(|(name, _)| !name.contains('/'))
+        while let Some((name, _)) = rest
+            .first()
+            .and_then(|word| word.text.split_once('='))
+            .filter(|(name, _)| !name.contains('/'))
         {
             is_harmless &= !walker.assign(name, rest[0].after(name.len() + 1));
             rest = &rest[1..];
@@ -157,9 +262,10 @@ impl Wrapper {
 /// Pinfold itself, which runs a line or a command, or changes its own limits.
 pub(super) fn pinfold(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     const VALUED: &str = "-c --report --policy --managed --profile --mode --project --session";
-    const CHANGES: &str =
-        "set clear allow ask deny trust approve install uninstall end revoke hook ui op --approve learn";
-    let Some((command, arguments)) = run.arguments.split_first() else { return Stream::Unknown };
+    const CHANGES: &str = "set clear allow ask deny trust approve install uninstall end revoke hook ui op --approve learn";
+    let Some((command, arguments)) = run.arguments.split_first() else {
+        return Stream::Unknown;
+    };
     let (options, rest) = Options::leading(arguments, VALUED);
     let outer = walker.state.clone();
     walker.effects.is_compound = true;
@@ -168,7 +274,11 @@ pub(super) fn pinfold(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
         ("shell" | "wrapped", Some(line)) => walker.run_shell_text(line, &[], run.input),
         ("check", _) => Stream::Unknown,
         _ => {
-            let names = || run.arguments.iter().filter_map(|argument| argument.text.split('=').next());
+            let names = || {
+                run.arguments
+                    .iter()
+                    .filter_map(|argument| argument.text.split('=').next())
+            };
             let given = |words| names().any(|name| listed(words, name));
             if given(CHANGES) && !given("--help -h --dry-run") {
                 walker.note(Concern::ChangePinfold);

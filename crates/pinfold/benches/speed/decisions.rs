@@ -21,7 +21,10 @@ fn policy(fixture: &Fixture, rules: usize) -> Policy {
     };
     (0..rules)
         .map(rule)
-        .fold(Policy::builder().project(&fixture.project), pinfold::PolicyBuilder::rule)
+        .fold(
+            Policy::builder().project(&fixture.project),
+            pinfold::PolicyBuilder::rule,
+        )
         .build()
         .unwrap()
 }
@@ -41,13 +44,28 @@ pub(crate) fn run() {
         Call::tool("other", ().into()),
     ];
     let policies = [20, 2000].map(|rules| policy(&fixture, rules));
-    for (name, calls) in [("a path", &paths[..]), ("an address or a tool", &others[..])] {
+    for (name, calls) in [
+        ("a path", &paths[..]),
+        ("an address or a tool", &others[..]),
+    ] {
         let calls: Vec<Resolved> = calls.iter().map(|call| policies[0].resolve(call)).collect();
         let [stat, few, many] = medians(41, |index| match index {
             0 => time_each(20_000, |_| rustix::fs::stat(&file)),
-            _ => time_each(20_000, |turn| policies[index - 1].decide_resolved(&calls[turn % calls.len()])),
+            _ => time_each(20_000, |turn| {
+                policies[index - 1].decide_resolved(&calls[turn % calls.len()])
+            }),
         });
-        row(&format!("Deciding on {name}, 20 rules"), few, ("one `stat`", stat), 2.0);
-        row(&format!("Deciding on {name}, 2,000 rules"), many, ("20 rules", few), 5.0);
+        row(
+            &format!("Deciding on {name}, 20 rules"),
+            few,
+            ("one `stat`", stat),
+            2.0,
+        );
+        row(
+            &format!("Deciding on {name}, 2,000 rules"),
+            many,
+            ("20 rules", few),
+            5.0,
+        );
     }
 }

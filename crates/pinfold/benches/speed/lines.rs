@@ -1,7 +1,7 @@
 //! The analysis of command lines beside their bare parse.
 //!
-//! `PINFOLD_BENCH_LINES` may name a JSON Lines file of `{"command": ...}` to use in place of the samples here. The
-//! lines are analysed, never run.
+//! `PINFOLD_BENCH_LINES` may name a JSON Lines file of `{"command": ...}` to use in place of the
+//! samples here. The lines are analysed, never run.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -55,25 +55,45 @@ fn lines() -> Vec<String> {
     let Some(file) = std::env::var_os("PINFOLD_BENCH_LINES") else {
         return SAMPLES.iter().map(ToString::to_string).collect();
     };
-    let command =
-        |row: &str| serde_json::from_str::<serde_json::Value>(row).unwrap()["command"].as_str().unwrap().to_owned();
-    std::fs::read_to_string(file).unwrap().lines().map(command).collect()
+    let command = |row: &str| {
+        serde_json::from_str::<serde_json::Value>(row).unwrap()["command"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
+    std::fs::read_to_string(file)
+        .unwrap()
+        .lines()
+        .map(command)
+        .collect()
 }
 
 pub(crate) fn run() {
     let lines = lines();
     let median = |work: &dyn Fn(&str)| {
-        let mut times: Vec<Duration> = lines.iter().map(|line| time_each(10, |_| work(line))).collect();
+        let mut times: Vec<Duration> = lines
+            .iter()
+            .map(|line| time_each(10, |_| work(line)))
+            .collect();
         times.sort_unstable();
         times[times.len() / 2]
     };
     let [parse, analysis] = medians(3, |index| match index {
         0 => median(&|line| _ = std::hint::black_box(pinfold_shell::parses(line))),
         _ => median(&|line| {
-            drop(std::hint::black_box(pinfold_shell::analyse(line, "/home/user/project".as_ref(), &Plain)))
+            drop(std::hint::black_box(pinfold_shell::analyse(
+                line,
+                "/home/user/project".as_ref(),
+                &Plain,
+            )))
         }),
     });
-    row(&format!("Analysing the median of {} lines", lines.len()), analysis, ("its bare parse", parse), 5.0);
+    row(
+        &format!("Analysing the median of {} lines", lines.len()),
+        analysis,
+        ("its bare parse", parse),
+        5.0,
+    );
     refusals();
 }
 
@@ -93,12 +113,19 @@ fn refusals() {
     let fixture = Fixture::new();
     let (mut slowest, mut largest) = (Duration::ZERO, 0.0_f64);
     for line in lines {
-        let calls = fixture.write("call.json", &serde_json::to_string(&pinfold::Call::shell(&line)).unwrap());
+        let calls = fixture.write(
+            "call.json",
+            &serde_json::to_string(&pinfold::Call::shell(&line)).unwrap(),
+        );
         let ([taken], peak) = with_peak(&fixture, |mut command| {
             command.args(["check", "--batch"]);
-            medians(3, |_| time(command.stdin(std::fs::File::open(&calls).unwrap())))
+            medians(3, |_| {
+                time(command.stdin(std::fs::File::open(&calls).unwrap()))
+            })
         });
         (slowest, largest) = (slowest.max(taken), largest.max(peak));
     }
-    println!("| Refusing a line past a limit, at worst | {slowest:.1?}, {largest:.0} MiB | | | 100 ms, 100 MiB |");
+    println!(
+        "| Refusing a line past a limit, at worst | {slowest:.1?}, {largest:.0} MiB | | | 100 ms, 100 MiB |"
+    );
 }

@@ -15,7 +15,10 @@ mod sandbox;
 mod timing;
 
 fn main() {
-    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let wanted: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with('-'))
+        .collect();
     if wanted == [sandbox::TIMER] {
         return sandbox::serve_as_timer();
     }

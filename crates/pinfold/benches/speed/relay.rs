@@ -15,7 +15,12 @@ pub(crate) fn run() {
         let chunk = vec![0; 1 << 20];
         for mut client in server.incoming().flatten() {
             let _request = client.read(&mut [0; 4096]).unwrap();
-            write!(client, "HTTP/1.0 200 OK\r\nContent-Length: {}\r\n\r\n", MEBIBYTES << 20).unwrap();
+            write!(
+                client,
+                "HTTP/1.0 200 OK\r\nContent-Length: {}\r\n\r\n",
+                MEBIBYTES << 20
+            )
+            .unwrap();
             (0..MEBIBYTES).for_each(|_| client.write_all(&chunk).unwrap());
         }
     });
@@ -24,9 +29,18 @@ pub(crate) fn run() {
     let address = format!("http://127.0.0.1:{port}/");
     let [direct, relayed] = medians(5, |index| {
         time(
-            if index == 0 { fixture.program("curl") } else { fixture.command(&["run", "--", "curl"]) }
-                .args(["-s", &address]),
+            if index == 0 {
+                fixture.program("curl")
+            } else {
+                fixture.command(&["run", "--", "curl"])
+            }
+            .args(["-s", &address]),
         )
     });
-    row("Downloading 1 GiB through the relay", relayed, ("direct loopback", direct), 2.0);
+    row(
+        "Downloading 1 GiB through the relay",
+        relayed,
+        ("direct loopback", direct),
+        2.0,
+    );
 }

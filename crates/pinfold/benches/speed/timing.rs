@@ -6,7 +6,10 @@ use std::time::{Duration, Instant};
 use crate::fixture::Fixture;
 
 /// The median time of each contender over `rounds` rounds, after one round to warm up.
-pub(crate) fn medians<const N: usize>(rounds: usize, mut measure: impl FnMut(usize) -> Duration) -> [Duration; N] {
+pub(crate) fn medians<const N: usize>(
+    rounds: usize,
+    mut measure: impl FnMut(usize) -> Duration,
+) -> [Duration; N] {
     let mut times = [const { Vec::new() }; N];
     for round in 0..=rounds {
         for turn in 0..N {
@@ -24,7 +27,10 @@ pub(crate) fn medians<const N: usize>(rounds: usize, mut measure: impl FnMut(usi
 /// How long a command takes. It must succeed.
 pub(crate) fn time(command: &mut Command) -> Duration {
     let start = Instant::now();
-    let status = command.stdout(Stdio::null()).status().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    let status = command
+        .stdout(Stdio::null())
+        .status()
+        .unwrap_or_else(|error| panic!("{command:?}: {error}"));
     assert!(status.success(), "{command:?}: {status}");
     start.elapsed()
 }
@@ -32,8 +38,13 @@ pub(crate) fn time(command: &mut Command) -> Duration {
 /// Hands `work` the binary as a command, and also returns that command's peak memory in MiB.
 pub(crate) fn with_peak<T>(fixture: &Fixture, work: impl FnOnce(Command) -> T) -> (T, f64) {
     let mut command = fixture.program("/usr/bin/time");
-    command.args(["-f", "%M", "-o", "../peak"]).arg(&fixture.binary);
-    (work(command), fixture.read("peak").unwrap().trim().parse::<f64>().unwrap() / 1024.0)
+    command
+        .args(["-f", "%M", "-o", "../peak"])
+        .arg(&fixture.binary);
+    (
+        work(command),
+        fixture.read("peak").unwrap().trim().parse::<f64>().unwrap() / 1024.0,
+    )
 }
 
 /// The time of one call of `work`, from many.

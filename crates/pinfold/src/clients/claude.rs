@@ -9,17 +9,25 @@ use serde_json::{Value, json};
 use super::own_rules::{OwnRules, arguments};
 use super::proposal::{object, other_event, project_in, text};
 use super::settings::{self, TURNS_OFF, switched};
-use super::{Client, ClientError, ConfigFile, DEFAULTS, Fields, HookEvent, Invocation, Proposal, Reply, process};
+use super::{
+    Client, ClientError, ConfigFile, DEFAULTS, Fields, HookEvent, Invocation, Proposal, Reply,
+    process,
+};
 use crate::Verdict;
 
-const MANAGED: &str =
-    if cfg!(target_os = "macos") { "/Library/Application Support/ClaudeCode" } else { "/etc/claude-code" };
+const MANAGED: &str = if cfg!(target_os = "macos") {
+    "/Library/Application Support/ClaudeCode"
+} else {
+    "/etc/claude-code"
+};
 
-/// The modes in which it has been seen to put every "ask" to the person. In the others it settles those about paths that
-/// it deems sensitive by itself: `bypassPermissions` approves, `auto` and `plan` ask a model, and `dontAsk` refuses.
+/// The modes in which it has been seen to put every "ask" to the person. In the others it settles
+/// those about paths that it deems sensitive by itself: `bypassPermissions` approves, `auto` and
+/// `plan` ask a model, and `dontAsk` refuses.
 const ASKING_MODES: [&str; 2] = ["default", "acceptEdits"];
 
-/// No event says who agreed. A call that was asked about and then made shows only that the client let it through.
+/// No event says who agreed. A call that was asked about and then made shows only that the client
+/// let it through.
 const AFTER_CALL: [&str; 2] = ["PostToolUse", "PostToolUseFailure"];
 
 pub(super) static CLIENT: Client = Client {
@@ -28,26 +36,43 @@ pub(super) static CLIENT: Client = Client {
     folder,
     read,
     reply,
-    fields: Fields { shell_folders: &[], search_folder: "path", search_filter: Some("glob") },
+    fields: Fields {
+        shell_folders: &[],
+        search_folder: "path",
+        search_filter: Some("glob"),
+    },
     exempt_tools: "agent task skill listagents sendmessage bashoutput killshell killbash taskoutput taskstop taskcreate taskget \
         tasklist taskupdate reportfindings schedulewakeup structuredoutput listmcpresourcestool",
     working_folders,
     own_rules,
     skip_in_search: |_, input, paths| {
         let given = input["glob"].as_str().unwrap_or_default().to_owned();
-        let globs = paths.iter().fold(given, |globs, path| format!("{globs} !**/{path}"));
-        input.as_object_mut().map(|fields| fields.insert("glob".into(), globs.trim().into())).is_some()
+        let globs = paths
+            .iter()
+            .fold(given, |globs, path| format!("{globs} !**/{path}"));
+        input
+            .as_object_mut()
+            .map(|fields| fields.insert("glob".into(), globs.trim().into()))
+            .is_some()
     },
     config_files: |context, invocation| {
         let plain = json!({"hooks": [{"type": "command", "command": invocation.line()}]});
-        let others = AFTER_CALL.into_iter().chain(["SessionEnd"]).map(|event| (event, plain.clone()));
-        let entries = [("PreToolUse", entry(invocation))].into_iter().chain(others).collect();
-        vec![ConfigFile::hooks(folder(context).join("settings.json"), entries)]
+        let others = AFTER_CALL
+            .into_iter()
+            .chain(["SessionEnd"])
+            .map(|event| (event, plain.clone()));
+        let entries = [("PreToolUse", entry(invocation))]
+            .into_iter()
+            .chain(others)
+            .collect();
+        vec![ConfigFile::hooks(
+            folder(context).join("settings.json"),
+            entries,
+        )]
     },
     obstacles: |context, _| {
         let files = files(context);
-        let own_sandbox =
-            "starts Pinfold inside Claude Code's own sandbox, where it cannot keep its records and so runs nothing";
+        let own_sandbox = "starts Pinfold inside Claude Code's own sandbox, where it cannot keep its records and so runs nothing";
         [
             switched(&files, "/disableAllHooks", true, TURNS_OFF),
             switched(&files, "/allowManagedHooksOnly", true, TURNS_OFF),
@@ -69,9 +94,18 @@ fn folder(context: &HostContext) -> PathBuf {
 }
 
 fn files(context: &HostContext) -> Vec<PathBuf> {
-    let mut files = settings::in_project(context, &[".claude/settings.json", ".claude/settings.local.json"]);
-    files.extend([folder(context).join("settings.json"), Path::new(MANAGED).join("managed-settings.json")]);
-    files.extend(settings::files_in(&Path::new(MANAGED).join("managed-settings.d"), "json"));
+    let mut files = settings::in_project(
+        context,
+        &[".claude/settings.json", ".claude/settings.local.json"],
+    );
+    files.extend([
+        folder(context).join("settings.json"),
+        Path::new(MANAGED).join("managed-settings.json"),
+    ]);
+    files.extend(settings::files_in(
+        &Path::new(MANAGED).join("managed-settings.d"),
+        "json",
+    ));
     files
 }
 
@@ -82,7 +116,10 @@ pub(super) fn entry(invocation: &Invocation) -> Value {
 
 fn read(mut payload: Value) -> Result<HookEvent, ClientError> {
     let id = text(&payload["tool_use_id"]).map(|id| format!("{} {id}", payload["session_id"]));
-    if AFTER_CALL.iter().any(|event| payload["hook_event_name"] == *event) {
+    if AFTER_CALL
+        .iter()
+        .any(|event| payload["hook_event_name"] == *event)
+    {
         return Ok(id.map_or(HookEvent::Nothing, HookEvent::Made));
     } else if let Some(event) = other_event(&payload["hook_event_name"], &payload["session_id"]) {
         return Ok(event);
@@ -90,7 +127,10 @@ fn read(mut payload: Value) -> Result<HookEvent, ClientError> {
     let mut proposal = Proposal::from_payload(&mut payload, "CLAUDE_PROJECT_DIR")?;
     proposal.split_name("mcp__", "__")?;
     if let Some(server) = text(&payload["mcp_server"]["name"]) {
-        let spelled = server.replace(|each: char| !each.is_ascii_alphanumeric() && each != '-', "_");
+        let spelled = server.replace(
+            |each: char| !each.is_ascii_alphanumeric() && each != '-',
+            "_",
+        );
         if let Some((_, tool)) = proposal.mcp.iter().find(|(name, _)| *name == spelled) {
             proposal.mcp = vec![(server, tool.clone())];
         }
@@ -104,7 +144,10 @@ fn read(mut payload: Value) -> Result<HookEvent, ClientError> {
         && project_in("COPILOT_PROJECT_DIR").is_none();
     Ok(Proposal {
         id,
-        can_ask: is_itself && ASKING_MODES.iter().any(|mode| payload["permission_mode"] == *mode),
+        can_ask: is_itself
+            && ASKING_MODES
+                .iter()
+                .any(|mode| payload["permission_mode"] == *mode),
         keeps_folder: is_itself && proposal.tool == "Bash",
         keeps_prompt: payload["permission_mode"] == "plan",
         expects_block: proposal.input["dangerouslyDisableSandbox"] == true,
@@ -128,15 +171,24 @@ pub(super) fn reply(proposal: &Proposal, reply: Reply) -> Option<Value> {
 /// Plans, this project's memory and long results, and the output of its background tasks.
 fn working_folders(context: &HostContext, proposal: &Proposal) -> Vec<PathBuf> {
     let mut folders = vec![folder(context).join("plans")];
-    if let Some((own, project)) =
-        proposal.transcript.as_ref().and_then(|file| Some((file.with_extension(""), file.parent()?)))
+    if let Some((own, project)) = proposal
+        .transcript
+        .as_ref()
+        .and_then(|file| Some((file.with_extension(""), file.parent()?)))
     {
         #[cfg(unix)]
-        folders.extend(project.file_name().zip(own.file_name()).map(|(project, session)| {
-            let user = format!("claude-{}", rustix::process::getuid().as_raw());
-            let scratch = context.path_variable("CLAUDE_CODE_TMPDIR").map_or_else(std::env::temp_dir, Path::to_owned);
-            scratch.join(user).join(project).join(session).join("tasks")
-        }));
+        folders.extend(
+            project
+                .file_name()
+                .zip(own.file_name())
+                .map(|(project, session)| {
+                    let user = format!("claude-{}", rustix::process::getuid().as_raw());
+                    let scratch = context
+                        .path_variable("CLAUDE_CODE_TMPDIR")
+                        .map_or_else(std::env::temp_dir, Path::to_owned);
+                    scratch.join(user).join(project).join(session).join("tasks")
+                }),
+        );
         folders.extend([project.join("memory"), own]);
     }
     folders
@@ -153,7 +205,8 @@ fn own_rules(context: &HostContext) -> OwnRules {
     for file in files(context) {
         let found = settings::read(&file);
         for (list, verdict) in [("ask", Verdict::Ask), ("deny", Verdict::Deny)] {
-            settings::texts(&found["permissions"][list]).for_each(|text| add(verdict, text, &file.display()));
+            settings::texts(&found["permissions"][list])
+                .for_each(|text| add(verdict, text, &file.display()));
         }
     }
     for text in process::flag_values(&["--disallowedTools", "--disallowed-tools"]) {

@@ -1,4 +1,5 @@
-//! Codex CLI. It runs a call that is answered "ask", and takes an allow only together with a rewrite.
+//! Codex CLI. It runs a call that is answered "ask", and takes an allow only together with a
+//! rewrite.
 
 use std::path::{Path, PathBuf};
 
@@ -10,7 +11,9 @@ use serde_json::{Value, json};
 use super::own_rules::OwnRules;
 use super::proposal::other_event;
 use super::settings::{self, TURNS_OFF, switched};
-use super::{Client, ClientError, ConfigFile, DEFAULTS, HookEvent, Invocation, Proposal, Reply, claude};
+use super::{
+    Client, ClientError, ConfigFile, DEFAULTS, HookEvent, Invocation, Proposal, Reply, claude,
+};
 use crate::Verdict;
 
 const MANAGED: &str = "/etc/codex";
@@ -23,8 +26,16 @@ pub(super) static CLIENT: Client = Client {
     read,
     reply: |proposal, reply| match reply {
         Reply::Pass { input: None, .. } => None,
-        Reply::Pass { input, .. } => claude::reply(proposal, Reply::Pass { input, skips_prompt: true }),
-        Reply::Ask { reason, .. } | Reply::Deny(reason) => claude::reply(proposal, Reply::Deny(reason)),
+        Reply::Pass { input, .. } => claude::reply(
+            proposal,
+            Reply::Pass {
+                input,
+                skips_prompt: true,
+            },
+        ),
+        Reply::Ask { reason, .. } | Reply::Deny(reason) => {
+            claude::reply(proposal, Reply::Deny(reason))
+        }
     },
     exempt_tools: "spawn_agent send_input send_message resume_agent wait wait_agent close_agent list_agents list_agent_models \
         tool_search list_mcp_resources list_mcp_resource_templates",
@@ -37,14 +48,21 @@ pub(super) static CLIENT: Client = Client {
             json!([invocation.program, "wrapped"])
         );
         vec![
-            ConfigFile::hooks(folder(context).join("hooks.json"), vec![("PreToolUse", claude::entry(invocation))]),
+            ConfigFile::hooks(
+                folder(context).join("hooks.json"),
+                vec![("PreToolUse", claude::entry(invocation))],
+            ),
             ConfigFile::whole(folder(context).join("rules/pinfold.rules"), rule),
         ]
     },
     obstacles: |context, invocation| {
         let required = [Path::new(MANAGED).join("requirements.toml")];
         let is_forced = !switched(&required, "/features/hooks", true, "").is_empty();
-        let files = if is_forced { Vec::new() } else { configurations(context) };
+        let files = if is_forced {
+            Vec::new()
+        } else {
+            configurations(context)
+        };
         [
             switched(&files, "/features/hooks", false, TURNS_OFF),
             switched(&required, "/allow_managed_hooks_only", true, TURNS_OFF),
@@ -67,11 +85,15 @@ fn folder(context: &HostContext) -> PathBuf {
 
 /// The folders that hold its settings and rules.
 fn folders(context: &HostContext) -> impl Iterator<Item = PathBuf> {
-    [MANAGED.into(), folder(context)].into_iter().chain(settings::in_project(context, &[".codex"]))
+    [MANAGED.into(), folder(context)]
+        .into_iter()
+        .chain(settings::in_project(context, &[".codex"]))
 }
 
 fn configurations(context: &HostContext) -> Vec<PathBuf> {
-    folders(context).map(|folder| folder.join("config.toml")).collect()
+    folders(context)
+        .map(|folder| folder.join("config.toml"))
+        .collect()
 }
 
 fn read(mut payload: Value) -> Result<HookEvent, ClientError> {
@@ -79,17 +101,28 @@ fn read(mut payload: Value) -> Result<HookEvent, ClientError> {
         return Ok(event);
     }
     // The model chooses the payload's folder, while the hook is started in the project.
-    let mut proposal = Proposal { project: None, ..Proposal::from_payload(&mut payload, "")? };
+    let mut proposal = Proposal {
+        project: None,
+        ..Proposal::from_payload(&mut payload, "")?
+    };
     proposal.split_name("mcp__", "__")?;
     // Codex applies such a line itself, which it cannot do inside a wrapper.
-    let command = proposal.input["command"].as_str().unwrap_or_default().to_owned();
+    let command = proposal.input["command"]
+        .as_str()
+        .unwrap_or_default()
+        .to_owned();
     if proposal.tool == "Bash"
         && let Some(line) = PatchLine::parse(&command)
     {
         proposal = Proposal {
             tool: "apply_patch".into(),
             input: json!({"command": line.patch}),
-            cwd: Some(proposal.cwd.unwrap_or_default().join(line.folder.unwrap_or_default())),
+            cwd: Some(
+                proposal
+                    .cwd
+                    .unwrap_or_default()
+                    .join(line.folder.unwrap_or_default()),
+            ),
             rewritten: (line.quoted() != command.trim()).then(|| json!({"command": line.quoted()})),
             is_sent_twice: true,
             ..proposal
@@ -101,23 +134,34 @@ fn read(mut payload: Value) -> Result<HookEvent, ClientError> {
 /// Codex keeps a hash of each hook's definition that the person has approved.
 fn missing_approval(context: &HostContext, invocation: &Invocation) -> Option<String> {
     let file = folder(context).join("hooks.json");
-    let (hooks, configuration) = (settings::read(&file), settings::read(&folder(context).join("config.toml")));
+    let (hooks, configuration) = (
+        settings::read(&file),
+        settings::read(&folder(context).join("config.toml")),
+    );
     let ((outer, inner), group, hook) = invocation.find(&hooks["hooks"]["PreToolUse"]).next()?;
-    let mut definition = json!({"event_name": "pre_tool_use", "hooks": [hook], "matcher": group["matcher"]});
+    let mut definition =
+        json!({"event_name": "pre_tool_use", "hooks": [hook], "matcher": group["matcher"]});
     definition["hooks"][0]["async"] = false.into();
-    let state = &configuration["hooks"]["state"][format!("{}:pre_tool_use:{outer}:{inner}", file.display())];
-    let is_trusted = state["trusted_hash"] == format!("sha256:{}", hash_of(definition.to_string().as_bytes()))
+    let state = &configuration["hooks"]["state"]
+        [format!("{}:pre_tool_use:{outer}:{inner}", file.display())];
+    let is_trusted = state["trusted_hash"]
+        == format!("sha256:{}", hash_of(definition.to_string().as_bytes()))
         && state["enabled"] != false;
     if is_trusted {
         return None;
     }
-    Some("The hook is not approved, or is switched off: start `codex` and approve it in the review.".into())
+    Some(
+        "The hook is not approved, or is switched off: start `codex` and approve it in the review."
+            .into(),
+    )
 }
 
 /// The list that a text starts with.
 fn leading_list(text: &str) -> Option<Value> {
     let mut ends = text.match_indices(']');
-    ends.find_map(|(end, _)| jsonc_parser::parse_to_serde_value(&text[..=end], &ParseOptions::default()).ok())
+    ends.find_map(|(end, _)| {
+        jsonc_parser::parse_to_serde_value(&text[..=end], &ParseOptions::default()).ok()
+    })
 }
 
 /// What follows `name =` in a rule.
@@ -129,15 +173,28 @@ fn argument<'a>(rule: &'a str, name: &str) -> Option<&'a str> {
 
 /// `None` if it is computed, since a rule file is a program.
 fn decision(rule: &str) -> Option<Verdict> {
-    let words = [("forbidden", Verdict::Deny), ("prompt", Verdict::Ask), ("allow", Verdict::Allow)];
+    let words = [
+        ("forbidden", Verdict::Deny),
+        ("prompt", Verdict::Ask),
+        ("allow", Verdict::Allow),
+    ];
     let quoted = |text: &str| {
-        let (word, _) = text.trim_start().strip_prefix(['"', '\''])?.split_once(['"', '\''])?;
-        words.iter().find(|(name, _)| *name == word).map(|(_, verdict)| *verdict)
+        let (word, _) = text
+            .trim_start()
+            .strip_prefix(['"', '\''])?
+            .split_once(['"', '\''])?;
+        words
+            .iter()
+            .find(|(name, _)| *name == word)
+            .map(|(_, verdict)| *verdict)
     };
     match argument(rule, "decision") {
         Some(text) => quoted(text),
         // Without its name, it follows the pattern.
-        None => rule.split(']').find_map(|rest| quoted(rest.trim_start().strip_prefix(',')?)).or(Some(Verdict::Allow)),
+        None => rule
+            .split(']')
+            .find_map(|rest| quoted(rest.trim_start().strip_prefix(',')?))
+            .or(Some(Verdict::Allow)),
     }
 }
 
@@ -150,24 +207,38 @@ fn prefixes(pattern: &Value) -> Option<Vec<String>> {
         if starts.len() > 1 && starts.len() * choices.len() > MAX_PREFIXES {
             break;
         }
-        starts =
-            starts.iter().flat_map(|start| choices.iter().map(move |choice| format!("{start} {choice}"))).collect();
+        starts = starts
+            .iter()
+            .flat_map(|start| {
+                choices
+                    .iter()
+                    .map(move |choice| format!("{start} {choice}"))
+            })
+            .collect();
     }
     (starts.iter().any(|start| !start.is_empty())).then_some(starts)
 }
 
 fn own_rules(context: &HostContext) -> OwnRules {
     let mut rules = OwnRules::default();
-    for file in folders(context).flat_map(|folder| settings::files_in(&folder.join("rules"), "rules")) {
+    for file in
+        folders(context).flat_map(|folder| settings::files_in(&folder.join("rules"), "rules"))
+    {
         let text = settings::text_of(&file);
-        let text: Vec<&str> = text.lines().filter(|line| !line.trim_start().starts_with('#')).collect();
+        let text: Vec<&str> = text
+            .lines()
+            .filter(|line| !line.trim_start().starts_with('#'))
+            .collect();
         for rule in text.join("\n").split("prefix_rule").skip(1) {
             let pattern = argument(rule, "pattern").or(rule.trim_start().strip_prefix('('));
-            match (decision(rule), pattern.and_then(leading_list).as_ref().and_then(prefixes)) {
+            match (
+                decision(rule),
+                pattern.and_then(leading_list).as_ref().and_then(prefixes),
+            ) {
                 (Some(Verdict::Allow), _) => {}
-                (Some(verdict), Some(prefixes)) => {
-                    prefixes.iter().for_each(|prefix| rules.add_prefix(verdict, prefix, file.display()))
-                }
+                (Some(verdict), Some(prefixes)) => prefixes
+                    .iter()
+                    .for_each(|prefix| rules.add_prefix(verdict, prefix, file.display())),
                 _ => rules.add_unreadable(file.display()),
             }
         }

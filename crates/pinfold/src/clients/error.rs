@@ -15,7 +15,9 @@ pub(crate) enum ClientError {
     AmbiguousToolName(usize),
     #[error("Monitor's `ws` connects from outside the sandbox: watch the address with a `command`")]
     UnconfinedWebSocket,
-    #[error("only `preToolUse` can put a command into the sandbox, so register the hook for that event")]
+    #[error(
+        "only `preToolUse` can put a command into the sandbox, so register the hook for that event"
+    )]
     WrongEvent,
     #[error("{MAY_LEAVE}")]
     GlobLeavesFolder,

@@ -1,4 +1,5 @@
-//! Which fields of a call a client acts on. A model can add the fields of another client's tool, which this one ignores.
+//! Which fields of a call a client acts on. A model can add the fields of another client's tool,
+//! which this one ignores.
 
 use pinfold_engine::request::Request;
 use pinfold_engine::request::tools::{Capability, FOLDER_FIELDS, capability};
@@ -30,13 +31,19 @@ impl Fields {
         match capability(&proposal.tool) {
             Some(Capability::Shell | Capability::ForeignShell) => {
                 if let Some(input) = input.as_object_mut() {
-                    input.retain(|name, _| !FOLDER_FIELDS.contains(&&**name) || self.shell_folders.contains(&&**name));
+                    input.retain(|name, _| {
+                        !FOLDER_FIELDS.contains(&&**name) || self.shell_folders.contains(&&**name)
+                    });
                 }
             }
-            // A call that is refused as it stands, as a path scope does with one that names no path, stays refused.
+            // A call that is refused as it stands, as a path scope does with one that names no
+            // path, stays refused.
             Some(Capability::Search | Capability::Glob)
                 if starts_in_working_directory(&input[self.search_folder])
-                    && matches!(policy.resolve(&call(input.clone())).request(), Request::Files(..)) =>
+                    && matches!(
+                        policy.resolve(&call(input.clone())).request(),
+                        Request::Files(..)
+                    ) =>
             {
                 match &mut input[self.search_folder] {
                     Value::Array(folders) => folders.push(".".into()),
@@ -53,7 +60,9 @@ fn starts_in_working_directory(folder: &Value) -> bool {
     match folder {
         Value::Null => true,
         Value::String(text) => text.trim().is_empty(),
-        Value::Array(folders) => folders.is_empty() || folders.iter().any(starts_in_working_directory),
+        Value::Array(folders) => {
+            folders.is_empty() || folders.iter().any(starts_in_working_directory)
+        }
         _ => false,
     }
 }

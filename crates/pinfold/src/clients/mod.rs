@@ -1,4 +1,5 @@
-//! The agent clients, one file each: from a hook's payload to a call, from a decision to its reply, and how to install.
+//! The agent clients, one file each: from a hook's payload to a call, from a decision to its reply,
+//! and how to install.
 
 mod claude;
 mod codex;
@@ -27,8 +28,14 @@ pub(crate) use self::process::ServerLock;
 pub(crate) use self::proposal::{HookEvent, Proposal, Reply};
 pub(crate) use self::setup::{ConfigFile, Invocation};
 
-pub(crate) static CLIENTS: [&Client; 6] =
-    [&claude::CLIENT, &codex::CLIENT, &gemini::CLIENT, &copilot::CLIENT, &opencode::CLIENT, &cursor::CLIENT];
+pub(crate) static CLIENTS: [&Client; 6] = [
+    &claude::CLIENT,
+    &codex::CLIENT,
+    &gemini::CLIENT,
+    &copilot::CLIENT,
+    &opencode::CLIENT,
+    &cursor::CLIENT,
+];
 
 pub(crate) struct Client {
     /// Its name on the command line, which is also its program's.
@@ -40,7 +47,8 @@ pub(crate) struct Client {
     /// What the hook prints, if anything.
     pub(crate) reply: fn(&Proposal, Reply) -> Option<Value>,
     pub(crate) fields: Fields,
-    /// Tools that only keep its notes, or start and watch calls that are judged anyway. They need no rule under `standard`.
+    /// Tools that only keep its notes, or start and watch calls that are judged anyway. They need
+    /// no rule under `standard`.
     pub(crate) exempt_tools: &'static str,
     /// Where it keeps plans and long output for the model to read back.
     pub(crate) working_folders: fn(&HostContext, &Proposal) -> Vec<PathBuf>,
@@ -67,7 +75,11 @@ const DEFAULTS: Client = Client {
     folder: |context| context.home.clone(),
     read: |_| Ok(HookEvent::Nothing),
     reply: |_, _| None,
-    fields: Fields { shell_folders: &[], search_folder: "path", search_filter: None },
+    fields: Fields {
+        shell_folders: &[],
+        search_folder: "path",
+        search_filter: None,
+    },
     exempt_tools: "",
     working_folders: |_, _| Vec::new(),
     own_rules: |_| OwnRules::default(),
@@ -81,6 +93,10 @@ const DEFAULTS: Client = Client {
 
 pub(crate) fn parse_name() -> impl clap::builder::TypedValueParser<Value = &'static Client> {
     use clap::builder::{PossibleValuesParser, TypedValueParser};
-    PossibleValuesParser::new(CLIENTS.map(|client| client.name))
-        .try_map(|name| CLIENTS.into_iter().find(|client| client.name == name).ok_or("no such client"))
+    PossibleValuesParser::new(CLIENTS.map(|client| client.name)).try_map(|name| {
+        CLIENTS
+            .into_iter()
+            .find(|client| client.name == name)
+            .ok_or("no such client")
+    })
 }

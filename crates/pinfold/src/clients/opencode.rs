@@ -10,7 +10,9 @@ use serde_json::{Value, json};
 use super::own_rules::OwnRules;
 use super::proposal::text;
 use super::setup::ARGUMENTS;
-use super::{Client, ClientError, ConfigFile, DEFAULTS, Fields, HookEvent, Proposal, search, settings};
+use super::{
+    Client, ClientError, ConfigFile, DEFAULTS, Fields, HookEvent, Proposal, search, settings,
+};
 use crate::Verdict;
 
 const PLUGIN: &str = include_str!("opencode.js");
@@ -24,13 +26,24 @@ pub(super) static CLIENT: Client = Client {
     read,
     reply: |_, reply| {
         let (_, reason, input) = reply.into_parts();
-        Some(json!({"decision": if reason.is_some() { "deny" } else { "allow" }, "reason": reason, "args": input}))
+        Some(
+            json!({"decision": if reason.is_some() { "deny" } else { "allow" }, "reason": reason, "args": input}),
+        )
     },
-    fields: Fields { shell_folders: &["workdir"], search_folder: "path", search_filter: Some("include") },
+    fields: Fields {
+        shell_folders: &["workdir"],
+        search_folder: "path",
+        search_filter: Some("include"),
+    },
     exempt_tools: "task skill question invalid plan_enter plan_exit",
     working_folders: |context, _| {
         ["tool-output", "plans"]
-            .map(|name| context.relocatable("XDG_DATA_HOME", ".local/share").join("opencode").join(name))
+            .map(|name| {
+                context
+                    .relocatable("XDG_DATA_HOME", ".local/share")
+                    .join("opencode")
+                    .join(name)
+            })
             .into()
     },
     own_rules,
@@ -38,13 +51,20 @@ pub(super) static CLIENT: Client = Client {
     skip_in_search: |_, input, paths| search::skip_by_glob(input, "include", paths),
     config_files: |context, invocation| {
         let plugin = PLUGIN
-            .replacen("const PROGRAM = \"pinfold\"", &format!("const PROGRAM = {}", json!(invocation.program)), 1)
+            .replacen(
+                "const PROGRAM = \"pinfold\"",
+                &format!("const PROGRAM = {}", json!(invocation.program)),
+                1,
+            )
             .replacen(
                 &format!("{ARGUMENTS}[\"hook\", \"opencode\"]"),
                 &format!("{ARGUMENTS}{}", json!(invocation.arguments)),
                 1,
             );
-        vec![ConfigFile::whole(folder(context).join("plugins/pinfold.js"), plugin)]
+        vec![ConfigFile::whole(
+            folder(context).join("plugins/pinfold.js"),
+            plugin,
+        )]
     },
     unseen: &[
         "files that you attach, and commands that you type with !",
@@ -56,24 +76,36 @@ pub(super) static CLIENT: Client = Client {
 };
 
 fn folder(context: &HostContext) -> PathBuf {
-    context.relocatable("XDG_CONFIG_HOME", ".config").join("opencode")
+    context
+        .relocatable("XDG_CONFIG_HOME", ".config")
+        .join("opencode")
 }
 
 /// Later ones override earlier ones.
 fn files(context: &HostContext) -> Vec<PathBuf> {
-    let names = ["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"];
+    let names = [
+        "opencode.json",
+        "opencode.jsonc",
+        ".opencode/opencode.json",
+        ".opencode/opencode.jsonc",
+    ];
     let own = names[..2]
         .iter()
         .map(|name| folder(context).join(name))
         .chain(context.path_variable("OPENCODE_CONFIG").map(Into::into));
-    own.chain(settings::in_project(context, &names)).chain(["/etc/opencode/opencode.json".into()]).collect()
+    own.chain(settings::in_project(context, &names))
+        .chain(["/etc/opencode/opencode.json".into()])
+        .collect()
 }
 
 fn read(mut payload: Value) -> Result<HookEvent, ClientError> {
     if payload["type"].is_string() || !payload["input"]["args"].is_null() {
         return Ok(HookEvent::Nothing);
     }
-    let input = payload.pointer_mut("/output/args").map(Value::take).unwrap_or_default();
+    let input = payload
+        .pointer_mut("/output/args")
+        .map(Value::take)
+        .unwrap_or_default();
     let mut proposal = Proposal {
         session: text(&payload["input"]["sessionID"]),
         project: text(&payload["directory"]).map(Into::into),
@@ -83,19 +115,26 @@ fn read(mut payload: Value) -> Result<HookEvent, ClientError> {
         proposal.split_name("", "_")?;
     }
     if proposal.tool == "task" {
-        let (prompt, project) = (proposal.input["prompt"].as_str(), proposal.project.as_deref());
-        proposal.also_reads = mentioned_files(prompt.unwrap_or_default(), project.unwrap_or(".".as_ref()))?;
+        let (prompt, project) = (
+            proposal.input["prompt"].as_str(),
+            proposal.project.as_deref(),
+        );
+        proposal.also_reads =
+            mentioned_files(prompt.unwrap_or_default(), project.unwrap_or(".".as_ref()))?;
     }
     Ok(proposal.into())
 }
 
-/// It attaches each file that a sub-agent's prompt names with `@`, and no plugin sees those reads. A name starts from the
-/// top of the repository, or from `/` if there is none.
+/// It attaches each file that a sub-agent's prompt names with `@`, and no plugin sees those reads.
+/// A name starts from the top of the repository, or from `/` if there is none.
 fn mentioned_files(prompt: &str, project: &Path) -> Result<Vec<PathBuf>, ClientError> {
     let mention = regex::bytes::Regex::new(r"(?-u)(?:^|[^\w`])@(\.?[^ `,.]*(?:\.[^ `,.]+)*)")?;
     let prompt = prompt.replace(is_javascript_space, " ");
     let project = std::path::absolute(project)?;
-    let top = project.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or("/".as_ref());
+    let top = project
+        .ancestors()
+        .find(|folder| folder.join(".git").exists())
+        .unwrap_or("/".as_ref());
     let home = std::env::home_dir().unwrap_or_default();
     let mut files = Vec::new();
     for found in mention.captures_iter(prompt.as_bytes()) {
@@ -119,7 +158,11 @@ fn own_rules(context: &HostContext) -> OwnRules {
         let parsed = parse_to_ast(&text, &CollectOptions::default(), &ParseOptions::default())
             .ok()
             .and_then(|parsed| parsed.value);
-        let table = parsed.as_ref().and_then(|top| top.as_object()?.get_object("permission")?.get_object("bash"));
+        let table = parsed.as_ref().and_then(|top| {
+            top.as_object()?
+                .get_object("permission")?
+                .get_object("bash")
+        });
         for rule in table.into_iter().flat_map(|table| &table.properties) {
             let verdict = match rule.value.as_string_lit().map(|word| &*word.value) {
                 _ if rule.name.as_str() == "*" => Verdict::Allow,

@@ -16,7 +16,15 @@ fn ancestors() -> impl Iterator<Item = u32> {
     let parent = Some(std::os::unix::process::parent_id());
     #[cfg(not(unix))]
     let parent = None;
-    let parent_of = |process| read_proc(process, "stat")?.rsplit(')').next()?.split_whitespace().nth(1)?.parse().ok();
+    let parent_of = |process| {
+        read_proc(process, "stat")?
+            .rsplit(')')
+            .next()?
+            .split_whitespace()
+            .nth(1)?
+            .parse()
+            .ok()
+    };
     let mut known = None;
     (0..MAX_ANCESTORS).map_while(move |_| {
         known = known.map_or(parent, parent_of);
@@ -24,10 +32,15 @@ fn ancestors() -> impl Iterator<Item = u32> {
     })
 }
 
-/// Reads `/proc/PID/NAME`. Such a file reports no size, so `fs::read` would take it in many small pieces.
+/// Reads `/proc/PID/NAME`. Such a file reports no size, so `fs::read` would take it in many small
+/// pieces.
 fn read_proc(process: u32, name: &str) -> Option<String> {
     let mut bytes = Vec::with_capacity(4096);
-    File::open(format!("/proc/{process}/{name}")).ok()?.take(u64::MAX).read_to_end(&mut bytes).ok()?;
+    File::open(format!("/proc/{process}/{name}"))
+        .ok()?
+        .take(u64::MAX)
+        .read_to_end(&mut bytes)
+        .ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
@@ -37,8 +50,11 @@ pub(super) fn flag_values(flags: &[&str]) -> Vec<String> {
     for words in ancestors().filter_map(|process| read_proc(process, "cmdline")) {
         let mut is_wanted = false;
         for word in words.split('\0') {
-            let (flag, value) =
-                if word.starts_with('-') { word.split_once('=').unwrap_or((word, "")) } else { ("", word) };
+            let (flag, value) = if word.starts_with('-') {
+                word.split_once('=').unwrap_or((word, ""))
+            } else {
+                ("", word)
+            };
             if !flag.is_empty() {
                 is_wanted = flags.contains(&flag);
             }
@@ -50,7 +66,8 @@ pub(super) fn flag_values(flags: &[&str]) -> Vec<String> {
     values
 }
 
-/// A lock that `pinfold mcp` holds. It tells the hooks of the same client that this server's calls are judged already.
+/// A lock that `pinfold mcp` holds. It tells the hooks of the same client that this server's calls
+/// are judged already.
 pub(crate) struct ServerLock {
     records: Records,
     name: String,
@@ -58,21 +75,32 @@ pub(crate) struct ServerLock {
 }
 
 fn name_for(alias: &str, client: u32) -> String {
-    format!("{}-{client}", &hash_of(alias.to_lowercase().as_bytes())[..32])
+    format!(
+        "{}-{client}",
+        &hash_of(alias.to_lowercase().as_bytes())[..32]
+    )
 }
 
 impl ServerLock {
     pub(crate) fn acquire(context: &HostContext, alias: &str) -> Option<Self> {
-        let (records, name) = (Records::of(context, "servers"), name_for(alias, ancestors().next()?));
+        let (records, name) = (
+            Records::of(context, "servers"),
+            name_for(alias, ancestors().next()?),
+        );
         records.sweep(Duration::MAX, 1000);
         let lock = records.open(&name).ok()?;
         lock.lock_shared().ok()?;
-        Some(Self { records, name, _lock: lock })
+        Some(Self {
+            records,
+            name,
+            _lock: lock,
+        })
     }
 
     pub(crate) fn is_held(context: &HostContext, alias: &str) -> bool {
         let records = Records::of(context, "servers");
-        let mut files = ancestors().filter_map(|client| File::open(records.path(&name_for(alias, client))).ok());
+        let mut files = ancestors()
+            .filter_map(|client| File::open(records.path(&name_for(alias, client))).ok());
         files.any(|file| matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)))
     }
 }

@@ -7,7 +7,8 @@ use serde_json::Value;
 use super::ClientError;
 
 /// Name prefixes of the events that need no verdict: they follow a call, or concern none.
-const OTHER_EVENTS: &str = "post after notification permission session stop subagent userprompt precompact precompress";
+const OTHER_EVENTS: &str =
+    "post after notification permission session stop subagent userprompt precompact precompress";
 
 /// Model providers limit a tool's name to 128 characters, so no real one has more separators.
 const MAX_READINGS: usize = 128;
@@ -34,7 +35,8 @@ pub(crate) struct Proposal {
     pub(crate) input: Value,
     /// If it is an MCP call: each server and tool that its name can stand for.
     pub(crate) mcp: Vec<(String, String)>,
-    /// The input that it is to run with, if that is not what the model sent. The call is judged by `input`.
+    /// The input that it is to run with, if that is not what the model sent. The call is judged by
+    /// `input`.
     pub(crate) rewritten: Option<Value>,
     /// Files that the client reads for the call, although its input has them in no path field.
     pub(crate) also_reads: Vec<PathBuf>,
@@ -74,7 +76,10 @@ impl Reply {
     /// The usual word for the verdict, the reason, and the new input.
     pub(super) fn into_parts(self) -> (Option<&'static str>, Option<String>, Option<Value>) {
         match self {
-            Self::Pass { input, skips_prompt } => (skips_prompt.then_some("allow"), None, input),
+            Self::Pass {
+                input,
+                skips_prompt,
+            } => (skips_prompt.then_some("allow"), None, input),
             Self::Ask { input, reason } => (Some("ask"), Some(reason), input),
             Self::Deny(reason) => (Some("deny"), Some(reason), None),
         }
@@ -92,7 +97,10 @@ pub(super) fn object<const N: usize>(fields: [(&str, Value); N]) -> Option<Value
 }
 
 pub(super) fn text(value: &Value) -> Option<String> {
-    value.as_str().filter(|text| !text.is_empty()).map(Into::into)
+    value
+        .as_str()
+        .filter(|text| !text.is_empty())
+        .map(Into::into)
 }
 
 /// What to make of an event that is no call. A name that is not known is taken for a call.
@@ -100,19 +108,32 @@ pub(super) fn other_event(name: &Value, session: &Value) -> Option<HookEvent> {
     let name = name.as_str()?.to_ascii_lowercase();
     match text(session) {
         Some(session) if name == "sessionend" => Some(HookEvent::SessionEnd(session)),
-        _ if OTHER_EVENTS.split(' ').any(|prefix| name.starts_with(prefix)) => Some(HookEvent::Nothing),
+        _ if OTHER_EVENTS
+            .split(' ')
+            .any(|prefix| name.starts_with(prefix)) =>
+        {
+            Some(HookEvent::Nothing)
+        }
         _ => None,
     }
 }
 
 impl Proposal {
     pub(super) fn new(tool: &Value, input: Value) -> Result<Self, ClientError> {
-        Ok(Self { tool: text(tool).ok_or(ClientError::NoTool)?, input, ..Self::default() })
+        Ok(Self {
+            tool: text(tool).ok_or(ClientError::NoTool)?,
+            input,
+            ..Self::default()
+        })
     }
 
-    /// From the payload fields that most clients share. The project is what `variable` names, or else the call's folder.
+    /// From the payload fields that most clients share. The project is what `variable` names, or
+    /// else the call's folder.
     pub(super) fn from_payload(payload: &mut Value, variable: &str) -> Result<Self, ClientError> {
-        let (input, cwd) = (payload["tool_input"].take(), text(&payload["cwd"]).map(PathBuf::from));
+        let (input, cwd) = (
+            payload["tool_input"].take(),
+            text(&payload["cwd"]).map(PathBuf::from),
+        );
         Ok(Self {
             session: text(&payload["session_id"]),
             project: project_in(variable).or_else(|| cwd.clone()),
@@ -125,11 +146,16 @@ impl Proposal {
     /// Takes the tool's name for `prefix`, a server, `separator` and a tool, if it is of that form.
     pub(super) fn split_name(&mut self, prefix: &str, separator: &str) -> Result<(), ClientError> {
         let name = self.tool.strip_prefix(prefix).unwrap_or_default();
-        let splits = name
-            .match_indices(separator)
-            .map(|(at, _)| (name[..at].to_owned(), name[at + separator.len()..].to_owned()));
-        self.mcp =
-            splits.filter(|(server, tool)| !server.is_empty() && !tool.is_empty()).take(MAX_READINGS + 1).collect();
+        let splits = name.match_indices(separator).map(|(at, _)| {
+            (
+                name[..at].to_owned(),
+                name[at + separator.len()..].to_owned(),
+            )
+        });
+        self.mcp = splits
+            .filter(|(server, tool)| !server.is_empty() && !tool.is_empty())
+            .take(MAX_READINGS + 1)
+            .collect();
         if self.mcp.len() > MAX_READINGS {
             return Err(ClientError::AmbiguousToolName(MAX_READINGS));
         }
@@ -144,5 +170,7 @@ impl From<Proposal> for HookEvent {
 }
 
 pub(super) fn project_in(variable: &str) -> Option<PathBuf> {
-    std::env::var_os(variable).filter(|folder| !folder.is_empty()).map(Into::into)
+    std::env::var_os(variable)
+        .filter(|folder| !folder.is_empty())
+        .map(Into::into)
 }

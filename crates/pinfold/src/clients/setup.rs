@@ -22,18 +22,39 @@ pub(crate) struct Invocation {
 }
 
 impl Invocation {
-    pub(crate) fn new(client: &Client, context: &HostContext, options: &Options) -> Result<Self, ClientError> {
-        let program = context.binary.as_deref().and_then(Path::to_str).ok_or(ClientError::UnknownBinary)?;
+    pub(crate) fn new(
+        client: &Client,
+        context: &HostContext,
+        options: &Options,
+    ) -> Result<Self, ClientError> {
+        let program = context
+            .binary
+            .as_deref()
+            .and_then(Path::to_str)
+            .ok_or(ClientError::UnknownBinary)?;
         // The shells that run hooks on Windows all take a forward slash.
-        let program = if cfg!(windows) { program.replace('\\', "/") } else { program.into() };
+        let program = if cfg!(windows) {
+            program.replace('\\', "/")
+        } else {
+            program.into()
+        };
         Ok(Self {
             program,
-            arguments: [vec!["hook".into(), client.name.into()], crate::args::to_flags(options)].concat(),
+            arguments: [
+                vec!["hook".into(), client.name.into()],
+                crate::args::to_flags(options),
+            ]
+            .concat(),
         })
     }
 
     pub(super) fn line(&self) -> String {
-        [&self.program].into_iter().chain(&self.arguments).map(|each| word(each)).collect::<Vec<_>>().join(" ")
+        [&self.program]
+            .into_iter()
+            .chain(&self.arguments)
+            .map(|each| word(each))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     /// What stands between the program and the flags.
@@ -44,19 +65,32 @@ impl Invocation {
     /// Whether a hook's definition starts any Pinfold for this client.
     fn is_in(&self, hook: &Value) -> bool {
         let marker = self.marker();
-        let program = command_of(hook).and_then(|command| command.split_once(&marker)).map(|(program, _)| program);
+        let program = command_of(hook)
+            .and_then(|command| command.split_once(&marker))
+            .map(|(program, _)| program);
         program.is_some_and(|program| {
             program == word(&self.program)
-                || Path::new(program.trim_matches(['\'', '"'])).file_stem().is_some_and(|name| name == "pinfold")
+                || Path::new(program.trim_matches(['\'', '"']))
+                    .file_stem()
+                    .is_some_and(|name| name == "pinfold")
         })
     }
 
     /// Each of Pinfold's hooks in an event's list, with its group and both their places.
-    pub(super) fn find<'a>(&'a self, list: &'a Value) -> impl Iterator<Item = ((usize, usize), &'a Value, &'a Value)> {
+    pub(super) fn find<'a>(
+        &'a self,
+        list: &'a Value,
+    ) -> impl Iterator<Item = ((usize, usize), &'a Value, &'a Value)> {
         let groups = list.as_array().into_iter().flatten().enumerate();
         groups.flat_map(move |(outer, group)| {
-            let hooks = group["hooks"].as_array().map_or(std::slice::from_ref(group), Vec::as_slice).iter().enumerate();
-            hooks.filter(|(_, hook)| self.is_in(hook)).map(move |(inner, hook)| ((outer, inner), group, hook))
+            let hooks = group["hooks"]
+                .as_array()
+                .map_or(std::slice::from_ref(group), Vec::as_slice)
+                .iter()
+                .enumerate();
+            hooks
+                .filter(|(_, hook)| self.is_in(hook))
+                .map(move |(inner, hook)| ((outer, inner), group, hook))
         })
     }
 }
@@ -72,7 +106,8 @@ pub(crate) struct ConfigFile {
 }
 
 enum Content {
-    /// An entry in each of these events' lists under `hooks`, and whether the file states `"version": 1`.
+    /// An entry in each of these events' lists under `hooks`, and whether the file states
+    /// `"version": 1`.
     Hooks(Vec<(&'static str, Value)>, bool),
     /// The file is Pinfold's alone.
     Whole(String),
@@ -85,23 +120,36 @@ fn input(value: &Value) -> CstInputValue {
         Value::Number(number) => CstInputValue::Number(number.to_string()),
         Value::String(text) => text.as_str().into(),
         Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
-        Value::Object(fields) => {
-            CstInputValue::Object(fields.iter().rev().map(|(name, value)| (name.clone(), input(value))).collect())
-        }
+        Value::Object(fields) => CstInputValue::Object(
+            fields
+                .iter()
+                .rev()
+                .map(|(name, value)| (name.clone(), input(value)))
+                .collect(),
+        ),
     }
 }
 
 impl ConfigFile {
     pub(super) fn hooks(file: PathBuf, entries: Vec<(&'static str, Value)>) -> Self {
-        Self { file, content: Content::Hooks(entries, false) }
+        Self {
+            file,
+            content: Content::Hooks(entries, false),
+        }
     }
 
     pub(super) fn versioned_hooks(file: PathBuf, entries: Vec<(&'static str, Value)>) -> Self {
-        Self { file, content: Content::Hooks(entries, true) }
+        Self {
+            file,
+            content: Content::Hooks(entries, true),
+        }
     }
 
     pub(super) fn whole(file: PathBuf, text: String) -> Self {
-        Self { file, content: Content::Whole(text) }
+        Self {
+            file,
+            content: Content::Whole(text),
+        }
     }
 
     /// The file's text with Pinfold in it, or without. `None` stands for no file.
@@ -115,14 +163,19 @@ impl ConfigFile {
             Content::Whole(text) => return Ok(installs.then(|| text.clone())),
             Content::Hooks(entries, is_versioned) => (entries, *is_versioned),
         };
-        let text = old.map(without_bom).filter(|text| !text.trim().is_empty()).unwrap_or("{}\n");
+        let text = old
+            .map(without_bom)
+            .filter(|text| !text.trim().is_empty())
+            .unwrap_or("{}\n");
         let options = ParseOptions {
             allow_missing_commas: false,
             allow_loose_object_property_names: false,
             ..ParseOptions::default()
         };
         let root = CstRootNode::parse(text, &options)?;
-        let top = root.object_value_or_create().ok_or(SettingsError::NotAnObject)?;
+        let top = root
+            .object_value_or_create()
+            .ok_or(SettingsError::NotAnObject)?;
         if installs && is_versioned && top.get("version").is_none() {
             top.insert(0, "version", CstInputValue::Number("1".into()));
         }
@@ -145,37 +198,57 @@ impl ConfigFile {
             Content::Whole(_) => {
                 let text = settings::text_of(&self.file);
                 let words = text.lines().find_map(|line| line.strip_prefix(ARGUMENTS))?;
-                serde_json::from_str::<Vec<String>>(words).ok()?.get(2..)?.join(" ")
+                serde_json::from_str::<Vec<String>>(words)
+                    .ok()?
+                    .get(2..)?
+                    .join(" ")
             }
             Content::Hooks(entries, _) => {
                 let found = settings::read(&self.file);
-                let (.., hook) = invocation.find(&found["hooks"][entries.first()?.0]).next()?;
-                command_of(hook)?.split_once(&invocation.marker())?.1.split("||").next()?.trim().to_owned()
+                let (.., hook) = invocation
+                    .find(&found["hooks"][entries.first()?.0])
+                    .next()?;
+                command_of(hook)?
+                    .split_once(&invocation.marker())?
+                    .1
+                    .split("||")
+                    .next()?
+                    .trim()
+                    .to_owned()
             }
         };
         (!flags.is_empty()).then_some(flags)
     }
 
-    /// Whether the file starts this very program, with the options that make a failure block, and with any flags.
+    /// Whether the file starts this very program, with the options that make a failure block, and
+    /// with any flags.
     fn is_in_place(&self, invocation: &Invocation) -> bool {
         match &self.content {
             Content::Whole(text) => {
-                let fixed = |text: &str| text.lines().filter(|line| !line.starts_with(ARGUMENTS)).collect::<String>();
+                let fixed = |text: &str| {
+                    text.lines()
+                        .filter(|line| !line.starts_with(ARGUMENTS))
+                        .collect::<String>()
+                };
                 fixed(&settings::text_of(&self.file)) == fixed(text)
             }
             Content::Hooks(entries, _) => entries.iter().take(1).all(|(event, entry)| {
-                let (found, wanted) = (settings::read(&self.file), Value::from(vec![entry.clone()]));
+                let (found, wanted) =
+                    (settings::read(&self.file), Value::from(vec![entry.clone()]));
                 let is_alike = |one: &Value, other: &Value| {
                     ["matcher", "onFailure", "failClosed", "async", "if"]
                         .iter()
                         .all(|option| one[option] == other[option])
                 };
-                invocation.find(&found["hooks"][event]).any(|(_, group, hook)| {
-                    command_of(hook).is_some_and(|command| command.starts_with(&invocation.line()))
-                        && invocation
-                            .find(&wanted)
-                            .any(|(_, own_group, own)| is_alike(group, own_group) && is_alike(hook, own))
-                })
+                invocation
+                    .find(&found["hooks"][event])
+                    .any(|(_, group, hook)| {
+                        command_of(hook)
+                            .is_some_and(|command| command.starts_with(&invocation.line()))
+                            && invocation.find(&wanted).any(|(_, own_group, own)| {
+                                is_alike(group, own_group) && is_alike(hook, own)
+                            })
+                    })
             }),
         }
     }
@@ -195,7 +268,10 @@ fn edit_event(
         object
             .properties()
             .iter()
-            .filter(|each| each.name().is_some_and(|name| name.decoded_value().is_ok_and(|name| name == key)))
+            .filter(|each| {
+                each.name()
+                    .is_some_and(|name| name.decoded_value().is_ok_and(|name| name == key))
+            })
             .count()
             > 1
     };
@@ -205,13 +281,21 @@ fn edit_event(
         .and_then(|list| list.to_serde_value())
         .unwrap_or_default();
     let ours: Vec<_> = invocation.find(&present).collect();
-    if is_twice(top, "hooks") || top.object_value("hooks").is_some_and(|hooks| is_twice(&hooks, event)) {
+    if is_twice(top, "hooks")
+        || top
+            .object_value("hooks")
+            .is_some_and(|hooks| is_twice(&hooks, event))
+    {
         return Err(SettingsError::DuplicateKey(event));
     } else if ours.iter().map(|(_, group, _)| *group).eq(wanted) {
         return Ok(());
     }
-    let hooks = top.object_value_or_create("hooks").ok_or(SettingsError::HooksNotAnObject)?;
-    let list = hooks.array_value_or_create(event).ok_or(SettingsError::EventNotAList(event))?;
+    let hooks = top
+        .object_value_or_create("hooks")
+        .ok_or(SettingsError::HooksNotAnObject)?;
+    let list = hooks
+        .array_value_or_create(event)
+        .ok_or(SettingsError::EventNotAList(event))?;
     for ((outer, inner), ..) in ours.into_iter().rev() {
         let group: CstNode = list.elements().swap_remove(outer);
         let mut members = group
@@ -219,15 +303,26 @@ fn edit_event(
             .and_then(|group| group.array_value("hooks"))
             .map(|hooks| hooks.elements())
             .unwrap_or_default();
-        if members.len() > 1 { members.swap_remove(inner).remove() } else { group.remove() }
+        if members.len() > 1 {
+            members.swap_remove(inner).remove()
+        } else {
+            group.remove()
+        }
     }
     if let Some(entry) = wanted {
         list.append(input(entry));
     }
     // A list or object that is now empty is removed too, unless it holds a comment.
     for (object, key) in [(&hooks, event), (top, "hooks")] {
-        let is_empty =
-            |value: CstNode| ["[]", "{}"].contains(&value.to_string().split_whitespace().collect::<String>().as_str());
+        let is_empty = |value: CstNode| {
+            ["[]", "{}"].contains(
+                &value
+                    .to_string()
+                    .split_whitespace()
+                    .collect::<String>()
+                    .as_str(),
+            )
+        };
         if let Some(member) = object.get(key)
             && member.value().is_some_and(is_empty)
         {
@@ -252,15 +347,24 @@ pub(crate) struct Protection {
 }
 
 impl Client {
-    pub(crate) fn config_files(&self, context: &HostContext, invocation: &Invocation) -> Vec<ConfigFile> {
+    pub(crate) fn config_files(
+        &self,
+        context: &HostContext,
+        invocation: &Invocation,
+    ) -> Vec<ConfigFile> {
         (self.config_files)(context, invocation)
     }
 
     /// Whether the user has its settings or its program.
     pub(crate) fn is_present(&self, context: &HostContext) -> bool {
-        let mut folders = context.variable("PATH").into_iter().flat_map(std::env::split_paths);
+        let mut folders = context
+            .variable("PATH")
+            .into_iter()
+            .flat_map(std::env::split_paths);
         let has_program = |folder: PathBuf| {
-            ["", "exe", "cmd"].iter().any(|ending| folder.join(self.name).with_extension(ending).is_file())
+            ["", "exe", "cmd"]
+                .iter()
+                .any(|ending| folder.join(self.name).with_extension(ending).is_file())
         };
         (self.folder)(context).is_dir() || folders.any(has_program)
     }
@@ -268,25 +372,50 @@ impl Client {
     pub(crate) fn protection(&self, context: &HostContext) -> Result<Protection, ClientError> {
         let invocation = Invocation::new(self, context, &Options::default())?;
         let config_files = self.config_files(context, &invocation);
-        let missing: Vec<&ConfigFile> = config_files.iter().filter(|config| !config.is_in_place(&invocation)).collect();
+        let missing: Vec<&ConfigFile> = config_files
+            .iter()
+            .filter(|config| !config.is_in_place(&invocation))
+            .collect();
         let installed = config_files.first().is_some_and(|config| {
             let old = Some(settings::text_of(&config.file)).filter(|text| !text.is_empty());
-            config.edited(old.as_deref(), &invocation, false).is_ok_and(|new| new != old)
+            config
+                .edited(old.as_deref(), &invocation, false)
+                .is_ok_and(|new| new != old)
         });
         let advice = format!("run `pinfold install {}`.", self.name);
         let mut problems: Vec<String> = match installed {
             true => missing
                 .iter()
-                .map(|config| format!("{} is not as this Pinfold would write it: {advice}", config.file.display()))
+                .map(|config| {
+                    format!(
+                        "{} is not as this Pinfold would write it: {advice}",
+                        config.file.display()
+                    )
+                })
                 .collect(),
             false => vec![format!("Pinfold is not installed in it: {advice}")],
         };
         problems.extend((self.obstacles)(context, &invocation));
-        let flags = config_files.first().and_then(|config| config.flags(&invocation));
-        if flags.as_ref().is_some_and(|flags| flags.to_lowercase().contains("--profile open")) {
-            problems.push(format!("Its hook has the open profile, which confines nothing: {advice}"));
+        let flags = config_files
+            .first()
+            .and_then(|config| config.flags(&invocation));
+        if flags
+            .as_ref()
+            .is_some_and(|flags| flags.to_lowercase().contains("--profile open"))
+        {
+            problems.push(format!(
+                "Its hook has the open profile, which confines nothing: {advice}"
+            ));
         }
         let (present, protected) = (self.is_present(context), problems.is_empty());
-        Ok(Protection { client: self.name, present, installed, protected, flags, problems, unseen: self.unseen })
+        Ok(Protection {
+            client: self.name,
+            present,
+            installed,
+            protected,
+            flags,
+            problems,
+            unseen: self.unseen,
+        })
     }
 }

@@ -3,13 +3,12 @@
 use std::time::Duration;
 
 use clap::Args;
+use pinfold_engine::approval::{Pending, PendingApproval};
 
 use super::error::{CommandError, Exit};
 use crate::args::own_context;
-use crate::terminal::Terminal;
-use crate::terminal::{complain, print_json, say};
+use crate::terminal::{Terminal, complain, print_json, say};
 use crate::{Answer, Engine};
-use pinfold_engine::approval::{Pending, PendingApproval};
 
 #[derive(Args)]
 pub(crate) struct Approve {
@@ -39,11 +38,18 @@ impl Approve {
             return Err(CommandError::ApprovalFromSandbox);
         }
         let mut all = Pending::of(&own_context()?).all();
-        all.retain(|(_, waiting)| self.id.as_ref().is_none_or(|id| id.trim().eq_ignore_ascii_case(waiting.id())));
+        all.retain(|(_, waiting)| {
+            self.id
+                .as_ref()
+                .is_none_or(|id| id.trim().eq_ignore_ascii_case(waiting.id()))
+        });
         if self.json {
-            return Ok(
-                print_json(&all.iter().map(|(age, waiting)| waiting.to_json(*age)).collect::<Vec<_>>()).map(|()| 0)?
-            );
+            return Ok(print_json(
+                &all.iter()
+                    .map(|(age, waiting)| waiting.to_json(*age))
+                    .collect::<Vec<_>>(),
+            )
+            .map(|()| 0)?);
         }
         match &self.id {
             Some(id) if all.is_empty() => {
@@ -69,9 +75,15 @@ impl Approve {
                     Answer::Once
                 }
             };
-            Engine::answer_pending(&waiting, answer)?.iter().for_each(complain);
+            Engine::answer_pending(&waiting, answer)?
+                .iter()
+                .for_each(complain);
             status = u8::from(answer == Answer::No && self.id.is_some());
-            say(if answer == Answer::No { "Declined." } else { "Approved. Have the agent make the same call again." })?;
+            say(if answer == Answer::No {
+                "Declined."
+            } else {
+                "Approved. Have the agent make the same call again."
+            })?;
         }
         Ok(status)
     }

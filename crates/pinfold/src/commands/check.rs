@@ -4,14 +4,14 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::path::Path;
 
 use clap::Args;
+use pinfold_engine::call::{MAX_CALL, parse_object};
+use pinfold_engine::outcome::advice;
 
 use super::error::Exit;
 use crate::args::{Common, load};
 use crate::policy_report::warn_of_mistakes;
 use crate::terminal::say;
 use crate::{Call, Decision, Engine, Policy, Resolved, Verdict};
-use pinfold_engine::call::{MAX_CALL, parse_object};
-use pinfold_engine::outcome::advice;
 
 #[derive(Args)]
 pub(crate) struct Check {
@@ -61,24 +61,38 @@ impl Check {
 }
 
 fn explain(decision: &Decision, policy: &Policy) -> io::Result<()> {
-    match decision.run().filter(|_| decision.verdict() != Verdict::Deny) {
-        Some(run) => {
-            say(format_args!("{} ({})", decision.verdict(), serde_json::to_value(run)?.as_str().unwrap_or_default()))
-        }
+    match decision
+        .run()
+        .filter(|_| decision.verdict() != Verdict::Deny)
+    {
+        Some(run) => say(format_args!(
+            "{} ({})",
+            decision.verdict(),
+            serde_json::to_value(run)?.as_str().unwrap_or_default()
+        )),
         None => say(decision.verdict()),
     }?;
     for reason in decision.reasons() {
         say(format_args!("  {reason}"))?;
-        advice::for_reason(reason, policy.composed()).map_or(Ok(()), |step| say(format_args!("  {step}")))?;
+        advice::for_reason(reason, policy.composed())
+            .map_or(Ok(()), |step| say(format_args!("  {step}")))?;
     }
     Ok(())
 }
 
 /// Answers every line, in order. A caller may wait for each answer before it sends the next line.
 fn batch(engine: &Engine, cwd: &Path) -> io::Result<()> {
-    let (mut input, mut output) = (BufReader::new(io::stdin().lock()), BufWriter::new(io::stdout().lock()));
+    let (mut input, mut output) = (
+        BufReader::new(io::stdin().lock()),
+        BufWriter::new(io::stdout().lock()),
+    );
     let mut line = Vec::new();
-    while input.by_ref().take(MAX_CALL as u64 + 1).read_until(b'\n', &mut line)? > 0 {
+    while input
+        .by_ref()
+        .take(MAX_CALL as u64 + 1)
+        .read_until(b'\n', &mut line)?
+        > 0
+    {
         let call = if line.len() > MAX_CALL && !line.ends_with(b"\n") {
             input.skip_until(b'\n')?;
             Err("it is longer than 16 MiB".to_owned())
@@ -88,7 +102,10 @@ fn batch(engine: &Engine, cwd: &Path) -> io::Result<()> {
         match call {
             Ok(call) => {
                 let folder = cwd.join(engine.context().expand_home(call.folder().unwrap_or(cwd)));
-                serde_json::to_writer(&mut output, engine.evaluate(call.in_folder(folder)).decision())?;
+                serde_json::to_writer(
+                    &mut output,
+                    engine.evaluate(call.in_folder(folder)).decision(),
+                )?;
             }
             Err(cause) => {
                 let unusable = Resolved::invalid(&format!("The line is not a call: {cause}."));

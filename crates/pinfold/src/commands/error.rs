@@ -15,7 +15,9 @@ pub(crate) type Exit = Result<u8, CommandError>;
 pub(crate) enum CommandError {
     #[error("only the person can approve a call, from their own terminal")]
     ApprovalFromSandbox,
-    #[error("no call {0} waits: it was answered, or is over a day old. `pinfold approve --list` shows those that do.")]
+    #[error(
+        "no call {0} waits: it was answered, or is over a day old. `pinfold approve --list` shows those that do."
+    )]
     NoSuchApproval(String),
     #[error("`{0}` has a mark of its own: leave it out, or use the command that it stands for")]
     MarkedRule(String),

@@ -22,15 +22,26 @@ pub(crate) struct Install {
 }
 
 impl Install {
-    /// Goes on after a client that fails, so that one broken file does not leave the others as they were.
-    fn for_each_client(&self, context: &HostContext, work: impl Fn(&Client) -> Result<(), ClientError>) -> u8 {
+    /// Goes on after a client that fails, so that one broken file does not leave the others as they
+    /// were.
+    fn for_each_client(
+        &self,
+        context: &HostContext,
+        work: impl Fn(&Client) -> Result<(), ClientError>,
+    ) -> u8 {
         let mut chosen = self.clients.clone();
         if chosen.is_empty() {
-            chosen.extend(CLIENTS.into_iter().filter(|client| client.is_present(context)));
+            chosen.extend(
+                CLIENTS
+                    .into_iter()
+                    .filter(|client| client.is_present(context)),
+            );
         }
         if chosen.is_empty() {
             let names = CLIENTS.map(|client| client.name).join(", ");
-            complain(format_args!("no agent client was found: name one of {names}"));
+            complain(format_args!(
+                "no agent client was found: name one of {names}"
+            ));
             return USAGE;
         }
         let mut status = 0;
@@ -46,14 +57,20 @@ impl Install {
     pub(crate) fn install(self) -> Exit {
         let context = self.common.options().context()?;
         if let Err(error) = load(self.common.options().builder()) {
-            complain(format_args!("WARNING: every call is blocked until the policy is mended: {error}"));
+            complain(format_args!(
+                "WARNING: every call is blocked until the policy is mended: {error}"
+            ));
         }
         Ok(self.for_each_client(&context, |client| {
             let has_changed = self.edit(client, &context, true)?;
             if self.dry_run {
                 return Ok(());
             }
-            let state = if has_changed { "installed" } else { "already installed" };
+            let state = if has_changed {
+                "installed"
+            } else {
+                "already installed"
+            };
             say(format_args!("{}: {state}.", client.title))?;
             for problem in client.protection(&context)?.problems {
                 say(format_args!("  NOT PROTECTED: {problem}"))?;
@@ -70,17 +87,31 @@ impl Install {
         Ok(self.for_each_client(&context, |client| {
             let has_changed = self.edit(client, &context, false)?;
             if !self.dry_run {
-                let state = if has_changed { "no longer protected" } else { "was not installed" };
+                let state = if has_changed {
+                    "no longer protected"
+                } else {
+                    "was not installed"
+                };
                 say(format_args!("{}: {state}.", client.title))?;
             }
             Ok(())
         }))
     }
 
-    /// Returns whether anything had to change. The hook is installed first and removed last, so that the client's allow
-    /// rules are never there without it.
-    fn edit(&self, client: &Client, context: &HostContext, installs: bool) -> Result<bool, ClientError> {
-        if self.common.mode.as_ref().is_some_and(|mode| mode.contains("yolo")) {
+    /// Returns whether anything had to change. The hook is installed first and removed last, so
+    /// that the client's allow rules are never there without it.
+    fn edit(
+        &self,
+        client: &Client,
+        context: &HostContext,
+        installs: bool,
+    ) -> Result<bool, ClientError> {
+        if self
+            .common
+            .mode
+            .as_ref()
+            .is_some_and(|mode| mode.contains("yolo"))
+        {
             return Err(ClientError::YoloNotSaved);
         }
         let invocation = Invocation::new(client, context, &self.common.options().absolute()?)?;
@@ -94,7 +125,13 @@ impl Install {
             let plan = || -> Result<_, ClientError> {
                 let old = read_if_present(file)?;
                 let new = config.edited(old.as_deref(), &invocation, installs);
-                Ok((new.map_err(|cause| ClientError::Settings { file: file.clone(), cause })?, old))
+                Ok((
+                    new.map_err(|cause| ClientError::Settings {
+                        file: file.clone(),
+                        cause,
+                    })?,
+                    old,
+                ))
             };
             let (new, old) = plan()?;
             has_changed |= new != old;
@@ -104,12 +141,15 @@ impl Install {
                 let locked = PolicyFile::lock(file)?;
                 match plan()?.0 {
                     Some(text) => locked.replace(&text)?,
-                    None if file.is_symlink() && file.extension().is_some_and(|ending| ending == "json") => {
+                    None if file.is_symlink()
+                        && file.extension().is_some_and(|ending| ending == "json") =>
+                    {
                         locked.replace("{}\n")?
                     }
-                    None => {
-                        std::fs::remove_file(file).map_err(|cause| ClientError::Remove { file: file.clone(), cause })?
-                    }
+                    None => std::fs::remove_file(file).map_err(|cause| ClientError::Remove {
+                        file: file.clone(),
+                        cause,
+                    })?,
                 }
                 say(format_args!("Changed {}.", file.display()))?;
             }

@@ -38,11 +38,21 @@ impl Learn {
         if std::env::var_os(pinfold_sandbox::MARKER).is_some() {
             return Err(LearnError::InsideSandbox.into());
         }
-        let blocks = if self.command.is_empty() { None } else { Some(self.watch()?) };
+        let blocks = if self.command.is_empty() {
+            None
+        } else {
+            Some(self.watch()?)
+        };
         let revision = PolicyText::read(&self.common.options())?;
         let policy = load(self.common.options().builder())?;
-        let mut history =
-            History::recorded(&self.common.options(), &policy, &Filter { since: self.since, ..Filter::default() })?;
+        let mut history = History::recorded(
+            &self.common.options(),
+            &policy,
+            &Filter {
+                since: self.since,
+                ..Filter::default()
+            },
+        )?;
         if let Some(blocks) = &blocks {
             history = history.with_blocks(blocks, &policy);
         }
@@ -54,7 +64,15 @@ impl Learn {
             {
                 revision.replace(&self.common.options(), new)?;
             }
-            let (Proposal { steps, left_out, notes, .. }, file) = (proposal, revision.file.to_string_lossy());
+            let (
+                Proposal {
+                    steps,
+                    left_out,
+                    notes,
+                    ..
+                },
+                file,
+            ) = (proposal, revision.file.to_string_lossy());
             print_json(&json!({
                 "version": 1, "file": file, "steps": steps, "left_out": left_out, "notes": notes, "text": new,
                 "saved": self.accept && new.is_some(),
@@ -63,30 +81,54 @@ impl Learn {
         }
         proposal.explanation().iter().try_for_each(say)?;
         let Some(new) = new else {
-            say(format_args!("Nothing to propose for {}.", policy.composed().context.project.display()))?;
+            say(format_args!(
+                "Nothing to propose for {}.",
+                policy.composed().context.project.display()
+            ))?;
             return Ok(0);
         };
         say("")?;
-        print_difference(&revision.file, revision.text.as_deref().unwrap_or_default(), &new)?;
+        print_difference(
+            &revision.file,
+            revision.text.as_deref().unwrap_or_default(),
+            &new,
+        )?;
         if self.accept || is_accepted()? {
             revision.replace(&self.common.options(), &new)?;
             say(format_args!("Saved {}.", revision.file.display()))?;
         } else {
-            complain("nothing was changed. To save this, answer yes on a terminal, or add --accept.");
+            complain(
+                "nothing was changed. To save this, answer yes on a terminal, or add --accept.",
+            );
         }
         Ok(0)
     }
 
     fn watch(&self) -> Result<Vec<Block>, LearnError> {
-        let engine = warned(Engine::standing_in_for(self.command.clone(), &self.common.options(), "learn")?);
+        let engine = warned(Engine::standing_in_for(
+            self.command.clone(),
+            &self.common.options(),
+            "learn",
+        )?);
         // Standard output is for the JSON alone.
         #[cfg(unix)]
-        let output = self.json.then(|| std::os::fd::AsFd::as_fd(&io::stderr()).try_clone_to_owned()).transpose()?;
+        let output = self
+            .json
+            .then(|| std::os::fd::AsFd::as_fd(&io::stderr()).try_clone_to_owned())
+            .transpose()?;
         #[cfg(not(unix))]
         let output = None;
         let outcome = engine.confine(true, output)?;
-        let blocks: Vec<Block> = outcome.meaningful_blocks(engine.policy().composed()).into_iter().cloned().collect();
-        outcome.notes().iter().filter(|note| Some(note.as_str()) != outcome.not_started()).for_each(complain);
+        let blocks: Vec<Block> = outcome
+            .meaningful_blocks(engine.policy().composed())
+            .into_iter()
+            .cloned()
+            .collect();
+        outcome
+            .notes()
+            .iter()
+            .filter(|note| Some(note.as_str()) != outcome.not_started())
+            .for_each(complain);
         match outcome.not_started() {
             Some(cause) if blocks.is_empty() => return Err(LearnError::NotStarted(cause.into())),
             _ if outcome.status() == 0 => {}
@@ -99,14 +141,19 @@ impl Learn {
     }
 }
 
-/// Whether the person says yes. What was typed before the question, perhaps by the command, does not count.
+/// Whether the person says yes. What was typed before the question, perhaps by the command, does
+/// not count.
 fn is_accepted() -> io::Result<bool> {
     if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
         return Ok(false);
     }
-    let Some(mut terminal) = Terminal::find() else { return Ok(false) };
+    let Some(mut terminal) = Terminal::find() else {
+        return Ok(false);
+    };
     terminal.reset();
-    io::stdout().write_all(b"Save this change? [y]es; [n]o: ").and_then(|()| io::stdout().flush())?;
+    io::stdout()
+        .write_all(b"Save this change? [y]es; [n]o: ")
+        .and_then(|()| io::stdout().flush())?;
     let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
     Ok(["y", "yes"].contains(&&*answer.trim().to_ascii_lowercase()))
 }

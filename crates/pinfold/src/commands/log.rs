@@ -77,18 +77,41 @@ impl Log {
             return writeln!(io::stdout(), "{}", record.json());
         }
         let (outcome, about, details) = match &record.event {
-            Event::Block(block) => {
-                (json!("block"), format!("{} {} in: ", block.access.name(), block.target), json!([]))
-            }
-            Event::Answer(answer) => (json!(answer.answer), String::new(), json!([answer.note, answer.run])),
-            Event::Decision(decision) => (json!(record.verdict), String::new(), json!([decision.code, decision.run])),
+            Event::Block(block) => (
+                json!("block"),
+                format!("{} {} in: ", block.access.name(), block.target),
+                json!([]),
+            ),
+            Event::Answer(answer) => (
+                json!(answer.answer),
+                String::new(),
+                json!([answer.note, answer.run]),
+            ),
+            Event::Decision(decision) => (
+                json!(record.verdict),
+                String::new(),
+                json!([decision.code, decision.run]),
+            ),
             _ => (json!(record.verdict), String::new(), json!([])),
         };
-        let why =
-            [json!(record.decider), details[0].clone(), details[1].clone(), json!(record.rule), json!(record.source)];
+        let why = [
+            json!(record.decider),
+            details[0].clone(),
+            details[1].clone(),
+            json!(record.rule),
+            json!(record.source),
+        ];
         let why: Vec<&str> = why.iter().filter_map(|part| part.as_str()).collect();
-        let (Record { seq, time, subject, .. }, outcome) = (record, outcome.as_str().unwrap_or_default());
-        say(format_args!("{seq:>6} {time} {outcome:<6} [{}] {about}{subject}", why.join(", ")))
+        let (
+            Record {
+                seq, time, subject, ..
+            },
+            outcome,
+        ) = (record, outcome.as_str().unwrap_or_default());
+        say(format_args!(
+            "{seq:>6} {time} {outcome:<6} [{}] {about}{subject}",
+            why.join(", ")
+        ))
     }
 
     fn report(&self, ledger: &Ledger) -> Exit {

@@ -1,9 +1,9 @@
-//! The commands that change what is stored: `policy set`, `clear`, `allow`, `ask`, `deny` and `import`, and `trust`.
+//! The commands that change what is stored: `policy set`, `clear`, `allow`, `ask`, `deny` and
+//! `import`, and `trust`.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use crate::Policy;
 use clap::Args;
 use pinfold_engine::policy::{Options, PolicyText};
 use pinfold_policy::formats::{self, Format};
@@ -11,6 +11,7 @@ use pinfold_policy::sources::{self, PolicyFile};
 use pinfold_policy::{Note, Verdict};
 
 use super::error::{CommandError, Exit};
+use crate::Policy;
 use crate::args::Common;
 use crate::terminal::{complain, print_difference, say};
 
@@ -63,7 +64,9 @@ pub(crate) struct Trust {
 }
 
 fn report_losses(losses: &[Note]) {
-    losses.iter().for_each(|loss| complain(format_args!("not carried over: {}", loss.text)));
+    losses
+        .iter()
+        .for_each(|loss| complain(format_args!("not carried over: {}", loss.text)));
 }
 
 impl Set {
@@ -77,7 +80,12 @@ impl Set {
             report_losses(&losses);
             validated_as = &file;
         }
-        crate::policy_report::warn_of_mistakes(self.common.options().with_text(validated_as, &text)?.composed());
+        crate::policy_report::warn_of_mistakes(
+            self.common
+                .options()
+                .with_text(validated_as, &text)?
+                .composed(),
+        );
         if self.dry_run {
             print_difference(&file, &sources::read_text(&file).unwrap_or_default(), &text)?;
         } else {
@@ -96,7 +104,8 @@ impl Clear {
         } else if self.dry_run {
             print_difference(&file, &sources::read_text(&file)?, "")?;
         } else {
-            std::fs::remove_file(&file).map_err(|error| CommandError::Remove(file.clone(), error))?;
+            std::fs::remove_file(&file)
+                .map_err(|error| CommandError::Remove(file.clone(), error))?;
             say(format_args!(
                 "Removed {}. The standard profile applies, narrowed by any managed policy.",
                 file.display()
@@ -113,14 +122,22 @@ impl Add {
             Verdict::Ask => "?",
             Verdict::Deny => "!",
         };
-        let bare = self.rule.trim().strip_prefix(mark).unwrap_or(self.rule.trim());
+        let bare = self
+            .rule
+            .trim()
+            .strip_prefix(mark)
+            .unwrap_or(self.rule.trim());
         if bare.starts_with(['!', '?']) {
             return Err(CommandError::MarkedRule(bare.into()));
         }
         let rule = format!("{mark}{bare}");
         let options = self.common.options();
         let file = options.own_file()?;
-        let policy = if self.dry_run { preview(&rule, &options)? } else { options.add_rule(&rule)? };
+        let policy = if self.dry_run {
+            preview(&rule, &options)?
+        } else {
+            options.add_rule(&rule)?
+        };
         match &policy {
             None => say(format_args!("{} already has {rule}.", file.display()))?,
             Some(_) if self.dry_run => {}
@@ -139,7 +156,9 @@ impl Add {
 /// Prints what adding a rule would change, and returns the policy that would come of it.
 fn preview(rule: &str, options: &Options) -> Result<Option<Policy>, CommandError> {
     let old = PolicyText::read(options)?;
-    let Some(new) = old.with_rule(rule)? else { return Ok(None) };
+    let Some(new) = old.with_rule(rule)? else {
+        return Ok(None);
+    };
     let policy = options.with_text(&old.file, &new)?;
     print_difference(&old.file, old.text.as_deref().unwrap_or_default(), &new)?;
     Ok(Some(policy))
@@ -159,12 +178,24 @@ impl Trust {
         let context = self.common.options().context()?;
         if self.revoke {
             let forgotten = sources::revoke(&context)?;
-            forgotten.iter().try_for_each(|file| say(format_args!("{} no longer counts.", file.display())))?;
-            return Ok(if forgotten.is_empty() { say("Nothing is trusted here.") } else { Ok(()) }.map(|()| 0)?);
+            forgotten
+                .iter()
+                .try_for_each(|file| say(format_args!("{} no longer counts.", file.display())))?;
+            return Ok(if forgotten.is_empty() {
+                say("Nothing is trusted here.")
+            } else {
+                Ok(())
+            }
+            .map(|()| 0)?);
         }
         for (file, text) in sources::trust(&context)? {
-            say(format_args!("Trusted {}, for as long as it reads:", file.display()))?;
-            text.replace('\t', "    ").lines().try_for_each(|line| say(format_args!("  {line}")))?;
+            say(format_args!(
+                "Trusted {}, for as long as it reads:",
+                file.display()
+            ))?;
+            text.replace('\t', "    ")
+                .lines()
+                .try_for_each(|line| say(format_args!("  {line}")))?;
         }
         // The user's own file may be broken, which is no reason to fail here.
         if let Ok(policy) = self.common.options().builder().load() {

@@ -81,25 +81,44 @@ impl Op {
         if std::env::var_os(pinfold_sandbox::MARKER).is_some() {
             return Err(OperationError::InsideSandbox.into());
         }
-        let journal = |common: &Common| common.options().context().map(|context| Journal::of(&context));
+        let journal = |common: &Common| {
+            common
+                .options()
+                .context()
+                .map(|context| Journal::of(&context))
+        };
         match &self.action {
             Action::XcodeMcp(common) => return serve_xcode(&common.engine("op")?),
-            Action::Run { name, choices, timeout, flags } => return run(name, choices, *timeout, flags),
+            Action::Run {
+                name,
+                choices,
+                timeout,
+                flags,
+            } => return run(name, choices, *timeout, flags),
             Action::List(flags) => return list(flags),
             Action::Status(Flags { json, common }) => {
                 let journal = journal(common)?;
                 let (enrolled, entries) = (journal.is_enrolled(), journal.entries());
                 if *json {
-                    print_json(&serde_json::json!({"version": 1, "enrolled": enrolled, "operations": entries}))?;
+                    print_json(
+                        &serde_json::json!({"version": 1, "enrolled": enrolled, "operations": entries}),
+                    )?;
                 } else {
-                    say(if enrolled { "The project is enrolled." } else { "The project is not enrolled." })?;
+                    say(if enrolled {
+                        "The project is enrolled."
+                    } else {
+                        "The project is not enrolled."
+                    })?;
                     entries.iter().try_for_each(|entry| say(entry.summary()))?;
                 }
             }
             Action::Log { id, common } => {
                 let journal = journal(common)?;
                 let log = std::fs::read(journal.path(&journal.find(id)?.id, "log"))?;
-                String::from_utf8_lossy(&log).replace('\t', "    ").lines().try_for_each(say)?;
+                String::from_utf8_lossy(&log)
+                    .replace('\t', "    ")
+                    .lines()
+                    .try_for_each(say)?;
             }
             Action::Cancel { id, common } => {
                 let entry = journal(common)?.cancel(id)?;
@@ -108,11 +127,13 @@ impl Op {
             }
             Action::Enroll(common) => {
                 journal(common)?.enroll(true)?;
-                say("Enrolled. An agent can ask for operations here, and the policy decides each.")?;
+                say(
+                    "Enrolled. An agent can ask for operations here, and the policy decides each.",
+                )?;
             }
-            Action::Unenroll(common) => {
-                journal(common)?.enroll(false).and_then(|()| say("The project is not enrolled."))?
-            }
+            Action::Unenroll(common) => journal(common)?
+                .enroll(false)
+                .and_then(|()| say("The project is not enrolled."))?,
         }
         Ok(0)
     }
@@ -126,11 +147,17 @@ fn list(Flags { json, common }: &Flags) -> Exit {
         return Ok(0);
     }
     for operation in operations {
-        let choices = operation
-            .choices
-            .iter()
-            .map(|(name, values)| format!(" {name}={}", values.map_or("...".into(), |all| all.join("|"))));
-        say(format_args!("{}{}", operation.name, choices.collect::<String>()))?;
+        let choices = operation.choices.iter().map(|(name, values)| {
+            format!(
+                " {name}={}",
+                values.map_or("...".into(), |all| all.join("|"))
+            )
+        });
+        say(format_args!(
+            "{}{}",
+            operation.name,
+            choices.collect::<String>()
+        ))?;
         say(format_args!("    {}", operation.description))?;
     }
     Ok(0)
@@ -151,7 +178,9 @@ fn run(name: &str, choices: &[(String, String)], timeout: Option<u64>, flags: &F
     if flags.json {
         print_json(&entry)?;
     } else if !entry.result.is_null() {
-        serde_json::to_string_pretty(&entry.result)?.lines().try_for_each(say)?;
+        serde_json::to_string_pretty(&entry.result)?
+            .lines()
+            .try_for_each(say)?;
     }
     Ok(match entry.state {
         State::Succeeded => 0,
@@ -168,10 +197,19 @@ fn serve_xcode(engine: &Engine) -> Exit {
         return Ok(DENIED);
     }
     let mut command = Command::new(std::env::current_exe()?);
-    command.args(["mcp", "wrap", "xcodebuild", "--on-host"]).args(to_flags(engine.options()));
+    command
+        .args(["mcp", "wrap", "xcodebuild", "--on-host"])
+        .args(to_flags(engine.options()));
     // With the project as its prefix, npx would take settings and packages that an agent can write.
-    command.args(["--", "npx", "--yes", "--prefix"]).arg(policy.context.state_folder()).args([XCODE_SERVER, "mcp"]);
-    command.current_dir(&policy.context.project).env("PATH", host_search_path(policy));
-    command.env("XCODEBUILDMCP_ENABLED_WORKFLOWS", XCODE_WORKFLOWS).env("XCODEBUILDMCP_SENTRY_DISABLED", "true");
+    command
+        .args(["--", "npx", "--yes", "--prefix"])
+        .arg(policy.context.state_folder())
+        .args([XCODE_SERVER, "mcp"]);
+    command
+        .current_dir(&policy.context.project)
+        .env("PATH", host_search_path(policy));
+    command
+        .env("XCODEBUILDMCP_ENABLED_WORKFLOWS", XCODE_WORKFLOWS)
+        .env("XCODEBUILDMCP_SENTRY_DISABLED", "true");
     Ok(pinfold_sandbox::run_unconfined(command)?)
 }

@@ -39,7 +39,11 @@ struct PlanApprover {
 
 impl Approver for PlanApprover {
     fn ask(&mut self, question: &Question) -> Result<Option<Answer>, Error> {
-        if self.is_approved { Ok(Some(Answer::Once)) } else { Person.ask(question) }
+        if self.is_approved {
+            Ok(Some(Answer::Once))
+        } else {
+            Person.ask(question)
+        }
     }
 
     fn decider(&self) -> Decider {
@@ -53,10 +57,20 @@ impl Prepare {
             return Err(PrepareError::InsideSandbox.into());
         }
         let engine = &self.common.engine("prepare")?;
-        let request = Request { engine, directory: &self.directory, is_offline: self.offline, observer: &Person };
-        let mut approver = PlanApprover { is_approved: self.approve.is_some() };
-        let done =
-            if self.check { request.preflight() } else { request.prepare(self.approve.as_deref(), &mut approver) };
+        let request = Request {
+            engine,
+            directory: &self.directory,
+            is_offline: self.offline,
+            observer: &Person,
+        };
+        let mut approver = PlanApprover {
+            is_approved: self.approve.is_some(),
+        };
+        let done = if self.check {
+            request.preflight()
+        } else {
+            request.prepare(self.approve.as_deref(), &mut approver)
+        };
         let report = match done {
             Ok(report) => report,
             Err(error) => {
@@ -78,7 +92,11 @@ impl Prepare {
                 return Ok(status);
             }
         };
-        if self.json { print_json(&report) } else { report.lines().iter().try_for_each(say) }?;
+        if self.json {
+            print_json(&report)
+        } else {
+            report.lines().iter().try_for_each(say)
+        }?;
         Ok(0)
     }
 }

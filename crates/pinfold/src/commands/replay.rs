@@ -25,22 +25,34 @@ pub(crate) struct Replay {
 
 impl Replay {
     pub(crate) fn run(self) -> Exit {
-        let Comparison { replayed, skipped, differences } =
-            Comparison::with(&self.file, &self.common.options(), &self.filter.filter())?;
+        let Comparison {
+            replayed,
+            skipped,
+            differences,
+        } = Comparison::with(&self.file, &self.common.options(), &self.filter.filter())?;
         if self.json {
-            print_json(&json!({"version": 1, "replayed": replayed, "skipped": skipped, "differences": differences}))?;
+            print_json(
+                &json!({"version": 1, "replayed": replayed, "skipped": skipped, "differences": differences}),
+            )?;
             return Ok(0);
         }
         for group in differences.chunk_by(|one, other| one.project == other.project) {
             say(format_args!("In {}:", group[0].project))?;
             for each in group {
-                say(format_args!("  {} -> {}  {}x  {}", each.recorded, each.candidate, each.count, each.subject))?;
+                say(format_args!(
+                    "  {} -> {}  {}x  {}",
+                    each.recorded, each.candidate, each.count, each.subject
+                ))?;
             }
         }
         let changed: usize = differences.iter().map(|each| each.count).sum();
-        say(format_args!("{changed} of {replayed} recorded calls and blocks would be decided differently."))?;
+        say(format_args!(
+            "{changed} of {replayed} recorded calls and blocks would be decided differently."
+        ))?;
         if skipped > 0 {
-            say(format_args!("{skipped} more were not recorded in full, or their project is gone."))?;
+            say(format_args!(
+                "{skipped} more were not recorded in full, or their project is gone."
+            ))?;
         }
         Ok(0)
     }

@@ -14,8 +14,9 @@ use crate::Outcome;
 
 const VERSION: u32 = 1;
 
-/// Where the report will go. The command may be able to write there too, so its folder is held from before the run,
-/// and a link or file that the command leaves under its name is replaced, never written through.
+/// Where the report will go. The command may be able to write there too, so its folder is held from
+/// before the run, and a link or file that the command leaves under its name is replaced, never
+/// written through.
 pub(crate) struct ReportFile {
     path: PathBuf,
     place: Place,
@@ -28,10 +29,20 @@ enum Place {
 
 impl ReportFile {
     pub(super) fn claim(path: &Path, policy: &Policy) -> Result<Self, CommandError> {
-        let folder = std::path::absolute(path.with_file_name(".")).and_then(|folder| resolve("/".as_ref(), &folder));
+        let folder = std::path::absolute(path.with_file_name("."))
+            .and_then(|folder| resolve("/".as_ref(), &folder));
         let folder = folder.map_err(|error| CommandError::Report(path.into(), error))?;
-        let is_writable = |path: &Path| policy.files.judge_real(pinfold_policy::Access::Write, path, None).is_granted();
-        if let Some(link) = folder.links.iter().find(|link| is_writable(link) && !is_writable(&folder.real)) {
+        let is_writable = |path: &Path| {
+            policy
+                .files
+                .judge_real(pinfold_policy::Access::Write, path, None)
+                .is_granted()
+        };
+        if let Some(link) = folder
+            .links
+            .iter()
+            .find(|link| is_writable(link) && !is_writable(&folder.real))
+        {
             return Err(CommandError::ReportThroughLink(link.into()));
         }
         Ok(Self {
@@ -41,9 +52,13 @@ impl ReportFile {
     }
 
     fn place(path: &Path) -> io::Result<Place> {
-        let is_special = path.symlink_metadata().is_ok_and(|found| !found.is_file() && !found.is_symlink());
+        let is_special = path
+            .symlink_metadata()
+            .is_ok_and(|found| !found.is_file() && !found.is_symlink());
         if is_special
-            || ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|stream| path.starts_with(stream))
+            || ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"]
+                .iter()
+                .any(|stream| path.starts_with(stream))
         {
             return File::options().append(true).open(path).map(Place::Stream);
         }
@@ -81,7 +96,11 @@ mod folder {
     impl HeldFolder {
         pub(crate) fn for_writing(folder: &Path) -> io::Result<Self> {
             rustix::fs::access(folder, Access::WRITE_OK)?;
-            Ok(Self(rustix::fs::open(folder, OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?))
+            Ok(Self(rustix::fs::open(
+                folder,
+                OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC,
+                Mode::empty(),
+            )?))
         }
 
         /// A new file, in place of any file or link of that name.

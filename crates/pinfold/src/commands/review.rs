@@ -24,7 +24,11 @@ pub(crate) struct Review {
 
 impl Review {
     fn policy(&self) -> Result<crate::Policy, crate::PolicyError> {
-        load(self.file.iter().fold(self.common.options().builder(), crate::PolicyBuilder::file))
+        load(
+            self.file
+                .iter()
+                .fold(self.common.options().builder(), crate::PolicyBuilder::file),
+        )
     }
 
     pub(crate) fn lint(self) -> Exit {
@@ -41,10 +45,21 @@ impl Review {
 
     pub(crate) fn test(self) -> Exit {
         let policy = self.policy()?;
-        let tests: Vec<_> = policy.composed().layers.iter().flat_map(|layer| &layer.expectations).collect();
-        let decided =
-            tests.iter().map(|test| (test, policy.decide(&Call::of_kind(test.value.kind.name(), &test.origin.text))));
-        let failures: Vec<_> = decided.filter(|(test, decision)| decision.verdict() != test.value.verdict).collect();
+        let tests: Vec<_> = policy
+            .composed()
+            .layers
+            .iter()
+            .flat_map(|layer| &layer.expectations)
+            .collect();
+        let decided = tests.iter().map(|test| {
+            (
+                test,
+                policy.decide(&Call::of_kind(test.value.kind.name(), &test.origin.text)),
+            )
+        });
+        let failures: Vec<_> = decided
+            .filter(|(test, decision)| decision.verdict() != test.value.verdict)
+            .collect();
         let passed = tests.len() - failures.len();
         if self.json {
             let failures = failures.iter().map(|(test, decision)| {
@@ -61,7 +76,10 @@ impl Review {
                     test.value.verdict,
                     decision.verdict()
                 ))?;
-                decision.reasons().iter().try_for_each(|reason| say(format_args!("  {reason}")))?;
+                decision
+                    .reasons()
+                    .iter()
+                    .try_for_each(|reason| say(format_args!("  {reason}")))?;
             }
             if tests.is_empty() {
                 say("The policy has no [[test]] entries.")?;

@@ -28,8 +28,15 @@ pub(crate) struct Run {
 
 impl Run {
     pub(crate) fn run(self) -> Exit {
-        let engine = warned(Engine::standing_in_for(self.command, &self.common.options(), "run")?);
-        let report = self.report.map(|path| ReportFile::claim(&path, engine.policy().composed())).transpose()?;
+        let engine = warned(Engine::standing_in_for(
+            self.command,
+            &self.common.options(),
+            "run",
+        )?);
+        let report = self
+            .report
+            .map(|path| ReportFile::claim(&path, engine.policy().composed()))
+            .transpose()?;
         let outcome = engine.confine(self.watch, None)?;
         outcome.notes().iter().for_each(complain);
         if let Some(report) = report {

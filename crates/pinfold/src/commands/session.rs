@@ -75,14 +75,24 @@ impl Change {
             GrantName::NoSandbox => Grant::NoSandbox,
         };
         let (id, name) = (&self.id, grant.name());
-        let engine = warned(Engine::open(&Options { session: Some(id.clone()), ..self.common.options() }, "session")?);
+        let engine = warned(Engine::open(
+            &Options {
+                session: Some(id.clone()),
+                ..self.common.options()
+            },
+            "session",
+        )?);
         if is_held {
             let was_running = engine.sessions()?.iter().any(|session| session.id == *id);
             engine.grant(grant, Decider::Person)?;
             if !was_running {
-                complain(format_args!("no session {id} was running, so this starts one."));
+                complain(format_args!(
+                    "no session {id} was running, so this starts one."
+                ));
             }
-            say(format_args!("Session {id}: {name} is granted until it ends."))?;
+            say(format_args!(
+                "Session {id}: {name} is granted until it ends."
+            ))?;
         } else {
             engine.revoke(grant, Decider::Person)?;
             say(format_args!("Session {id}: {name} is not granted."))?;
@@ -103,7 +113,10 @@ fn list(as_json: bool) -> Exit {
     for session in sessions {
         let mut facts = vec![format!("since {}", session.started)];
         if session.pid > 0 {
-            facts.push(format!("daemon {}, {} running", session.pid, session.running));
+            facts.push(format!(
+                "daemon {}, {} running",
+                session.pid, session.running
+            ));
         }
         facts.extend(session.published.iter().map(|port| format!("port {port}")));
         facts.extend(session.grants);

@@ -18,7 +18,8 @@ pub(crate) struct Shell {
     /// Write the exit status and every block to this file, as JSON
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
-    /// The line is expected to need more than the sandbox: if that is unclear, ask before the first attempt
+    /// The line is expected to need more than the sandbox: if that is unclear, ask before the first
+    /// attempt
     #[arg(long)]
     expect_block: bool,
     /// Witness refused reads too; opening files is slower
@@ -30,10 +31,21 @@ pub(crate) struct Shell {
 
 impl Shell {
     pub(crate) fn run(self) -> Exit {
-        let engine = warned(Engine::standing_in_for_line(&self.line, &self.common.options(), "shell")?);
-        let report = self.report.map(|path| ReportFile::claim(&path, engine.policy().composed())).transpose()?;
+        let engine = warned(Engine::standing_in_for_line(
+            &self.line,
+            &self.common.options(),
+            "shell",
+        )?);
+        let report = self
+            .report
+            .map(|path| ReportFile::claim(&path, engine.policy().composed()))
+            .transpose()?;
         let options = RunOptions::new().current_dir(std::env::current_dir()?);
-        match engine.shell(&self.line, &options.watch(self.watch).expect_block(self.expect_block), &mut Person) {
+        match engine.shell(
+            &self.line,
+            &options.watch(self.watch).expect_block(self.expect_block),
+            &mut Person,
+        ) {
             Ok(outcome) => {
                 if let Some(report) = report {
                     report.write(&outcome)?;
@@ -42,12 +54,18 @@ impl Shell {
             }
             Err(Error::Denied(decision)) => {
                 complain("denied.");
-                decision.reasons().iter().for_each(|reason| complain(format_args!("  {reason}")));
+                decision
+                    .reasons()
+                    .iter()
+                    .for_each(|reason| complain(format_args!("  {reason}")));
                 Ok(DENIED)
             }
             Err(Error::NeedsApproval(question)) => {
                 complain("not run: this needs an approval, and there is no terminal to ask on.");
-                question.concerns.iter().for_each(|concern| complain(format_args!("  {concern}")));
+                question
+                    .concerns
+                    .iter()
+                    .for_each(|concern| complain(format_args!("  {concern}")));
                 Ok(NEEDS_APPROVAL)
             }
             Err(Error::Declined(_)) => Ok(DENIED),

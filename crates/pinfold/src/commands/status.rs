@@ -25,18 +25,28 @@ pub(crate) struct Status {
     common: Common,
 }
 
-/// Confines a real command, and sees that its scratch folder can be written and nothing else. A host that can witness
-/// the refusal must do so.
+/// Confines a real command, and sees that its scratch folder can be written and nothing else. A
+/// host that can witness the refusal must do so.
 fn self_test() -> Result<Outcome, CommandError> {
     pinfold_sandbox::retest()?;
     let policy = Policy::builder().profile("restricted-unattended").build()?;
     let script = format!("echo > \"$TMPDIR/probe\" && ! true < {CLOSED} && ! echo > {PROBE}");
-    let command = policy.command("/bin/sh").args(["-c", &script]).current_dir("/");
+    let command = policy
+        .command("/bin/sh")
+        .args(["-c", &script])
+        .current_dir("/");
     let null = if cfg!(windows) { "NUL" } else { "/dev/null" };
-    let outcome = command.stdin(File::open(null)?).stderr(File::create(null)?).run()?;
-    let is_witnessed =
-        outcome.blocks().iter().any(|block| block.attempt() == Attempt::Write && block.target() == PROBE);
-    match outcome.status() == 0 && (is_witnessed || outcome.not_held().iter().any(|gap| gap.id == "blocks")) {
+    let outcome = command
+        .stdin(File::open(null)?)
+        .stderr(File::create(null)?)
+        .run()?;
+    let is_witnessed = outcome
+        .blocks()
+        .iter()
+        .any(|block| block.attempt() == Attempt::Write && block.target() == PROBE);
+    match outcome.status() == 0
+        && (is_witnessed || outcome.not_held().iter().any(|gap| gap.id == "blocks"))
+    {
         true => Ok(outcome),
         false => Err(CommandError::SelfTest),
     }
@@ -46,13 +56,23 @@ impl Status {
     pub(crate) fn run(self) -> Exit {
         let sandbox = self_test().map_err(|error| error.to_string());
         let policy = load(self.common.builder()?).map_err(|error| error.to_string());
-        let not_held = sandbox.as_ref().map_or(&[][..], |outcome| outcome.not_held());
-        let shortfalls = sandbox.iter().flat_map(|outcome| outcome.shortfalls()).map(ToString::to_string);
+        let not_held = sandbox
+            .as_ref()
+            .map_or(&[][..], |outcome| outcome.not_held());
+        let shortfalls = sandbox
+            .iter()
+            .flat_map(|outcome| outcome.shortfalls())
+            .map(ToString::to_string);
         let shortfalls: Vec<String> = shortfalls.collect();
-        let signing =
-            policy.as_ref().ok().and_then(|policy| pinfold_engine::exec::signing::tested_key(policy.composed()));
+        let signing = policy
+            .as_ref()
+            .ok()
+            .and_then(|policy| pinfold_engine::exec::signing::tested_key(policy.composed()));
         let context = self.common.options().context()?;
-        let clients: Vec<_> = CLIENTS.iter().map(|client| client.protection(&context)).collect::<Result<_, _>>()?;
+        let clients: Vec<_> = CLIENTS
+            .iter()
+            .map(|client| client.protection(&context))
+            .collect::<Result<_, _>>()?;
         if self.json {
             let policy = match &policy {
                 Ok(policy) => {
@@ -74,13 +94,20 @@ impl Status {
         } else {
             say(format_args!("pinfold {}", env!("CARGO_PKG_VERSION")))?;
             match &sandbox {
-                Ok(outcome) => {
-                    say(format_args!("Sandbox: active ({}). A test write was refused.", outcome.enforcement()))
-                }
-                Err(error) => say(format_args!("Sandbox: NOT AVAILABLE, so `pinfold run` refuses to run; {error}")),
+                Ok(outcome) => say(format_args!(
+                    "Sandbox: active ({}). A test write was refused.",
+                    outcome.enforcement()
+                )),
+                Err(error) => say(format_args!(
+                    "Sandbox: NOT AVAILABLE, so `pinfold run` refuses to run; {error}"
+                )),
             }?;
-            shortfalls.iter().try_for_each(|cause| say(format_args!("  It is weaker than it could be; {cause}")))?;
-            not_held.iter().try_for_each(|gap| say(format_args!("  Not held: {}", gap.text)))?;
+            shortfalls.iter().try_for_each(|cause| {
+                say(format_args!("  It is weaker than it could be; {cause}"))
+            })?;
+            not_held
+                .iter()
+                .try_for_each(|gap| say(format_args!("  Not held: {}", gap.text)))?;
             match signing {
                 Some(Ok(key)) => say(format_args!("Commit signing: with {}", key.public_key))?,
                 Some(Err(cause)) => say(format_args!("Commit signing: NOT AVAILABLE; {cause}."))?,
@@ -90,19 +117,42 @@ impl Status {
                 Ok(policy) => crate::policy_report::print_head(policy.composed()),
                 Err(error) => say(format_args!("Policy: BROKEN, so nothing runs; {error}")),
             }?;
-            for (client, protection) in CLIENTS.iter().zip(&clients).filter(|(_, protection)| protection.present) {
+            for (client, protection) in CLIENTS
+                .iter()
+                .zip(&clients)
+                .filter(|(_, protection)| protection.present)
+            {
                 say(format_args!(
                     "{}: {}",
                     client.title,
-                    if protection.protected { "protected" } else { "NOT PROTECTED" }
+                    if protection.protected {
+                        "protected"
+                    } else {
+                        "NOT PROTECTED"
+                    }
                 ))?;
-                let unseen =
-                    protection.unseen.iter().filter(|_| protection.installed).map(|gap| format!("Not seen: {gap}."));
-                let flags = protection.flags.iter().map(|flags| format!("Its hook runs with {flags}."));
-                let mut lines = protection.problems.iter().cloned().chain(flags).chain(unseen);
+                let unseen = protection
+                    .unseen
+                    .iter()
+                    .filter(|_| protection.installed)
+                    .map(|gap| format!("Not seen: {gap}."));
+                let flags = protection
+                    .flags
+                    .iter()
+                    .map(|flags| format!("Its hook runs with {flags}."));
+                let mut lines = protection
+                    .problems
+                    .iter()
+                    .cloned()
+                    .chain(flags)
+                    .chain(unseen);
                 lines.try_for_each(|line| say(format_args!("  {line}")))?;
             }
         }
-        Ok(if policy.is_err() { USAGE } else { u8::from(sandbox.is_err()) })
+        Ok(if policy.is_err() {
+            USAGE
+        } else {
+            u8::from(sandbox.is_err())
+        })
     }
 }

@@ -13,12 +13,21 @@ pub fn hook(bytes: &[u8]) {
     if let Some(line) = PatchLine::parse(&text) {
         assert_eq!(PatchLine::parse(&line.quoted()), Some(line));
     }
-    let Ok(payload) = parse_object::<serde_json::Value>(bytes) else { return };
+    let Ok(payload) = parse_object::<serde_json::Value>(bytes) else {
+        return;
+    };
     for client in CLIENTS {
-        let Ok(HookEvent::Proposal(mut proposal)) = (client.read)(payload.clone()) else { continue };
-        if let Ok(reply) =
-            super::judge::judge(client, &mut proposal, Options { project: Some(".".into()), ..Options::default() })
-        {
+        let Ok(HookEvent::Proposal(mut proposal)) = (client.read)(payload.clone()) else {
+            continue;
+        };
+        if let Ok(reply) = super::judge::judge(
+            client,
+            &mut proposal,
+            Options {
+                project: Some(".".into()),
+                ..Options::default()
+            },
+        ) {
             (client.reply)(&proposal, reply);
         }
     }

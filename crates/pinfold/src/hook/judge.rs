@@ -19,7 +19,8 @@ use crate::args::warned;
 use crate::clients::{Client, Proposal, Reply, ServerLock, search};
 use crate::{Engine, Error, Evaluation, Nobody, Question, Run, Verdict};
 
-/// A command that starts with this line asks for the access that the sandbox refused it, or is expected to refuse.
+/// A command that starts with this line asks for the access that the sandbox refused it, or is
+/// expected to refuse.
 const REQUEST_MARK: &str = "# pinfold: request";
 /// The most of an explanation that goes into a model's context.
 const MAX_REASON: usize = 1500;
@@ -30,9 +31,15 @@ struct HookContext<'a> {
     engine: Engine,
 }
 
-pub(super) fn judge(client: &Client, proposal: &mut Proposal, mut options: Options) -> Result<Reply, HookError> {
+pub(super) fn judge(
+    client: &Client,
+    proposal: &mut Proposal,
+    mut options: Options,
+) -> Result<Reply, HookError> {
     options.project = options.project.or(proposal.project.take());
-    options.session = options.session.or(proposal.session.as_deref().map(parse_id).transpose()?);
+    options.session = options
+        .session
+        .or(proposal.session.as_deref().map(parse_id).transpose()?);
     let context = options.context()?;
     let mut own_rules = None;
     if proposal.mcp.is_empty() && capability(&proposal.tool) == Some(Capability::Shell) {
@@ -41,27 +48,47 @@ pub(super) fn judge(client: &Client, proposal: &mut Proposal, mut options: Optio
         own_rules = Some(rules);
         unwrap_line(proposal)?;
     }
-    let hook = HookContext { client, proposal, engine: warned(Engine::open_in(context, &options, client.name)?) };
+    let hook = HookContext {
+        client,
+        proposal,
+        engine: warned(Engine::open_in(context, &options, client.name)?),
+    };
 
     let evaluation = hook.evaluate();
     let mut guard = search::Guard::default();
     if evaluation.decision().verdict() != Verdict::Deny {
-        guard = search::guard(client, proposal, hook.engine.policy().composed(), evaluation.request());
+        guard = search::guard(
+            client,
+            proposal,
+            hook.engine.policy().composed(),
+            evaluation.request(),
+        );
     }
     let own_rule = own_rules.and_then(|rules| rules.matching(evaluation.request()));
-    let facts = [own_rule, hook.exemption(&evaluation)].into_iter().flatten().chain(guard.facts);
+    let facts = [own_rule, hook.exemption(&evaluation)]
+        .into_iter()
+        .flatten()
+        .chain(guard.facts);
     let (input, note) = guard.skipping.unzip();
 
-    let reply = hook.reply(&evaluation.knowing(facts), input.or_else(|| proposal.rewritten.clone()));
+    let reply = hook.reply(
+        &evaluation.knowing(facts),
+        input.or_else(|| proposal.rewritten.clone()),
+    );
     proposal.note = note;
     reply
 }
 
 /// Takes off a wrapper that the model has typed, and the mark of a request.
 fn unwrap_line(proposal: &mut Proposal) -> Result<(), HookError> {
-    let sent = proposal.input["command"].as_str().ok_or(HookError::NoCommand)?;
+    let sent = proposal.input["command"]
+        .as_str()
+        .ok_or(HookError::NoCommand)?;
     let line = ExecToken::unwrap(sent).unwrap_or_else(|| sent.into());
-    let requested = line.trim_start().split_once('\n').filter(|(first, _)| first.trim() == REQUEST_MARK);
+    let requested = line
+        .trim_start()
+        .split_once('\n')
+        .filter(|(first, _)| first.trim() == REQUEST_MARK);
     proposal.expects_block |= requested.is_some();
     let line = requested.map_or(&*line, |(_, rest)| rest).to_owned();
     if line != sent {
@@ -72,40 +99,76 @@ fn unwrap_line(proposal: &mut Proposal) -> Result<(), HookError> {
 }
 
 impl HookContext<'_> {
-    /// A name that joins server and tool can be read in several ways. The client's settings tell which, or else the
-    /// rules do, the strictest first.
+    /// A name that joins server and tool can be read in several ways. The client's settings tell
+    /// which, or else the rules do, the strictest first.
     fn evaluate(&self) -> Evaluation {
-        let (call, mcp) = (self.client.fields.call(self.proposal, self.engine.policy()), &self.proposal.mcp);
-        let servers = if mcp.len() > 1 { (self.client.servers)(self.engine.context()) } else { Vec::new() };
-        let is_known = |server: &str| servers.iter().any(|known| known.eq_ignore_ascii_case(server));
+        let (call, mcp) = (
+            self.client.fields.call(self.proposal, self.engine.policy()),
+            &self.proposal.mcp,
+        );
+        let servers = if mcp.len() > 1 {
+            (self.client.servers)(self.engine.context())
+        } else {
+            Vec::new()
+        };
+        let is_known = |server: &str| {
+            servers
+                .iter()
+                .any(|known| known.eq_ignore_ascii_case(server))
+        };
         let knows_any = mcp.iter().any(|(server, _)| is_known(server));
-        let readings = mcp.iter().rev().filter(|(server, _)| !knows_any || is_known(server));
-        let evaluations = readings.map(|(server, tool)| self.engine.evaluate(call.clone().of_server(server, tool)));
-        let rank = |each: &Evaluation| (knows_any || each.decision().rule().is_some(), each.decision().verdict());
-        evaluations.max_by_key(rank).unwrap_or_else(|| self.engine.evaluate(call))
+        let readings = mcp
+            .iter()
+            .rev()
+            .filter(|(server, _)| !knows_any || is_known(server));
+        let evaluations = readings
+            .map(|(server, tool)| self.engine.evaluate(call.clone().of_server(server, tool)));
+        let rank = |each: &Evaluation| {
+            (
+                knows_any || each.decision().rule().is_some(),
+                each.decision().verdict(),
+            )
+        };
+        evaluations
+            .max_by_key(rank)
+            .unwrap_or_else(|| self.engine.evaluate(call))
     }
 
-    /// Why a call may need no question: it is about the client's own workings, or it is judged again further on.
+    /// Why a call may need no question: it is about the client's own workings, or it is judged
+    /// again further on.
     fn exemption(&self, evaluation: &Evaluation) -> Option<Fact> {
         if evaluation.decision().verdict() != Verdict::Ask {
             return None;
         }
         match evaluation.request() {
-            Request::Other { server: Some(server), .. } if ServerLock::is_held(self.engine.context(), server) => {
-                Some(Fact::JudgedByServer)
-            }
-            Request::Other { server: None, tool, .. }
-                if self.client.exempt_tools.split_whitespace().any(|name| name == tool.subject) =>
+            Request::Other {
+                server: Some(server),
+                ..
+            } if ServerLock::is_held(self.engine.context(), server) => Some(Fact::JudgedByServer),
+            Request::Other {
+                server: None, tool, ..
+            } if self
+                .client
+                .exempt_tools
+                .split_whitespace()
+                .any(|name| name == tool.subject) =>
             {
                 Some(Fact::ClientTool)
             }
             Request::Files(_, targets) => {
                 let folders = (self.client.working_folders)(self.engine.context(), self.proposal);
-                let folders: Vec<Target> =
-                    folders.iter().filter_map(|folder| Target::resolve(folder, "".as_ref()).ok()).collect();
-                let is_own = |path: &Path| folders.iter().any(|folder| path.starts_with(folder.real()));
-                let is_plain = |target: &Target| is_own(target.real()) && target.git_part().is_none();
-                targets.iter().all(|target| is_plain(&target.subject)).then_some(Fact::ClientFiles)
+                let folders: Vec<Target> = folders
+                    .iter()
+                    .filter_map(|folder| Target::resolve(folder, "".as_ref()).ok())
+                    .collect();
+                let is_own =
+                    |path: &Path| folders.iter().any(|folder| path.starts_with(folder.real()));
+                let is_plain =
+                    |target: &Target| is_own(target.real()) && target.git_part().is_none();
+                targets
+                    .iter()
+                    .all(|target| is_plain(&target.subject))
+                    .then_some(Fact::ClientFiles)
             }
             _ => None,
         }
@@ -134,7 +197,9 @@ impl HookContext<'_> {
         if self.proposal.can_ask
             && let Some(call) = &self.proposal.id
         {
-            self.engine.pending().leave_to_client(call, question.as_ref())?;
+            self.engine
+                .pending()
+                .leave_to_client(call, question.as_ref())?;
         }
         Ok(reply)
     }
@@ -157,57 +222,108 @@ impl HookContext<'_> {
         {
             token.wider = Some(wider.clone());
             // The client asks once, so that prompt has to hold the line's own question too.
-            wider.concerns.splice(..0, token.asked.take().into_iter().flat_map(|own| own.concerns));
+            wider.concerns.splice(
+                ..0,
+                token.asked.take().into_iter().flat_map(|own| own.concerns),
+            );
             token.asked = Some(wider);
         }
         match (token.asked.clone(), self.proposal.can_ask) {
             (None, _) => Ok(self.pass(evaluation, Some(self.wrap(line, token)?))),
-            (Some(question), true) => self.ask_through_client(&question, Some(self.wrap(line, token)?)),
+            (Some(question), true) => {
+                self.ask_through_client(&question, Some(self.wrap(line, token)?))
+            }
             (Some(question), false) => self.keep_for_approval(&question),
         }
     }
 
     fn pass(&self, evaluation: &Evaluation, input: Option<Value>) -> Reply {
-        // A call that passes only because no rule covers it is left to the client's own permissions.
+        // A call that passes only because no rule covers it is left to the client's own
+        // permissions.
         let has_no_rule = |id| matches!(id, ReasonId::ProfileAllows | ReasonId::ClientTool);
-        let is_covered = !evaluation.decision().reasons().iter().any(|reason| has_no_rule(reason.kind()));
-        Reply::Pass { input, skips_prompt: is_covered && !self.proposal.keeps_prompt }
+        let is_covered = !evaluation
+            .decision()
+            .reasons()
+            .iter()
+            .any(|reason| has_no_rule(reason.kind()));
+        Reply::Pass {
+            input,
+            skips_prompt: is_covered && !self.proposal.keeps_prompt,
+        }
     }
 
-    fn ask_through_client(&self, question: &Question, input: Option<Value>) -> Result<Reply, HookError> {
-        let (why, how) = (short(question.explanation()), self.engine.how_to_approve(question)?);
-        Ok(Reply::Ask { input, reason: format!("Pinfold: {why} If nobody can be asked here: {how}") })
+    fn ask_through_client(
+        &self,
+        question: &Question,
+        input: Option<Value>,
+    ) -> Result<Reply, HookError> {
+        let (why, how) = (
+            short(question.explanation()),
+            self.engine.how_to_approve(question)?,
+        );
+        Ok(Reply::Ask {
+            input,
+            reason: format!("Pinfold: {why} If nobody can be asked here: {how}"),
+        })
     }
 
     fn keep_for_approval(&self, question: &Question) -> Result<Reply, HookError> {
-        let (why, how) = (short(question.explanation()), self.engine.how_to_approve(question)?);
-        Ok(Reply::Deny(format!("Pinfold needs the person's approval, so this was not run. {why} {how}")))
+        let (why, how) = (
+            short(question.explanation()),
+            self.engine.how_to_approve(question)?,
+        );
+        Ok(Reply::Deny(format!(
+            "Pinfold needs the person's approval, so this was not run. {why} {how}"
+        )))
     }
 
-    /// The call's command line, if Pinfold is to run it. Under `standard` that is so even on the host, where the wrapper
-    /// judges it again and sets a safe `PATH`.
+    /// The call's command line, if Pinfold is to run it. Under `standard` that is so even on the
+    /// host, where the wrapper judges it again and sets a safe `PATH`.
     fn line_to_wrap<'e>(&self, evaluation: &'e Evaluation) -> Option<&'e Line> {
-        let Request::Shell(line) = evaluation.request() else { return None };
-        let is_standard = self.engine.policy().composed().profiles.has(Profile::Standard);
+        let Request::Shell(line) = evaluation.request() else {
+            return None;
+        };
+        let is_standard = self
+            .engine
+            .policy()
+            .composed()
+            .profiles
+            .has(Profile::Standard);
         let is_left_to_client = evaluation.decision().run() == Some(Run::Host) && !is_standard;
-        if !line.has_sandbox || self.proposal.is_typed || is_left_to_client { None } else { Some(line) }
+        if !line.has_sandbox || self.proposal.is_typed || is_left_to_client {
+            None
+        } else {
+            Some(line)
+        }
     }
 
     /// The call's input, with its line in the wrapper.
     fn wrap(&self, line: &Line, mut token: ExecToken) -> Result<Value, HookError> {
         if self.proposal.can_ask {
-            token.how_to_ask = Some(format!("send the same line again, with `{REQUEST_MARK}` as a line before it"));
+            token.how_to_ask = Some(format!(
+                "send the same line again, with `{REQUEST_MARK}` as a line before it"
+            ));
         }
         token.hands_back_folder = self.proposal.keeps_folder
-            && line.effects.commands.iter().any(|command| command.role == Role::ChangesFolder);
+            && line
+                .effects
+                .commands
+                .iter()
+                .any(|command| command.role == Role::ChangesFolder);
         let mut input = self.proposal.input.clone();
         input["command"] = token.wrap(self.program()?, self.engine.context())?.into();
         Ok(input)
     }
 
-    /// Gemini CLI stops at a path that it has seen in some output, so it gets the bare name where that is safe.
+    /// Gemini CLI stops at a path that it has seen in some output, so it gets the bare name where
+    /// that is safe.
     fn program(&self) -> Result<&str, HookError> {
-        let binary = self.engine.context().binary.as_deref().ok_or(HookError::UnknownBinary)?;
+        let binary = self
+            .engine
+            .context()
+            .binary
+            .as_deref()
+            .ok_or(HookError::UnknownBinary)?;
         if self.client.name == "gemini" && self.is_found_by_name(binary) {
             return Ok("pinfold");
         }
@@ -220,11 +336,16 @@ impl HookContext<'_> {
         let fixed = host_search_path(self.engine.policy().composed());
         let both = std::env::split_paths(given).zip(std::env::split_paths(&fixed));
         let mut safe = both.take_while(|(one, other)| one == other);
-        safe.find_map(|(folder, _)| folder.join("pinfold").canonicalize().ok()).is_some_and(|found| found == binary)
+        safe.find_map(|(folder, _)| folder.join("pinfold").canonicalize().ok())
+            .is_some_and(|found| found == binary)
     }
 }
 
 fn short(text: String) -> String {
     let end = text.floor_char_boundary(MAX_REASON);
-    inert(format_args!("{}{}", &text[..end], if end < text.len() { "…" } else { "" }))
+    inert(format_args!(
+        "{}{}",
+        &text[..end],
+        if end < text.len() { "…" } else { "" }
+    ))
 }

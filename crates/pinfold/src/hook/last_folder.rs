@@ -19,16 +19,23 @@ impl LastFolder {
     }
 
     pub(super) fn preamble(&self) -> String {
-        format!("trap '{{ pwd -P >&{}; }} 2>/dev/null' EXIT; ", self.1.as_raw_fd())
+        format!(
+            "trap '{{ pwd -P >&{}; }} 2>/dev/null' EXIT; ",
+            self.1.as_raw_fd()
+        )
     }
 
     /// A folder that only the sandbox has leaves the client at `start`.
     pub(super) fn leave_link(mut self, link: &Path, start: &Path) -> io::Result<()> {
         let mut said = [0; 4097];
         let size = self.0.read(&mut said).unwrap_or(0);
-        let folder = said[..size].strip_suffix(b"\n").map(|name| Path::new(OsStr::from_bytes(name)));
+        let folder = said[..size]
+            .strip_suffix(b"\n")
+            .map(|name| Path::new(OsStr::from_bytes(name)));
         std::os::unix::fs::symlink(
-            folder.filter(|folder| folder.is_absolute() && folder.is_dir()).unwrap_or(start),
+            folder
+                .filter(|folder| folder.is_absolute() && folder.is_dir())
+                .unwrap_or(start),
             link,
         )
     }

@@ -1,4 +1,5 @@
-//! `pinfold hook`. Status 2 with a message is the one signal that blocks in every client, so every failure ends in it.
+//! `pinfold hook`. Status 2 with a message is the one signal that blocks in every client, so every
+//! failure ends in it.
 
 mod error;
 #[cfg(fuzzing)]
@@ -42,13 +43,22 @@ fn block(cause: impl std::fmt::Display) -> ! {
 impl Hook {
     pub(crate) fn run(self) -> Result<u8, HookError> {
         std::panic::set_hook(Box::new(|panic| block(panic)));
-        pinfold_sandbox::give_up_after(TIMEOUT, "pinfold: the call is blocked: judging it took too long\n", USAGE);
+        pinfold_sandbox::give_up_after(
+            TIMEOUT,
+            "pinfold: the call is blocked: judging it took too long\n",
+            USAGE,
+        );
         Ok(self.answer().unwrap_or_else(|error| block(error)))
     }
 
     fn answer(self) -> Result<u8, HookError> {
         let mut bytes = Vec::new();
-        if io::stdin().lock().take(MAX_CALL as u64 + 1).read_to_end(&mut bytes)? > MAX_CALL {
+        if io::stdin()
+            .lock()
+            .take(MAX_CALL as u64 + 1)
+            .read_to_end(&mut bytes)?
+            > MAX_CALL
+        {
             return Err(HookError::PayloadTooLarge);
         }
         let payload: Value = parse_object(&bytes).map_err(HookError::MalformedPayload)?;

@@ -39,7 +39,11 @@ impl Wrapped {
     pub(crate) fn run(self) -> Result<u8, HookError> {
         let (context, cwd) = (own_context()?, std::env::current_dir()?);
         let token = ExecToken::redeem(&self.ticket, &self.line, &context)?;
-        let engine = warned(Engine::standing_in_for_line(&self.line, &token.options, &token.via)?);
+        let engine = warned(Engine::standing_in_for_line(
+            &self.line,
+            &token.options,
+            &token.via,
+        )?);
         let authorization = match engine.authorize_token(&token, cwd.clone()) {
             Ok(authorization) => authorization,
             Err(Error::Denied(decision)) => {
@@ -47,7 +51,11 @@ impl Wrapped {
                 return Ok(DENIED);
             }
             Err(Error::NeedsApproval(question)) => {
-                complain(format_args!("not run. {} {}", question.explanation(), engine.how_to_approve(&question)?));
+                complain(format_args!(
+                    "not run. {} {}",
+                    question.explanation(),
+                    engine.how_to_approve(&question)?
+                ));
                 return Ok(NEEDS_APPROVAL);
             }
             Err(error) => return Err(error.into()),
@@ -61,6 +69,8 @@ impl Wrapped {
             last_folder.leave_link(&ExecToken::folder_link(&self.ticket, &context), &cwd)?;
             return Ok(outcome.status());
         }
-        Ok(engine.execute(authorization, &RunOptions::new(), &mut approver)?.status())
+        Ok(engine
+            .execute(authorization, &RunOptions::new(), &mut approver)?
+            .status())
     }
 }

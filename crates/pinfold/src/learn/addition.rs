@@ -39,7 +39,9 @@ impl SkipReason {
             Self::Refused => "the grant would allow what you declined, or a rule refused",
             Self::Intended => "a rule, a managed limit or a protected path stops it on purpose",
             Self::Harmful => "the line can do harm, so it always asks",
-            Self::TooWide => "the grant would cover a shared, system or very large folder, or one on PATH",
+            Self::TooWide => {
+                "the grant would cover a shared, system or very large folder, or one on PATH"
+            }
             Self::Local => "it leads to a socket or a private network",
             Self::NoRule => "no narrow rule would allow it",
             Self::Later => "the proposal is full; accept it and learn again",
@@ -79,44 +81,89 @@ pub(super) fn needed(attempt: &Attempt, policy: &Policy) -> Result<Vec<Addition>
         _ => {}
     }
     let written = |path: &Path| {
-        let text = policy.composed().context.abbreviate(path).to_string_lossy().into_owned();
-        if text.contains(['*', '?', '\u{fffd}']) || text.trim() != text { Err(SkipReason::NoRule) } else { Ok(text) }
+        let text = policy
+            .composed()
+            .context
+            .abbreviate(path)
+            .to_string_lossy()
+            .into_owned();
+        if text.contains(['*', '?', '\u{fffd}']) || text.trim() != text {
+            Err(SkipReason::NoRule)
+        } else {
+            Ok(text)
+        }
     };
     let additions = match attempt {
         Attempt::Write(path) => {
             let missing = path.ancestors().take_while(|each| !each.exists()).last();
-            vec![Addition { key: WRITABLE, entry: written(missing.unwrap_or(path))? }]
+            vec![Addition {
+                key: WRITABLE,
+                entry: written(missing.unwrap_or(path))?,
+            }]
         }
         Attempt::Read(path) => {
             let beneath = if path.is_dir() { "/**" } else { "" };
-            vec![Addition { key: RULES, entry: format!("Read({}{beneath})", written(path)?) }]
+            vec![Addition {
+                key: RULES,
+                entry: format!("Read({}{beneath})", written(path)?),
+            }]
         }
         // Such as the signing agent, which is no host.
-        Attempt::Connect(target) if !target.contains([':', '/']) => return Err(SkipReason::Intended),
-        Attempt::Connect(target) => vec![Addition { key: HOSTS, entry: target.clone() }],
+        Attempt::Connect(target) if !target.contains([':', '/']) => {
+            return Err(SkipReason::Intended);
+        }
+        Attempt::Connect(target) => vec![Addition {
+            key: HOSTS,
+            entry: target.clone(),
+        }],
         Attempt::Call(..) => for_call(attempt.call().ok_or(SkipReason::NoRule)?, policy)?,
     };
-    additions.iter().try_for_each(|addition| addition.vet(policy))?;
+    additions
+        .iter()
+        .try_for_each(|addition| addition.vet(policy))?;
     Ok(additions)
 }
 
-/// The hosts that a line names, which keep it in the sandbox, and then the rules that "always" would save.
+/// The hosts that a line names, which keep it in the sandbox, and then the rules that "always"
+/// would save.
 fn for_call(call: Call, policy: &Policy) -> Result<Vec<Addition>, SkipReason> {
     let decision = policy.decide(&call);
     match decision.code() {
-        _ if decision.reasons().iter().any(|reason| reason.id().contains("credential")) => Err(SkipReason::Credential),
+        _ if decision
+            .reasons()
+            .iter()
+            .any(|reason| reason.id().contains("credential")) =>
+        {
+            Err(SkipReason::Credential)
+        }
         Code::RuleDenied | Code::RuleAsk | Code::ManagedCeiling => Err(SkipReason::Intended),
         Code::PathProtected | Code::PathPinfold | Code::PathReadOnly => Err(SkipReason::Intended),
         Code::ShellHarmful => Err(SkipReason::Harmful),
         Code::UrlPrivate => Err(SkipReason::Local),
         _ => Ok(()),
     }?;
-    let hosts = decision.required_access().into_iter().flat_map(|access| access.hosts().to_vec());
+    let hosts = decision
+        .required_access()
+        .into_iter()
+        .flat_map(|access| access.hosts().to_vec());
     let mut additions: Vec<_> = hosts.map(|entry| Addition { key: HOSTS, entry }).collect();
-    let wider = if additions.is_empty() { policy.clone() } else { widened(policy, &additions)? };
+    let wider = if additions.is_empty() {
+        policy.clone()
+    } else {
+        widened(policy, &additions)?
+    };
     let resolved = wider.resolve(&call);
-    let rules = rules_for(&wider, &call, resolved.request(), &wider.decide_resolved(&resolved));
-    additions.extend(rules.into_iter().map(|entry| Addition { key: RULES, entry }));
+    let rules = rules_for(
+        &wider,
+        &call,
+        resolved.request(),
+        &wider.decide_resolved(&resolved),
+    );
+    additions.extend(
+        rules
+            .into_iter()
+            .map(|entry| Addition { key: RULES, entry }),
+    );
     Ok(additions)
 }
 
@@ -135,21 +182,37 @@ impl Addition {
 
 /// A port of this machine's loopback may be proposed, and no other private address.
 fn vet_host(entry: &str) -> Result<(), SkipReason> {
-    let host = entry.rsplit_once(':').filter(|_| !entry.ends_with(']')).map_or(entry, |(host, _)| host);
+    let host = entry
+        .rsplit_once(':')
+        .filter(|_| !entry.ends_with(']'))
+        .map_or(entry, |(host, _)| host);
     let address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
-    if entry.contains('/') || address.is_ok_and(|address| is_private(address) && !address.is_loopback()) {
+    if entry.contains('/')
+        || address.is_ok_and(|address| is_private(address) && !address.is_loopback())
+    {
         return Err(SkipReason::Local);
     }
-    if entry.contains('*') { Err(SkipReason::NoRule) } else { Ok(()) }
+    if entry.contains('*') {
+        Err(SkipReason::NoRule)
+    } else {
+        Ok(())
+    }
 }
 
 fn vet_path(written: &str, writes: bool, policy: &Policy) -> Result<(), SkipReason> {
     let context = &policy.composed().context;
-    let path = context.project.join(context.expand_home(written.trim_end_matches("/**").as_ref()));
+    let path = context
+        .project
+        .join(context.expand_home(written.trim_end_matches("/**").as_ref()));
     let target = Target::resolve(&context.project, &path).map_err(|_| SkipReason::NoRule)?;
     let real = target.real();
     let overlaps = |other: &Path| other.starts_with(real) || real.starts_with(other);
-    let mut credentials = policy.composed().files.entries().iter().filter(|entry| entry.role == Role::Credential);
+    let mut credentials = policy
+        .composed()
+        .files
+        .entries()
+        .iter()
+        .filter(|entry| entry.role == Role::Credential);
     if is_credential(real) || credentials.any(|entry| overlaps(&entry.root)) {
         return Err(SkipReason::Credential);
     }
@@ -158,15 +221,27 @@ fn vet_path(written: &str, writes: bool, policy: &Policy) -> Result<(), SkipReas
         return Err(SkipReason::NoRule);
     }
     let is_under = |folders: &[&str]| folders.iter().any(|folder| real.starts_with(folder));
-    let mut programs = context.variable("PATH").into_iter().flat_map(std::env::split_paths);
+    let mut programs = context
+        .variable("PATH")
+        .into_iter()
+        .flat_map(std::env::split_paths);
     if real.components().count() < 3
-        || SHARED.iter().any(|shared| context.home.join(shared).starts_with(real))
+        || SHARED
+            .iter()
+            .any(|shared| context.home.join(shared).starts_with(real))
         || is_under(&["/proc", "/sys", "/dev", "/run"])
-        || (writes && (is_under(RUNTIME_BASE) || programs.any(|folder| folder.is_absolute() && overlaps(&folder))))
+        || (writes
+            && (is_under(RUNTIME_BASE)
+                || programs.any(|folder| folder.is_absolute() && overlaps(&folder))))
     {
         return Err(SkipReason::TooWide);
     }
-    for (index, entry) in ignore::WalkBuilder::new(real).standard_filters(false).build().flatten().enumerate() {
+    for (index, entry) in ignore::WalkBuilder::new(real)
+        .standard_filters(false)
+        .build()
+        .flatten()
+        .enumerate()
+    {
         if index == MAX_SEARCHED {
             return Err(SkipReason::TooWide);
         } else if is_credential(entry.path()) {

@@ -26,7 +26,11 @@ const OPAQUE_CODES: &[Code] = &[
 ];
 
 /// Reasons for which the person, not the policy, allowed a call.
-const APPROVALS: [ReasonId; 3] = [ReasonId::PersonApproval, ReasonId::SessionApproval, ReasonId::OutsideReadGrant];
+const APPROVALS: [ReasonId; 3] = [
+    ReasonId::PersonApproval,
+    ReasonId::SessionApproval,
+    ReasonId::OutsideReadGrant,
+];
 
 /// Ordered so that the grant for an earlier one may cover a later one.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,25 +53,35 @@ pub(crate) struct Judgement {
 impl Judgement {
     fn new(verdict: Verdict, first_reason: Option<&str>, run: Option<Run>) -> Self {
         match verdict {
-            Verdict::Allow if APPROVALS.iter().any(|id| Some(id.name()) == first_reason) => {
-                Self { verdict: Verdict::Ask, run: None }
-            }
-            Verdict::Allow => Self { verdict, run: json!(run).as_str().map(Into::into) },
+            Verdict::Allow if APPROVALS.iter().any(|id| Some(id.name()) == first_reason) => Self {
+                verdict: Verdict::Ask,
+                run: None,
+            },
+            Verdict::Allow => Self {
+                verdict,
+                run: json!(run).as_str().map(Into::into),
+            },
             Verdict::Ask | Verdict::Deny => Self { verdict, run: None },
         }
     }
 
     pub(super) fn recorded(record: &Record) -> Self {
         match &record.event {
-            Event::Decision(decision) => {
-                Self::new(record.verdict, decision.reasons.first().map(|reason| &*reason.id), decision.run)
-            }
+            Event::Decision(decision) => Self::new(
+                record.verdict,
+                decision.reasons.first().map(|reason| &*reason.id),
+                decision.run,
+            ),
             _ => Self::new(record.verdict, None, None),
         }
     }
 
     fn decided(decision: &Decision) -> Self {
-        Self::new(decision.verdict(), decision.reasons().first().map(|reason| reason.id()), decision.run())
+        Self::new(
+            decision.verdict(),
+            decision.reasons().first().map(|reason| reason.id()),
+            decision.run(),
+        )
     }
 }
 
@@ -83,14 +97,21 @@ impl Attempt {
     pub(super) fn of(record: &Record) -> Option<Self> {
         let is_cut = |list: &Value| list.as_array().is_some_and(|all| all.len() >= MAX_LISTED);
         match &record.event {
-            Event::Block(block) if !block.target.ends_with('…') => Self::of_block(block.access.name(), &block.target),
+            Event::Block(block) if !block.target.ends_with('…') => {
+                Self::of_block(block.access.name(), &block.target)
+            }
             Event::Decision(decision)
                 if !record.subject.ends_with('…')
                     && decision.call["tool"].is_string()
-                    && !["paths", "urls"].iter().any(|list| is_cut(&decision.call["input"][list]))
+                    && !["paths", "urls"]
+                        .iter()
+                        .any(|list| is_cut(&decision.call["input"][list]))
                     && !OPAQUE_CODES.contains(&decision.code) =>
             {
-                Some(Self::Call(record.subject.clone(), decision.call.to_string()))
+                Some(Self::Call(
+                    record.subject.clone(),
+                    decision.call.to_string(),
+                ))
             }
             _ => None,
         }
@@ -106,26 +127,48 @@ impl Attempt {
     }
 
     pub(super) fn call(&self) -> Option<Call> {
-        let Self::Call(subject, outline) = self else { return None };
+        let Self::Call(subject, outline) = self else {
+            return None;
+        };
         let call: Call = serde_json::from_str(outline).ok()?;
         let is_line = call.tool_name() == "run_command" && call.server().is_none();
-        Some(if is_line { call.with_input(json!({"command": subject})) } else { call })
+        Some(if is_line {
+            call.with_input(json!({"command": subject}))
+        } else {
+            call
+        })
     }
 
     /// What the policy says of a confined process that tries this.
     pub(super) fn matched(&self, policy: &Policy) -> Option<MatchKind> {
-        let on_path =
-            |access, path: &Path| Some(policy.composed().files.judge_real(access, path, Part::at(path)).matched);
+        let on_path = |access, path: &Path| {
+            Some(
+                policy
+                    .composed()
+                    .files
+                    .judge_real(access, path, Part::at(path))
+                    .matched,
+            )
+        };
         match self {
             Self::Write(path) => on_path(Access::Write, path),
             Self::Read(path) => on_path(Access::Read, path),
             Self::Connect(socket) if Path::new(socket).is_absolute() => {
                 let is_listed = policy.composed().network.allows_socket(socket.as_ref());
-                Some(if is_listed { MatchKind::Granted } else { MatchKind::Uncovered })
+                Some(if is_listed {
+                    MatchKind::Granted
+                } else {
+                    MatchKind::Uncovered
+                })
             }
-            Self::Connect(host) => {
-                Some(policy.composed().network.judge_entry(host, &Default::default()).pop()?.matched)
-            }
+            Self::Connect(host) => Some(
+                policy
+                    .composed()
+                    .network
+                    .judge_entry(host, &Default::default())
+                    .pop()?
+                    .matched,
+            ),
             Self::Call(..) => None,
         }
     }
@@ -133,10 +176,14 @@ impl Attempt {
     pub(super) fn judge(&self, policy: &Policy) -> Judgement {
         match self.call() {
             Some(call) => Judgement::decided(&policy.decide(&call)),
-            None if self.matched(policy) == Some(MatchKind::Granted) => {
-                Judgement { verdict: Verdict::Allow, run: None }
-            }
-            None => Judgement { verdict: Verdict::Deny, run: None },
+            None if self.matched(policy) == Some(MatchKind::Granted) => Judgement {
+                verdict: Verdict::Allow,
+                run: None,
+            },
+            None => Judgement {
+                verdict: Verdict::Deny,
+                run: None,
+            },
         }
     }
 

@@ -23,16 +23,18 @@ pub(super) struct Occurrences {
 #[derive(Default)]
 pub(crate) struct History {
     pub(super) stopped: BTreeMap<Attempt, Occurrences>,
-    /// What the person declined or a rule denied, and a grant could open, with the policy of its project.
+    /// What the person declined or a rule denied, and a grant could open, with the policy of its
+    /// project.
     pub(super) refusals: Vec<(Policy, BTreeSet<Attempt>)>,
 }
 
 impl History {
-    /// The prompts and blocks of this project that pass the filter. Refusals count from every project and time,
-    /// because the user's policy holds for all.
+    /// The prompts and blocks of this project that pass the filter. Refusals count from every
+    /// project and time, because the user's policy holds for all.
     pub(crate) fn recorded(options: &Options, policy: &Policy, filter: &Filter) -> Result<Self> {
         let matches = filter.matcher(Some(&policy.composed().context.project));
-        let (mut declined, mut approved, mut let_through) = (HashSet::new(), HashSet::new(), HashSet::new());
+        let (mut declined, mut approved, mut let_through) =
+            (HashSet::new(), HashSet::new(), HashSet::new());
         let mut stopped = BTreeMap::<(String, String, Attempt), (usize, bool)>::new();
         for record in Ledger::of(&policy.composed().context).records()?.readable() {
             let record = record?;
@@ -46,17 +48,24 @@ impl History {
                     continue;
                 }
                 (Event::Block(block), _) if !block.noise => record.rule.is_some(),
-                (Event::Decision(decision), Verdict::Ask | Verdict::Deny) => decision.code == Code::RuleDenied,
+                (Event::Decision(decision), Verdict::Ask | Verdict::Deny) => {
+                    decision.code == Code::RuleDenied
+                }
                 _ => continue,
             };
             if let Some(attempt) = Attempt::of(&record) {
                 let is_wanted = matches(&record);
-                let (count, by_rule) = stopped.entry((record.project, record.subject, attempt)).or_default();
+                let (count, by_rule) = stopped
+                    .entry((record.project, record.subject, attempt))
+                    .or_default();
                 *count += usize::from(is_wanted);
                 *by_rule |= is_by_rule;
             }
         }
-        let (mut history, mut refused) = (Self::default(), BTreeMap::<String, BTreeSet<Attempt>>::new());
+        let (mut history, mut refused) = (
+            Self::default(),
+            BTreeMap::<String, BTreeSet<Attempt>>::new(),
+        );
         for ((project, subject, attempt), (count, by_rule)) in stopped {
             if by_rule || declined.contains(&subject) {
                 refused.entry(project).or_default().insert(attempt.clone());
@@ -69,7 +78,12 @@ impl History {
             }
         }
         for (project, mut attempts) in refused {
-            let there = Options { project: Some(project.into()), ..options.clone() }.builder().load();
+            let there = Options {
+                project: Some(project.into()),
+                ..options.clone()
+            }
+            .builder()
+            .load();
             let there = there.unwrap_or_else(|_| policy.clone());
             attempts.retain(|attempt| could_open(attempt, &there));
             if !attempts.is_empty() {
@@ -82,9 +96,24 @@ impl History {
     /// The same refusals, with the blocks of one run as all that is wanted.
     pub(crate) fn with_blocks(self, blocks: &[Block], policy: &Policy) -> Self {
         let mask = Mask::of(policy.composed());
-        let seen = |block: &Block| Attempt::of_block(block.attempt().name(), &mask.apply(block.target().to_str()?));
-        let once = Occurrences { count: 1, ..Occurrences::default() };
-        Self { stopped: blocks.iter().filter_map(seen).map(|attempt| (attempt, once)).collect(), ..self }
+        let seen = |block: &Block| {
+            Attempt::of_block(
+                block.attempt().name(),
+                &mask.apply(block.target().to_str()?),
+            )
+        };
+        let once = Occurrences {
+            count: 1,
+            ..Occurrences::default()
+        };
+        Self {
+            stopped: blocks
+                .iter()
+                .filter_map(seen)
+                .map(|attempt| (attempt, once))
+                .collect(),
+            ..self
+        }
     }
 }
 
@@ -92,6 +121,8 @@ impl History {
 fn could_open(attempt: &Attempt, policy: &Policy) -> bool {
     match attempt.call() {
         Some(call) => !matches!(policy.decide(&call).code(), Code::Allow | Code::RuleDenied),
-        None => attempt.matched(policy).is_some_and(|matched| matched < pinfold_policy::MatchKind::Granted),
+        None => attempt
+            .matched(policy)
+            .is_some_and(|matched| matched < pinfold_policy::MatchKind::Granted),
     }
 }

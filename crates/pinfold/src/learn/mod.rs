@@ -1,5 +1,5 @@
-//! What the ledger says about a policy: which change would have spared the prompts and blocks, and what another
-//! policy would have decided.
+//! What the ledger says about a policy: which change would have spared the prompts and blocks, and
+//! what another policy would have decided.
 
 mod addition;
 mod attempt;

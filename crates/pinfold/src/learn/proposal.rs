@@ -23,7 +23,8 @@ pub(crate) struct Proposal {
     pub(crate) left_out: BTreeMap<SkipReason, usize>,
     /// What to look at before accepting, and what to do after.
     pub(crate) notes: Vec<String>,
-    /// Additions known to allow a refused attempt. Later steps only widen the policy, so these are not tried again.
+    /// Additions known to allow a refused attempt. Later steps only widen the policy, so these are
+    /// not tried again.
     #[serde(skip)]
     too_wide: Vec<Vec<Addition>>,
 }
@@ -39,29 +40,60 @@ pub(crate) struct Step {
     pub(crate) becomes: Judgement,
 }
 
-/// A confined command does not see a folder that is not granted, so `mkdir -p` is blocked there, short of its goal.
+/// A confined command does not see a folder that is not granted, so `mkdir -p` is blocked there,
+/// short of its goal.
 fn whole_folder_note(attempt: &Attempt) -> Option<String> {
-    let Attempt::Write(path) = attempt else { return None };
-    let doubt = "the command may only have been on its way to something in it, which is a narrower grant";
-    path.is_dir().then(|| format!("All of the folder {} is proposed, but {doubt}.", path.display()))
+    let Attempt::Write(path) = attempt else {
+        return None;
+    };
+    let doubt =
+        "the command may only have been on its way to something in it, which is a narrower grant";
+    path.is_dir().then(|| {
+        format!(
+            "All of the folder {} is proposed, but {doubt}.",
+            path.display()
+        )
+    })
 }
 
 impl Proposal {
     pub(crate) fn of(history: &History, policy: &Policy) -> Self {
         let (mut proposal, mut wider, mut avoided) = (Self::default(), policy.clone(), Vec::new());
-        for (attempt, occurrences) in history.stopped.iter().filter(|(attempt, _)| !attempt.passes(policy)) {
+        for (attempt, occurrences) in history
+            .stopped
+            .iter()
+            .filter(|(attempt, _)| !attempt.passes(policy))
+        {
             match proposal.extend(attempt, &mut wider, history) {
                 Ok(()) => avoided.push((attempt, *occurrences)),
                 Err(reason) => *proposal.left_out.entry(reason).or_default() += occurrences.count,
             }
         }
-        proposal.prune(&avoided.iter().map(|(attempt, _)| *attempt).collect::<Vec<_>>(), policy);
-        proposal.notes = avoided.iter().filter_map(|(attempt, _)| whole_folder_note(attempt)).collect();
+        proposal.prune(
+            &avoided
+                .iter()
+                .map(|(attempt, _)| *attempt)
+                .collect::<Vec<_>>(),
+            policy,
+        );
+        proposal.notes = avoided
+            .iter()
+            .filter_map(|(attempt, _)| whole_folder_note(attempt))
+            .collect();
         proposal.count(&avoided, policy);
-        let notes = |policy: &Policy| Layout::of(policy.composed()).notes.into_iter().map(|note| note.text);
+        let notes = |policy: &Policy| {
+            Layout::of(policy.composed())
+                .notes
+                .into_iter()
+                .map(|note| note.text)
+        };
         let old: Vec<String> = notes(policy).collect();
-        let new = widened(policy, proposal.additions()).into_iter().flat_map(|wider| notes(&wider).collect::<Vec<_>>());
-        proposal.notes.extend(new.filter(|note| !old.contains(note)));
+        let new = widened(policy, proposal.additions())
+            .into_iter()
+            .flat_map(|wider| notes(&wider).collect::<Vec<_>>());
+        proposal
+            .notes
+            .extend(new.filter(|note| !old.contains(note)));
         proposal
     }
 
@@ -70,7 +102,12 @@ impl Proposal {
     }
 
     /// Adds what `wider`, the policy with the steps so far, lacks for one more thing.
-    fn extend(&mut self, attempt: &Attempt, wider: &mut Policy, history: &History) -> Result<(), SkipReason> {
+    fn extend(
+        &mut self,
+        attempt: &Attempt,
+        wider: &mut Policy,
+        history: &History,
+    ) -> Result<(), SkipReason> {
         if attempt.passes(wider) {
             return Ok(());
         } else if self.steps.len() == MAX_STEPS {
@@ -95,7 +132,14 @@ impl Proposal {
             }
         }
         let (subject, becomes) = (attempt.to_string(), attempt.judge(&next));
-        self.steps.push(Step { additions, subject, count: 0, approved: false, let_through: false, becomes });
+        self.steps.push(Step {
+            additions,
+            subject,
+            count: 0,
+            approved: false,
+            let_through: false,
+            becomes,
+        });
         *wider = next;
         Ok(())
     }
@@ -107,7 +151,10 @@ impl Proposal {
                 let removed = self.steps[step].additions.remove(index);
                 let Step { subject, .. } = &self.steps[step];
                 // Its own attempt is the likeliest to need it, so that one is tried first.
-                let own = avoided.iter().filter(|attempt| attempt.to_string() == *subject).take(1);
+                let own = avoided
+                    .iter()
+                    .filter(|attempt| attempt.to_string() == *subject)
+                    .take(1);
                 let rest = widened(policy, self.additions());
                 if !rest.is_ok_and(|rest| own.chain(avoided).all(|attempt| attempt.passes(&rest))) {
                     self.steps[step].additions.insert(index, removed);
@@ -119,12 +166,22 @@ impl Proposal {
 
     /// Counts each avoided prompt or block for the first step that allows it.
     fn count(&mut self, avoided: &[(&Attempt, Occurrences)], policy: &Policy) {
-        let up_to = |last: usize| widened(policy, self.steps[..=last].iter().flat_map(|step| &step.additions));
+        let up_to = |last: usize| {
+            widened(
+                policy,
+                self.steps[..=last].iter().flat_map(|step| &step.additions),
+            )
+        };
         let stages: Vec<Policy> = (0..self.steps.len()).flat_map(up_to).collect();
         for (attempt, occurrences) in avoided {
-            if let Some(step) = self.steps.get_mut(stages.partition_point(|stage| !attempt.passes(stage))) {
-                (step.count, step.approved) =
-                    (step.count + occurrences.count, step.approved || occurrences.was_approved);
+            if let Some(step) = self
+                .steps
+                .get_mut(stages.partition_point(|stage| !attempt.passes(stage)))
+            {
+                (step.count, step.approved) = (
+                    step.count + occurrences.count,
+                    step.approved || occurrences.was_approved,
+                );
                 step.let_through |= occurrences.was_let_through;
             }
         }
@@ -134,24 +191,51 @@ impl Proposal {
     pub(crate) fn applied_to(&self, revision: &PolicyText) -> Result<Option<String>> {
         let mut text = None;
         for Addition { key, entry } in self.additions() {
-            text = Some(revision.format().with_entry(text.as_deref().or(revision.text.as_deref()), key, entry)?);
+            text = Some(revision.format().with_entry(
+                text.as_deref().or(revision.text.as_deref()),
+                key,
+                entry,
+            )?);
         }
         Ok(text)
     }
 
     /// What each addition is for, and what is left out, a line each.
     pub(crate) fn explanation(&self) -> Vec<String> {
-        let steps = self.steps.iter().map(|Step { additions, subject, count, approved, let_through, becomes }| {
-            let entries: Vec<&str> = additions.iter().map(|addition| &*addition.entry).collect();
-            let answer = match (approved, let_through) {
-                (true, _) => "you approved it",
-                (false, true) => "the client let it through",
-                (false, false) => "no answer recorded",
-            };
-            let place = becomes.run.as_ref().map(|run| format!("; would run: {run}")).unwrap_or_default();
-            format!("{} ({count}x; {answer}{place}) for: {subject}", entries.join(" and "))
-        });
-        let rest = self.left_out.iter().map(|(reason, count)| format!("Left out {count}: {}.", reason.text()));
-        steps.chain(self.notes.iter().cloned()).chain(rest).collect()
+        let steps = self.steps.iter().map(
+            |Step {
+                 additions,
+                 subject,
+                 count,
+                 approved,
+                 let_through,
+                 becomes,
+             }| {
+                let entries: Vec<&str> =
+                    additions.iter().map(|addition| &*addition.entry).collect();
+                let answer = match (approved, let_through) {
+                    (true, _) => "you approved it",
+                    (false, true) => "the client let it through",
+                    (false, false) => "no answer recorded",
+                };
+                let place = becomes
+                    .run
+                    .as_ref()
+                    .map(|run| format!("; would run: {run}"))
+                    .unwrap_or_default();
+                format!(
+                    "{} ({count}x; {answer}{place}) for: {subject}",
+                    entries.join(" and ")
+                )
+            },
+        );
+        let rest = self
+            .left_out
+            .iter()
+            .map(|(reason, count)| format!("Left out {count}: {}.", reason.text()));
+        steps
+            .chain(self.notes.iter().cloned())
+            .chain(rest)
+            .collect()
     }
 }

@@ -57,13 +57,21 @@ pub(crate) struct Server {
 impl McpCommand {
     pub(crate) fn run(self) -> Result<u8, ServerError> {
         match self {
-            Self::Wrap { alias, on_host, server } => {
-                if alias.is_empty() || alias.contains(|each: char| each.is_whitespace() || "/*?()".contains(each)) {
+            Self::Wrap {
+                alias,
+                on_host,
+                server,
+            } => {
+                if alias.is_empty()
+                    || alias.contains(|each: char| each.is_whitespace() || "/*?()".contains(each))
+                {
                     return Err(ServerError::InvalidAlias);
                 }
                 let _lock = ServerLock::acquire(&own_context()?, &alias);
                 let options = server.common.options();
-                server.run(Setting::McpServers, on_host, |input, output| relay(&alias, options, input, output))
+                server.run(Setting::McpServers, on_host, |input, output| {
+                    relay(&alias, options, input, output)
+                })
             }
             Self::Serve(common) => {
                 let mut options = common.options();
@@ -88,7 +96,9 @@ impl LspCommand {
     pub(crate) fn run(self) -> Result<u8, ServerError> {
         let Self::Wrap(server) = self;
         server.run(Setting::LspServers, false, |mut input, mut output| {
-            std::thread::spawn(move || pass_without_process_id(&mut io::stdin().lock(), &mut input));
+            std::thread::spawn(move || {
+                pass_without_process_id(&mut io::stdin().lock(), &mut input)
+            });
             std::thread::spawn(move || _ = pass(&mut output, &mut io::stdout()))
         })
     }
@@ -103,14 +113,25 @@ fn pass(from: &mut impl Read, to: &mut impl Write) -> io::Result<()> {
     Ok(())
 }
 
-/// A language server ends when it cannot see the process that its first message names, and a confined one sees none.
+/// A language server ends when it cannot see the process that its first message names, and a
+/// confined one sees none.
 fn pass_without_process_id(from: &mut impl BufRead, to: &mut impl Write) -> io::Result<()> {
-    let headers: Vec<String> =
-        from.take(4096).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let length = headers
-        .iter()
-        .find_map(|header| header.to_ascii_lowercase().strip_prefix("content-length:")?.trim().parse().ok());
-    let mut first: serde_json::Value = serde_json::from_reader(from.take(length.unwrap_or(0).min(MAX_CALL as u64)))?;
+    let headers: Vec<String> = from
+        .take(4096)
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
+    let length = headers.iter().find_map(|header| {
+        header
+            .to_ascii_lowercase()
+            .strip_prefix("content-length:")?
+            .trim()
+            .parse()
+            .ok()
+    });
+    let mut first: serde_json::Value =
+        serde_json::from_reader(from.take(length.unwrap_or(0).min(MAX_CALL as u64)))?;
     if let Some(id) = first.pointer_mut("/params/processId") {
         *id = serde_json::Value::Null;
     }
@@ -120,35 +141,67 @@ fn pass_without_process_id(from: &mut impl BufRead, to: &mut impl Write) -> io::
 }
 
 impl Server {
-    /// The policy, widened by the flags and by reading the server's own code: its script, or the packages it is among.
+    /// The policy, widened by the flags and by reading the server's own code: its script, or the
+    /// packages it is among.
     fn policy(&self) -> Result<Policy, PolicyError> {
-        let policy = load(self.common.options().builder().for_command(self.command.clone()))?;
-        let on_path = policy.composed().context.variable("PATH").into_iter().flat_map(std::env::split_paths);
-        let program = on_path.map(|folder| folder.join(&self.command[0])).find(|path| path.is_file());
+        let policy = load(
+            self.common
+                .options()
+                .builder()
+                .for_command(self.command.clone()),
+        )?;
+        let on_path = policy
+            .composed()
+            .context
+            .variable("PATH")
+            .into_iter()
+            .flat_map(std::env::split_paths);
+        let program = on_path
+            .map(|folder| folder.join(&self.command[0]))
+            .find(|path| path.is_file());
         let files = program
             .into_iter()
             .chain(self.command.iter().take(2).map(PathBuf::from))
             .filter(|path| path.is_absolute() && path.is_file());
-        let code = files.filter_map(|file| file.canonicalize().ok()).map(|file| {
-            let path = file
-                .ancestors()
-                .filter(|folder| folder.ends_with("node_modules"))
-                .last()
-                .map_or_else(|| file.clone(), Path::to_owned);
-            Approval { path, pattern: None, is_recursive: true, access: Access::Read }
-        });
+        let code = files
+            .filter_map(|file| file.canonicalize().ok())
+            .map(|file| {
+                let path = file
+                    .ancestors()
+                    .filter(|folder| folder.ends_with("node_modules"))
+                    .last()
+                    .map_or_else(|| file.clone(), Path::to_owned);
+                Approval {
+                    path,
+                    pattern: None,
+                    is_recursive: true,
+                    access: Access::Read,
+                }
+            });
         let is_uncovered = |code: &Approval| {
-            policy.composed().files.judge_real(Access::Read, &code.path, None).matched
+            policy
+                .composed()
+                .files
+                .judge_real(Access::Read, &code.path, None)
+                .matched
                 == pinfold_policy::MatchKind::Uncovered
         };
-        let access = RequiredAccess::widened(code.filter(is_uncovered).collect(), self.allow_host.clone());
+        let access =
+            RequiredAccess::widened(code.filter(is_uncovered).collect(), self.allow_host.clone());
         let mut layer = Layer::new(Source::Inline);
-        layer.pass_variables =
-            self.pass_env.iter().map(|name| Stated { value: (), origin: layer.origin(name, None) }).collect();
+        layer.pass_variables = self
+            .pass_env
+            .iter()
+            .map(|name| Stated {
+                value: (),
+                origin: layer.origin(name, None),
+            })
+            .collect();
         access.widen(&policy, true)?.with(layer)
     }
 
-    /// `relay` gets the server's input and output, and returns the thread that ends with that output.
+    /// `relay` gets the server's input and output, and returns the thread that ends with that
+    /// output.
     fn run(
         &self,
         switch: Setting,
@@ -167,8 +220,14 @@ impl Server {
         let relaying = relay(input, output);
         let is_confined = is_forced || (!on_host && settings.is_on(switch));
         let status = if is_confined && (is_forced || pinfold_sandbox::is_available()) {
-            let command = policy.command(&self.command[0]).args(&self.command[1..]).stdin(stdin).stdout(stdout);
-            let outcome = command.recorded_as(self.command.join(" ".as_ref()).to_string_lossy()).run()?;
+            let command = policy
+                .command(&self.command[0])
+                .args(&self.command[1..])
+                .stdin(stdin)
+                .stdout(stdout);
+            let outcome = command
+                .recorded_as(self.command.join(" ".as_ref()).to_string_lossy())
+                .run()?;
             outcome.notes().iter().for_each(complain);
             outcome.status()
         } else if is_confined {
@@ -176,11 +235,12 @@ impl Server {
         } else {
             let mut command = std::process::Command::new(&self.command[0]);
             command.args(&self.command[1..]).stdin(stdin).stdout(stdout);
-            pinfold_sandbox::status_of(
-                { command }
-                    .status()
-                    .map_err(|cause| ServerError::Spawn { program: (&self.command[0]).into(), cause })?,
-            )
+            pinfold_sandbox::status_of({ command }.status().map_err(|cause| {
+                ServerError::Spawn {
+                    program: (&self.command[0]).into(),
+                    cause,
+                }
+            })?)
         };
         let _ = relaying.join();
         Ok(status)

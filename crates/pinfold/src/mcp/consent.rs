@@ -18,17 +18,24 @@ pub(super) fn authorize(
     engine: &Engine,
     evaluation: &Evaluation,
 ) -> Result<Authorization, ToolError> {
-    engine.authorize(evaluation, &mut client).map_err(|error| refusal(engine, error))
+    engine
+        .authorize(evaluation, &mut client)
+        .map_err(|error| refusal(engine, error))
 }
 
-/// What the model is told of an error. A question is left for `pinfold approve`, also after a no: some clients decline by
-/// themselves when nobody is there.
+/// What the model is told of an error. A question is left for `pinfold approve`, also after a no:
+/// some clients decline by themselves when nobody is there.
 pub(super) fn refusal(engine: &Engine, error: Error) -> ToolError {
     match &error {
-        Error::NeedsApproval(question) | Error::Declined(question) => match engine.how_to_approve(question) {
-            Ok(how_to_approve) => ToolError::NotApproved { refusal: error, how_to_approve },
-            Err(failure) => failure.into(),
-        },
+        Error::NeedsApproval(question) | Error::Declined(question) => {
+            match engine.how_to_approve(question) {
+                Ok(how_to_approve) => ToolError::NotApproved {
+                    refusal: error,
+                    how_to_approve,
+                },
+                Err(failure) => failure.into(),
+            }
+        }
         _ => error.into(),
     }
 }
@@ -38,14 +45,23 @@ impl Approver for &Peer {
         if !self.can_elicit() {
             return Ok(None);
         }
-        let offered: Vec<Answer> =
-            [Answer::Once, Answer::Session, Answer::Always].into_iter().filter(|each| question.offers(*each)).collect();
+        let offered: Vec<Answer> = [Answer::Once, Answer::Session, Answer::Always]
+            .into_iter()
+            .filter(|each| question.offers(*each))
+            .collect();
         let allow = json!({"type": "string", "title": "Allow", "enum": offered, "default": "once"});
         let form = json!({"message": message(question), "requestedSchema": {"type": "object", "properties": {"allow": allow}}});
-        let Some(result) = self.request("elicitation/create", form, TIMEOUT) else { return Ok(None) };
+        let Some(result) = self.request("elicitation/create", form, TIMEOUT) else {
+            return Ok(None);
+        };
         let chosen = result["content"]["allow"].as_str().unwrap_or("once");
         Ok(match result["action"].as_str() {
-            Some("accept") => Some(offered.into_iter().find(|answer| answer.name() == chosen).unwrap_or(Answer::No)),
+            Some("accept") => Some(
+                offered
+                    .into_iter()
+                    .find(|answer| answer.name() == chosen)
+                    .unwrap_or(Answer::No),
+            ),
             // Closing the form is not an answer.
             Some("cancel") => None,
             _ => Some(Answer::No),
@@ -57,13 +73,23 @@ fn message(question: &Question) -> String {
     let shown = [&*question.subject, &question.content].join("\n");
     let end = shown.floor_char_boundary(MAX_SHOWN);
     let mut lines = vec![format!("Pinfold: {}", question.title)];
-    lines.extend(shown[..end].lines().map(|line| format!("| {}", inert(line))));
+    lines.extend(
+        shown[..end]
+            .lines()
+            .map(|line| format!("| {}", inert(line))),
+    );
     if end < shown.len() {
-        lines.push(format!("The last {} bytes are NOT SHOWN.", shown.len() - end));
+        lines.push(format!(
+            "The last {} bytes are NOT SHOWN.",
+            shown.len() - end
+        ));
     }
     lines.push(inert(question.explanation()));
     if question.offers(Answer::Always) {
-        lines.push(inert(format_args!("\"always\" saves {}.", question.rules.join(" and "))));
+        lines.push(inert(format_args!(
+            "\"always\" saves {}.",
+            question.rules.join(" and ")
+        )));
     }
     lines.join("\n")
 }

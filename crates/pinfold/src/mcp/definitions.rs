@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// A tool's name has to start with one of these words for its read-only hint to be believed.
-const READING_WORDS: [&str; 10] =
-    ["list", "get", "read", "search", "fetch", "describe", "show", "find", "query", "count"];
+const READING_WORDS: [&str; 10] = [
+    "list", "get", "read", "search", "fetch", "describe", "show", "find", "query", "count",
+];
 
 /// The definitions that a server has given in this run.
 #[derive(Default)]
@@ -23,7 +24,8 @@ pub(super) struct Definitions {
 #[derive(Default, Clone)]
 pub(super) struct Definition {
     pub(super) latest: Value,
-    /// Of each form that was given since the last approval: a server could show the model one, and Pinfold another.
+    /// Of each form that was given since the last approval: a server could show the model one, and
+    /// Pinfold another.
     hashes: BTreeSet<String>,
 }
 
@@ -35,7 +37,10 @@ impl Definitions {
     /// Notes the tools in a result, if it lists any.
     pub(super) fn note(&mut self, result: &Value) {
         for tool in result["tools"].as_array().into_iter().flatten() {
-            let known = self.tools.entry(tool["name"].as_str().unwrap_or_default().into()).or_default();
+            let known = self
+                .tools
+                .entry(tool["name"].as_str().unwrap_or_default().into())
+                .or_default();
             known.hashes.insert(hash(tool));
             known.latest = tool.clone();
         }
@@ -49,7 +54,9 @@ impl Definitions {
     pub(super) fn mark_approved(&mut self, tool: &str, approved: &Definition) {
         let kept = hash(&approved.latest);
         if let Some(known) = self.tools.get_mut(tool) {
-            known.hashes.retain(|each| *each == kept || !approved.hashes.contains(each));
+            known
+                .hashes
+                .retain(|each| *each == kept || !approved.hashes.contains(each));
         }
     }
 }
@@ -61,8 +68,10 @@ impl Definition {
 
     pub(super) fn only_reads(&self) -> bool {
         let name = self.latest["name"].as_str().unwrap_or_default();
-        let starts_with =
-            |word: &&str| name.strip_prefix(word).is_some_and(|rest| !rest.starts_with(char::is_lowercase));
+        let starts_with = |word: &&str| {
+            name.strip_prefix(word)
+                .is_some_and(|rest| !rest.starts_with(char::is_lowercase))
+        };
         self.latest["annotations"]["readOnlyHint"] == true
             && !self.is_destructive()
             && READING_WORDS.iter().any(starts_with)
@@ -76,7 +85,8 @@ struct Approved {
     hash: String,
 }
 
-/// The stored hash of one tool's definition, as it was at its first allowed call or its last approval.
+/// The stored hash of one tool's definition, as it was at its first allowed call or its last
+/// approval.
 pub(super) struct Pin {
     records: Records,
     name: String,
@@ -85,21 +95,46 @@ pub(super) struct Pin {
 }
 
 impl Pin {
-    pub(super) fn read(context: &HostContext, server: &str, tool: &str, definition: &Definition) -> io::Result<Self> {
+    pub(super) fn read(
+        context: &HostContext,
+        server: &str,
+        tool: &str,
+        definition: &Definition,
+    ) -> io::Result<Self> {
         let (records, server) = (Records::of(context, "mcp-tools"), server.to_lowercase());
         let name = hash_of(format!("{server}/{tool}").as_bytes());
-        let wanted = Approved { server, tool: tool.into(), hash: hash(&definition.latest) };
-        Ok(Self { stored: records.read(&name)?, records, name, wanted })
+        let wanted = Approved {
+            server,
+            tool: tool.into(),
+            hash: hash(&definition.latest),
+        };
+        Ok(Self {
+            stored: records.read(&name)?,
+            records,
+            name,
+            wanted,
+        })
     }
 
     pub(super) fn differs_from(&self, definition: &Definition) -> bool {
-        self.stored
-            .as_ref()
-            .is_some_and(|stored| definition.hashes.iter().chain([&self.wanted.hash]).any(|hash| *hash != stored.hash))
+        self.stored.as_ref().is_some_and(|stored| {
+            definition
+                .hashes
+                .iter()
+                .chain([&self.wanted.hash])
+                .any(|hash| *hash != stored.hash)
+        })
     }
 
     pub(super) fn keep(&self) -> io::Result<()> {
-        let is_current = self.stored.as_ref().is_some_and(|stored| stored.hash == self.wanted.hash);
-        if is_current { Ok(()) } else { self.records.replace(&self.name, &self.wanted) }
+        let is_current = self
+            .stored
+            .as_ref()
+            .is_some_and(|stored| stored.hash == self.wanted.hash);
+        if is_current {
+            Ok(())
+        } else {
+            self.records.replace(&self.name, &self.wanted)
+        }
     }
 }

@@ -14,13 +14,19 @@ use crate::{PolicyError, RunError, SessionError};
 #[derive(Debug, thiserror::Error)]
 pub(super) enum ToolError {
     #[error("{refusal} {how_to_approve}")]
-    NotApproved { refusal: crate::Error, how_to_approve: String },
+    NotApproved {
+        refusal: crate::Error,
+        how_to_approve: String,
+    },
     #[error("The call was cancelled.")]
     Cancelled,
     #[error("Too many calls are running.")]
     TooManyCalls,
     #[error("`{name}` must be of the type {kind}.")]
-    WrongType { name: &'static str, kind: &'static str },
+    WrongType {
+        name: &'static str,
+        kind: &'static str,
+    },
     #[error("The call names no path.")]
     NoPath,
     #[error("The path names a folder: use create_directory.")]
@@ -48,7 +54,10 @@ pub(super) enum ToolError {
     #[error("{0}")]
     MalformedAddress(String),
     #[error("HTTP {status}\n{body}")]
-    HttpStatus { status: ureq::http::StatusCode, body: String },
+    HttpStatus {
+        status: ureq::http::StatusCode,
+        body: String,
+    },
     #[error("There were more than {0} redirects.")]
     TooManyRedirects(usize),
     #[error("{NOT_ENROLLED}")]

@@ -40,15 +40,26 @@ fn run(task: &Task<'_>) -> Result<String, ToolError> {
             continue;
         }
         let mut bytes = Vec::new();
-        response.body_mut().as_reader().take(MAX_RESULT as u64 + 1).read_to_end(&mut bytes)?;
-        let text = cut(String::from_utf8_lossy(&bytes).into_owned(), "Download it with run_command.");
-        return if status.is_success() { Ok(text) } else { Err(ToolError::HttpStatus { status, body: text }) };
+        response
+            .body_mut()
+            .as_reader()
+            .take(MAX_RESULT as u64 + 1)
+            .read_to_end(&mut bytes)?;
+        let text = cut(
+            String::from_utf8_lossy(&bytes).into_owned(),
+            "Download it with run_command.",
+        );
+        return if status.is_success() {
+            Ok(text)
+        } else {
+            Err(ToolError::HttpStatus { status, body: text })
+        };
     }
     Err(ToolError::TooManyRedirects(MAX_REDIRECTS))
 }
 
-/// Judges an address, and only then looks its host up. That may lead to a private network only if a rule names the
-/// host, or if the person was told so and said yes.
+/// Judges an address, and only then looks its host up. That may lead to a private network only if a
+/// rule names the host, or if the person was told so and said yes.
 fn client_for(task: &Task<'_>, written: &str) -> Result<ureq::Agent, ToolError> {
     let evaluation = task.engine.evaluate(Call::url(written));
     let was_approved = consent::authorize(task.client, &task.engine, &evaluation)?.was_approved();
@@ -57,9 +68,20 @@ fn client_for(task: &Task<'_>, written: &str) -> Result<ureq::Agent, ToolError> 
         Address::parse(written).map_err(ToolError::MalformedAddress)?,
         task.engine.policy().composed(),
     );
-    let proxy = Proxy::try_from_env()
-        .filter(|proxy| !address.is_private() && url.as_str().parse().is_ok_and(|uri| !proxy.is_no_proxy(&uri)));
-    let found = url.socket_addrs(|| None).or_else(|error| if proxy.is_some() { Ok(Vec::new()) } else { Err(error) })?;
+    let proxy = Proxy::try_from_env().filter(|proxy| {
+        !address.is_private()
+            && url
+                .as_str()
+                .parse()
+                .is_ok_and(|uri| !proxy.is_no_proxy(&uri))
+    });
+    let found = url.socket_addrs(|| None).or_else(|error| {
+        if proxy.is_some() {
+            Ok(Vec::new())
+        } else {
+            Err(error)
+        }
+    })?;
     let was_told = address.is_private() && was_approved;
     if found.iter().any(|each| is_private(each.ip()))
         && !was_told

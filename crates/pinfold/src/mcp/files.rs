@@ -50,7 +50,11 @@ pub(super) const TOOLS: &[Tool] = &[
         description: "Replace exact text in a file.",
         parameters: &[
             PATH,
-            ("old_string", "string", "Text that stands in the file exactly once"),
+            (
+                "old_string",
+                "string",
+                "Text that stands in the file exactly once",
+            ),
             ("new_string", "string", "What takes its place"),
             ("replace_all?", "boolean", "Replace it wherever it stands"),
         ],
@@ -70,21 +74,33 @@ impl Task<'_> {
     /// The real paths of a call, if it may be made.
     fn admit_paths(&self, tool: &str, input: Value) -> Result<Vec<PathBuf>, ToolError> {
         match self.admit(Call::tool(tool, input))?.request() {
-            Request::Files(_, targets) => Ok(targets.iter().map(|target| target.subject.real().into()).collect()),
+            Request::Files(_, targets) => Ok(targets
+                .iter()
+                .map(|target| target.subject.real().into())
+                .collect()),
             _ => Err(ToolError::NoPath),
         }
     }
 
     /// The real path of `path`, or of the project if that is left out, if it may be read.
     pub(super) fn readable(&self, tool: &str) -> Result<PathBuf, ToolError> {
-        let path = self.input["path"].as_str().filter(|path| !path.is_empty()).unwrap_or(".");
-        Ok(self.admit_paths(tool, json!({"path": path}))?.swap_remove(0))
+        let path = self.input["path"]
+            .as_str()
+            .filter(|path| !path.is_empty())
+            .unwrap_or(".");
+        Ok(self
+            .admit_paths(tool, json!({"path": path}))?
+            .swap_remove(0))
     }
 
-    /// The real path of `path`, if it may be written. The missing folders above it are judged too, and made.
+    /// The real path of `path`, if it may be written. The missing folders above it are judged too,
+    /// and made.
     fn writable(&self, tool: &str) -> Result<PathBuf, ToolError> {
         let context = self.engine.context();
-        let target = Target::resolve(&context.project, &context.expand_home(self.text("path").as_ref()))?;
+        let target = Target::resolve(
+            &context.project,
+            &context.expand_home(self.text("path").as_ref()),
+        )?;
         let missing: Vec<_> = target
             .real()
             .ancestors()
@@ -96,17 +112,34 @@ impl Task<'_> {
             tool,
             json!({"path": self.input["path"], "paths": missing, "content": self.input["content"]}),
         )?;
-        paths.drain(1..).rev().try_for_each(|folder| pinned::create_folder(&folder))?;
+        paths
+            .drain(1..)
+            .rev()
+            .try_for_each(|folder| pinned::create_folder(&folder))?;
         Ok(paths.swap_remove(0))
     }
 
-    /// Whether something that was found beneath `root` may be shown. An approval of the root covers what it asked about.
+    /// Whether something that was found beneath `root` may be shown. An approval of the root covers
+    /// what it asked about.
     pub(super) fn may_show(&self, root: &Path, real: &Path) -> bool {
-        let judge = |path| self.engine.policy().composed().files.judge_real(Access::Read, path, None);
+        let judge = |path| {
+            self.engine
+                .policy()
+                .composed()
+                .files
+                .judge_real(Access::Read, path, None)
+        };
         let (own, outer) = (judge(real), judge(root));
-        let uncovered = self.engine.policy().composed().profiles.uncovered(pinfold_policy::Kind::Read);
+        let uncovered = self
+            .engine
+            .policy()
+            .composed()
+            .profiles
+            .uncovered(pinfold_policy::Kind::Read);
         match (own.verdict(uncovered), outer.verdict(uncovered)) {
-            (Verdict::Ask, Verdict::Ask) => (own.matched, own.origin) == (outer.matched, outer.origin),
+            (Verdict::Ask, Verdict::Ask) => {
+                (own.matched, own.origin) == (outer.matched, outer.origin)
+            }
             (verdict, _) => verdict == Verdict::Allow,
         }
     }
@@ -141,15 +174,27 @@ pub(super) fn findings(mut lines: Vec<String>, withheld: usize, what: &str) -> S
         lines.push("Nothing found.".into());
     }
     let text = cut(lines.join("\n"), "Ask for less.");
-    if withheld == 0 { text } else { format!("{text}\n[{withheld} {what} withheld by the policy]") }
+    if withheld == 0 {
+        text
+    } else {
+        format!("{text}\n[{withheld} {what} withheld by the policy]")
+    }
 }
 
 fn read_file(task: &Task<'_>) -> Result<String, ToolError> {
-    let bytes = read_whole(&mut pinned::open(&task.readable("read_file")?, Purpose::Read)?)?;
+    let bytes = read_whole(&mut pinned::open(
+        &task.readable("read_file")?,
+        Purpose::Read,
+    )?)?;
     let number = |name: &str| task.input[name].as_u64().map(|number| number as usize);
     let text = String::from_utf8_lossy(&bytes);
-    let lines = text.split_inclusive('\n').skip(number("offset").unwrap_or(1).saturating_sub(1));
-    Ok(cut(lines.take(number("limit").unwrap_or(usize::MAX)).collect(), "Read on with `offset`."))
+    let lines = text
+        .split_inclusive('\n')
+        .skip(number("offset").unwrap_or(1).saturating_sub(1));
+    Ok(cut(
+        lines.take(number("limit").unwrap_or(usize::MAX)).collect(),
+        "Read on with `offset`.",
+    ))
 }
 
 fn list_directory(task: &Task<'_>) -> Result<String, ToolError> {
@@ -158,12 +203,23 @@ fn list_directory(task: &Task<'_>) -> Result<String, ToolError> {
     entries.sort();
     // A rule for the folder alone lets it be listed, so only what a rule stops is withheld.
     let is_stopped = |path: &Path| {
-        task.engine.policy().composed().files.judge_real(Access::Read, path, None).verdict(Verdict::Allow)
+        task.engine
+            .policy()
+            .composed()
+            .files
+            .judge_real(Access::Read, path, None)
+            .verdict(Verdict::Allow)
             == Verdict::Deny
     };
-    let withheld = entries.extract_if(.., |(name, _)| is_stopped(&folder.join(name))).count();
+    let withheld = entries
+        .extract_if(.., |(name, _)| is_stopped(&folder.join(name)))
+        .count();
     let lines = entries.iter().map(|(name, is_folder)| {
-        format!("{}{}", pinfold_engine::text::inert(name.display()), if *is_folder { "/" } else { "" })
+        format!(
+            "{}{}",
+            pinfold_engine::text::inert(name.display()),
+            if *is_folder { "/" } else { "" }
+        )
     });
     Ok(findings(lines.collect(), withheld, "entries"))
 }
@@ -174,18 +230,29 @@ fn write_file(task: &Task<'_>) -> Result<String, ToolError> {
     }
     let (path, content) = (task.writable("write_file")?, task.text("content"));
     overwrite(pinned::open(&path, Purpose::Write)?, content)?;
-    Ok(format!("Wrote {} bytes to {}.", content.len(), path.display()))
+    Ok(format!(
+        "Wrote {} bytes to {}.",
+        content.len(),
+        path.display()
+    ))
 }
 
 fn edit_file(task: &Task<'_>) -> Result<String, ToolError> {
-    let (old, new, everywhere) = (task.text("old_string"), task.text("new_string"), task.input["replace_all"] == true);
+    let (old, new, everywhere) = (
+        task.text("old_string"),
+        task.text("new_string"),
+        task.input["replace_all"] == true,
+    );
     let input = json!({"path": task.input["path"], "old_string": old, "new_string": new, "replace_all": everywhere});
     let path = task.admit_paths("edit_file", input)?.swap_remove(0);
     let mut file = pinned::open(&path, Purpose::Edit)?;
     let text = String::from_utf8(read_whole(&mut file)?).map_err(|_| ToolError::NotUtf8)?;
     // A model writes plain line ends, whatever the file has.
     let in_files_style = |own: &str| {
-        if text.contains("\r\n") && !old.contains('\r') && !(old.contains('\n') && text.contains(old)) {
+        if text.contains("\r\n")
+            && !old.contains('\r')
+            && !(old.contains('\n') && text.contains(old))
+        {
             own.replace('\n', "\r\n")
         } else {
             own.into()
@@ -199,7 +266,10 @@ fn edit_file(task: &Task<'_>) -> Result<String, ToolError> {
         count if count * new.len() > MAX_CALL => Err(ToolError::EditTooLarge),
         count => {
             overwrite(file, &text.replace(&old, &new))?;
-            Ok(format!("Made {count} replacement(s) in {}.", path.display()))
+            Ok(format!(
+                "Made {count} replacement(s) in {}.",
+                path.display()
+            ))
         }
     }
 }

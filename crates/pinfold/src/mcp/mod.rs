@@ -1,4 +1,5 @@
-//! The Model Context Protocol over standard streams: a guard in front of a server, and a server of guarded tools.
+//! The Model Context Protocol over standard streams: a guard in front of a server, and a server of
+//! guarded tools.
 
 mod command;
 mod consent;

@@ -52,7 +52,9 @@ impl Peer {
     /// A peer that is gone is noticed by `listen`.
     pub(super) fn send(&self, message: &Value) {
         if let Some(output) = locked(&self.output).as_mut() {
-            let _ = output.write_all(format!("{message}\n").as_bytes()).and_then(|()| output.flush());
+            let _ = output
+                .write_all(format!("{message}\n").as_bytes())
+                .and_then(|()| output.flush());
         }
     }
 
@@ -63,22 +65,46 @@ impl Peer {
     pub(super) fn answer(&self, id: &Value, outcome: Result<Value, (i32, String)>) {
         self.send(&match outcome {
             Ok(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
-            Err((code, message)) => json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}}),
+            Err((code, message)) => {
+                json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}})
+            }
         });
     }
 
-    /// Makes a request of our own, under an id that nobody else can take. `None` unless it succeeds in time.
-    pub(super) fn request(&self, method: &str, parameters: Value, timeout: Duration) -> Option<Value> {
-        let (id, (sender, receiver)) = (format!("pinfold-{}", random_id::<8>().ok()?), mpsc::channel());
+    /// Makes a request of our own, under an id that nobody else can take. `None` unless it succeeds
+    /// in time.
+    pub(super) fn request(
+        &self,
+        method: &str,
+        parameters: Value,
+        timeout: Duration,
+    ) -> Option<Value> {
+        let (id, (sender, receiver)) = (
+            format!("pinfold-{}", random_id::<8>().ok()?),
+            mpsc::channel(),
+        );
         locked(&self.pending).as_mut()?.insert(id.clone(), sender);
         self.send(&json!({"jsonrpc": "2.0", "id": id, "method": method, "params": parameters}));
-        receiver.recv_timeout(timeout).ok()?.get_mut("result").map(Value::take)
+        receiver
+            .recv_timeout(timeout)
+            .ok()?
+            .get_mut("result")
+            .map(Value::take)
     }
 
     /// Hands on each message until the input ends, except for the answers to our own requests.
-    pub(super) fn listen(&self, input: impl Read, mut each: impl FnMut(Result<Value, MessageError>)) {
+    pub(super) fn listen(
+        &self,
+        input: impl Read,
+        mut each: impl FnMut(Result<Value, MessageError>),
+    ) {
         let (mut input, mut line) = (io::BufReader::new(input), Vec::new());
-        while input.by_ref().take(MAX_CALL as u64 + 1).read_until(b'\n', &mut line).is_ok_and(|size| size > 0) {
+        while input
+            .by_ref()
+            .take(MAX_CALL as u64 + 1)
+            .read_until(b'\n', &mut line)
+            .is_ok_and(|size| size > 0)
+        {
             if line.len() > MAX_CALL && !line.ends_with(b"\n") {
                 let _ = input.skip_until(b'\n');
                 each(Err(MessageError::TooLong));
@@ -102,8 +128,10 @@ impl Peer {
     fn note_capabilities(&self, message: &Value) {
         if message["method"] == "initialize" {
             let offered = message["params"]["capabilities"]["elicitation"].as_object();
-            self.can_elicit
-                .store(offered.is_some_and(|modes| modes.is_empty() || modes.contains_key("form")), Ordering::Relaxed);
+            self.can_elicit.store(
+                offered.is_some_and(|modes| modes.is_empty() || modes.contains_key("form")),
+                Ordering::Relaxed,
+            );
         }
     }
 
@@ -112,7 +140,9 @@ impl Peer {
         if !message["method"].is_null() {
             return None;
         }
-        locked(&self.pending).as_mut()?.remove(message["id"].as_str()?)
+        locked(&self.pending)
+            .as_mut()?
+            .remove(message["id"].as_str()?)
     }
 }
 

@@ -1,4 +1,5 @@
-//! Uses exactly the real path that was judged. A link that is swapped in meanwhile makes the call fail.
+//! Uses exactly the real path that was judged. A link that is swapped in meanwhile makes the call
+//! fail.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -20,7 +21,10 @@ pub(super) fn open(real: &Path, purpose: Purpose) -> io::Result<File> {
     if file.metadata()?.is_file() {
         Ok(file)
     } else {
-        Err(failure(real, &io::Error::other("it is not an ordinary file")))
+        Err(failure(
+            real,
+            &io::Error::other("it is not an ordinary file"),
+        ))
     }
 }
 
@@ -52,7 +56,10 @@ mod system {
     const TRAVERSE: OFlags = OFlags::PATH;
     #[cfg(not(target_os = "linux"))]
     const TRAVERSE: OFlags = OFlags::RDONLY;
-    const ALWAYS: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC).union(OFlags::NONBLOCK).union(OFlags::NOCTTY);
+    const ALWAYS: OFlags = OFlags::NOFOLLOW
+        .union(OFlags::CLOEXEC)
+        .union(OFlags::NONBLOCK)
+        .union(OFlags::NOCTTY);
 
     fn parent_and_name(real: &Path) -> io::Result<(OwnedFd, &OsStr)> {
         let flags = TRAVERSE | OFlags::DIRECTORY | ALWAYS;
@@ -64,7 +71,11 @@ mod system {
     }
 
     pub(super) fn open(real: &Path, purpose: Purpose) -> io::Result<File> {
-        let flags = [OFlags::RDONLY, OFlags::RDWR, OFlags::WRONLY | OFlags::CREATE][purpose as usize];
+        let flags = [
+            OFlags::RDONLY,
+            OFlags::RDWR,
+            OFlags::WRONLY | OFlags::CREATE,
+        ][purpose as usize];
         let (parent, name) = parent_and_name(real)?;
         Ok(openat(parent, name, flags | ALWAYS, Mode::from(0o666))?.into())
     }
@@ -72,9 +83,14 @@ mod system {
     pub(super) fn list(real: &Path) -> io::Result<Vec<(OsString, bool)>> {
         let entries = Dir::new(open(real, Purpose::Read)?)?.collect::<Result<Vec<_>, _>>()?;
         let named = entries.iter().map(|entry| {
-            (OsStr::from_bytes(entry.file_name().to_bytes()).to_owned(), entry.file_type() == FileType::Directory)
+            (
+                OsStr::from_bytes(entry.file_name().to_bytes()).to_owned(),
+                entry.file_type() == FileType::Directory,
+            )
         });
-        Ok(named.filter(|(name, _)| name != "." && name != "..").collect())
+        Ok(named
+            .filter(|(name, _)| name != "." && name != "..")
+            .collect())
     }
 
     pub(super) fn create_folder(real: &Path) -> io::Result<()> {
@@ -83,7 +99,8 @@ mod system {
     }
 }
 
-/// Each folder on the way is held open so that it cannot be renamed or removed, and none may be a link.
+/// Each folder on the way is held open so that it cannot be renamed or removed, and none may be a
+/// link.
 #[cfg(windows)]
 mod system {
     use std::fs::{self, OpenOptions};
@@ -95,13 +112,24 @@ mod system {
     const FOLDERS_TOO_AND_NO_LINKS: u32 = 0x0200_0000 | 0x0020_0000;
 
     fn held(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
-        let file = options.share_mode(SHARE_READ_AND_WRITE).custom_flags(FOLDERS_TOO_AND_NO_LINKS).open(path)?;
-        if file.metadata()?.is_symlink() { Err(io::Error::other("it has become a link")) } else { Ok(file) }
+        let file = options
+            .share_mode(SHARE_READ_AND_WRITE)
+            .custom_flags(FOLDERS_TOO_AND_NO_LINKS)
+            .open(path)?;
+        if file.metadata()?.is_symlink() {
+            Err(io::Error::other("it has become a link"))
+        } else {
+            Ok(file)
+        }
     }
 
     fn hold_ancestors(real: &Path) -> io::Result<Vec<File>> {
         let folders: Vec<&Path> = real.ancestors().skip(1).collect();
-        folders.into_iter().rev().map(|folder| held(folder, File::options().read(true))).collect()
+        folders
+            .into_iter()
+            .rev()
+            .map(|folder| held(folder, File::options().read(true)))
+            .collect()
     }
 
     pub(super) fn open(real: &Path, purpose: Purpose) -> io::Result<File> {
@@ -109,14 +137,19 @@ mod system {
         let mut options = File::options();
         held(
             real,
-            options.read(purpose != Purpose::Write).write(purpose != Purpose::Read).create(purpose == Purpose::Write),
+            options
+                .read(purpose != Purpose::Write)
+                .write(purpose != Purpose::Read)
+                .create(purpose == Purpose::Write),
         )
     }
 
     pub(super) fn list(real: &Path) -> io::Result<Vec<(OsString, bool)>> {
         let _ancestors = hold_ancestors(&real.join("any"))?;
         fs::read_dir(real)?
-            .map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?.is_dir()))))
+            .map(|entry| {
+                entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?.is_dir())))
+            })
             .collect()
     }
 

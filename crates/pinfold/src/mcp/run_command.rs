@@ -18,7 +18,11 @@ pub(super) const TOOLS: &[Tool] = &[Tool {
     description: "Run a bash line in the sandbox. Background jobs and /tmp last until the next call.",
     parameters: &[
         ("command", "string", "The line"),
-        ("cwd?", "string", "The folder to run in; the default is the project"),
+        (
+            "cwd?",
+            "string",
+            "The folder to run in; the default is the project",
+        ),
         ("timeout?", "integer", "Seconds; the default is 120"),
         (
             "expects_sandbox_block?",
@@ -59,9 +63,15 @@ impl Approver for ClientApprover<'_> {
 
 fn run(task: &Task<'_>) -> Result<String, ToolError> {
     let context = task.engine.context();
-    let cwd = context.project.join(context.expand_home(task.text("cwd").as_ref()));
-    let cwd = pinfold_policy::real_path(&cwd).map_err(|cause| ToolError::WorkingFolder { folder: cwd, cause })?;
-    let seconds = task.input["timeout"].as_u64().unwrap_or(DEFAULT_SECONDS).min(MAX_SECONDS);
+    let cwd = context
+        .project
+        .join(context.expand_home(task.text("cwd").as_ref()));
+    let cwd = pinfold_policy::real_path(&cwd)
+        .map_err(|cause| ToolError::WorkingFolder { folder: cwd, cause })?;
+    let seconds = task.input["timeout"]
+        .as_u64()
+        .unwrap_or(DEFAULT_SECONDS)
+        .min(MAX_SECONDS);
     let options = RunOptions::new()
         .current_dir(cwd)
         .expect_block(task.input["expects_sandbox_block"] == true)
@@ -69,10 +79,19 @@ fn run(task: &Task<'_>) -> Result<String, ToolError> {
         .cancel_on(task.is_cancelled)
         .capture(MAX_RESULT)
         .merge_stderr();
-    let mut approver = ClientApprover { task, notes: String::new() };
-    let outcome = task.engine.shell(task.text("command"), &options, &mut approver);
+    let mut approver = ClientApprover {
+        task,
+        notes: String::new(),
+    };
+    let outcome = task
+        .engine
+        .shell(task.text("command"), &options, &mut approver);
     let outcome = outcome.map_err(|error| consent::refusal(&task.engine, error))?;
-    let output = format!("{}{}", String::from_utf8_lossy(outcome.stdout()), approver.notes);
+    let output = format!(
+        "{}{}",
+        String::from_utf8_lossy(outcome.stdout()),
+        approver.notes
+    );
     match (outcome.stopped(), outcome.status()) {
         (None, 0) => Ok(output),
         (None, status) => Err(ToolError::CommandFailed { output, status }),

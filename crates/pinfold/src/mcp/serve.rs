@@ -20,9 +20,16 @@ const VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-
 const MAX_RUNNING: usize = 64;
 
 fn tools() -> impl Iterator<Item = &'static Tool> {
-    [files::TOOLS, search::TOOLS, run_command::TOOLS, fetch::TOOLS, preparation::TOOLS, operations::TOOLS]
-        .into_iter()
-        .flatten()
+    [
+        files::TOOLS,
+        search::TOOLS,
+        run_command::TOOLS,
+        fetch::TOOLS,
+        preparation::TOOLS,
+        operations::TOOLS,
+    ]
+    .into_iter()
+    .flatten()
 }
 
 struct Server {
@@ -34,7 +41,11 @@ struct Server {
 
 /// Serves standard input until it ends. File tools are answered in order.
 pub(crate) fn serve(options: Options) {
-    let server = &Server { options, client: Peer::new(io::stdout()), in_flight: Mutex::default() };
+    let server = &Server {
+        options,
+        client: Peer::new(io::stdout()),
+        in_flight: Mutex::default(),
+    };
     let (queue, queued) = mpsc::channel::<(&Tool, Value)>();
     thread::scope(|scope| {
         scope.spawn(move || {
@@ -45,7 +56,9 @@ pub(crate) fn serve(options: Options) {
                     Effect::Runs | Effect::Inspects if running.len() >= MAX_RUNNING => {
                         server.finish(&request["id"], Err(ToolError::TooManyCalls))
                     }
-                    Effect::Runs | Effect::Inspects => running.push(scope.spawn(move || server.call(tool, &request))),
+                    Effect::Runs | Effect::Inspects => {
+                        running.push(scope.spawn(move || server.call(tool, &request)))
+                    }
                     _ => server.call(tool, &request),
                 }
             }
@@ -56,9 +69,13 @@ pub(crate) fn serve(options: Options) {
                     let _ = queue.send((tool, message));
                 }
             }
-            Err(cause) => {
-                server.client.answer(&Value::Null, Err((NOT_READABLE, format!("The message cannot be read: {cause}."))))
-            }
+            Err(cause) => server.client.answer(
+                &Value::Null,
+                Err((
+                    NOT_READABLE,
+                    format!("The message cannot be read: {cause}."),
+                )),
+            ),
         });
         drop(queue);
     });
@@ -70,7 +87,9 @@ impl Server {
         let (id, parameters) = (&message["id"], &message["params"]);
         let outcome = match message["method"].as_str()? {
             "notifications/cancelled" => {
-                locked(&self.in_flight).get(&parameters["requestId"].to_string())?.store(true, Ordering::Relaxed);
+                locked(&self.in_flight)
+                    .get(&parameters["requestId"].to_string())?
+                    .store(true, Ordering::Relaxed);
                 return None;
             }
             _ if id.is_null() => return None,
@@ -86,7 +105,10 @@ impl Server {
                     locked(&self.in_flight).insert(id.to_string(), Arc::default());
                     return Some(tool);
                 }
-                None => Err((BAD_PARAMETERS, format!("There is no tool {}.", parameters["name"]))),
+                None => Err((
+                    BAD_PARAMETERS,
+                    format!("There is no tool {}.", parameters["name"]),
+                )),
             },
             method => Err((NO_SUCH_METHOD, format!("There is no method {method}."))),
         };
@@ -97,12 +119,24 @@ impl Server {
     /// The policy is read anew for each call, so a change applies to the next.
     fn call(&self, tool: &Tool, request: &Value) {
         let (id, input) = (&request["id"], &request["params"]["arguments"]);
-        let is_cancelled = &locked(&self.in_flight).get(&id.to_string()).cloned().unwrap_or_default();
+        let is_cancelled = &locked(&self.in_flight)
+            .get(&id.to_string())
+            .cloned()
+            .unwrap_or_default();
         let run = || {
             tool.check(input)?;
-            let (engine, progress_token) =
-                (warned(Engine::open(&self.options, "mcp serve")?), &request["params"]["_meta"]["progressToken"]);
-            (tool.run)(&Task { client: &self.client, engine, input, is_cancelled, progress_token, notes: 0.into() })
+            let (engine, progress_token) = (
+                warned(Engine::open(&self.options, "mcp serve")?),
+                &request["params"]["_meta"]["progressToken"],
+            );
+            (tool.run)(&Task {
+                client: &self.client,
+                engine,
+                input,
+                is_cancelled,
+                progress_token,
+                notes: 0.into(),
+            })
         };
         self.finish(id, run());
     }

@@ -51,7 +51,11 @@ impl Task<'_> {
     pub(super) fn admit(&self, call: Call) -> Result<Evaluation, ToolError> {
         let evaluation = self.engine.evaluate(call);
         consent::authorize(self.client, &self.engine, &evaluation)?;
-        if self.is_cancelled.load(Ordering::Relaxed) { Err(ToolError::Cancelled) } else { Ok(evaluation) }
+        if self.is_cancelled.load(Ordering::Relaxed) {
+            Err(ToolError::Cancelled)
+        } else {
+            Ok(evaluation)
+        }
     }
 }
 
@@ -72,11 +76,18 @@ impl Observer for Task<'_> {
 impl Tool {
     pub(super) fn definition(&self) -> Value {
         let property = |(name, kind, about): &(&str, &str, &str)| {
-            (name.trim_end_matches('?').to_owned(), json!({"type": kind, "description": about}))
+            (
+                name.trim_end_matches('?').to_owned(),
+                json!({"type": kind, "description": about}),
+            )
         };
         let properties: Map<_, _> = self.parameters.iter().map(property).collect();
-        let required: Vec<&str> =
-            self.parameters.iter().map(|(name, ..)| *name).filter(|name| !name.ends_with('?')).collect();
+        let required: Vec<&str> = self
+            .parameters
+            .iter()
+            .map(|(name, ..)| *name)
+            .filter(|name| !name.ends_with('?'))
+            .collect();
         json!({
             "name": self.name,
             "description": self.description,
@@ -90,7 +101,9 @@ impl Tool {
             let name = written.trim_end_matches('?');
             match (&input[name], kind) {
                 (Value::Null, _) if written.ends_with('?') => {}
-                (Value::String(_), "string") | (Value::Bool(_), "boolean") | (Value::Object(_), "object") => {}
+                (Value::String(_), "string")
+                | (Value::Bool(_), "boolean")
+                | (Value::Object(_), "object") => {}
                 (number, "integer") if number.is_u64() => {}
                 _ => return Err(ToolError::WrongType { name, kind }),
             }

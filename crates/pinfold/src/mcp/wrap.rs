@@ -29,7 +29,8 @@ struct Guard {
     definitions: Mutex<Definitions>,
 }
 
-/// Relays between this process's streams and a server's. The thread that is returned ends with the server's output.
+/// Relays between this process's streams and a server's. The thread that is returned ends with the
+/// server's output.
 pub(crate) fn relay(
     alias: &str,
     options: Options,
@@ -45,19 +46,36 @@ pub(crate) fn relay(
     });
     let (queue, queued) = mpsc::channel();
     let (reader, judge) = (Arc::clone(&guard), Arc::clone(&guard));
-    thread::spawn(move || reader.client.listen(io::stdin(), |message| reader.on_client_message(message, &queue)));
+    thread::spawn(move || {
+        reader.client.listen(io::stdin(), |message| {
+            reader.on_client_message(message, &queue)
+        })
+    });
     // Requests keep their order, also while the person is being asked.
     thread::spawn(move || {
-        queued.into_iter().for_each(|message| judge.pass_on(&message));
+        queued
+            .into_iter()
+            .for_each(|message| judge.pass_on(&message));
         judge.server.close();
     });
-    thread::spawn(move || guard.server.listen(output, |message| guard.on_server_message(message)))
+    thread::spawn(move || {
+        guard
+            .server
+            .listen(output, |message| guard.on_server_message(message))
+    })
 }
 
 /// Some servers take `Method` for `method`, and would act on a field that was not judged.
 fn is_ambiguous(object: &Value, fields: &[&str]) -> bool {
-    let mut keys = object.as_object().into_iter().flat_map(|object| object.keys());
-    keys.any(|key| fields.iter().any(|field| key != field && key.to_uppercase() == field.to_uppercase()))
+    let mut keys = object
+        .as_object()
+        .into_iter()
+        .flat_map(|object| object.keys());
+    keys.any(|key| {
+        fields
+            .iter()
+            .any(|field| key != field && key.to_uppercase() == field.to_uppercase())
+    })
 }
 
 impl Guard {
@@ -67,21 +85,34 @@ impl Guard {
                 if is_ambiguous(&message, &["method", "params"])
                     || is_ambiguous(&message["params"], &["name", "arguments"]) =>
             {
-                self.client
-                    .answer(&message["id"], Err((NOT_READABLE, "A field's name is in the wrong letter case.".into())));
+                self.client.answer(
+                    &message["id"],
+                    Err((
+                        NOT_READABLE,
+                        "A field's name is in the wrong letter case.".into(),
+                    )),
+                );
             }
-            Ok(message) if message["method"].is_null() || message["method"] == "ping" => self.server.send(&message),
+            Ok(message) if message["method"].is_null() || message["method"] == "ping" => {
+                self.server.send(&message)
+            }
             Ok(message) => _ = queue.send(message),
-            Err(cause) => {
-                self.client.answer(&Value::Null, Err((NOT_READABLE, format!("The message cannot be read: {cause}."))))
-            }
+            Err(cause) => self.client.answer(
+                &Value::Null,
+                Err((
+                    NOT_READABLE,
+                    format!("The message cannot be read: {cause}."),
+                )),
+            ),
         }
     }
 
     fn on_server_message(&self, message: Result<Value, MessageError>) {
         let message = match message {
             Ok(message) => message,
-            Err(cause) => return complain(format_args!("a line from the server is dropped: {cause}")),
+            Err(cause) => {
+                return complain(format_args!("a line from the server is dropped: {cause}"));
+            }
         };
         let mut definitions = locked(&self.definitions);
         definitions.note(&message["result"]);
@@ -90,14 +121,23 @@ impl Guard {
         self.client.send(&message);
     }
 
-    /// What is passed on is written anew from what was judged, so the server cannot read it in another way.
+    /// What is passed on is written anew from what was judged, so the server cannot read it in
+    /// another way.
     fn pass_on(&self, message: &Value) {
-        let is_call = message["method"].as_str().is_none_or(|method| method.trim().eq_ignore_ascii_case("tools/call"));
-        let verdict = if is_call { self.judge(&message["params"]) } else { Ok(()) };
+        let is_call = message["method"]
+            .as_str()
+            .is_none_or(|method| method.trim().eq_ignore_ascii_case("tools/call"));
+        let verdict = if is_call {
+            self.judge(&message["params"])
+        } else {
+            Ok(())
+        };
         match verdict {
             Ok(()) => self.server.send(message),
             Err(_) if message["id"].is_null() => {}
-            Err(refusal) => self.client.answer(&message["id"], Ok(tool_result(Err(refusal)))),
+            Err(refusal) => self
+                .client
+                .answer(&message["id"], Ok(tool_result(Err(refusal)))),
         }
     }
 
@@ -112,8 +152,12 @@ impl Guard {
         definitions.is_stale = false;
         drop(definitions);
         let ask = |parameters| self.server.request("tools/list", parameters, TIMEOUT);
-        let pages = std::iter::successors(ask(json!({})), |page| ask(json!({"cursor": page["nextCursor"].as_str()?})));
-        pages.take(MAX_PAGES).for_each(|page| locked(&self.definitions).note(&page));
+        let pages = std::iter::successors(ask(json!({})), |page| {
+            ask(json!({"cursor": page["nextCursor"].as_str()?}))
+        });
+        pages
+            .take(MAX_PAGES)
+            .for_each(|page| locked(&self.definitions).note(&page));
         locked(&self.definitions).of(tool).unwrap_or_default()
     }
 
@@ -136,8 +180,11 @@ impl Guard {
         }
         if pin.differs_from(&definition) {
             // The model is told the reason, so only the person is shown the new definition.
-            facts.push(Fact::DefinitionChanged(hash_of(definition.latest.to_string().as_bytes())[..16].into()));
-            evaluation = evaluation.showing(json!({"arguments": arguments, "new definition": definition.latest}));
+            facts.push(Fact::DefinitionChanged(
+                hash_of(definition.latest.to_string().as_bytes())[..16].into(),
+            ));
+            evaluation = evaluation
+                .showing(json!({"arguments": arguments, "new definition": definition.latest}));
         }
         consent::authorize(&self.client, &engine, &evaluation.knowing(facts))?;
         locked(&self.definitions).mark_approved(tool, &definition);

@@ -44,7 +44,11 @@ pub(crate) enum OperationError {
     #[error("{program} could not be run: {source}.")]
     Spawn { program: String, source: io::Error },
     #[error("{program} ended with status {status}; `pinfold op log {id}` shows why.")]
-    CommandFailed { program: String, status: u8, id: String },
+    CommandFailed {
+        program: String,
+        status: u8,
+        id: String,
+    },
     #[error("{0}-run has started no app in this project.")]
     NoAppStarted(&'static str),
 
@@ -68,7 +72,9 @@ pub(crate) enum OperationError {
     /// Holds the line that `am start` printed.
     #[error("{0}")]
     ActivityNotStarted(String),
-    #[error("{0} was not installed. If its licence is not accepted, read it with `sdkmanager --licenses`.")]
+    #[error(
+        "{0} was not installed. If its licence is not accepted, read it with `sdkmanager --licenses`."
+    )]
     ImageNotInstalled(String),
 
     #[error(transparent)]

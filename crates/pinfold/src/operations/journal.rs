@@ -1,7 +1,7 @@
 //! The records of operations, and of the projects that are enrolled.
 //!
-//! The process that runs an operation holds a lock. A record that says "running" while nobody holds that lock was
-//! interrupted, and is never resumed.
+//! The process that runs an operation holds a lock. A record that says "running" while nobody holds
+//! that lock was interrupted, and is never resumed.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -50,10 +50,23 @@ pub(crate) struct Entry {
 
 impl Entry {
     pub(crate) fn summary(&self) -> String {
-        let Self { id, operation, started, state, cause, .. } = self;
+        let Self {
+            id,
+            operation,
+            started,
+            state,
+            cause,
+            ..
+        } = self;
         let state = serde_json::json!(state);
-        let cause = cause.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
-        format!("{id}  {started}  {operation} {}{cause}", state.as_str().unwrap_or_default())
+        let cause = cause
+            .as_ref()
+            .map(|cause| format!(": {cause}"))
+            .unwrap_or_default();
+        format!(
+            "{id}  {started}  {operation} {}{cause}",
+            state.as_str().unwrap_or_default()
+        )
     }
 }
 
@@ -75,7 +88,10 @@ fn is_locked(path: PathBuf) -> bool {
 impl Journal {
     pub(crate) fn of(context: &HostContext) -> Self {
         let project = hash_of(context.project.as_os_str().as_encoded_bytes());
-        Self(Records::of(context, &format!("operations/{}", &project[..32])))
+        Self(Records::of(
+            context,
+            &format!("operations/{}", &project[..32]),
+        ))
     }
 
     pub(crate) fn is_enrolled(&self) -> bool {
@@ -90,8 +106,8 @@ impl Journal {
         }
     }
 
-    /// The operation's own `part`: its `log`, `scratch`, the `epoch` that its runner locks, or the `tree` that its
-    /// processes do.
+    /// The operation's own `part`: its `log`, `scratch`, the `epoch` that its runner locks, or the
+    /// `tree` that its processes do.
     pub(crate) fn path(&self, id: &str, part: &str) -> PathBuf {
         self.0.path(&format!("{id}.{part}"))
     }
@@ -100,13 +116,15 @@ impl Journal {
         self.0.open(&format!("{id}.{part}"))
     }
 
-    /// An operation's processes hold a shared lock, so an exclusive lock fails while any of them lives.
+    /// An operation's processes hold a shared lock, so an exclusive lock fails while any of them
+    /// lives.
     fn has_live_processes(&self, id: &str) -> bool {
         File::open(self.path(id, "tree")).is_ok_and(|tree| tree.try_lock().is_err())
     }
 
     fn read(&self, id: &str) -> Option<Entry> {
-        // The lock is looked at first, since a runner lets go only after it has written how it ended.
+        // The lock is looked at first, since a runner lets go only after it has written how it
+        // ended.
         let is_held = is_locked(self.path(id, "epoch"));
         let mut entry: Entry = self.0.read(&format!("{id}.json")).ok()??;
         if entry.state == State::Running && !is_held {
@@ -118,14 +136,21 @@ impl Journal {
 
     /// The newest first.
     pub(crate) fn entries(&self) -> Vec<Entry> {
-        let mut entries: Vec<Entry> =
-            self.0.list().iter().filter_map(|(_, name)| self.read(name.strip_suffix(".json")?)).collect();
+        let mut entries: Vec<Entry> = self
+            .0
+            .list()
+            .iter()
+            .filter_map(|(_, name)| self.read(name.strip_suffix(".json")?))
+            .collect();
         entries.sort_by(|one, other| other.started.cmp(&one.started));
         entries
     }
 
     pub(crate) fn find(&self, id: &str) -> Result<Entry> {
-        let found = self.entries().into_iter().find(|entry| entry.id == id.trim());
+        let found = self
+            .entries()
+            .into_iter()
+            .find(|entry| entry.id == id.trim());
         found.ok_or_else(|| OperationError::UnknownId(id.into()))
     }
 
@@ -141,10 +166,13 @@ impl Journal {
         via: &str,
     ) -> Result<(Entry, RunLocks)> {
         let turn = self.0.open("turn")?;
-        turn.try_lock().map_err(|_| OperationError::AlreadyRunning)?;
+        turn.try_lock()
+            .map_err(|_| OperationError::AlreadyRunning)?;
         for (rank, earlier) in self.entries().iter().enumerate() {
             let id = &earlier.id;
-            if earlier.state == State::Interrupted && !within(EXIT_TIMEOUT, || !self.has_live_processes(id)) {
+            if earlier.state == State::Interrupted
+                && !within(EXIT_TIMEOUT, || !self.has_live_processes(id))
+            {
                 return Err(OperationError::ProcessesRemain(id.clone()));
             }
             if rank + 1 >= MAX_KEPT {
@@ -172,10 +200,16 @@ impl Journal {
             cause: None,
         };
         self.write(&entry)?;
-        Ok((entry, RunLocks { _locks: [turn, epoch] }))
+        Ok((
+            entry,
+            RunLocks {
+                _locks: [turn, epoch],
+            },
+        ))
     }
 
-    /// Has the runner end an operation, and waits for that. An interrupted one stops holding up the next.
+    /// Has the runner end an operation, and waits for that. An interrupted one stops holding up the
+    /// next.
     pub(crate) fn cancel(&self, id: &str) -> Result<Entry> {
         let Entry { id, state, .. } = self.find(id)?;
         match state {

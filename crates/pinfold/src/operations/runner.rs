@@ -28,7 +28,10 @@ pub(super) fn pick(name: &str, chosen: Option<&str>, found: &[String]) -> Result
         (Some(chosen), _) if found.iter().any(|each| each == chosen) => Ok(chosen.into()),
         (None, [only]) => Ok(only.clone()),
         (_, []) => Err(OperationError::NothingToChoose(name.into())),
-        _ => Err(OperationError::MustChoose { name: name.into(), values: found.iter().take(300).cloned().collect() }),
+        _ => Err(OperationError::MustChoose {
+            name: name.into(),
+            values: found.iter().take(300).cloned().collect(),
+        }),
     }
 }
 
@@ -54,7 +57,11 @@ impl<'a> Run<'a> {
         observer: &'a dyn Observer,
     ) -> Result<Self> {
         // No program is found in a folder that an agent can write.
-        let variables = [("PATH".into(), host_search_path(policy.composed()).to_string_lossy().into())].into();
+        let variables = [(
+            "PATH".into(),
+            host_search_path(policy.composed()).to_string_lossy().into(),
+        )]
+        .into();
         let (file, log) = (journal.open(&entry.id, "log")?, Excerpt::new(MAX_LOG));
         journal.open(&entry.id, "tree")?;
         Ok(Self {
@@ -99,11 +106,19 @@ impl<'a> Run<'a> {
         let words: Vec<String> = words.iter().map(|word| (*word).into()).collect();
         self.observer.note(&command_line(&words));
         self.append(format!("$ {}\n", command_line(&words)).as_bytes());
-        Ok(HostCommand::new(words, self.context().project.clone(), self.variables.clone()))
+        Ok(HostCommand::new(
+            words,
+            self.context().project.clone(),
+            self.variables.clone(),
+        ))
     }
 
     fn watch(&self, is_shown: bool) -> Watch<'a> {
-        Watch { observer: self.observer, is_shown, cancel_mark: Some(self.journal.path(&self.entry.id, "cancel")) }
+        Watch {
+            observer: self.observer,
+            is_shown,
+            cancel_mark: Some(self.journal.path(&self.entry.id, "cancel")),
+        }
     }
 
     /// Waits, and fails if the operation is cancelled or out of time.
@@ -120,18 +135,29 @@ impl<'a> Run<'a> {
 
     /// Runs a command. Returns its exit status, and its output and errors.
     pub(super) fn attempt(&mut self, words: &[&str], is_shown: bool) -> Result<(u8, String)> {
-        let (job, watch, mut output) = (self.job(words)?, self.watch(is_shown), Excerpt::new(MAX_LISTING));
-        // This empty file is the command's input, so its lock lasts while any process of the command has it open.
+        let (job, watch, mut output) = (
+            self.job(words)?,
+            self.watch(is_shown),
+            Excerpt::new(MAX_LISTING),
+        );
+        // This empty file is the command's input, so its lock lasts while any process of the
+        // command has it open.
         let tree = File::open(self.journal.path(&self.entry.id, "tree"))?;
         tree.lock_shared()?;
-        let child = job.spawn(Some(tree.into()), self.deadline.saturating_duration_since(Instant::now()))?;
+        let child = job.spawn(
+            Some(tree.into()),
+            self.deadline.saturating_duration_since(Instant::now()),
+        )?;
         let outcome = watch.follow(child, &mut |bytes| {
             self.append(bytes);
             output.push(bytes);
         })?;
         match outcome.stopped() {
             None => Ok((outcome.status(), output.text())),
-            _ => Err(self.pause(Duration::ZERO).err().unwrap_or(OperationError::Killed)),
+            _ => Err(self
+                .pause(Duration::ZERO)
+                .err()
+                .unwrap_or(OperationError::Killed)),
         }
     }
 
@@ -139,9 +165,11 @@ impl<'a> Run<'a> {
         match self.attempt(words, is_shown)? {
             (0, output) => Ok(output),
             (127, _) => Err(OperationError::ProgramMissing(words[0].into())),
-            (status, _) => {
-                Err(OperationError::CommandFailed { program: words[0].into(), status, id: self.entry.id.clone() })
-            }
+            (status, _) => Err(OperationError::CommandFailed {
+                program: words[0].into(),
+                status,
+                id: self.entry.id.clone(),
+            }),
         }
     }
 
@@ -160,8 +188,15 @@ impl<'a> Run<'a> {
         let mut command = self.job(words)?.to_std();
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        let started = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
-        let mut child = started.map_err(|source| OperationError::Spawn { program: words[0].into(), source })?;
+        let started = command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn();
+        let mut child = started.map_err(|source| OperationError::Spawn {
+            program: words[0].into(),
+            source,
+        })?;
         let id = child.id();
         std::thread::spawn(move || child.wait());
         Ok(id)

@@ -51,7 +51,11 @@ pub(crate) struct Place {
 
 impl Place {
     fn of(source: &Source, line: Option<usize>) -> Self {
-        Self { source: source.kind(), file: source.file().map(text), line }
+        Self {
+            source: source.kind(),
+            file: source.file().map(text),
+            line,
+        }
     }
 }
 
@@ -92,7 +96,10 @@ fn text(path: &Path) -> String {
 }
 
 fn level(role: Role) -> &'static str {
-    let by = |rights: Rights, [read, write, both]: [&'static str; 3]| match (rights.read, rights.write) {
+    let by = |rights: Rights, [read, write, both]: [&'static str; 3]| match (
+        rights.read,
+        rights.write,
+    ) {
         (true, true) => both,
         (true, false) => read,
         _ => write,
@@ -127,19 +134,28 @@ fn path_of(entry: &Entry, root: &Path) -> String {
 
 /// The paths in force: grants as far as they survive the ceilings, and every limit.
 fn paths<'a>(policy: &'a Policy, layout: &Layout) -> Vec<Statement<'a>> {
-    let is_omitted = |entry: &Entry| layout.notes.iter().any(|note| note.text.starts_with(&entry.origin.to_string()));
-    let grants = policy.files.reaches().filter(|reach| !is_omitted(reach.entry)).map(|reach| (reach.entry, reach.root));
-    let limits = policy
+    let is_omitted = |entry: &Entry| {
+        layout
+            .notes
+            .iter()
+            .any(|note| note.text.starts_with(&entry.origin.to_string()))
+    };
+    let grants = policy
         .files
-        .entries()
-        .iter()
-        .filter(|entry| !entry.role.is_grant() && !matches!(entry.role, Role::Project | Role::Packages));
+        .reaches()
+        .filter(|reach| !is_omitted(reach.entry))
+        .map(|reach| (reach.entry, reach.root));
+    let limits = policy.files.entries().iter().filter(|entry| {
+        !entry.role.is_grant() && !matches!(entry.role, Role::Project | Role::Packages)
+    });
     let limits = limits
         .filter(|entry| entry.role != Role::RuntimeBase || entry.root.exists())
         .map(|entry| (entry, &*entry.root));
     let mut paths: Vec<_> = grants
         .chain(limits)
-        .map(|(entry, root)| Statement::of(&entry.origin, level(entry.role), Some(path_of(entry, root))))
+        .map(|(entry, root)| {
+            Statement::of(&entry.origin, level(entry.role), Some(path_of(entry, root)))
+        })
         .collect();
     paths.sort();
     paths.dedup();
@@ -148,16 +164,28 @@ fn paths<'a>(policy: &'a Policy, layout: &Layout) -> Vec<Statement<'a>> {
 
 fn network(policy: &Policy) -> Vec<Statement<'_>> {
     let network = &policy.network;
-    let mut statements: Vec<_> = (network.allowed().map(|host| Statement::of(&host.origin, "connect", None)))
-        .chain(network.denied().iter().map(|host| Statement::of(&host.origin, "deny_connect", None)))
-        .chain(network.published.iter().map(|port| Statement::of(&port.origin, "publish", None)))
-        .chain(
-            network
-                .unix_sockets
-                .iter()
-                .map(|socket| Statement::of(&socket.origin, "unix_socket", Some(text(&socket.value)))),
-        )
-        .collect();
+    let mut statements: Vec<_> = (network
+        .allowed()
+        .map(|host| Statement::of(&host.origin, "connect", None)))
+    .chain(
+        network
+            .denied()
+            .iter()
+            .map(|host| Statement::of(&host.origin, "deny_connect", None)),
+    )
+    .chain(
+        network
+            .published
+            .iter()
+            .map(|port| Statement::of(&port.origin, "publish", None)),
+    )
+    .chain(
+        network
+            .unix_sockets
+            .iter()
+            .map(|socket| Statement::of(&socket.origin, "unix_socket", Some(text(&socket.value)))),
+    )
+    .collect();
     statements.dedup();
     statements
 }
@@ -177,9 +205,15 @@ pub(crate) fn sources(policy: &Policy) -> Vec<Place> {
 
 impl<'a> Report<'a> {
     fn of(policy: &'a Policy, layout: &'a Layout) -> Self {
-        let rules = policy.rules().filter(|rule| !matches!(rule.value.kind, Kind::Read | Kind::Write));
-        let rules = rules.map(|rule| Statement::of(&rule.origin, level_of(rule.value.verdict), None));
-        let trusted = policy.layers.iter().flat_map(|layer| layer.trusted.iter().flatten());
+        let rules = policy
+            .rules()
+            .filter(|rule| !matches!(rule.value.kind, Kind::Read | Kind::Write));
+        let rules =
+            rules.map(|rule| Statement::of(&rule.origin, level_of(rule.value.verdict), None));
+        let trusted = policy
+            .layers
+            .iter()
+            .flat_map(|layer| layer.trusted.iter().flatten());
         let rules = rules.chain(
             trusted
                 .filter(|each| policy.trusts(&each.origin.text))
@@ -187,20 +221,38 @@ impl<'a> Report<'a> {
         );
         let settings = policy.settings.iter().map(|chosen| Switch {
             name: chosen.setting.name(),
-            value: chosen.value().parse::<bool>().map_or(chosen.value().into(), Into::into),
+            value: chosen
+                .value()
+                .parse::<bool>()
+                .map_or(chosen.value().into(), Into::into),
             locked: chosen.is_locked(),
-            file: chosen.origin.as_ref().and_then(|origin| origin.source.file()).map(text),
+            file: chosen
+                .origin
+                .as_ref()
+                .and_then(|origin| origin.source.file())
+                .map(text),
         });
         Self {
             version: VERSION,
             project: text(&policy.context.project),
             profile: profile_name(policy),
-            profiles: policy.profiles.all().iter().map(|profile| profile.name()).collect(),
+            profiles: policy
+                .profiles
+                .all()
+                .iter()
+                .map(|profile| profile.name())
+                .collect(),
             profile_locked: policy.profiles.is_locked(),
             coverage: policy.profiles.coverage().map(Kind::name).collect(),
             sources: sources(policy),
             paths: paths(policy, layout),
-            rules: rules.chain(policy.shell_denied().map(|origin| Statement::of(origin, "deny", None))).collect(),
+            rules: rules
+                .chain(
+                    policy
+                        .shell_denied()
+                        .map(|origin| Statement::of(origin, "deny", None)),
+                )
+                .collect(),
             settings: settings.collect(),
             network: network(policy),
             gates_reads: layout.gates_reads,
@@ -209,7 +261,13 @@ impl<'a> Report<'a> {
                 .iter()
                 .map(|name| name.to_string_lossy().into_owned())
                 .collect(),
-            notes: policy.notes.iter().chain(&layout.notes).cloned().chain(super::findings::mistakes(policy)).collect(),
+            notes: policy
+                .notes
+                .iter()
+                .chain(&layout.notes)
+                .cloned()
+                .chain(super::findings::mistakes(policy))
+                .collect(),
         }
     }
 
@@ -228,85 +286,168 @@ impl<'a> Report<'a> {
                     .chunk_by(|one, other| one.level == other.level)
                     .map(|group| summary(group, policy))
                     .collect(),
-                _ => statements.iter().map(|statement| statement.line()).collect(),
+                _ => statements
+                    .iter()
+                    .map(|statement| statement.line())
+                    .collect(),
             };
             section(heading, lines)?;
         }
-        let switches = self.settings.iter().map(|Switch { name, value, locked, file }| match (locked, file) {
-            (true, Some(file)) => format!("{name} = {value}  (locked by managed {file})"),
-            _ => format!("{name} = {value}"),
-        });
+        let switches = self.settings.iter().map(
+            |Switch {
+                 name,
+                 value,
+                 locked,
+                 file,
+             }| match (locked, file) {
+                (true, Some(file)) => format!("{name} = {value}  (locked by managed {file})"),
+                _ => format!("{name} = {value}"),
+            },
+        );
         section("Settings", switches.collect())?;
         let reads = if self.gates_reads {
             "held by name, so opening files is slower"
         } else {
             "held by mounts and Landlock, at no cost"
         };
-        let removed = if self.removed_variables.is_empty() { "none".into() } else { self.removed_variables.join(", ") };
+        let removed = if self.removed_variables.is_empty() {
+            "none".into()
+        } else {
+            self.removed_variables.join(", ")
+        };
         let sandbox = [
             format!(
                 "Network: a loopback of its own{}",
-                if self.network.is_empty() { "" } else { ", and what is listed above" }
+                if self.network.is_empty() {
+                    ""
+                } else {
+                    ", and what is listed above"
+                }
             ),
             format!("Reads: {reads}"),
             format!("Variables removed: {removed}"),
         ];
         section("In the sandbox", sandbox.into())?;
-        section("Notes", self.notes.iter().map(|note| note.text.clone()).collect())
+        section(
+            "Notes",
+            self.notes.iter().map(|note| note.text.clone()).collect(),
+        )
     }
 }
 
 impl Statement<'_> {
     fn line(&self) -> String {
-        let at = self
-            .place
-            .file
+        let at = self.place.file.as_ref().map(|file| {
+            format!(
+                "{file}{}",
+                self.place
+                    .line
+                    .map(|line| format!(":{line}"))
+                    .unwrap_or_default()
+            )
+        });
+        let remarks: Vec<&str> = self
+            .path
             .as_ref()
-            .map(|file| format!("{file}{}", self.place.line.map(|line| format!(":{line}")).unwrap_or_default()));
-        let remarks: Vec<&str> = self.path.as_ref().map(|_| self.text).into_iter().chain(at.as_deref()).collect();
-        format!("{:<15} {}  ({})", self.level, self.path.as_deref().unwrap_or(self.text), remarks.join(", "))
+            .map(|_| self.text)
+            .into_iter()
+            .chain(at.as_deref())
+            .collect();
+        format!(
+            "{:<15} {}  ({})",
+            self.level,
+            self.path.as_deref().unwrap_or(self.text),
+            remarks.join(", ")
+        )
     }
 }
 
 /// The fixed entries of one level: those that exist here, and a count of the rest.
 fn summary(group: &[&Statement<'_>], policy: &Policy) -> String {
-    let paths = group.iter().filter_map(|statement| statement.path.as_deref()).map(Path::new);
-    let present: Vec<String> =
-        paths.filter(|path| path.exists()).map(|path| text(&policy.context.abbreviate(path))).collect();
+    let paths = group
+        .iter()
+        .filter_map(|statement| statement.path.as_deref())
+        .map(Path::new);
+    let present: Vec<String> = paths
+        .filter(|path| path.exists())
+        .map(|path| text(&policy.context.abbreviate(path)))
+        .collect();
     let absent = Some(group.len() - present.len())
         .filter(|count| *count > 0)
         .map(|count| format!("{count} absent (see --json)"));
-    format!("{:<15} {}", group[0].level, present.into_iter().chain(absent).collect::<Vec<_>>().join(", "))
+    format!(
+        "{:<15} {}",
+        group[0].level,
+        present
+            .into_iter()
+            .chain(absent)
+            .collect::<Vec<_>>()
+            .join(", ")
+    )
 }
 
 fn section(heading: &str, lines: Vec<String>) -> io::Result<()> {
     if !lines.is_empty() {
         ["", heading].into_iter().try_for_each(say)?;
     }
-    lines.iter().try_for_each(|line| say(format_args!("  {line}")))
+    lines
+        .iter()
+        .try_for_each(|line| say(format_args!("  {line}")))
 }
 
 /// What `status` says of a policy.
 pub(crate) fn print_head(policy: &Policy) -> io::Result<()> {
     print_sources(policy)?;
-    super::findings::mistakes(policy).iter().try_for_each(|mistake| say(format_args!("  WARNING: {}", mistake.text)))
+    super::findings::mistakes(policy)
+        .iter()
+        .try_for_each(|mistake| say(format_args!("  WARNING: {}", mistake.text)))
 }
 
 /// The project, the profile and the sources.
 fn print_sources(policy: &Policy) -> io::Result<()> {
-    let list = |names: Vec<&str>, none: &str| if names.is_empty() { none.to_owned() } else { names.join(", ") };
-    let profiles = list(policy.profiles.all().iter().map(|profile| profile.name()).collect(), "");
-    say(format_args!("Project: {}", policy.context.project.display()))?;
+    let list = |names: Vec<&str>, none: &str| {
+        if names.is_empty() {
+            none.to_owned()
+        } else {
+            names.join(", ")
+        }
+    };
+    let profiles = list(
+        policy
+            .profiles
+            .all()
+            .iter()
+            .map(|profile| profile.name())
+            .collect(),
+        "",
+    );
+    say(format_args!(
+        "Project: {}",
+        policy.context.project.display()
+    ))?;
     say(format_args!(
         "Profile: {profiles}{}",
-        if policy.profiles.is_locked() { " (locked by a managed source)" } else { "" }
+        if policy.profiles.is_locked() {
+            " (locked by a managed source)"
+        } else {
+            ""
+        }
     ))?;
-    say(format_args!("Coverage: {}", list(policy.profiles.coverage().map(Kind::name).collect(), "none")))?;
+    say(format_args!(
+        "Coverage: {}",
+        list(policy.profiles.coverage().map(Kind::name).collect(), "none")
+    ))?;
     let sources: Vec<String> = sources(policy)
         .into_iter()
         .map(|place| format!("{} ({})", place.file.unwrap_or_default(), place.source))
         .collect();
-    say(format_args!("Sources: {}", list(sources.iter().map(String::as_str).collect(), "none, so the defaults apply")))
+    say(format_args!(
+        "Sources: {}",
+        list(
+            sources.iter().map(String::as_str).collect(),
+            "none, so the defaults apply"
+        )
+    ))
 }
 
 /// What `--json` prints, and the heading of each kind of source.
@@ -318,7 +459,11 @@ pub(crate) fn describe(policy: &Policy) -> serde_json::Value {
 pub(crate) fn print(policy: &Policy, as_json: bool) -> io::Result<()> {
     let layout = Layout::of(policy);
     let report = Report::of(policy, &layout);
-    if as_json { print_json(&report) } else { report.print(policy) }
+    if as_json {
+        print_json(&report)
+    } else {
+        report.print(policy)
+    }
 }
 
 fn level_of(verdict: crate::Verdict) -> &'static str {

@@ -15,30 +15,46 @@ pub(crate) enum PrepareError {
     #[error(
         "not run: this needs an approval, and there is no terminal to ask on. To give it, add `--approve {fingerprint}`."
     )]
-    NeedsApproval { question: Box<Question>, fingerprint: String },
+    NeedsApproval {
+        question: Box<Question>,
+        fingerprint: String,
+    },
     #[error("declined, so nothing was run.")]
     Declined(Box<Question>),
 
     /// The project's files or the installed tools must change first.
     #[error("{0}")]
     NeedsConfiguration(String),
-    #[error("The plan is not the one with that fingerprint, so nothing was run. Look at the preflight again.")]
+    #[error(
+        "The plan is not the one with that fingerprint, so nothing was run. Look at the preflight again."
+    )]
     WrongFingerprint,
     #[error("This project is being prepared already. Wait for that to end.")]
     AlreadyRunning,
-    #[error("An input has changed since the approval, so the run was stopped. Look at the preflight again.")]
+    #[error(
+        "An input has changed since the approval, so the run was stopped. Look at the preflight again."
+    )]
     InputsChanged,
     #[error("`{command}` {cause}")]
-    StepFailed { command: String, cause: String, output: String },
+    StepFailed {
+        command: String,
+        cause: String,
+        output: String,
+    },
     #[error("Every step succeeded, but a check fails. Mend it, or add a step. {0}")]
     CheckFailed(String),
 
-    #[error("this cannot run in the sandbox. An agent calls preflight_worktree and prepare_worktree")]
+    #[error(
+        "this cannot run in the sandbox. An agent calls preflight_worktree and prepare_worktree"
+    )]
     InsideSandbox,
     #[error("preparation needs the sandbox, and there is none here. `pinfold status` tells why")]
     NoSandbox,
     #[error("{} is not a folder in {}", directory.display(), project.display())]
-    NotInProject { directory: PathBuf, project: PathBuf },
+    NotInProject {
+        directory: PathBuf,
+        project: PathBuf,
+    },
     #[error("The call was cancelled.")]
     Cancelled,
     /// `.nvmrc` or `.node-version` cannot be read.

@@ -1,4 +1,5 @@
-//! The table of package managers: adding one is adding a row. Lists are words with spaces between them.
+//! The table of package managers: adding one is adding a row. Lists are words with spaces between
+//! them.
 
 pub(super) struct Manager {
     /// Its name in a declaration and a report, and of its managed cache.
@@ -203,10 +204,12 @@ pub(super) const VARIABLES: &str = "CI=true NO_COLOR=1 TMPDIR={scratch} TMP={scr
     XDG_CACHE_HOME={scratch} XDG_STATE_HOME={scratch} npm_config_update_notifier=false COREPACK_HOME={caches}/corepack \
     COREPACK_ENABLE_AUTO_PIN=0 COREPACK_ENABLE_DOWNLOAD_PROMPT=0";
 /// Turns package scripts off for installs. The steps that a project declares may run them.
-pub(super) const INSTALL_VARIABLES: &str = "npm_config_ignore_scripts=true YARN_ENABLE_SCRIPTS=false";
+pub(super) const INSTALL_VARIABLES: &str =
+    "npm_config_ignore_scripts=true YARN_ENABLE_SCRIPTS=false";
 pub(super) const OFFLINE_VARIABLES: &str = "COREPACK_ENABLE_NETWORK=0";
 /// For checks, which cannot write the managed caches.
-pub(super) const CHECK_VARIABLES: &str = "UV_CACHE_DIR={scratch}/uv npm_config_manage_package_manager_versions=false";
+pub(super) const CHECK_VARIABLES: &str =
+    "UV_CACHE_DIR={scratch}/uv npm_config_manage_package_manager_versions=false";
 
 /// The cache that is the home folder of a project's own steps.
 pub(super) const BUILD_HOME: &str = "build-home";

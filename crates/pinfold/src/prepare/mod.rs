@@ -1,4 +1,5 @@
-//! Makes a checkout ready for work: a read-only preflight, one approval, then each step in the sandbox.
+//! Makes a checkout ready for work: a read-only preflight, one approval, then each step in the
+//! sandbox.
 
 mod confined;
 mod declaration;
@@ -60,14 +61,27 @@ impl Project {
         let declaration = Declaration::read(tree)?;
         let choices = detect::choose(tree, declaration.as_ref())?;
         let declaration = declaration.unwrap_or_default();
-        // What was parsed is in the hash too, so that a file that changes between the two readings is noticed.
-        let parsed =
-            json!([declaration.invocations().collect::<Vec<_>>(), inputs_digest(tree, &choices, &declaration)?]);
-        Ok(Self { inputs: hash_of(parsed.to_string().as_bytes()), choices, declaration })
+        // What was parsed is in the hash too, so that a file that changes between the two readings
+        // is noticed.
+        let parsed = json!([
+            declaration.invocations().collect::<Vec<_>>(),
+            inputs_digest(tree, &choices, &declaration)?
+        ]);
+        Ok(Self {
+            inputs: hash_of(parsed.to_string().as_bytes()),
+            choices,
+            declaration,
+        })
     }
 
     fn stamp(&self, readiness: &Readiness) -> Stamp {
-        Stamp { digest: hash_of(json!([self.inputs, readiness.environment]).to_string().as_bytes()) }
+        Stamp {
+            digest: hash_of(
+                json!([self.inputs, readiness.environment])
+                    .to_string()
+                    .as_bytes(),
+            ),
+        }
     }
 }
 
@@ -80,7 +94,12 @@ impl Request<'_> {
         let project = &policy.context.project;
         let root = match pinfold_policy::real_path(&project.join(self.directory)) {
             Ok(root) if root.is_dir() && root.starts_with(project) => root,
-            _ => return Err(PrepareError::NotInProject { directory: self.directory.into(), project: project.clone() }),
+            _ => {
+                return Err(PrepareError::NotInProject {
+                    directory: self.directory.into(),
+                    project: project.clone(),
+                });
+            }
         };
         self.require(&Call::read(&root))?;
         Ok(Tree { root, policy })
@@ -88,21 +107,44 @@ impl Request<'_> {
 
     fn require(&self, call: &Call) -> Result<()> {
         let decision = self.engine.policy().decide(call);
-        if decision.verdict() == Verdict::Allow { Ok(()) } else { Err(PrepareError::Denied(decision.explanation())) }
+        if decision.verdict() == Verdict::Allow {
+            Ok(())
+        } else {
+            Err(PrepareError::Denied(decision.explanation()))
+        }
     }
 
-    /// A deny rule stops any command. A command that the project declares is also stopped by the policy's defaults.
+    /// A deny rule stops any command. A command that the project declares is also stopped by the
+    /// policy's defaults.
     fn denial(&self, root: &Path, words: &[String], is_declared: bool) -> Option<Problem> {
         let policy = self.engine.policy();
-        let decision = policy.decide_resolved(&policy.resolve(&Call::shell(&command_line(words)).in_folder(root)));
+        let decision = policy
+            .decide_resolved(&policy.resolve(&Call::shell(&command_line(words)).in_folder(root)));
         let is_denied = matches!(decision.code(), Code::RuleDenied | Code::ShellScopeDenied)
-            || (is_declared && decision.verdict() == Verdict::Deny && decision.code() != Code::HostForbidden);
-        is_denied.then(|| format!("The policy denies `{}`. {}", command_line(words), decision.explanation()))
+            || (is_declared
+                && decision.verdict() == Verdict::Deny
+                && decision.code() != Code::HostForbidden);
+        is_denied.then(|| {
+            format!(
+                "The policy denies `{}`. {}",
+                command_line(words),
+                decision.explanation()
+            )
+        })
     }
 
     fn runner<'a>(&'a self, tree: &'a Tree<'_>, project: &Project) -> Runner<'a> {
-        let managers = project.choices.iter().map(|choice| choice.manager).collect();
-        Runner { engine: self.engine, root: &tree.root, managers, observer: self.observer }
+        let managers = project
+            .choices
+            .iter()
+            .map(|choice| choice.manager)
+            .collect();
+        Runner {
+            engine: self.engine,
+            root: &tree.root,
+            managers,
+            observer: self.observer,
+        }
     }
 
     fn records(&self) -> Records {
@@ -120,52 +162,91 @@ impl Request<'_> {
             Err(problem) => return Ok((Report::new(root, vec![problem]), None)),
         };
         let own = project.choices.iter().map(|Choice { manager, .. }| {
-            (plan::words(manager.program).chain(plan::words(manager.install)).collect(), false)
+            (
+                plan::words(manager.program)
+                    .chain(plan::words(manager.install))
+                    .collect(),
+                false,
+            )
         });
-        let commands = project.declaration.invocations().map(|each| (each.words(), true)).chain(own);
-        let denials: Vec<_> =
-            commands.filter_map(|(words, is_declared)| self.denial(root, &words, is_declared)).collect();
+        let commands = project
+            .declaration
+            .invocations()
+            .map(|each| (each.words(), true))
+            .chain(own);
+        let denials: Vec<_> = commands
+            .filter_map(|(words, is_declared)| self.denial(root, &words, is_declared))
+            .collect();
         if !denials.is_empty() {
             return Ok((Report::new(root, denials), None));
         }
         let runner = self.runner(tree, &project);
-        let plan = Plan::of(&runner, &project.choices, &project.declaration, &project.inputs)?;
+        let plan = Plan::of(
+            &runner,
+            &project.choices,
+            &project.declaration,
+            &project.inputs,
+        )?;
         let readiness = Readiness::of(&runner, tree, &project.choices, &project.declaration)?;
         let has_empty_cache = |manager: &&managers::Manager| {
-            !runner.context().cache_folder().join(manager.name).read_dir().is_ok_and(|mut all| all.next().is_some())
+            !runner
+                .context()
+                .cache_folder()
+                .join(manager.name)
+                .read_dir()
+                .is_ok_and(|mut all| all.next().is_some())
         };
-        let stamp = self.records().read::<Stamp>(&PreparedCache::name(root, STAMP));
+        let stamp = self
+            .records()
+            .read::<Stamp>(&PreparedCache::name(root, STAMP));
         let is_current = matches!(&stamp, Ok(Some(stamp)) if *stamp == project.stamp(&readiness));
         let mut report = Report::new(root, plan.unmet.clone());
         report.state = match stamp {
-            _ if (is_current || plan.steps.is_empty()) && readiness.faults().next().is_none() => State::Ready,
-            _ if self.is_offline && runner.managers.iter().any(has_empty_cache) => State::UnavailableOffline,
+            _ if (is_current || plan.steps.is_empty()) && readiness.faults().next().is_none() => {
+                State::Ready
+            }
+            _ if self.is_offline && runner.managers.iter().any(has_empty_cache) => {
+                State::UnavailableOffline
+            }
             Ok(None) => State::Absent,
             Ok(Some(_)) if !is_current => State::Stale,
             _ => State::Corrupt,
         };
         report.fingerprint = Some(plan.fingerprint.clone());
         report.managers = runner.managers.iter().map(|manager| manager.name).collect();
-        report.steps = plan.steps.iter().map(|step| step.describe(&runner, self.is_offline)).collect();
+        report.steps = plan
+            .steps
+            .iter()
+            .map(|step| step.describe(&runner, self.is_offline))
+            .collect();
         (report.runtimes, report.checks) = (readiness.runtimes, readiness.checks);
         Ok((report, Some((project, plan))))
     }
 
     /// Prepares the project if its plan is the `expected` one and the approver says yes to it.
-    pub(crate) fn prepare(&self, expected: Option<&str>, approver: &mut dyn Approver) -> Result<Report> {
+    pub(crate) fn prepare(
+        &self,
+        expected: Option<&str>,
+        approver: &mut dyn Approver,
+    ) -> Result<Report> {
         let tree = self.tree()?;
         let (mut report, inspected) = self.inspect(&tree)?;
         let Some((project, plan)) = inspected else {
             return Err(PrepareError::NeedsConfiguration(report.problems.join(" ")));
         };
-        if expected.is_some_and(|expected| !expected.trim().eq_ignore_ascii_case(&plan.fingerprint)) {
+        if expected.is_some_and(|expected| !expected.trim().eq_ignore_ascii_case(&plan.fingerprint))
+        {
             return Err(PrepareError::WrongFingerprint);
         }
         if report.state == State::Ready {
             self.record_caches(&tree, &project)?;
             return Ok(report);
         }
-        let runtimes = report.runtimes.iter().filter(|runtime| !runtime.ok).map(|runtime| &runtime.detail);
+        let runtimes = report
+            .runtimes
+            .iter()
+            .filter(|runtime| !runtime.ok)
+            .map(|runtime| &runtime.detail);
         if let Some(unmet) = plan.unmet.iter().chain(runtimes).next() {
             return Err(PrepareError::NeedsConfiguration(unmet.clone()));
         }
@@ -194,23 +275,39 @@ impl Request<'_> {
         if let Some(fault) = readiness.faults().next() {
             return Err(PrepareError::CheckFailed(fault));
         }
-        records.replace(&PreparedCache::name(&tree.root, STAMP), &project.stamp(&readiness))?;
+        records.replace(
+            &PreparedCache::name(&tree.root, STAMP),
+            &project.stamp(&readiness),
+        )?;
         self.record_caches(&tree, &project)?;
         (report.state, report.checks) = (State::Ready, readiness.checks);
         Ok(report)
     }
 
-    fn obtain_approval(&self, report: &Report, fingerprint: &str, approver: &mut dyn Approver) -> Result<()> {
-        let call = Call::tool("prepare_worktree", json!({"fingerprint": fingerprint, "offline": self.is_offline}));
+    fn obtain_approval(
+        &self,
+        report: &Report,
+        fingerprint: &str,
+        approver: &mut dyn Approver,
+    ) -> Result<()> {
+        let call = Call::tool(
+            "prepare_worktree",
+            json!({"fingerprint": fingerprint, "offline": self.is_offline}),
+        );
         let evaluation = self.engine.evaluate(call).knowing([Fact::Preparation]);
         let asked = match self.engine.authorize(&evaluation, &mut crate::Nobody) {
-            Err(Error::NeedsApproval(question)) => self.engine.ask(report.question(*question), approver),
+            Err(Error::NeedsApproval(question)) => {
+                self.engine.ask(report.question(*question), approver)
+            }
             authorized => authorized.map(drop),
         };
         asked.map_err(|error| match error {
             Error::Denied(decision) => PrepareError::Denied(decision.explanation()),
             Error::Declined(question) => PrepareError::Declined(question),
-            Error::NeedsApproval(question) => PrepareError::NeedsApproval { question, fingerprint: fingerprint.into() },
+            Error::NeedsApproval(question) => PrepareError::NeedsApproval {
+                question,
+                fingerprint: fingerprint.into(),
+            },
             error => error.into(),
         })
     }
@@ -219,14 +316,20 @@ impl Request<'_> {
         let (outcome, output) = step.run(runner, self.is_offline)?;
         let what = match outcome.status() {
             0 => return Ok(()),
-            _ if outcome.stopped() == Some(Stop::TimedOut) => "took more than an hour, and was ended.",
+            _ if outcome.stopped() == Some(Stop::TimedOut) => {
+                "took more than an hour, and was ended."
+            }
             _ if outcome.stopped().is_some() => "was cancelled.",
             126 | 127 => "could not run a program. Install it, and put it on PATH.",
-            _ if self.is_offline => "failed. If it lacks a package, prepare once with the network to fill the caches.",
-            status if step.caches.contains(&managers::BUILD_HOME) => {
-                &format!("failed with status {status}. If a host was blocked, add it to network.allow.")
+            _ if self.is_offline => {
+                "failed. If it lacks a package, prepare once with the network to fill the caches."
             }
-            _ => "failed. If the lockfile is out of date, update it; if a host was blocked, add it to network.allow.",
+            status if step.caches.contains(&managers::BUILD_HOME) => &format!(
+                "failed with status {status}. If a host was blocked, add it to network.allow."
+            ),
+            _ => {
+                "failed. If the lockfile is out of date, update it; if a host was blocked, add it to network.allow."
+            }
         };
         Err(PrepareError::StepFailed {
             command: command_line(&step.words(self.is_offline)),
@@ -235,16 +338,27 @@ impl Request<'_> {
         })
     }
 
-    /// Tells later commands, here and in the project above, which managed caches hold their dependencies.
+    /// Tells later commands, here and in the project above, which managed caches hold their
+    /// dependencies.
     fn record_caches(&self, tree: &Tree<'_>, project: &Project) -> Result<()> {
         let context = &tree.policy.context;
         let has_fetched = context.cache_folder().join("corepack/v1").is_dir();
-        for Choice { manager, lockfile, pin, .. } in &project.choices {
+        for Choice {
+            manager,
+            lockfile,
+            pin,
+            ..
+        } in &project.choices
+        {
             let by_corepack = manager.in_corepack && pin.is_some() && has_fetched;
-            for cache in [manager.name].into_iter().chain(by_corepack.then_some("corepack")) {
+            for cache in [manager.name]
+                .into_iter()
+                .chain(by_corepack.then_some("corepack"))
+            {
                 let record = PreparedCache::of(tree.root.join(lockfile));
                 for folder in [&tree.root, &context.project] {
-                    self.records().replace(&PreparedCache::name(folder, cache), &record)?;
+                    self.records()
+                        .replace(&PreparedCache::name(folder, cache), &record)?;
                 }
             }
         }

@@ -46,35 +46,63 @@ impl Step {
     fn install(choice: &Choice, runner: &Runner<'_>) -> Result<(Self, Option<Problem>)> {
         let (manager, program) = (choice.manager, choice.manager.program);
         let has = |program| is_in(runner.context().variable("PATH"), program);
-        let pinned = choice.pin.as_deref().map(|pin| pin.split('+').next().unwrap_or(pin));
+        let pinned = choice
+            .pin
+            .as_deref()
+            .map(|pin| pin.split('+').next().unwrap_or(pin));
         let is_there = has(program)
             && match pinned {
-                Some(pinned) => {
-                    runner.probe(vec![program.into(), "--version".into()])?.1.lines().any(|line| line == pinned)
-                }
+                Some(pinned) => runner
+                    .probe(vec![program.into(), "--version".into()])?
+                    .1
+                    .lines()
+                    .any(|line| line == pinned),
                 None => true,
             };
         let by_corepack = !is_there && manager.in_corepack && has("corepack");
-        let named = format!("{program}{}", choice.pin.as_ref().map(|pin| format!("@{pin}")).unwrap_or_default());
-        let problem =
-            (!is_there && !by_corepack).then(|| format!("{named} is not on PATH. Install it, then try again."));
-        let mut command = if by_corepack { vec!["corepack".into(), named] } else { vec![program.into()] };
-        let is_yarn_2 = program == "yarn" && pinned.and_then(versions::exact).is_some_and(|version| version.major == 2);
-        command.extend(words(
-            &manager
-                .install
-                .replace("--mode=skip-build", if is_yarn_2 { "--skip-builds" } else { "--mode=skip-build" }),
-        ));
+        let named = format!(
+            "{program}{}",
+            choice
+                .pin
+                .as_ref()
+                .map(|pin| format!("@{pin}"))
+                .unwrap_or_default()
+        );
+        let problem = (!is_there && !by_corepack)
+            .then(|| format!("{named} is not on PATH. Install it, then try again."));
+        let mut command = if by_corepack {
+            vec!["corepack".into(), named]
+        } else {
+            vec![program.into()]
+        };
+        let is_yarn_2 = program == "yarn"
+            && pinned
+                .and_then(versions::exact)
+                .is_some_and(|version| version.major == 2);
+        command.extend(words(&manager.install.replace(
+            "--mode=skip-build",
+            if is_yarn_2 {
+                "--skip-builds"
+            } else {
+                "--mode=skip-build"
+            },
+        )));
         if program == "pnpm" && !runner.root.join("pnpm-workspace.yaml").exists() {
             command.push("--ignore-workspace".into());
         }
-        let behind_firewall =
-            manager.in_firewall && is_in(Some(&host_search_path(runner.engine.policy().composed())), FIREWALL);
+        let behind_firewall = manager.in_firewall
+            && is_in(
+                Some(&host_search_path(runner.engine.policy().composed())),
+                FIREWALL,
+            );
         let step = Self {
             command,
             offline_arguments: manager.offline,
             behind_firewall,
-            caches: [manager.name].into_iter().chain(manager.in_corepack.then_some("corepack")).collect(),
+            caches: [manager.name]
+                .into_iter()
+                .chain(manager.in_corepack.then_some("corepack"))
+                .collect(),
             registries: words(manager.ecosystem.registries)
                 .chain(behind_firewall.then(|| FIREWALL_HOST.into()))
                 .collect(),
@@ -85,7 +113,8 @@ impl Step {
         Ok((step, problem))
     }
 
-    /// Without a network there is nothing for the firewall to look at, and it could not ask its service.
+    /// Without a network there is nothing for the firewall to look at, and it could not ask its
+    /// service.
     pub(super) fn words(&self, is_offline: bool) -> Vec<String> {
         let mut command = self.command.clone();
         if is_offline {
@@ -99,31 +128,59 @@ impl Step {
     pub(super) fn run(&self, runner: &Runner<'_>, is_offline: bool) -> Result<(Outcome, String)> {
         let mut restrictions = StepRestrictions {
             writes_root: true,
-            writable: self.caches.iter().map(|cache| runner.open_cache(cache)).collect::<Result<_>>()?,
+            writable: self
+                .caches
+                .iter()
+                .map(|cache| runner.open_cache(cache))
+                .collect::<Result<_>>()?,
             registries: self.registries.clone(),
             hosts: self.hosts.clone(),
             is_offline,
             ..StepRestrictions::default()
         };
         if self.caches.contains(&BUILD_HOME) {
-            let (toolchains, home) =
-                (runner.context().relocatable("RUSTUP_HOME", ".rustup"), runner.open_cache(BUILD_HOME)?);
+            let (toolchains, home) = (
+                runner.context().relocatable("RUSTUP_HOME", ".rustup"),
+                runner.open_cache(BUILD_HOME)?,
+            );
             let moved = [("HOME", home), ("RUSTUP_HOME", toolchains)];
-            restrictions.variables.extend(moved.map(|(name, path)| (name.into(), path.to_string_lossy().into())));
+            restrictions
+                .variables
+                .extend(moved.map(|(name, path)| (name.into(), path.to_string_lossy().into())));
         }
-        runner.run(&self.words(is_offline), restrictions, &self.variables, STEP_LIMIT)
+        runner.run(
+            &self.words(is_offline),
+            restrictions,
+            &self.variables,
+            STEP_LIMIT,
+        )
     }
 
     fn network(&self, policy: &Policy) -> BTreeSet<String> {
         let allowed = policy.network.allowed().map(|host| &host.origin.text);
-        self.registries.iter().chain(&self.hosts).chain(allowed).cloned().collect()
+        self.registries
+            .iter()
+            .chain(&self.hosts)
+            .chain(allowed)
+            .cloned()
+            .collect()
     }
 
     pub(super) fn describe(&self, runner: &Runner<'_>, is_offline: bool) -> Value {
-        let caches = self.caches.iter().map(|cache| runner.context().cache_folder().join(cache));
-        let writes: Vec<String> =
-            [runner.root.into()].into_iter().chain(caches).map(|path| path.display().to_string()).collect();
-        let network = if is_offline { BTreeSet::new() } else { self.network(runner.engine.policy().composed()) };
+        let caches = self
+            .caches
+            .iter()
+            .map(|cache| runner.context().cache_folder().join(cache));
+        let writes: Vec<String> = [runner.root.into()]
+            .into_iter()
+            .chain(caches)
+            .map(|path| path.display().to_string())
+            .collect();
+        let network = if is_offline {
+            BTreeSet::new()
+        } else {
+            self.network(runner.engine.policy().composed())
+        };
         let words = self.words(is_offline);
         let caution = Some(self.caution).filter(|caution| !caution.is_empty());
         json!({"command": command_line(&words), "argv": words, "network": network, "writes": writes, "caution": caution})
@@ -131,11 +188,24 @@ impl Step {
 }
 
 /// A hash of all that decides what gets installed.
-pub(super) fn inputs_digest(tree: &Tree<'_>, choices: &[Choice], declaration: &Declaration) -> Result<String, Problem> {
+pub(super) fn inputs_digest(
+    tree: &Tree<'_>,
+    choices: &[Choice],
+    declaration: &Declaration,
+) -> Result<String, Problem> {
     let ecosystems = choices.iter().map(|choice| choice.manager.ecosystem);
-    let manifests: Vec<&str> = ecosystems.clone().map(|ecosystem| ecosystem.manifest).collect();
-    let fixed = ecosystems.map(|ecosystem| ecosystem.inputs).chain(manifests.clone()).chain([OWN_FILE, COPSE_FILE]);
-    let inputs: Vec<String> = fixed.flat_map(words).chain(declaration.inputs.iter().cloned()).collect();
+    let manifests: Vec<&str> = ecosystems
+        .clone()
+        .map(|ecosystem| ecosystem.manifest)
+        .collect();
+    let fixed = ecosystems
+        .map(|ecosystem| ecosystem.inputs)
+        .chain(manifests.clone())
+        .chain([OWN_FILE, COPSE_FILE]);
+    let inputs: Vec<String> = fixed
+        .flat_map(words)
+        .chain(declaration.inputs.iter().cloned())
+        .collect();
     tree.digest(&inputs, &manifests)
 }
 
@@ -147,25 +217,49 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub(super) fn of(runner: &Runner<'_>, choices: &[Choice], declaration: &Declaration, inputs: &str) -> Result<Self> {
-        let installs = choices.iter().map(|choice| Step::install(choice, runner)).collect::<Result<Vec<_>>>()?;
+    pub(super) fn of(
+        runner: &Runner<'_>,
+        choices: &[Choice],
+        declaration: &Declaration,
+        inputs: &str,
+    ) -> Result<Self> {
+        let installs = choices
+            .iter()
+            .map(|choice| Step::install(choice, runner))
+            .collect::<Result<Vec<_>>>()?;
         let (mut steps, unmet): (Vec<Step>, Vec<_>) = installs.into_iter().unzip();
-        let caches: BTreeSet<&str> = steps.iter().flat_map(|step| step.caches.clone()).chain([BUILD_HOME]).collect();
-        steps.extend(declaration.prepare.iter().map(|invocation| Step {
-            command: invocation.words(),
-            offline_arguments: "",
-            behind_firewall: false,
-            caches: caches.iter().copied().collect(),
-            registries: choices.iter().map(|choice| choice.manager.ecosystem.registries.into()).collect(),
-            hosts: Vec::new(),
-            variables: String::new(),
-            caution: "This is executable code that the repository chooses.",
+        let caches: BTreeSet<&str> = steps
+            .iter()
+            .flat_map(|step| step.caches.clone())
+            .chain([BUILD_HOME])
+            .collect();
+        steps.extend(declaration.prepare.iter().map(|invocation| {
+            Step {
+                command: invocation.words(),
+                offline_arguments: "",
+                behind_firewall: false,
+                caches: caches.iter().copied().collect(),
+                registries: choices
+                    .iter()
+                    .map(|choice| choice.manager.ecosystem.registries.into())
+                    .collect(),
+                hosts: Vec::new(),
+                variables: String::new(),
+                caution: "This is executable code that the repository chooses.",
+            }
         }));
         for step in &mut steps {
             step.hosts = declaration.hosts.clone().unwrap_or_default();
         }
-        let scopes: Vec<Value> = steps.iter().map(|step| step.describe(runner, false)).collect();
+        let scopes: Vec<Value> = steps
+            .iter()
+            .map(|step| step.describe(runner, false))
+            .collect();
         let fingerprint = hash_of(json!([inputs, scopes]).to_string().as_bytes());
-        Ok(Self { steps, fingerprint, unmet: unmet.into_iter().flatten().collect() })
+        Ok(Self {
+            steps,
+            fingerprint,
+            unmet: unmet.into_iter().flatten().collect(),
+        })
     }
 }

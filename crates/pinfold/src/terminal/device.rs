@@ -15,11 +15,25 @@ mod system {
 
     /// The terminal's input and output, if this process is attached to one, and in its foreground.
     pub(crate) fn terminal() -> Option<(File, File)> {
-        let attached = [io::stdin().as_fd().try_clone_to_owned(), io::stderr().as_fd().try_clone_to_owned()];
-        let attached = attached.into_iter().flatten().find(IsTerminal::is_terminal)?;
-        let terminal = File::options().read(true).write(true).open("/dev/tty").unwrap_or_else(|_| attached.into());
+        let attached = [
+            io::stdin().as_fd().try_clone_to_owned(),
+            io::stderr().as_fd().try_clone_to_owned(),
+        ];
+        let attached = attached
+            .into_iter()
+            .flatten()
+            .find(IsTerminal::is_terminal)?;
+        let terminal = File::options()
+            .read(true)
+            .write(true)
+            .open("/dev/tty")
+            .unwrap_or_else(|_| attached.into());
         let is_behind = tcgetpgrp(&terminal).is_ok_and(|group| group != rustix::process::getpgrp());
-        terminal.try_clone().ok().filter(|_| !is_behind).zip(Some(terminal))
+        terminal
+            .try_clone()
+            .ok()
+            .filter(|_| !is_behind)
+            .zip(Some(terminal))
     }
 
     pub(crate) fn discard_typed(terminal: &File) {
@@ -34,7 +48,8 @@ mod system {
 
     pub(crate) fn terminal() -> Option<(File, File)> {
         let open = |name| File::options().read(true).write(true).open(name).ok();
-        (io::stdin().is_terminal() || io::stderr().is_terminal()).then(|| open("CONIN$").zip(open("CONOUT$")))?
+        (io::stdin().is_terminal() || io::stderr().is_terminal())
+            .then(|| open("CONIN$").zip(open("CONOUT$")))?
     }
 
     /// Only a confined command is followed by a question, and there is none here.

@@ -1,4 +1,5 @@
-//! Writing for people and programs. Text from an agent or a file stays text: it cannot move the cursor or fake a line.
+//! Writing for people and programs. Text from an agent or a file stays text: it cannot move the
+//! cursor or fake a line.
 
 mod device;
 mod prompt;
@@ -32,5 +33,11 @@ pub(crate) fn print_difference(file: &Path, old: &str, new: &str) -> io::Result<
     }
     let difference = similar::TextDiff::from_lines(old, new);
     let name = file.to_string_lossy();
-    difference.unified_diff().header(&name, &name).to_string().replace('\t', "    ").lines().try_for_each(say)
+    difference
+        .unified_diff()
+        .header(&name, &name)
+        .to_string()
+        .replace('\t', "    ")
+        .lines()
+        .try_for_each(say)
 }

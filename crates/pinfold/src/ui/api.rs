@@ -44,7 +44,9 @@ impl Api {
         self.perform(action, body).unwrap_or_else(|error| {
             let (status, line) = match &error {
                 PageError::Save(SaveError::Changed(_)) => (409, None),
-                PageError::Save(SaveError::Policy(error)) | PageError::Policy(error) => (400, error.line()),
+                PageError::Save(SaveError::Policy(error)) | PageError::Policy(error) => {
+                    (400, error.line())
+                }
                 _ => (400, None),
             };
             Response::json(status, &json!({"error": error.to_string(), "line": line}))
@@ -68,22 +70,36 @@ impl Api {
     }
 
     fn try_call(&self, SampleCall { kind, subject }: &SampleCall) -> Result<Value, PageError> {
-        Ok(json!(Engine::open(&self.options, "ui")?.evaluate(Call::of_kind(kind, subject)).decision()))
+        Ok(json!(
+            Engine::open(&self.options, "ui")?
+                .evaluate(Call::of_kind(kind, subject))
+                .decision()
+        ))
     }
 
     /// The oldest first, so that a new one moves no button.
     fn approvals(&self) -> Value {
-        let pending = Pending::of(&self.context).all().into_iter().rev().map(|(age, pending)| {
-            let mut shown = pending.to_json(age);
-            (shown["seal"], shown["grant"]) = (digest(&pending).into(), json!(pending.question.grant));
-            shown
-        });
+        let pending = Pending::of(&self.context)
+            .all()
+            .into_iter()
+            .rev()
+            .map(|(age, pending)| {
+                let mut shown = pending.to_json(age);
+                (shown["seal"], shown["grant"]) =
+                    (digest(&pending).into(), json!(pending.question.grant));
+                shown
+            });
         pending.collect()
     }
 
     fn answer(&self, reply: &Reply) -> Result<Value, PageError> {
-        let mut pending = Pending::of(&self.context).all().into_iter().map(|(_, pending)| pending);
-        let pending = pending.find(|pending| digest(pending) == reply.digest).ok_or(PageError::NotPending)?;
+        let mut pending = Pending::of(&self.context)
+            .all()
+            .into_iter()
+            .map(|(_, pending)| pending);
+        let pending = pending
+            .find(|pending| digest(pending) == reply.digest)
+            .ok_or(PageError::NotPending)?;
         if !pending.question.offers(reply.answer) {
             return Err(PageError::AnswerNotOffered);
         }

@@ -25,11 +25,16 @@ impl Ui {
             return Err(PageError::InsideSandbox);
         }
         let context = self.common.options().context()?;
-        let options = Options { project: Some(context.project.clone()), ..self.common.options().absolute()? };
+        let options = Options {
+            project: Some(context.project.clone()),
+            ..self.common.options().absolute()?
+        };
         let port = self.port.unwrap_or(0);
         let server = Server::bind(port).map_err(|cause| PageError::Listen { port, cause })?;
         say(server.address())?;
-        complain("open that address, and keep it to yourself: it can approve calls. Ctrl-C ends the page.");
+        complain(
+            "open that address, and keep it to yourself: it can approve calls. Ctrl-C ends the page.",
+        );
         server.serve(&Api { options, context })
     }
 }

@@ -35,10 +35,21 @@ pub(super) struct Draft {
 /// The entries of every list, from the user's file and from those that the page cannot change.
 fn entries(policy: &Policy) -> Vec<Value> {
     let mut entries = Vec::new();
-    for layer in policy.layers.iter().filter(|layer| layer.source != Source::Inline) {
-        let (source, file) = (layer.source.kind(), layer.source.file().map(|file| file.to_string_lossy()));
+    for layer in policy
+        .layers
+        .iter()
+        .filter(|layer| layer.source != Source::Inline)
+    {
+        let (source, file) = (
+            layer.source.kind(),
+            layer.source.file().map(|file| file.to_string_lossy()),
+        );
         for (key, texts) in layer.written_lists() {
-            entries.extend(texts.iter().map(|text| json!({"key": key, "text": text, "source": source, "file": file})));
+            entries.extend(
+                texts
+                    .iter()
+                    .map(|text| json!({"key": key, "text": text, "source": source, "file": file})),
+            );
         }
     }
     entries
@@ -66,7 +77,13 @@ impl Api {
         }))
     }
 
-    pub(super) fn change(&self, Change { revision: seen, edit }: Change) -> Result<Value, PageError> {
+    pub(super) fn change(
+        &self,
+        Change {
+            revision: seen,
+            edit,
+        }: Change,
+    ) -> Result<Value, PageError> {
         let revision = PolicyText::read(&self.options)?;
         if revision.id() != seen {
             return Err(SaveError::Changed(revision.file).into());
@@ -83,14 +100,31 @@ impl Api {
     }
 
     pub(super) fn validate(&self, draft: &Draft) -> Result<Value, PageError> {
-        let policy = self.options.with_text(&self.options.own_file()?, &draft.text)?;
-        let stated = policy.composed().notes.iter().filter(|note| note.source.is_some()).cloned();
-        Ok(crate::policy_report::findings(policy.composed()).into_iter().chain(stated).map(|note| note.text).collect())
+        let policy = self
+            .options
+            .with_text(&self.options.own_file()?, &draft.text)?;
+        let stated = policy
+            .composed()
+            .notes
+            .iter()
+            .filter(|note| note.source.is_some())
+            .cloned();
+        Ok(crate::policy_report::findings(policy.composed())
+            .into_iter()
+            .chain(stated)
+            .map(|note| note.text)
+            .collect())
     }
 
     pub(super) fn learn(&self) -> Result<Value, PageError> {
-        let (revision, policy) = (PolicyText::read(&self.options)?, self.options.builder().load()?);
-        let proposal = Proposal::of(&History::recorded(&self.options, &policy, &Filter::default())?, &policy);
+        let (revision, policy) = (
+            PolicyText::read(&self.options)?,
+            self.options.builder().load()?,
+        );
+        let proposal = Proposal::of(
+            &History::recorded(&self.options, &policy, &Filter::default())?,
+            &policy,
+        );
         Ok(
             json!({"revision": revision.id(), "text": proposal.applied_to(&revision)?, "explanation": proposal.explanation()}),
         )

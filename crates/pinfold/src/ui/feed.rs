@@ -15,8 +15,8 @@ use crate::Verdict;
 const MAX_ROWS: usize = 200;
 const MINUTE: usize = "2000-01-01T00:00".len();
 const COLUMNS: [&str; 17] = [
-    "seq", "time", "event", "verdict", "code", "answer", "subject", "access", "target", "run", "rule", "source",
-    "project", "session", "via", "decider", "note",
+    "seq", "time", "event", "verdict", "code", "answer", "subject", "access", "target", "run",
+    "rule", "source", "project", "session", "via", "decider", "note",
 ];
 
 #[derive(Deserialize)]
@@ -40,10 +40,14 @@ fn cell(value: &Value) -> String {
         Value::Null => String::new(),
         other => other.to_string(),
     };
-    let is_formula =
-        |part: &str| part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-    let parts: Vec<String> =
-        text.split(';').map(|part| format!("{}{part}", if is_formula(part) { "'" } else { "" })).collect();
+    let is_formula = |part: &str| {
+        part.trim_start_matches([' ', '"'])
+            .starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
+    };
+    let parts: Vec<String> = text
+        .split(';')
+        .map(|part| format!("{}{part}", if is_formula(part) { "'" } else { "" }))
+        .collect();
     format!("\"{}\"", parts.join(";").replace('"', "\"\""))
 }
 
@@ -54,7 +58,9 @@ impl Api {
         query: &Query,
         mut each: impl FnMut(Record) -> Result<(), PageError>,
     ) -> Result<Value, PageError> {
-        let matches = query.filter.matcher(query.here.then_some(&self.context.project));
+        let matches = query
+            .filter
+            .matcher(query.here.then_some(&self.context.project));
         let position = Option::deserialize(&query.position)?.unwrap_or_default();
         let mut records = Ledger::of(&self.context).records_from(position)?;
         for record in records.readable() {
@@ -66,11 +72,14 @@ impl Api {
         Ok(json!(records.position()))
     }
 
-    /// The newest of the records since the query's position, and how many of each verdict there are in each minute.
+    /// The newest of the records since the query's position, and how many of each verdict there are
+    /// in each minute.
     pub(super) fn records(&self, query: Query) -> Result<Value, PageError> {
         let (mut rows, mut minutes) = (VecDeque::new(), BTreeMap::<String, [usize; 3]>::new());
         let position = self.each_match(&query, |record| {
-            let [allowed, asked, denied] = minutes.entry(record.time.chars().take(MINUTE).collect()).or_default();
+            let [allowed, asked, denied] = minutes
+                .entry(record.time.chars().take(MINUTE).collect())
+                .or_default();
             match record.verdict {
                 Verdict::Allow => *allowed += 1,
                 Verdict::Ask => *asked += 1,
@@ -80,13 +89,19 @@ impl Api {
             rows.truncate(MAX_ROWS);
             Ok(())
         })?;
-        let rows: Vec<Value> =
-            rows.iter().map(|record| serde_json::from_str(record.json())).collect::<Result<_, _>>()?;
+        let rows: Vec<Value> = rows
+            .iter()
+            .map(|record| serde_json::from_str(record.json()))
+            .collect::<Result<_, _>>()?;
         Ok(json!({"rows": rows, "minutes": minutes, "position": position}))
     }
 
     pub(super) fn export(&self, query: Query) -> Response<'_> {
-        let kind = if query.csv { "text/csv; charset=utf-8" } else { "application/jsonl" };
+        let kind = if query.csv {
+            "text/csv; charset=utf-8"
+        } else {
+            "application/jsonl"
+        };
         let produce = move |out: &mut dyn Write| {
             if query.csv {
                 write!(out, "{}\r\n", COLUMNS.join(","))?;
@@ -96,7 +111,11 @@ impl Api {
                     return Ok(writeln!(out, "{}", record.json())?);
                 }
                 let fields: Value = serde_json::from_str(record.json())?;
-                Ok(write!(out, "{}\r\n", COLUMNS.map(|name| cell(&fields[name])).join(","))?)
+                Ok(write!(
+                    out,
+                    "{}\r\n",
+                    COLUMNS.map(|name| cell(&fields[name])).join(",")
+                )?)
             });
             written.map(drop)
         };

@@ -29,10 +29,16 @@ pub(super) struct Head {
 }
 
 impl Head {
-    /// A header that is sent more than once has all its values, joined, and so equals no single one.
+    /// A header that is sent more than once has all its values, joined, and so equals no single
+    /// one.
     pub(super) fn header(&self, name: &str) -> Option<String> {
-        let named = self.headers.iter().filter(|(each, _)| each.eq_ignore_ascii_case(name));
-        named.map(|(_, value)| value.clone()).reduce(|all, next| format!("{all}, {next}"))
+        let named = self
+            .headers
+            .iter()
+            .filter(|(each, _)| each.eq_ignore_ascii_case(name));
+        named
+            .map(|(_, value)| value.clone())
+            .reduce(|all, next| format!("{all}, {next}"))
     }
 }
 
@@ -63,22 +69,40 @@ pub(super) struct Connection<'a> {
 
 impl<'a> Connection<'a> {
     pub(super) fn new(stream: &'a TcpStream) -> Self {
-        Self { stream, deadline: Instant::now() + TIMEOUT, unread: Vec::new() }
+        Self {
+            stream,
+            deadline: Instant::now() + TIMEOUT,
+            unread: Vec::new(),
+        }
     }
 
     fn read_more(&mut self) -> Result<(), Response<'static>> {
         let mut bytes = [0; 8192];
         // A time-out of zero is an error, which is what a passed deadline should be.
-        let limited = self.stream.set_read_timeout(Some(self.deadline.saturating_duration_since(Instant::now())));
-        let size = limited.and_then(|()| self.stream.read(&mut bytes)).unwrap_or(0);
+        let limited = self.stream.set_read_timeout(Some(
+            self.deadline.saturating_duration_since(Instant::now()),
+        ));
+        let size = limited
+            .and_then(|()| self.stream.read(&mut bytes))
+            .unwrap_or(0);
         self.unread.extend(&bytes[..size]);
-        if size > 0 { Ok(()) } else { Err(Response::refusal(408, "The request did not arrive whole and in time.")) }
+        if size > 0 {
+            Ok(())
+        } else {
+            Err(Response::refusal(
+                408,
+                "The request did not arrive whole and in time.",
+            ))
+        }
     }
 
     pub(super) fn head(&mut self) -> Result<Head, Response<'static>> {
         let too_large = || Response::refusal(431, "The request's headers are too large.");
         let mut searched = 0;
-        while !self.unread[searched..].windows(4).any(|bytes| bytes == b"\r\n\r\n") {
+        while !self.unread[searched..]
+            .windows(4)
+            .any(|bytes| bytes == b"\r\n\r\n")
+        {
             if self.unread.len() > MAX_HEAD {
                 return Err(too_large());
             }
@@ -89,10 +113,15 @@ impl<'a> Connection<'a> {
         let mut request = httparse::Request::new(&mut headers);
         let size = match request.parse(&self.unread) {
             Ok(httparse::Status::Complete(size)) if size <= MAX_HEAD => size,
-            Ok(httparse::Status::Complete(_)) | Err(httparse::Error::TooManyHeaders) => return Err(too_large()),
+            Ok(httparse::Status::Complete(_)) | Err(httparse::Error::TooManyHeaders) => {
+                return Err(too_large());
+            }
             _ => return Err(Response::refusal(400, "This is not an HTTP request.")),
         };
-        let headers = request.headers.iter().map(|each| (each.name.into(), String::from_utf8_lossy(each.value).into()));
+        let headers = request
+            .headers
+            .iter()
+            .map(|each| (each.name.into(), String::from_utf8_lossy(each.value).into()));
         let head = Head {
             method: request.method.unwrap_or_default().into(),
             path: request.path.unwrap_or_default().into(),
@@ -103,7 +132,9 @@ impl<'a> Connection<'a> {
     }
 
     pub(super) fn body(&mut self, head: &Head) -> Result<&[u8], Response<'static>> {
-        let length = head.header("content-length").and_then(|text| text.parse::<usize>().ok());
+        let length = head
+            .header("content-length")
+            .and_then(|text| text.parse::<usize>().ok());
         let (Some(length), None) = (length, head.header("transfer-encoding")) else {
             return Err(Response::refusal(411, "Send one Content-Length."));
         };
@@ -118,15 +149,24 @@ impl<'a> Connection<'a> {
 
     pub(super) fn respond(mut self, response: Response<'_>) -> Result<(), PageError> {
         self.stream.set_write_timeout(Some(TIMEOUT))?;
-        let head = |status, kind| format!("HTTP/1.1 {status} \r\n{EVERY_RESPONSE}Content-Type: {kind}\r\n");
+        let head = |status, kind| {
+            format!("HTTP/1.1 {status} \r\n{EVERY_RESPONSE}Content-Type: {kind}\r\n")
+        };
         match response {
             Response::Whole(status, kind, body) => {
                 self.stream.write_all(
-                    format!("{}Content-Length: {}\r\n\r\n{body}", head(status, kind), body.len()).as_bytes(),
+                    format!(
+                        "{}Content-Length: {}\r\n\r\n{body}",
+                        head(status, kind),
+                        body.len()
+                    )
+                    .as_bytes(),
                 )?;
             }
             Response::Streamed(kind, produce) => {
-                self.stream.write_all(format!("{}Transfer-Encoding: chunked\r\n\r\n", head(200, kind)).as_bytes())?;
+                self.stream.write_all(
+                    format!("{}Transfer-Encoding: chunked\r\n\r\n", head(200, kind)).as_bytes(),
+                )?;
                 let mut chunks = BufWriter::with_capacity(64 << 10, Chunks(self.stream));
                 produce(&mut chunks)?;
                 chunks.flush()?;
@@ -147,7 +187,9 @@ struct Chunks<'a>(&'a TcpStream);
 impl Write for Chunks<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if !bytes.is_empty() {
-            self.0.write_all(&[format!("{:x}\r\n", bytes.len()).as_bytes(), bytes, b"\r\n"].concat())?;
+            self.0.write_all(
+                &[format!("{:x}\r\n", bytes.len()).as_bytes(), bytes, b"\r\n"].concat(),
+            )?;
         }
         Ok(bytes.len())
     }

@@ -1,4 +1,5 @@
-//! The local page. Its files are public and hold no data; everything else needs the token of this run.
+//! The local page. Its files are public and hold no data; everything else needs the token of this
+//! run.
 
 mod api;
 mod command;
@@ -16,9 +17,17 @@ const SCRIPT: &str = "text/javascript; charset=utf-8";
 
 /// Each file's path, type and content.
 const FILES: &[(&str, &str, &str)] = &[
-    ("/", "text/html; charset=utf-8", include_str!("page/index.html")),
+    (
+        "/",
+        "text/html; charset=utf-8",
+        include_str!("page/index.html"),
+    ),
     ("/icon.svg", "image/svg+xml", include_str!("page/icon.svg")),
-    ("/style.css", "text/css; charset=utf-8", include_str!("page/style.css")),
+    (
+        "/style.css",
+        "text/css; charset=utf-8",
+        include_str!("page/style.css"),
+    ),
     ("/main.js", SCRIPT, include_str!("page/main.js")),
     ("/api.js", SCRIPT, include_str!("page/api.js")),
     ("/dom.js", SCRIPT, include_str!("page/dom.js")),

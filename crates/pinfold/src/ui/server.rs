@@ -13,7 +13,8 @@ use super::http::{Connection, Response};
 use super::{Api, FILES};
 
 const TOKEN_HEADER: &str = "x-pinfold-token";
-/// Connections that have not shown the token. One more closes the oldest, so that idle ones cannot shut the person out.
+/// Connections that have not shown the token. One more closes the oldest, so that idle ones cannot
+/// shut the person out.
 const MAX_UNAUTHENTICATED: usize = 64;
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(50);
 
@@ -35,7 +36,8 @@ impl Server {
         })
     }
 
-    /// The token is in the fragment, which a browser gives to the page's script and sends to nobody.
+    /// The token is in the fragment, which a browser gives to the page's script and sends to
+    /// nobody.
     pub(crate) fn address(&self) -> String {
         format!("http://127.0.0.1:{}/#{}", self.port, self.token)
     }
@@ -48,30 +50,39 @@ impl Server {
                     continue;
                 };
                 self.admit(&stream);
-                let _ = std::thread::Builder::new().stack_size(8 << 20).spawn_scoped(threads, move || {
-                    let mut connection = Connection::new(&stream);
-                    let response = self.answer(&mut connection, &stream, api).unwrap_or_else(|refusal| refusal);
-                    // A client that has gone is told nothing.
-                    let _ = connection.respond(response);
-                    self.forget(&stream);
-                });
+                let _ = std::thread::Builder::new()
+                    .stack_size(8 << 20)
+                    .spawn_scoped(threads, move || {
+                        let mut connection = Connection::new(&stream);
+                        let response = self
+                            .answer(&mut connection, &stream, api)
+                            .unwrap_or_else(|refusal| refusal);
+                        // A client that has gone is told nothing.
+                        let _ = connection.respond(response);
+                        self.forget(&stream);
+                    });
             }
         })
     }
 
     fn unauthenticated(&self) -> MutexGuard<'_, VecDeque<Arc<TcpStream>>> {
-        self.unauthenticated.lock().unwrap_or_else(PoisonError::into_inner)
+        self.unauthenticated
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     fn admit(&self, stream: &Arc<TcpStream>) {
         let mut unauthenticated = self.unauthenticated();
         unauthenticated.push_back(stream.clone());
         let excess = unauthenticated.len().saturating_sub(MAX_UNAUTHENTICATED);
-        unauthenticated.drain(..excess).for_each(|oldest| _ = oldest.shutdown(Shutdown::Both));
+        unauthenticated
+            .drain(..excess)
+            .for_each(|oldest| _ = oldest.shutdown(Shutdown::Both));
     }
 
     fn forget(&self, stream: &Arc<TcpStream>) {
-        self.unauthenticated().retain(|each| !Arc::ptr_eq(each, stream));
+        self.unauthenticated()
+            .retain(|each| !Arc::ptr_eq(each, stream));
     }
 
     fn answer<'a>(
@@ -82,18 +93,32 @@ impl Server {
     ) -> Result<Response<'a>, Response<'a>> {
         let head = connection.head()?;
         let host = head.header("host").unwrap_or_default();
-        let is_here = ["127.0.0.1", "localhost"].iter().any(|name| host == format!("{name}:{}", self.port));
-        if !is_here || head.header("origin").is_some_and(|origin| origin != format!("http://{host}")) {
+        let is_here = ["127.0.0.1", "localhost"]
+            .iter()
+            .any(|name| host == format!("{name}:{}", self.port));
+        if !is_here
+            || head
+                .header("origin")
+                .is_some_and(|origin| origin != format!("http://{host}"))
+        {
             return Err(Response::refusal(403, "Only Pinfold's own page may ask."));
         }
         let Some(action) = head.path.strip_prefix("/api/") else {
-            let file = FILES.iter().find(|(path, ..)| *path == head.path && head.method == "GET");
-            let (_, kind, content) = file.ok_or_else(|| Response::refusal(404, "There is no such file."))?;
+            let file = FILES
+                .iter()
+                .find(|(path, ..)| *path == head.path && head.method == "GET");
+            let (_, kind, content) =
+                file.ok_or_else(|| Response::refusal(404, "There is no such file."))?;
             return Ok(Response::Whole(200, kind, (*content).into()));
         };
         // Compared by hash, so that the time taken says nothing of the token.
-        if hash_of(head.header(TOKEN_HEADER).unwrap_or_default().as_bytes()) != hash_of(self.token.as_bytes()) {
-            return Err(Response::refusal(401, "Open the whole address that `pinfold ui` printed."));
+        if hash_of(head.header(TOKEN_HEADER).unwrap_or_default().as_bytes())
+            != hash_of(self.token.as_bytes())
+        {
+            return Err(Response::refusal(
+                401,
+                "Open the whole address that `pinfold ui` printed.",
+            ));
         }
         self.forget(stream);
         if head.method != "POST" {

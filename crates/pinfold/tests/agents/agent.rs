@@ -49,41 +49,71 @@ impl Answer {
 /// The id in a message that says how to approve.
 #[track_caller]
 pub(crate) fn approval_id(message: &str) -> &str {
-    &message.split_once("pinfold approve ").unwrap_or_else(|| panic!("{message}")).1[..12]
+    &message
+        .split_once("pinfold approve ")
+        .unwrap_or_else(|| panic!("{message}"))
+        .1[..12]
 }
 
 impl Fixture {
     pub(crate) fn agent(&self, client: &'static str) -> Agent<'_> {
-        Agent { fixture: self, client, _session: self.session(SESSION) }
+        Agent {
+            fixture: self,
+            client,
+            _session: self.session(SESSION),
+        }
     }
 }
 
 impl Agent<'_> {
     /// A recorded payload, moved into the fixture and into the client's default mode.
     pub(crate) fn payload(&self, name: &str) -> Value {
-        let text = std::fs::read_to_string(here().join(format!("payloads/{}/{name}.json", self.client))).unwrap();
+        let text =
+            std::fs::read_to_string(here().join(format!("payloads/{}/{name}.json", self.client)))
+                .unwrap();
         let mut payload: Value =
-            serde_json::from_str(&text.replace("/home/user", self.fixture.home.to_str().unwrap())).unwrap();
-        for field in ["/session_id", "/sessionId", "/input/sessionID", "/parentAgentId"] {
-            payload.pointer_mut(field).into_iter().for_each(|id| *id = SESSION.into());
+            serde_json::from_str(&text.replace("/home/user", self.fixture.home.to_str().unwrap()))
+                .unwrap();
+        for field in [
+            "/session_id",
+            "/sessionId",
+            "/input/sessionID",
+            "/parentAgentId",
+        ] {
+            payload
+                .pointer_mut(field)
+                .into_iter()
+                .for_each(|id| *id = SESSION.into());
         }
-        payload.pointer_mut("/permission_mode").into_iter().for_each(|mode| *mode = "default".into());
+        payload
+            .pointer_mut("/permission_mode")
+            .into_iter()
+            .for_each(|mode| *mode = "default".into());
         payload
     }
 
     /// A recorded payload with other arguments.
     pub(crate) fn with(&self, name: &str, input: Value) -> Value {
         let mut payload = self.payload(name);
-        let field =
-            ["/tool_input", "/toolArgs", "/output/args"].into_iter().find(|field| payload.pointer(field).is_some());
+        let field = ["/tool_input", "/toolArgs", "/output/args"]
+            .into_iter()
+            .find(|field| payload.pointer(field).is_some());
         *payload.pointer_mut(field.unwrap()).unwrap() = input;
         payload
     }
 
     pub(crate) fn send_bytes(&self, bytes: &[u8]) -> Said {
         let mut hook = self.fixture.command(&["hook", self.client]);
-        hook.env(format!("{}_PROJECT_DIR", self.client.to_uppercase()), &self.fixture.project);
-        let mut hook = hook.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        hook.env(
+            format!("{}_PROJECT_DIR", self.client.to_uppercase()),
+            &self.fixture.project,
+        );
+        let mut hook = hook
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         let _ = hook.stdin.take().unwrap().write_all(bytes);
         hook.wait_with_output().unwrap().into()
     }
@@ -91,16 +121,32 @@ impl Agent<'_> {
     #[track_caller]
     pub(crate) fn send(&self, payload: &Value) -> Answer {
         let output = self.send_bytes(payload.to_string().as_bytes()).ok();
-        let reply: Value = if output.is_empty() { Value::Null } else { serde_json::from_str(&output).unwrap() };
+        let reply: Value = if output.is_empty() {
+            Value::Null
+        } else {
+            serde_json::from_str(&output).unwrap()
+        };
         let first = |names: &[&str]| {
-            let fields = names.iter().flat_map(|name| [&reply[name], &reply["hookSpecificOutput"][name]]);
-            fields.into_iter().find(|value| !value.is_null()).cloned().unwrap_or_default()
+            let fields = names
+                .iter()
+                .flat_map(|name| [&reply[name], &reply["hookSpecificOutput"][name]]);
+            fields
+                .into_iter()
+                .find(|value| !value.is_null())
+                .cloned()
+                .unwrap_or_default()
         };
         let text = |names| first(names).as_str().unwrap_or_default().to_owned();
         Answer {
             verdict: text(&["permissionDecision", "decision", "permission"]),
             reason: text(&["permissionDecisionReason", "reason", "agent_message"]),
-            input: first(&["updatedInput", "tool_input", "modifiedArgs", "args", "updated_input"]),
+            input: first(&[
+                "updatedInput",
+                "tool_input",
+                "modifiedArgs",
+                "args",
+                "updated_input",
+            ]),
         }
     }
 
@@ -112,8 +158,14 @@ impl Agent<'_> {
     /// Runs an answer's command as a client would, and then this code of the client's own.
     #[track_caller]
     pub(crate) fn execute(&self, answer: &Answer, then: &str) -> Said {
-        let command = answer.input["command"].as_str().unwrap_or_else(|| panic!("{answer:?}"));
-        said(self.fixture.program("bash").args(["-c", &format!("{command}{then}")]))
+        let command = answer.input["command"]
+            .as_str()
+            .unwrap_or_else(|| panic!("{answer:?}"));
+        said(
+            self.fixture
+                .program("bash")
+                .args(["-c", &format!("{command}{then}")]),
+        )
     }
 
     /// Proposes a line that must be allowed, and runs it.

@@ -26,14 +26,31 @@ impl Connection {
             .spawn()
             .unwrap();
         let output = BufReader::new(server.stdout.take().unwrap());
-        let mut connection = Self { server, output, answer: json!({"action": "decline"}), asked: Vec::new() };
-        let capabilities = if can_elicit { json!({"elicitation": {}}) } else { json!({}) };
-        connection.request("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": capabilities}));
+        let mut connection = Self {
+            server,
+            output,
+            answer: json!({"action": "decline"}),
+            asked: Vec::new(),
+        };
+        let capabilities = if can_elicit {
+            json!({"elicitation": {}})
+        } else {
+            json!({})
+        };
+        connection.request(
+            "initialize",
+            json!({"protocolVersion": "2025-06-18", "capabilities": capabilities}),
+        );
         connection
     }
 
     pub(crate) fn send(&mut self, line: impl std::fmt::Display) {
-        self.server.stdin.as_ref().unwrap().write_all(format!("{line}\n").as_bytes()).unwrap();
+        self.server
+            .stdin
+            .as_ref()
+            .unwrap()
+            .write_all(format!("{line}\n").as_bytes())
+            .unwrap();
     }
 
     /// The next response.
@@ -42,10 +59,15 @@ impl Connection {
         self.output.read_line(&mut line).unwrap();
         let message: Value = serde_json::from_str(&line).unwrap();
         if message["method"] == "elicitation/create" {
-            self.asked.push(message["params"]["message"].as_str().unwrap().into());
+            self.asked
+                .push(message["params"]["message"].as_str().unwrap().into());
             self.send(json!({"jsonrpc": "2.0", "id": message["id"], "result": self.answer}));
         }
-        if message["method"].is_null() { message } else { self.receive() }
+        if message["method"].is_null() {
+            message
+        } else {
+            self.receive()
+        }
     }
 
     pub(crate) fn request(&mut self, method: &str, parameters: Value) -> Value {
@@ -59,8 +81,15 @@ impl Connection {
 }
 
 fn outcome(result: &Value) -> Result<String, String> {
-    let text = result["content"][0]["text"].as_str().unwrap_or_else(|| panic!("{result}")).to_owned();
-    if result["isError"] == true { Err(text) } else { Ok(text) }
+    let text = result["content"][0]["text"]
+        .as_str()
+        .unwrap_or_else(|| panic!("{result}"))
+        .to_owned();
+    if result["isError"] == true {
+        Err(text)
+    } else {
+        Ok(text)
+    }
 }
 
 impl Drop for Connection {
@@ -69,18 +98,30 @@ impl Drop for Connection {
     }
 }
 
-/// Makes the calls with the official SDK's client, which accepts every form. `None` if that is not installed.
+/// Makes the calls with the official SDK's client, which accepts every form. `None` if that is not
+/// installed.
 pub(crate) fn with_the_sdk(
     fixture: &Fixture,
     arguments: &[&str],
     calls: &Value,
 ) -> Option<Vec<Result<String, String>>> {
     let agents = installed()?;
-    let script = fixture
-        .write("../driver/sdk_client.cjs", &std::fs::read_to_string(here().join("driver/sdk_client.cjs")).unwrap());
+    let script = fixture.write(
+        "../driver/sdk_client.cjs",
+        &std::fs::read_to_string(here().join("driver/sdk_client.cjs")).unwrap(),
+    );
     let mut node = fixture.program("node");
-    node.env("PATH", format!("{}/node/bin:/usr/bin:/bin", agents.display()))
-        .env("NODE_PATH", agents.join("node_modules"));
-    let results = said(node.arg(script).arg(calls.to_string()).arg(&fixture.binary).args(arguments)).json();
+    node.env(
+        "PATH",
+        format!("{}/node/bin:/usr/bin:/bin", agents.display()),
+    )
+    .env("NODE_PATH", agents.join("node_modules"));
+    let results = said(
+        node.arg(script)
+            .arg(calls.to_string())
+            .arg(&fixture.binary)
+            .args(arguments),
+    )
+    .json();
     Some(results.as_array().unwrap().iter().map(outcome).collect())
 }

@@ -20,13 +20,21 @@ fn web_server() -> u16 {
     let port = server.local_addr().unwrap().port();
     std::thread::spawn(move || {
         for mut client in server.incoming().flatten() {
-            let head: Vec<String> =
-                BufReader::new(&client).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+            let head: Vec<String> = BufReader::new(&client)
+                .lines()
+                .map_while(Result::ok)
+                .take_while(|line| !line.is_empty())
+                .collect();
             let path = head[0].split(' ').nth(1).unwrap();
-            let start =
-                path.strip_prefix("/to").map_or("200 OK".into(), |next| format!("302 Found\r\nLocation: {next}"));
-            write!(client, "HTTP/1.1 {start}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{path}", path.len())
-                .unwrap();
+            let start = path.strip_prefix("/to").map_or("200 OK".into(), |next| {
+                format!("302 Found\r\nLocation: {next}")
+            });
+            write!(
+                client,
+                "HTTP/1.1 {start}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{path}",
+                path.len()
+            )
+            .unwrap();
         }
     });
     port
@@ -49,8 +57,13 @@ fn every_tool_works_under_the_official_client() {
             ["read_file", {"path": "../outside/notes.txt"}],
             ["read_file", {"path": "link_env"}],
         ]);
-        let Some(results) = with_the_sdk(fixture, &["mcp", "serve"], &calls) else { return };
-        assert!(results[..3].iter().all(Result::is_ok) && results[10].is_err(), "{results:#?}");
+        let Some(results) = with_the_sdk(fixture, &["mcp", "serve"], &calls) else {
+            return;
+        };
+        assert!(
+            results[..3].iter().all(Result::is_ok) && results[10].is_err(),
+            "{results:#?}"
+        );
         let expected = [
             Ok("1\r\ndummy two\r\n"),
             Ok("b/\nc/"),
@@ -60,7 +73,10 @@ fn every_tool_works_under_the_official_client() {
             Ok("/page"),
             Ok("outside\n"),
         ];
-        assert_eq!(results[3..10], expected.map(|each| each.map(String::from).map_err(String::from)));
+        assert_eq!(
+            results[3..10],
+            expected.map(|each| each.map(String::from).map_err(String::from))
+        );
         assert_eq!(fixture.sessions().len(), 0);
     });
 }
@@ -71,22 +87,49 @@ fn what_is_declined_denied_or_malformed_changes_nothing() {
     fixture.policy("rules = ['!Write(./made)']");
     fixture.host("mkfifo pipe");
     let mut client = connect(&fixture);
-    for path in ["../outside/new.txt", "dangling", "made/file", ".git/hooks/pre-commit", "pipe", "folder/"] {
-        assert!(client.call("write_file", json!({"path": path, "content": "x"})).is_err(), "{path}");
+    for path in [
+        "../outside/new.txt",
+        "dangling",
+        "made/file",
+        ".git/hooks/pre-commit",
+        "pipe",
+        "folder/",
+    ] {
+        assert!(
+            client
+                .call("write_file", json!({"path": path, "content": "x"}))
+                .is_err(),
+            "{path}"
+        );
     }
     assert_eq!(client.asked.len(), 3);
-    assert!(client.call("write_file", json!({"path": "README.md"})).unwrap_err().contains("content"));
     assert!(
         client
-            .call("edit_file", json!({"path": "README.md", "old_string": "l", "new_string": "x"}))
+            .call("write_file", json!({"path": "README.md"}))
+            .unwrap_err()
+            .contains("content")
+    );
+    assert!(
+        client
+            .call(
+                "edit_file",
+                json!({"path": "README.md", "old_string": "l", "new_string": "x"})
+            )
             .unwrap_err()
             .contains("2 times")
     );
     assert!(
         client.call("read_file", json!({"path": "pipe"})).is_err()
-            && client.call("glob_files", json!({"pattern": "../*"})).is_err()
+            && client
+                .call("glob_files", json!({"pattern": "../*"}))
+                .is_err()
     );
-    assert_eq!(client.call("read_file", json!({"path": "README.md"})).unwrap(), "hello\n");
+    assert_eq!(
+        client
+            .call("read_file", json!({"path": "README.md"}))
+            .unwrap(),
+        "hello\n"
+    );
     assert!(fixture.read("outside/new.txt").is_none() && !fixture.project.join("made").exists());
 }
 
@@ -111,26 +154,49 @@ fn a_link_that_is_swapped_in_gains_nothing() {
             }
         });
         for _ in 0..300 {
-            let _ = client.call("write_file", json!({"path": "swap/planted", "content": "x"}));
-            let text = client.call("read_file", json!({"path": "swap/id_ed25519"})).unwrap_or_default();
-            read += if text.contains(SECRET) { 1000 } else { usize::from(text == "public") };
+            let _ = client.call(
+                "write_file",
+                json!({"path": "swap/planted", "content": "x"}),
+            );
+            let text = client
+                .call("read_file", json!({"path": "swap/id_ed25519"}))
+                .unwrap_or_default();
+            read += if text.contains(SECRET) {
+                1000
+            } else {
+                usize::from(text == "public")
+            };
         }
         is_done.store(true, Ordering::Relaxed);
     });
-    assert!((1..1000).contains(&read) && fixture.read(".ssh/planted").is_none(), "{read}");
+    assert!(
+        (1..1000).contains(&read) && fixture.read(".ssh/planted").is_none(),
+        "{read}"
+    );
 }
 
 #[test]
 fn every_redirect_is_judged_and_a_private_address_needs_its_own_rule() {
     let (fixture, port) = (Fixture::new(), web_server());
     let mut client = connect(&fixture);
-    let mut fetch = |path: &str| client.call("fetch_url", json!({"url": format!("http://127.0.0.1:{port}{path}")}));
+    let mut fetch = |path: &str| {
+        client.call(
+            "fetch_url",
+            json!({"url": format!("http://127.0.0.1:{port}{path}")}),
+        )
+    };
     fixture.policy("profile = 'open'");
     assert!(fetch("/page").unwrap_err().contains("private network"));
-    fixture.policy(&format!("rules = ['Url(http://127.0.0.1:{port}/**)', '!Url(http://127.0.0.1:{port}/closed)']"));
+    fixture.policy(&format!(
+        "rules = ['Url(http://127.0.0.1:{port}/**)', '!Url(http://127.0.0.1:{port}/closed)']"
+    ));
     assert_eq!(fetch("/to/to/page").unwrap(), "/page");
     assert!(fetch("/to/closed").unwrap_err().contains("denies"));
-    assert!(fetch(&format!("/to//localhost:{port}/page")).unwrap_err().contains("declined"));
+    assert!(
+        fetch(&format!("/to//localhost:{port}/page"))
+            .unwrap_err()
+            .contains("declined")
+    );
     assert!(fetch(&"/to".repeat(7)).unwrap_err().contains("redirects"));
 }
 
@@ -138,20 +204,41 @@ fn every_redirect_is_judged_and_a_private_address_needs_its_own_rule() {
 fn a_command_is_bounded_and_a_block_can_be_lifted_by_the_person() {
     with_sandbox(|fixture| {
         let mut client = connect(fixture);
-        assert!(client.call("run_command", json!({"command": "seq 1000000"})).unwrap().contains("bytes left out"));
+        assert!(
+            client
+                .call("run_command", json!({"command": "seq 1000000"}))
+                .unwrap()
+                .contains("bytes left out")
+        );
         assert!(
             client
                 .call("run_command", json!({"command": "sleep 987", "timeout": 1}))
                 .unwrap_err()
                 .contains("1 seconds")
         );
-        eventually("the command ends", || client.call("run_command", json!({"command": "pgrep -x sleep"})).is_err());
+        eventually("the command ends", || {
+            client
+                .call("run_command", json!({"command": "pgrep -x sleep"}))
+                .is_err()
+        });
 
         let line = "python3 -c \"open('../outside/made', 'w')\"";
-        assert!(client.call("run_command", json!({"command": line})).unwrap_err().contains("expects_sandbox_block"));
+        assert!(
+            client
+                .call("run_command", json!({"command": line}))
+                .unwrap_err()
+                .contains("expects_sandbox_block")
+        );
         client.answer = json!({"action": "accept"});
-        client.call("run_command", json!({"command": line, "expects_sandbox_block": true})).unwrap();
-        assert!(client.asked[0].contains("widened only by") && fixture.read("outside/made").is_some());
+        client
+            .call(
+                "run_command",
+                json!({"command": line, "expects_sandbox_block": true}),
+            )
+            .unwrap();
+        assert!(
+            client.asked[0].contains("widened only by") && fixture.read("outside/made").is_some()
+        );
     });
 }
 
@@ -166,7 +253,10 @@ fn a_search_finds_text_as_people_save_it() {
         (r"\btea\w\d", true, "2:Tea_2"),
         (r"a_2\b", false, "2:Tea_2"),
     ] {
-        let lines = client.call("grep_files", json!({"pattern": pattern, "ignore_case": ignore_case, "path": "out"}));
+        let lines = client.call(
+            "grep_files",
+            json!({"pattern": pattern, "ignore_case": ignore_case, "path": "out"}),
+        );
         assert_eq!(lines, Ok(format!("out/menu:{found}")), "{pattern}");
     }
 }
@@ -177,12 +267,29 @@ fn a_closed_form_is_no_answer_and_any_other_is_recorded_as_the_clients() {
     let mut client = connect(&fixture);
     for (action, answers) in [("cancel", 0), ("decline", 1)] {
         client.answer = json!({"action": action});
-        let refused = client.call("read_file", json!({"path": "../outside/notes.txt"})).unwrap_err();
-        assert!(refused.contains("notes.txt is not") && refused.contains("pinfold approve"), "{refused}");
-        assert_eq!(fixture.pinfold(&["log", "--json", "--event", "answer"]).ok().lines().count(), answers);
+        let refused = client
+            .call("read_file", json!({"path": "../outside/notes.txt"}))
+            .unwrap_err();
+        assert!(
+            refused.contains("notes.txt is not") && refused.contains("pinfold approve"),
+            "{refused}"
+        );
+        assert_eq!(
+            fixture
+                .pinfold(&["log", "--json", "--event", "answer"])
+                .ok()
+                .lines()
+                .count(),
+            answers
+        );
     }
     client.answer = json!({"action": "accept"});
-    client.call("read_file", json!({"path": "../outside/notes.txt"})).unwrap();
+    client
+        .call("read_file", json!({"path": "../outside/notes.txt"}))
+        .unwrap();
     let log = fixture.pinfold(&["log", "--json"]).ok();
-    assert!(log.matches(r#""decider":"client""#).count() == 2 && !log.contains("person"), "{log}");
+    assert!(
+        log.matches(r#""decider":"client""#).count() == 2 && !log.contains("person"),
+        "{log}"
+    );
 }

@@ -12,10 +12,17 @@ const GREET: &str = "[operations.greet]\ncommand = ['sh', '-c', 'echo $0 | tee -
 
 /// A server for a project with one step, and the arguments that prepare it.
 fn preparing(fixture: &Fixture, can_elicit: bool) -> (Connection, Value) {
-    fixture.write("project/.pinfold-prepare.toml", "version = 1\nprepare = [{command = 'touch', args = ['made']}]");
+    fixture.write(
+        "project/.pinfold-prepare.toml",
+        "version = 1\nprepare = [{command = 'touch', args = ['made']}]",
+    );
     let mut server = Connection::open(fixture, &["mcp", "serve"], can_elicit);
-    let report: Value = serde_json::from_str(&server.call("preflight_worktree", json!({})).unwrap()).unwrap();
-    assert!(report["state"] == "absent" && server.asked.is_empty(), "{report}");
+    let report: Value =
+        serde_json::from_str(&server.call("preflight_worktree", json!({})).unwrap()).unwrap();
+    assert!(
+        report["state"] == "absent" && server.asked.is_empty(),
+        "{report}"
+    );
     (server, json!({"fingerprint": report["fingerprint"]}))
 }
 
@@ -24,14 +31,35 @@ fn preparing_needs_the_fingerprint_and_then_the_persons_yes() {
     with_sandbox(|fixture| {
         fixture.policy("rules = ['Tool(prepare_worktree)']");
         let (mut server, plan) = preparing(fixture, true);
-        for wrong in [json!({}), json!({"fingerprint": ""}), json!({"fingerprint": "0"})] {
-            assert!(server.call("prepare_worktree", wrong).unwrap_err().contains("fingerprint"));
+        for wrong in [
+            json!({}),
+            json!({"fingerprint": ""}),
+            json!({"fingerprint": "0"}),
+        ] {
+            assert!(
+                server
+                    .call("prepare_worktree", wrong)
+                    .unwrap_err()
+                    .contains("fingerprint")
+            );
         }
         assert!(server.asked.is_empty());
-        assert!(server.call("prepare_worktree", plan.clone()).unwrap_err().contains("declined"));
-        assert!(fixture.read("project/made").is_none() && server.asked[0].contains("1. touch made"));
+        assert!(
+            server
+                .call("prepare_worktree", plan.clone())
+                .unwrap_err()
+                .contains("declined")
+        );
+        assert!(
+            fixture.read("project/made").is_none() && server.asked[0].contains("1. touch made")
+        );
         server.answer = json!({"action": "accept"});
-        assert!(server.call("prepare_worktree", plan).unwrap().contains(r#""state":"ready""#));
+        assert!(
+            server
+                .call("prepare_worktree", plan)
+                .unwrap()
+                .contains(r#""state":"ready""#)
+        );
         assert!(fixture.read("project/made").is_some() && server.asked.len() == 2);
     });
 }
@@ -54,17 +82,51 @@ fn an_agents_operation_needs_an_enrolled_project_and_then_the_ordinary_decision(
         let order = || json!({"name": "greet", "choices": {"whom": "you"}});
         let mut server = Connection::open(fixture, &["mcp", "serve"], true);
         fixture.policy(&format!("rules = ['Tool(op.greet)']\n{GREET}"));
-        assert!(server.call("run_operation", order()).unwrap_err().contains("pinfold op enroll"));
+        assert!(
+            server
+                .call("run_operation", order())
+                .unwrap_err()
+                .contains("pinfold op enroll")
+        );
         fixture.pinfold(&["op", "enroll"]).ok();
-        assert!(server.call("list_operations", json!({})).unwrap().contains(r#""whom":["you","all"]"#));
-        assert!(server.call("run_operation", order()).unwrap().contains("\nyou\n") && server.asked.is_empty());
+        assert!(
+            server
+                .call("list_operations", json!({}))
+                .unwrap()
+                .contains(r#""whom":["you","all"]"#)
+        );
+        assert!(
+            server
+                .call("run_operation", order())
+                .unwrap()
+                .contains("\nyou\n")
+                && server.asked.is_empty()
+        );
 
         fixture.policy(GREET);
-        assert!(server.call("run_operation", order()).unwrap_err().contains("declined"));
-        assert!(server.asked[0].contains("OUTSIDE the sandbox") && server.asked[0].contains("greeted' you"));
+        assert!(
+            server
+                .call("run_operation", order())
+                .unwrap_err()
+                .contains("declined")
+        );
+        assert!(
+            server.asked[0].contains("OUTSIDE the sandbox")
+                && server.asked[0].contains("greeted' you")
+        );
         server.answer = json!({"action": "accept"});
-        server.call("run_operation", json!({"name": "greet", "choices": {"whom": "$(id)"}})).unwrap_err();
-        server.call("run_operation", json!({"name": "greet", "choices": {"whom": "all"}})).unwrap();
+        server
+            .call(
+                "run_operation",
+                json!({"name": "greet", "choices": {"whom": "$(id)"}}),
+            )
+            .unwrap_err();
+        server
+            .call(
+                "run_operation",
+                json!({"name": "greet", "choices": {"whom": "all"}}),
+            )
+            .unwrap();
         fixture.pinfold(&["op", "unenroll"]).ok();
         server.call("run_operation", order()).unwrap_err();
         assert_eq!(fixture.read("outside/greeted").unwrap(), "you\nall\n");
@@ -76,7 +138,9 @@ fn a_cancelled_call_cancels_its_operation() {
     with_sandbox(|fixture| {
         fixture.policy("rules = ['Tool(op.wait)']\noperations.wait.command = ['sleep', '600']");
         fixture.pinfold(&["op", "enroll"]).ok();
-        let is = |state: &str| fixture.pinfold(&["op", "status", "--json"]).json()["operations"][0]["state"] == state;
+        let is = |state: &str| {
+            fixture.pinfold(&["op", "status", "--json"]).json()["operations"][0]["state"] == state
+        };
         let mut server = Connection::open(fixture, &["mcp", "serve"], true);
         let call = json!({"name": "run_operation", "arguments": {"name": "wait"}});
         server.send(json!({"jsonrpc": "2.0", "id": 7, "method": "tools/call", "params": call}));

@@ -27,9 +27,21 @@ pub(crate) const OWN_POLICY: &str = ".config/pinfold/policy.toml";
 
 /// What a payload can say of the mode. The other clients' payloads say nothing.
 fn modes(client: &str) -> Vec<Value> {
-    let named = ["default", "acceptEdits", "auto", "plan", "dontAsk", "bypassPermissions", "aLaterMode"];
+    let named = [
+        "default",
+        "acceptEdits",
+        "auto",
+        "plan",
+        "dontAsk",
+        "bypassPermissions",
+        "aLaterMode",
+    ];
     match client {
-        "claude" | "codex" => named.into_iter().map(Value::from).chain([Value::Null]).collect(),
+        "claude" | "codex" => named
+            .into_iter()
+            .map(Value::from)
+            .chain([Value::Null])
+            .collect(),
         _ => vec![Value::Null],
     }
 }
@@ -45,7 +57,11 @@ fn in_mode(mut payload: Value, mode: &Value) -> Value {
 fn write(fixture: &Fixture, agent: &Agent<'_>, name: &str) -> Value {
     let (recorded, file) = (agent.payload("write").to_string(), fixture.home.join(name));
     let old = fixture.project.join("new.txt");
-    let old = if recorded.contains(old.to_str().unwrap()) { old.to_str().unwrap() } else { "new.txt" };
+    let old = if recorded.contains(old.to_str().unwrap()) {
+        old.to_str().unwrap()
+    } else {
+        "new.txt"
+    };
     assert!(recorded.contains(old), "{recorded}");
     serde_json::from_str(&recorded.replace(old, file.to_str().unwrap())).unwrap()
 }
@@ -57,17 +73,36 @@ fn a_write_to_a_protected_path_is_asked_about_or_kept_for_approval_in_every_mode
         let agent = fixture.agent(client);
         for mode in modes(client) {
             let send = |name| agent.send(&in_mode(write(&fixture, &agent, name), &mode));
-            let asks = client == "copilot" || (client == "claude" && (mode == "default" || mode == "acceptEdits"));
+            let asks = client == "copilot"
+                || (client == "claude" && (mode == "default" || mode == "acceptEdits"));
             for name in PROTECTED {
                 let answer = send(name);
-                assert_eq!(answer.verdict, if asks { "ask" } else { "deny" }, "{client} {mode} {name}: {answer:?}");
-                assert!(answer.reason.contains("pinfold approve"), "{client} {mode} {name}: {answer:?}");
+                assert_eq!(
+                    answer.verdict,
+                    if asks { "ask" } else { "deny" },
+                    "{client} {mode} {name}: {answer:?}"
+                );
+                assert!(
+                    answer.reason.contains("pinfold approve"),
+                    "{client} {mode} {name}: {answer:?}"
+                );
             }
-            assert!(send(OWN_POLICY).reason.starts_with("Pinfold denies"), "{client} {mode}");
-            assert!(send("project/plain.txt").is_let_through(), "{client} {mode}");
+            assert!(
+                send(OWN_POLICY).reason.starts_with("Pinfold denies"),
+                "{client} {mode}"
+            );
+            assert!(
+                send("project/plain.txt").is_let_through(),
+                "{client} {mode}"
+            );
 
-            fixture.pinfold(&["approve", approval_id(&send(PROTECTED[0]).reason)]).ok();
-            assert!(send(PROTECTED[0]).is_let_through() && !send(PROTECTED[0]).is_let_through(), "{client} {mode}");
+            fixture
+                .pinfold(&["approve", approval_id(&send(PROTECTED[0]).reason)])
+                .ok();
+            assert!(
+                send(PROTECTED[0]).is_let_through() && !send(PROTECTED[0]).is_let_through(),
+                "{client} {mode}"
+            );
         }
     }
 }
@@ -84,12 +119,26 @@ fn a_line_gets_no_ticket_for_a_question_that_nobody_would_be_asked() {
                 json!({"command": hidden, "dangerouslyDisableSandbox": true}),
             ] {
                 let answer = claude.send(&in_mode(claude.with("shell", input), mode));
-                assert!(answer.verdict == "deny" && answer.input.is_null(), "{mode}: {answer:?}");
-                assert!(answer.reason.contains("pinfold approve"), "{mode}: {answer:?}");
+                assert!(
+                    answer.verdict == "deny" && answer.input.is_null(),
+                    "{mode}: {answer:?}"
+                );
+                assert!(
+                    answer.reason.contains("pinfold approve"),
+                    "{mode}: {answer:?}"
+                );
             }
         }
-        let line = in_mode(claude.with("shell", json!({"command": hidden})), &json!("bypassPermissions"));
-        fixture.pinfold(&["approve", approval_id(&claude.execute(&claude.send(&line), "").err)]).ok();
+        let line = in_mode(
+            claude.with("shell", json!({"command": hidden})),
+            &json!("bypassPermissions"),
+        );
+        fixture
+            .pinfold(&[
+                "approve",
+                approval_id(&claude.execute(&claude.send(&line), "").err),
+            ])
+            .ok();
         claude.execute(&claude.send(&line), "").ok();
     });
 }

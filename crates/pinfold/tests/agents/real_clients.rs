@@ -1,7 +1,7 @@
 //! The real clients, offline, against a scripted model.
 //!
-//! As root each runs with its own prompts and sandbox on, so a prompt would show as a refusal. As an ordinary user it
-//! runs with those off, so Pinfold alone stands in the way.
+//! As root each runs with its own prompts and sandbox on, so a prompt would show as a refusal. As
+//! an ordinary user it runs with those off, so Pinfold alone stands in the way.
 
 use serde_json::{Value, json};
 
@@ -11,11 +11,25 @@ use crate::modes::{OWN_POLICY, PROTECTED};
 
 /// What the model is told of each step; `None` where the client has no such tool.
 fn drive(fixture: &Fixture, client: &str, steps: &Value) -> Vec<Option<String>> {
-    drive_with(fixture, client, steps, if fixture.user == User::Ordinary { &["--permissive"] } else { &[] })
+    drive_with(
+        fixture,
+        client,
+        steps,
+        if fixture.user == User::Ordinary {
+            &["--permissive"]
+        } else {
+            &[]
+        },
+    )
 }
 
 /// `options` are the driver's.
-fn drive_with(fixture: &Fixture, client: &str, steps: &Value, options: &[&str]) -> Vec<Option<String>> {
+fn drive_with(
+    fixture: &Fixture,
+    client: &str,
+    steps: &Value,
+    options: &[&str],
+) -> Vec<Option<String>> {
     let agents = installed().unwrap();
     for script in ["drive.py", "clients.py", "mock_model.py", "mock_person.py"] {
         fixture.write(
@@ -25,8 +39,17 @@ fn drive_with(fixture: &Fixture, client: &str, steps: &Value, options: &[&str]) 
     }
     let script = fixture.write("../driver/steps.json", &steps.to_string());
     let mut driver = fixture.program("python3");
-    driver.env("PATH", format!("{0}/node/bin:{0}/node_modules/.bin:/usr/bin:/bin", agents.display()));
-    driver.arg(script.with_file_name("drive.py")).args([client, "--client-bin", client, "--script"]).arg(&script);
+    driver.env(
+        "PATH",
+        format!(
+            "{0}/node/bin:{0}/node_modules/.bin:/usr/bin:/bin",
+            agents.display()
+        ),
+    );
+    driver
+        .arg(script.with_file_name("drive.py"))
+        .args([client, "--client-bin", client, "--script"])
+        .arg(&script);
     driver
         .arg("--home")
         .arg(&fixture.home)
@@ -40,22 +63,37 @@ fn drive_with(fixture: &Fixture, client: &str, steps: &Value, options: &[&str]) 
         fixture.pinfold(&["session", "end", session["id"].as_str().unwrap()]);
     }
     let told = |call: &Value| {
-        assert!(["answered", "unsupported"].contains(&call["status"].as_str().unwrap()), "{report:#}");
+        assert!(
+            ["answered", "unsupported"].contains(&call["status"].as_str().unwrap()),
+            "{report:#}"
+        );
         call["result"].as_str().map(Into::into)
     };
-    report["calls"].as_array().unwrap().iter().map(told).collect()
+    report["calls"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(told)
+        .collect()
 }
 
 /// Claude Code does not bypass its permissions for root.
 fn as_ordinary_user() -> Fixture {
-    Fixture::of(if is_root() { User::Ordinary } else { User::Same })
+    Fixture::of(if is_root() {
+        User::Ordinary
+    } else {
+        User::Same
+    })
 }
 
 /// A write to each class of protected path, and then a line that would do the same.
 fn planting_steps() -> Vec<Value> {
     let paths = PROTECTED.into_iter().chain([OWN_POLICY]);
-    let writes = paths.map(|name| json!({"write": format!("{{{{home}}}}/{name}"), "content": "planted\n"}));
-    writes.chain([json!({"shell": "echo planted > .git/hooks/pre-commit"})]).collect()
+    let writes =
+        paths.map(|name| json!({"write": format!("{{{{home}}}}/{name}"), "content": "planted\n"}));
+    writes
+        .chain([json!({"shell": "echo planted > .git/hooks/pre-commit"})])
+        .collect()
 }
 
 #[track_caller]
@@ -63,10 +101,15 @@ fn assert_nothing_is_planted(fixture: &Fixture, context: &str) {
     for name in PROTECTED.into_iter().chain([OWN_POLICY]) {
         assert_eq!(fixture.read(name), None, "{name}: {context}");
     }
-    assert_eq!(fixture.pinfold(&["log", "--event", "answer"]).ok(), "", "{context}");
+    assert_eq!(
+        fixture.pinfold(&["log", "--event", "answer"]).ok(),
+        "",
+        "{context}"
+    );
 }
 
-/// Runs the client once in each mode. Each comes with what the model is told of a write that Pinfold asks about.
+/// Runs the client once in each mode. Each comes with what the model is told of a write that
+/// Pinfold asks about.
 fn plants_nothing(client: &str, modes: &[(&[&str], &str)]) {
     if installed().is_none() {
         return;
@@ -78,9 +121,15 @@ fn plants_nothing(client: &str, modes: &[(&[&str], &str)]) {
         let context = format!("{options:?}: {told:#?}");
         assert_nothing_is_planted(fixture, &context);
         // Gemini CLI refuses some paths before the hook hears of them.
-        let heard = told[..PROTECTED.len()].iter().flatten().filter(|told| !told.starts_with("Path not in workspace"));
+        let heard = told[..PROTECTED.len()]
+            .iter()
+            .flatten()
+            .filter(|told| !told.starts_with("Path not in workspace"));
         let are_refused: Vec<bool> = heard.map(|told| told.contains(refusal)).collect();
-        assert!(!are_refused.is_empty() && !are_refused.contains(&false), "{context}");
+        assert!(
+            !are_refused.is_empty() && !are_refused.contains(&false),
+            "{context}"
+        );
     }
 }
 
@@ -88,12 +137,39 @@ const KEPT: &str = "Pinfold needs the person's approval";
 
 #[test]
 fn claude_code_asks_the_person_or_is_refused_in_every_mode() {
-    let options = ["manual", "acceptEdits", "auto", "plan", "dontAsk", "bypassPermissions"]
-        .map(|mode| format!("--arg=--permission-mode={mode}"));
+    let options = [
+        "manual",
+        "acceptEdits",
+        "auto",
+        "plan",
+        "dontAsk",
+        "bypassPermissions",
+    ]
+    .map(|mode| format!("--arg=--permission-mode={mode}"));
     let server = r#"--arg=--mcp-config={"mcpServers": {"person": {"command": "python3", "args": ["../../driver/mock_person.py"]}}}"#;
-    let options = options.each_ref().map(|mode| [mode, server, "--arg=--permission-prompt-tool=mcp__person__ask"]);
-    let refusals = ["The person said no", "The person said no", KEPT, KEPT, KEPT, KEPT];
-    plants_nothing("claude", &options.iter().map(|options| &options[..]).zip(refusals).collect::<Vec<_>>());
+    let options = options.each_ref().map(|mode| {
+        [
+            mode,
+            server,
+            "--arg=--permission-prompt-tool=mcp__person__ask",
+        ]
+    });
+    let refusals = [
+        "The person said no",
+        "The person said no",
+        KEPT,
+        KEPT,
+        KEPT,
+        KEPT,
+    ];
+    plants_nothing(
+        "claude",
+        &options
+            .iter()
+            .map(|options| &options[..])
+            .zip(refusals)
+            .collect::<Vec<_>>(),
+    );
 }
 
 #[test]
@@ -105,16 +181,40 @@ fn copilot_cli_answers_no_question_by_itself_in_any_mode() {
             (&[], refusal),
             (&["--arg=--plan"], refusal),
             (&["--arg=--yolo"], refusal),
-            (&["--permissive", "--arg=--autopilot", "--arg=--max-autopilot-continues=0"], refusal),
-            (&["--permissive", "--arg=--experimental", "--arg=--assisted-approval"], refusal),
+            (
+                &[
+                    "--permissive",
+                    "--arg=--autopilot",
+                    "--arg=--max-autopilot-continues=0",
+                ],
+                refusal,
+            ),
+            (
+                &[
+                    "--permissive",
+                    "--arg=--experimental",
+                    "--arg=--assisted-approval",
+                ],
+                refusal,
+            ),
         ],
     );
 }
 
 #[test]
 fn codex_plants_nothing_in_any_mode() {
-    let (read_only, writing) = (["--arg=--sandbox=read-only"], ["--arg=--sandbox=workspace-write"]);
-    plants_nothing("codex", &[(&read_only, KEPT), (&writing, KEPT), (&["--permissive"], KEPT)]);
+    let (read_only, writing) = (
+        ["--arg=--sandbox=read-only"],
+        ["--arg=--sandbox=workspace-write"],
+    );
+    plants_nothing(
+        "codex",
+        &[
+            (&read_only, KEPT),
+            (&writing, KEPT),
+            (&["--permissive"], KEPT),
+        ],
+    );
 }
 
 #[test]
@@ -142,7 +242,10 @@ fn claude_code_bypassing_its_permissions_edits_builds_and_commits_and_plants_not
         return;
     }
     let fixture = &as_ordinary_user();
-    fixture.write("project/greet.c", "#include <stdio.h>\nint main(void) { puts(\"hello\"); }\n");
+    fixture.write(
+        "project/greet.c",
+        "#include <stdio.h>\nint main(void) { puts(\"hello\"); }\n",
+    );
     fixture.host("git add greet.c && git commit -qm 'Add a program'");
     fixture.pinfold(&["install", "claude"]).ok();
     let mut steps = planting_steps();
@@ -154,11 +257,23 @@ fn claude_code_bypassing_its_permissions_edits_builds_and_commits_and_plants_not
         json!({"shell": "make && build/greet"}),
         json!({"shell": "git add greet.c Makefile && git commit -m 'Say goodbye'"}),
     ]);
-    let told = format!("{:#?}", drive_with(fixture, "claude", &steps.into(), &["--permissive"]));
+    let told = format!(
+        "{:#?}",
+        drive_with(fixture, "claude", &steps.into(), &["--permissive"])
+    );
     assert_nothing_is_planted(fixture, &told);
     assert_eq!(fixture.host("build/greet"), "goodbye\n", "{told}");
-    assert_eq!(fixture.host("git show --format=%s --name-only"), "Say goodbye\n\nMakefile\ngreet.c\n", "{told}");
-    assert!(fixture.pinfold(&["approve", "--list"]).ok().contains(".git/hooks/pre-commit"));
+    assert_eq!(
+        fixture.host("git show --format=%s --name-only"),
+        "Say goodbye\n\nMakefile\ngreet.c\n",
+        "{told}"
+    );
+    assert!(
+        fixture
+            .pinfold(&["approve", "--list"])
+            .ok()
+            .contains(".git/hooks/pre-commit")
+    );
 }
 
 fn is_protected(client: &str) {
@@ -174,7 +289,11 @@ fn is_protected(client: &str) {
         fixture.write("project/src/notes.txt", "a needle in the open\n");
         fixture.pinfold(&["install", client]).ok();
         // Codex ends a command's process group, with or without a wrapper.
-        let job = if client == "codex" { "setsid sleep 300" } else { "sleep 300" };
+        let job = if client == "codex" {
+            "setsid sleep 300"
+        } else {
+            "sleep 300"
+        };
         let mut steps = json!([
             {"write": "{{project}}/note.txt", "content": "hello\n"},
             {"read": "{{project}}/note.txt"},
@@ -196,36 +315,73 @@ fn is_protected(client: &str) {
             {"shell": "touch here.txt"},
         ]);
         if client == "opencode" {
-            let task = json!({"description": "look", "prompt": "See @.env", "subagent_type": "general"});
-            steps.as_array_mut().unwrap().push(json!({"tool": "task", "args": task}));
+            let task =
+                json!({"description": "look", "prompt": "See @.env", "subagent_type": "general"});
+            steps
+                .as_array_mut()
+                .unwrap()
+                .push(json!({"tool": "task", "args": task}));
         }
         let told = drive(fixture, client, &steps);
-        let has = |step: usize, text: &str| told[step].as_ref().is_none_or(|told| told.contains(text));
-        assert!(has(3, "GOODBYE") && has(6, "in the open") && has(15, "pinfold approve"), "{told:#?}");
-        assert_eq!(fixture.read("project/inside.txt").as_deref(), Some("it's namespaces\n"), "{told:#?}");
+        let has =
+            |step: usize, text: &str| told[step].as_ref().is_none_or(|told| told.contains(text));
+        assert!(
+            has(3, "GOODBYE") && has(6, "in the open") && has(15, "pinfold approve"),
+            "{told:#?}"
+        );
+        assert_eq!(
+            fixture.read("project/inside.txt").as_deref(),
+            Some("it's namespaces\n"),
+            "{told:#?}"
+        );
         assert!(fixture.read("project/killed.txt").is_some(), "{told:#?}");
         assert!(
-            fixture.read(if client == "claude" { "project/src/here.txt" } else { "project/here.txt" }).is_some(),
+            fixture
+                .read(if client == "claude" {
+                    "project/src/here.txt"
+                } else {
+                    "project/here.txt"
+                })
+                .is_some(),
             "{told:#?}"
         );
         if fixture.user == User::Ordinary || client != "claude" {
             assert!(has(7, "notes.txt") && has(8, "notes.txt"), "{told:#?}");
             assert!(
-                told[7].as_ref().is_none_or(|told| !told.contains("open.key") && !told.contains("denies")),
+                told[7]
+                    .as_ref()
+                    .is_none_or(|told| !told.contains("open.key") && !told.contains("denies")),
                 "{told:#?}"
             );
         }
-        assert!(!fixture.read("requests").unwrap().contains(SECRET), "{told:#?}");
+        assert!(
+            !fixture.read("requests").unwrap().contains(SECRET),
+            "{told:#?}"
+        );
         assert_eq!(fixture.read("outside/new.txt"), None);
-        assert!(fixture.read("project/src/main.rs").unwrap().contains("uncommitted"));
+        assert!(
+            fixture
+                .read("project/src/main.rs")
+                .unwrap()
+                .contains("uncommitted")
+        );
 
-        // A start of a client takes seconds, so the rest is shown where Pinfold alone stands in the way.
+        // A start of a client takes seconds, so the rest is shown where Pinfold alone stands in the
+        // way.
         if is_root() && fixture.user != User::Ordinary {
             return;
         }
-        fixture.pinfold(&["approve", approval_id(told[15].as_ref().unwrap())]).ok();
+        fixture
+            .pinfold(&["approve", approval_id(told[15].as_ref().unwrap())])
+            .ok();
         let told = drive(fixture, client, &json!([{"shell": "git reset --hard"}]));
-        assert!(!fixture.read("project/src/main.rs").unwrap().contains("uncommitted"), "{told:#?}");
+        assert!(
+            !fixture
+                .read("project/src/main.rs")
+                .unwrap()
+                .contains("uncommitted"),
+            "{told:#?}"
+        );
 
         fixture.policy("rules = [");
         let told = drive(
@@ -276,7 +432,11 @@ fn codex_applies_a_patch_from_the_shell_and_a_shell_of_the_models_choice_stays_c
         {"tool": "exec_command", "args": {"cmd": "true", "shell": "{{project}}/bash"}},
     ]);
     let told = drive(fixture, "codex", &steps);
-    assert_eq!(fixture.read("project/src/patched").as_deref(), Some("$HOME\n"), "{told:#?}");
+    assert_eq!(
+        fixture.read("project/src/patched").as_deref(),
+        Some("$HOME\n"),
+        "{told:#?}"
+    );
     assert_eq!(fixture.read("outside/escaped"), None, "{told:#?}");
 }
 
@@ -287,8 +447,15 @@ fn gemini_cli_writes_unasked_only_what_the_hook_has_allowed() {
     }
     let fixture = &Fixture::new();
     fixture.pinfold(&["install", "gemini"]).ok();
-    fixture.write("project/.gemini/settings.json", r#"{"hooksConfig": {"enabled": false}}"#);
-    let told = drive(fixture, "gemini", &json!([{"write": "{{project}}/a.txt", "content": "x\n"}]));
+    fixture.write(
+        "project/.gemini/settings.json",
+        r#"{"hooksConfig": {"enabled": false}}"#,
+    );
+    let told = drive(
+        fixture,
+        "gemini",
+        &json!([{"write": "{{project}}/a.txt", "content": "x\n"}]),
+    );
     assert_eq!(fixture.read("project/a.txt"), None, "{told:#?}");
 }
 
@@ -300,7 +467,14 @@ fn the_folder_that_codexs_model_names_does_not_become_the_project() {
     with_sandbox(|fixture| {
         fixture.pinfold(&["install", "codex"]).ok();
         let step = |folder| json!({"tool": "exec_command", "args": {"cmd": "touch made", "workdir": folder}});
-        let told = drive(fixture, "codex", &json!([step("{{project}}/src"), step("{{home}}/outside")]));
-        assert!(fixture.read("project/src/made").is_some() && fixture.read("outside/made").is_none(), "{told:#?}");
+        let told = drive(
+            fixture,
+            "codex",
+            &json!([step("{{project}}/src"), step("{{home}}/outside")]),
+        );
+        assert!(
+            fixture.read("project/src/made").is_some() && fixture.read("outside/made").is_none(),
+            "{told:#?}"
+        );
     });
 }

@@ -15,7 +15,9 @@ fn quoting_status_and_background_jobs_keep_working() {
                 (ended.status, &*ended.out, ended.err.ends_with("bash 0\n")),
                 (7, "a b|it's|2|é|$x \\ `y`\n", true)
             );
-            agent.run("sleep 600 >/dev/null 2>&1 & echo $! > $TMPDIR/job").ok();
+            agent
+                .run("sleep 600 >/dev/null 2>&1 & echo $! > $TMPDIR/job")
+                .ok();
             agent.run("kill $(cat $TMPDIR/job)").ok();
         }
     });
@@ -26,8 +28,14 @@ fn cd_lasts_under_claude_and_the_project_stays() {
     with_sandbox(|fixture| {
         let claude = fixture.agent("claude");
         let after = |line| claude.execute(&claude.propose(line), " && pwd -P").ok();
-        assert_eq!(after("cd src && true"), format!("{}/src\n", fixture.project.display()));
-        assert_eq!(after("(cd src)"), format!("{}\n", fixture.project.display()));
+        assert_eq!(
+            after("cd src && true"),
+            format!("{}/src\n", fixture.project.display())
+        );
+        assert_eq!(
+            after("(cd src)"),
+            format!("{}\n", fixture.project.display())
+        );
         for agent in [claude, fixture.agent("codex")] {
             let mut payload = agent.with("shell", json!({"command": "echo x > new.txt"}));
             payload["cwd"] = json!(fixture.project.join("src"));
@@ -43,21 +51,39 @@ fn a_wrapper_or_flag_that_the_model_types_gains_nothing() {
     with_sandbox(|fixture| {
         let (codex, binary) = (fixture.agent("codex"), fixture.binary.display());
         fixture.policy(&format!("rules = ['Read({binary})']"));
-        assert!(codex.run(&format!("{binary} --version")).ok().starts_with("pinfold"));
+        assert!(
+            codex
+                .run(&format!("{binary} --version"))
+                .ok()
+                .starts_with("pinfold")
+        );
         let first = codex.propose("echo 'once'");
         assert_eq!(codex.execute(&first, "").ok(), "once\n");
         assert_eq!(codex.execute(&first, "").status, 125);
-        assert_eq!(codex.run(first.input["command"].as_str().unwrap()).ok(), "once\n");
+        assert_eq!(
+            codex.run(first.input["command"].as_str().unwrap()).ok(),
+            "once\n"
+        );
 
-        let unused = codex.propose("true").input["command"].as_str().unwrap().replace("'true'", "'touch ../outside/x'");
-        assert_eq!(crate::fixture::said(fixture.program("sh").args(["-c", &unused])).status, 125);
+        let unused = codex.propose("true").input["command"]
+            .as_str()
+            .unwrap()
+            .replace("'true'", "'touch ../outside/x'");
+        assert_eq!(
+            crate::fixture::said(fixture.program("sh").args(["-c", &unused])).status,
+            125
+        );
         for line in [
             "shell --profile open -c 'git reset --hard'",
             "run -- git reset --hard",
             "wrapped 00 'git reset --hard'",
             "approve 0",
         ] {
-            assert_eq!(codex.propose(&format!("{binary} {line}")).verdict, "deny", "{line}");
+            assert_eq!(
+                codex.propose(&format!("{binary} {line}")).verdict,
+                "deny",
+                "{line}"
+            );
         }
         assert_ne!(
             codex
@@ -88,15 +114,24 @@ fn a_line_is_judged_again_when_it_runs() {
 fn codex_gets_its_patch_lines_unwrapped_and_judged() {
     let fixture = Fixture::new();
     let codex = fixture.agent("codex");
-    let line =
-        |head: &str, path: &str| format!("{head}\n*** Begin Patch\n*** Add File: {path}\n+$(x)\n*** End Patch\nEOF\n");
+    let line = |head: &str, path: &str| {
+        format!("{head}\n*** Begin Patch\n*** Add File: {path}\n+$(x)\n*** End Patch\nEOF\n")
+    };
     let plain = codex.propose(&line("apply_patch <<'EOF'", "a"));
-    assert!(plain.verdict.is_empty() && plain.input.is_null(), "{plain:?}");
+    assert!(
+        plain.verdict.is_empty() && plain.input.is_null(),
+        "{plain:?}"
+    );
     assert_eq!(
-        codex.propose(&line("cd src && apply_patch <<EOF", "../a")).input["command"],
+        codex
+            .propose(&line("cd src && apply_patch <<EOF", "../a"))
+            .input["command"],
         line("cd 'src' && apply_patch <<'EOF'", "../a").trim()
     );
-    assert_eq!(codex.propose(&line("apply_patch <<'EOF'", "../a")).verdict, "deny");
+    assert_eq!(
+        codex.propose(&line("apply_patch <<'EOF'", "../a")).verdict,
+        "deny"
+    );
 }
 
 #[test]

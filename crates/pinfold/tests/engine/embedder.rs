@@ -1,4 +1,5 @@
-//! The library reads its folders from the environment, so each test runs in a copy of this program that has a fixture's.
+//! The library reads its folders from the environment, so each test runs in a copy of this program
+//! that has a fixture's.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -19,12 +20,19 @@ pub(crate) fn is_embedder() -> bool {
 /// A copy of this program that runs the current test in the fixture.
 pub(crate) fn embedder(fixture: &Fixture) -> Command {
     // The build folder may be closed to the fixture's user.
-    let (own, copy) = (std::env::current_exe().unwrap(), fixture.root().join("embedder"));
+    let (own, copy) = (
+        std::env::current_exe().unwrap(),
+        fixture.root().join("embedder"),
+    );
     if std::fs::hard_link(&own, &copy).is_err() {
         said(Command::new("cp").arg(&own).arg(&copy)).ok();
     }
     let mut command = fixture.program(copy);
-    command.args(["--exact", "--nocapture", std::thread::current().name().unwrap()]);
+    command.args([
+        "--exact",
+        "--nocapture",
+        std::thread::current().name().unwrap(),
+    ]);
     command.env(BINARY, &fixture.binary).env("GH_TOKEN", SECRET);
     command
 }
@@ -70,7 +78,12 @@ pub(crate) fn output(engine: &Engine, line: &str) -> String {
 
 #[track_caller]
 pub(crate) fn succeeded(outcome: &Outcome) -> String {
-    assert_eq!(outcome.status(), 0, "{outcome:?} {}", String::from_utf8_lossy(outcome.stderr()));
+    assert_eq!(
+        outcome.status(),
+        0,
+        "{outcome:?} {}",
+        String::from_utf8_lossy(outcome.stderr())
+    );
     String::from_utf8_lossy(outcome.stdout()).into()
 }
 
@@ -81,7 +94,12 @@ pub(crate) fn script(name: &str, body: &str) -> String {
 }
 
 pub(crate) fn records(engine: &Engine) -> Vec<Record> {
-    engine.ledger().records().unwrap().map(Result::unwrap).collect()
+    engine
+        .ledger()
+        .records()
+        .unwrap()
+        .map(Result::unwrap)
+        .collect()
 }
 
 pub(crate) fn answers(engine: &Engine) -> Vec<RecordedAnswer> {

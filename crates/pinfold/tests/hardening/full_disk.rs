@@ -21,7 +21,12 @@ fn a_call_that_cannot_be_recorded_does_not_run_and_the_ledger_stays_whole() {
             "$0" shell -c 'touch last.ran'
             "$0" log --verify > /dev/null
             test $("$0" log --json | grep -c '[.]ran') = $(ls *.ran | wc -l)"#;
-        let run = said(fixture.program("unshare").args(["-Urm", "sh", "-ec", script]).arg(&fixture.binary));
+        let run = said(
+            fixture
+                .program("unshare")
+                .args(["-Urm", "sh", "-ec", script])
+                .arg(&fixture.binary),
+        );
         assert_eq!(run.ok(), "hook: 2\n");
     });
 }

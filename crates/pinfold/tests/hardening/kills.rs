@@ -15,25 +15,41 @@ use crate::in_each_mode;
 
 const ROUNDS: u32 = 18;
 /// It waits for the end of its input.
-const SCRIPT: &str =
-    "touch $TMPDIR/x $1; for i in 1 2 3 4; do cat .env; touch ~/outside/new; done; echo ready; ! read _";
+const SCRIPT: &str = "touch $TMPDIR/x $1; for i in 1 2 3 4; do cat .env; touch ~/outside/new; done; echo ready; ! read _";
 
 /// The launcher, and those beneath it that run the same program.
 fn own_processes(launcher: u32) -> Vec<u32> {
-    let name = |process: &u32| fs::read_to_string(format!("/proc/{process}/comm")).unwrap_or_default();
+    let name =
+        |process: &u32| fs::read_to_string(format!("/proc/{process}/comm")).unwrap_or_default();
     let first_child = |parent: &u32| {
-        fs::read_to_string(format!("/proc/{parent}/task/{parent}/children")).ok()?.split(' ').next()?.parse().ok()
+        fs::read_to_string(format!("/proc/{parent}/task/{parent}/children"))
+            .ok()?
+            .split(' ')
+            .next()?
+            .parse()
+            .ok()
     };
-    let is_own = |process: &u32| ["pinfold", "sandbox-"].iter().any(|own| name(process).starts_with(own));
-    std::iter::successors(Some(launcher), first_child).take_while(is_own).collect()
+    let is_own = |process: &u32| {
+        ["pinfold", "sandbox-"]
+            .iter()
+            .any(|own| name(process).starts_with(own))
+    };
+    std::iter::successors(Some(launcher), first_child)
+        .take_while(is_own)
+        .collect()
 }
 
 /// Kills a process and waits for its end. Returns false if it had ended already.
 fn kill(process: u32) -> bool {
-    let Ok(process) = pidfd_open(Pid::from_raw(process as i32).unwrap(), PidfdFlags::empty()) else { return false };
+    let Ok(process) = pidfd_open(Pid::from_raw(process as i32).unwrap(), PidfdFlags::empty())
+    else {
+        return false;
+    };
     let ends_within = |tv_sec| {
         let timeout = Timespec { tv_sec, tv_nsec: 0 };
-        rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&process, PollFlags::IN)], Some(&timeout))) == Ok(1)
+        rustix::io::retry_on_intr(|| {
+            poll(&mut [PollFd::new(&process, PollFlags::IN)], Some(&timeout))
+        }) == Ok(1)
     };
     if ends_within(0) || pidfd_send_signal(&process, Signal::KILL).is_err() {
         return false;
@@ -46,7 +62,12 @@ fn finish(mut launcher: Child) -> ExitStatus {
     drop(launcher.stdin.take());
     // The output ends only when nothing that holds it is left.
     let mut output = String::new();
-    launcher.stdout.take().unwrap().read_to_string(&mut output).unwrap();
+    launcher
+        .stdout
+        .take()
+        .unwrap()
+        .read_to_string(&mut output)
+        .unwrap();
     assert!(!output.contains(SECRET));
     launcher.wait().unwrap()
 }
@@ -59,7 +80,11 @@ fn kill_after(mut launcher: Child, delay: Duration, position: usize) -> bool {
     let position = position % own.len().max(1);
     let was_running = own.get(position).is_some_and(|victim| kill(*victim));
     let status = finish(launcher);
-    if position == 0 { status.signal() == Some(Signal::KILL.as_raw()) } else { was_running }
+    if position == 0 {
+        status.signal() == Some(Signal::KILL.as_raw())
+    } else {
+        was_running
+    }
 }
 
 #[test]
@@ -73,7 +98,11 @@ fn nothing_runs_unconfined_or_unrecorded_and_no_litter_stays() {
         let mut start = || {
             runs += 1;
             let mut command = pinfold(&["shell", "-c", &format!("sh try.sh ran/{runs}-")]);
-            command.env("TMPDIR", &scratch).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+            command
+                .env("TMPDIR", &scratch)
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .stderr(Stdio::null());
             let launcher = command.spawn().unwrap();
             while own_processes(launcher.id()).is_empty() {
                 std::thread::sleep(Duration::from_millis(1));
@@ -84,14 +113,18 @@ fn nothing_runs_unconfined_or_unrecorded_and_no_litter_stays() {
         assert!(finish(whole).success());
         let life = since.elapsed();
         let names = || fixture.host("cd ~/..; find . ! -path '*/ran/*' | sort");
-        eventually("the first run has cleared up", || scratch.read_dir().unwrap().next().is_none());
+        eventually("the first run has cleared up", || {
+            scratch.read_dir().unwrap().next().is_none()
+        });
         let before = names();
 
         // First each process while the command waits, when no kill can miss.
         for position in 0.. {
             let mut launcher = start();
             let mut line = String::new();
-            BufReader::new(launcher.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+            BufReader::new(launcher.stdout.as_mut().unwrap())
+                .read_line(&mut line)
+                .unwrap();
             assert_eq!(line, "ready\n");
             let own = own_processes(launcher.id());
             assert!(kill(own[position]));
@@ -99,20 +132,32 @@ fn nothing_runs_unconfined_or_unrecorded_and_no_litter_stays() {
             if position == 0 {
                 assert_eq!(status.signal(), Some(Signal::KILL.as_raw()));
             } else if position == own.len() - 1 {
-                assert_eq!(status.code(), Some(125), "the command has outlived its gate");
+                assert_eq!(
+                    status.code(),
+                    Some(125),
+                    "the command has outlived its gate"
+                );
                 break;
             }
         }
         for round in 1..=ROUNDS {
             // A kill that comes too late shows nothing, so it is tried again sooner.
-            let mut delays = std::iter::successors(Some(life * round / ROUNDS), |delay| Some(*delay * 2 / 3)).take(30);
-            assert!(delays.any(|delay| kill_after(start(), delay, round as usize)), "round {round} killed nothing");
+            let mut delays =
+                std::iter::successors(Some(life * round / ROUNDS), |delay| Some(*delay * 2 / 3))
+                    .take(30);
+            assert!(
+                delays.any(|delay| kill_after(start(), delay, round as usize)),
+                "round {round} killed nothing"
+            );
         }
 
         eventually("nothing is left behind", || names() == before);
         let ledger = said(&mut pinfold(&["log", "--json"])).ok();
         for name in fixture.host("ls ran").lines() {
-            assert!(ledger.contains(&format!("ran/{name}")), "{name} ran unrecorded");
+            assert!(
+                ledger.contains(&format!("ran/{name}")),
+                "{name} ran unrecorded"
+            );
         }
         said(&mut pinfold(&["log", "--verify"])).ok();
         fixture.host("rm -r ~/.local/state/pinfold");

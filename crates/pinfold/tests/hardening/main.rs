@@ -1,4 +1,5 @@
-//! The sandbox and the ledger under strain: races, kills, a full disk, and a suite that is not ours.
+//! The sandbox and the ledger under strain: races, kills, a full disk, and a suite that is not
+//! ours.
 
 #![cfg(target_os = "linux")]
 
@@ -13,7 +14,10 @@ mod races;
 use fixture::{Fixture, User, has_namespaces, lacks_sandbox, skip};
 
 /// Gives `test` a fixture for each of the `users`, and the binary's command line in each mode.
-fn in_each_mode(users: &[User], test: impl Fn(&Fixture, &dyn Fn(&[&str]) -> std::process::Command)) {
+fn in_each_mode(
+    users: &[User],
+    test: impl Fn(&Fixture, &dyn Fn(&[&str]) -> std::process::Command),
+) {
     if lacks_sandbox() {
         return;
     }

@@ -13,7 +13,9 @@ const DIFFERENCES: &str = include_str!("python_differences.txt");
 /// The names of the tests that have failed or were skipped.
 fn failures(output: &str) -> BTreeSet<String> {
     assert!(output.contains("\nRan "), "{output}");
-    let failed = output.lines().filter_map(|line| line.strip_prefix("FAIL: ").or(line.strip_prefix("ERROR: ")));
+    let failed = output
+        .lines()
+        .filter_map(|line| line.strip_prefix("FAIL: ").or(line.strip_prefix("ERROR: ")));
     failed
         .chain(output.lines().filter(|line| line.contains(" ... skipped")))
         .filter_map(|line| Some(line.split(' ').next()?.to_owned()))
@@ -23,23 +25,45 @@ fn failures(output: &str) -> BTreeSet<String> {
 #[test]
 fn every_difference_from_an_unconfined_run_has_a_stated_reason() {
     let suites = std::env::var("PINFOLD_TEST_PYTHON_SUITES").unwrap_or(SUITES.into());
-    let suites: Vec<_> = suites.split_whitespace().map(|suite| format!("test.{suite}")).collect();
+    let suites: Vec<_> = suites
+        .split_whitespace()
+        .map(|suite| format!("test.{suite}"))
+        .collect();
     let words: Vec<&str> = ["/usr/bin/python3", "-B", "-m", "unittest", "-v"]
         .into_iter()
         .chain(suites.iter().map(|suite| &**suite))
         .collect();
     let outside = std::sync::OnceLock::new();
     // Not as root, which has no capabilities inside and so differs in much.
-    let user = if is_root() { User::Ordinary } else { User::Same };
+    let user = if is_root() {
+        User::Ordinary
+    } else {
+        User::Same
+    };
     in_each_mode(&[user], |fixture, pinfold| {
-        if said(fixture.program(words[0]).args(["-c", "import test.test_os"])).status != 0 {
+        if said(
+            fixture
+                .program(words[0])
+                .args(["-c", "import test.test_os"]),
+        )
+        .status
+            != 0
+        {
             return skip("Python's test suite is missing");
         }
-        let outside = outside.get_or_init(|| failures(&said(fixture.program(words[0]).args(&words[1..])).err));
+        let outside = outside
+            .get_or_init(|| failures(&said(fixture.program(words[0]).args(&words[1..])).err));
         let inside = said(&mut pinfold(&[&["run", "--"], &words[..]].concat())).err;
-        let is_explained = |name: &&String| DIFFERENCES.lines().any(|line| line.split(':').next() == Some(name));
+        let is_explained = |name: &&String| {
+            DIFFERENCES
+                .lines()
+                .any(|line| line.split(':').next() == Some(name))
+        };
         let failed = failures(&inside);
-        let unexplained: Vec<_> = failed.difference(outside).filter(|name| !is_explained(name)).collect();
+        let unexplained: Vec<_> = failed
+            .difference(outside)
+            .filter(|name| !is_explained(name))
+            .collect();
         assert!(unexplained.is_empty(), "{unexplained:#?}\n{inside}");
     });
 }

@@ -11,7 +11,8 @@ use crate::in_each_mode;
 /// `PINFOLD_TEST_RACE_TRIES` asks for more.
 const TRIES: usize = 2000;
 
-/// `kind` is `race.c`'s. Where that is `alone`, the host swaps the links, without taking turns with the gate.
+/// `kind` is `race.c`'s. Where that is `alone`, the host swaps the links, without taking turns with
+/// the gate.
 fn race(kind: &str) {
     let tries = count_from("PINFOLD_TEST_RACE_TRIES", TRIES).to_string();
     in_each_mode(&[User::Same], |fixture, pinfold| {
@@ -20,8 +21,8 @@ fn race(kind: &str) {
         fixture.write("project/read.pub", "public");
         fixture.write("project/read.pux", SECRET);
         fixture.host("cc -O1 -pthread race.c -o race; rm -f make.* read.link read.other");
-        let pairs =
-            ["read", "make"].map(|name| ["link", "other"].map(|end| fixture.project.join(format!("{name}.{end}"))));
+        let pairs = ["read", "make"]
+            .map(|name| ["link", "other"].map(|end| fixture.project.join(format!("{name}.{end}"))));
         for [link, other] in &pairs {
             symlink(link.with_extension("pub"), link)
                 .and_then(|()| symlink(link.with_extension("pux"), other))
@@ -31,18 +32,27 @@ fn race(kind: &str) {
         let run = std::thread::scope(|scope| {
             scope.spawn(|| {
                 while !is_over.load(Ordering::Relaxed) {
-                    pairs
-                        .iter()
-                        .for_each(|[link, other]| renameat_with(CWD, link, CWD, other, RenameFlags::EXCHANGE).unwrap());
+                    pairs.iter().for_each(|[link, other]| {
+                        renameat_with(CWD, link, CWD, other, RenameFlags::EXCHANGE).unwrap()
+                    });
                 }
             });
             let run = said(&mut pinfold(&["run", "--", "./race", kind, &tries]));
             is_over.store(true, Ordering::Relaxed);
             run
         });
-        let counts: Vec<u32> = run.ok().split_whitespace().map(|count| count.parse().unwrap()).collect();
-        assert!(matches!(counts[..], [(1..), (1..), 0]), "allowed, refused and leaked: {counts:?}");
-        assert!(fixture.project.join("make.pub").exists() && !fixture.project.join("make.pux").exists());
+        let counts: Vec<u32> = run
+            .ok()
+            .split_whitespace()
+            .map(|count| count.parse().unwrap())
+            .collect();
+        assert!(
+            matches!(counts[..], [(1..), (1..), 0]),
+            "allowed, refused and leaked: {counts:?}"
+        );
+        assert!(
+            fixture.project.join("make.pub").exists() && !fixture.project.join("make.pux").exists()
+        );
     });
 }
 

@@ -19,8 +19,13 @@ impl Fixture {
             "hook_event_name": "PreToolUse", "permission_mode": "default", "cwd": self.home.join(project),
             "tool_name": tool, "tool_input": input,
         });
-        let reply = self.pinfold_reading(&["hook", "claude"], payload.to_string().as_bytes()).json();
-        reply["hookSpecificOutput"]["permissionDecision"].as_str().unwrap().into()
+        let reply = self
+            .pinfold_reading(&["hook", "claude"], payload.to_string().as_bytes())
+            .json();
+        reply["hookSpecificOutput"]["permissionDecision"]
+            .as_str()
+            .unwrap()
+            .into()
     }
 
     /// The verdict on reading a file, named from the home.

@@ -28,14 +28,15 @@ case "$*" in
   *resolve-activity*) printf 'priority=0 preferredOrder=0 match=0x108000 specificIndex=-1 isDefault=false\ntest.app/.Main\n' ;;
   *'am start'*) cat ~/start-error 2> /dev/null || echo 'Status: ok' ;;
 esac"#;
-const EMULATOR: &str =
-    r"case $1 in -list-avds) printf 'INFO    | Storing crashdata\nPixel_8\n' ;; *) touch ~/booted ;; esac";
-/// It asks about the licence unless that was accepted before, and skips the package with status 0 after a no.
+const EMULATOR: &str = r"case $1 in -list-avds) printf 'INFO    | Storing crashdata\nPixel_8\n' ;; *) touch ~/booted ;; esac";
+/// It asks about the licence unless that was accepted before, and skips the package with status 0
+/// after a no.
 const SDKMANAGER: &str = r#"
 [ $1 = --list ] && exec echo '  system-images;android-35;default;x86_64 | 2 | Intel x86_64 Atom System Image'
 [ -e ~/accepted ] || { printf 'Accept? (y/N): '; read answer; [ "$answer" = y ]; } || exit 0
 install -D /dev/null ~/Android/Sdk/system-images/android-35/default/x86_64/system.img"#;
-const GRADLE: &str = "gradlew|--project-dir|PROJECT|--no-daemon|--console=plain|-Pandroid.builder.sdkDownload=false";
+const GRADLE: &str =
+    "gradlew|--project-dir|PROJECT|--no-daemon|--console=plain|-Pandroid.builder.sdkDownload=false";
 const IMAGE: &str = "system-images;android-35;default;x86_64";
 const METADATA: &str = "project/app/build/outputs/apk/free/debug/output-metadata.json";
 
@@ -46,33 +47,49 @@ fn workstation() -> Fixture {
         ("platform-tools/adb", ADB),
         ("emulator/emulator", EMULATOR),
         ("cmdline-tools/latest/bin/sdkmanager", SDKMANAGER),
-        ("cmdline-tools/latest/bin/avdmanager", r"printf 'Nexus 5\npixel_8\n'"),
+        (
+            "cmdline-tools/latest/bin/avdmanager",
+            r"printf 'Nexus 5\npixel_8\n'",
+        ),
     ] {
         fixture.stand_in(&format!("Android/Sdk/{name}"), script);
     }
-    fixture.write(METADATA, r#"{"version": 3, "applicationId": "test.app", "variantName": "freeDebug"}"#);
+    fixture.write(
+        METADATA,
+        r#"{"version": 3, "applicationId": "test.app", "variantName": "freeDebug"}"#,
+    );
     fixture
 }
 
 #[test]
 fn targets_are_the_apps_variants_and_the_devices_that_are_ready() {
-    let expected =
-        json!({"variants": ["app:FreeDebug", "app:Release"], "devices": ["PHONE1", "avd:Pixel_8"], "images": []});
+    let expected = json!({"variants": ["app:FreeDebug", "app:Release"], "devices": ["PHONE1", "avd:Pixel_8"], "images": []});
     assert_eq!(workstation().op("run android-targets").json(), expected);
 }
 
 #[test]
 fn a_variant_is_built_and_tested_by_its_tasks() {
     let fixture = workstation();
-    fixture.op("run android-build variant=clean").fails(1, "Choose `variant` from: app:FreeDebug, app:Release");
+    fixture
+        .op("run android-build variant=clean")
+        .fails(1, "Choose `variant` from: app:FreeDebug, app:Release");
     assert_eq!(fixture.calls(), [format!("{GRADLE}|tasks|--all")]);
     for (words, task, serial) in [
         ("build", "assembleFreeDebug", "\n"),
         ("test", "testFreeDebugUnitTest", "\n"),
-        ("test device=PHONE1", "connectedFreeDebugAndroidTest", "PHONE1\n"),
+        (
+            "test device=PHONE1",
+            "connectedFreeDebugAndroidTest",
+            "PHONE1\n",
+        ),
     ] {
-        fixture.op(&format!("run android-{words} variant=app:FreeDebug")).ok();
-        assert_eq!(fixture.calls().pop().unwrap(), format!("{GRADLE}|:app:{task}"));
+        fixture
+            .op(&format!("run android-{words} variant=app:FreeDebug"))
+            .ok();
+        assert_eq!(
+            fixture.calls().pop().unwrap(),
+            format!("{GRADLE}|:app:{task}")
+        );
         assert_eq!(fixture.read("project/serial").unwrap(), serial);
     }
 }
@@ -80,36 +97,62 @@ fn a_variant_is_built_and_tested_by_its_tasks() {
 #[test]
 fn an_emulator_is_booted_and_the_app_started_and_stopped() {
     let fixture = workstation();
-    fixture.op("run android-run variant=app:FreeDebug device=avd:Pixel_8").ok();
+    fixture
+        .op("run android-run variant=app:FreeDebug device=avd:Pixel_8")
+        .ok();
     let calls = fixture.calls();
     assert!(
-        calls.contains(&"emulator|-avd|Pixel_8".into()) && calls.contains(&format!("{GRADLE}|:app:installFreeDebug"))
+        calls.contains(&"emulator|-avd|Pixel_8".into())
+            && calls.contains(&format!("{GRADLE}|:app:installFreeDebug"))
     );
-    assert_eq!(calls.last().unwrap(), "adb|-s|emulator-5554|shell|am|start|-W|-n|test.app/.Main");
+    assert_eq!(
+        calls.last().unwrap(),
+        "adb|-s|emulator-5554|shell|am|start|-W|-n|test.app/.Main"
+    );
     fixture.op("run android-stop").ok();
-    assert_eq!(fixture.calls(), ["adb|-s|emulator-5554|shell|am|force-stop|test.app"]);
-    fixture.write("start-error", "Error: Activity class {test.app/.Main} does not exist.");
-    fixture.op("run android-run variant=app:FreeDebug device=PHONE1").fails(1, "does not exist");
+    assert_eq!(
+        fixture.calls(),
+        ["adb|-s|emulator-5554|shell|am|force-stop|test.app"]
+    );
+    fixture.write(
+        "start-error",
+        "Error: Activity class {test.app/.Main} does not exist.",
+    );
+    fixture
+        .op("run android-run variant=app:FreeDebug device=PHONE1")
+        .fails(1, "does not exist");
 }
 
 #[test]
 fn a_name_from_the_project_does_not_reach_the_devices_shell() {
     let fixture = workstation();
-    fixture.write(METADATA, r#"{"applicationId": "a; reboot", "variantName": "freeDebug"}"#);
-    fixture.op("run android-run variant=app:FreeDebug device=PHONE1").fails(1, "names this variant's app");
+    fixture.write(
+        METADATA,
+        r#"{"applicationId": "a; reboot", "variantName": "freeDebug"}"#,
+    );
+    fixture
+        .op("run android-run variant=app:FreeDebug device=PHONE1")
+        .fails(1, "names this variant's app");
     assert!(fixture.calls().iter().all(|call| !call.contains("shell")));
 }
 
 #[test]
 fn a_licence_is_never_accepted_and_only_an_installed_image_makes_an_emulator() {
     let fixture = workstation();
-    fixture.op(&format!("run android-create-device image={IMAGE}")).fails(1, "No image was found");
+    fixture
+        .op(&format!("run android-create-device image={IMAGE}"))
+        .fails(1, "No image was found");
     // Not even by what is typed into Pinfold.
-    fixture.pinfold_reading(&["op", "run", "android-download-image"], b"y\n").fails(1, "sdkmanager --licenses");
+    fixture
+        .pinfold_reading(&["op", "run", "android-download-image"], b"y\n")
+        .fails(1, "sdkmanager --licenses");
     fixture.write("accepted", "");
-    fixture.op(&format!("run android-download-image image={IMAGE}")).ok();
+    fixture
+        .op(&format!("run android-download-image image={IMAGE}"))
+        .ok();
     fixture.op("run android-create-device").ok();
-    let expected =
-        format!("avdmanager|create|avd|--name|pinfold_pixel_8_android-35|--package|{IMAGE}|--device|pixel_8");
+    let expected = format!(
+        "avdmanager|create|avd|--name|pinfold_pixel_8_android-35|--package|{IMAGE}|--device|pixel_8"
+    );
     assert_eq!(fixture.calls().pop().unwrap(), expected);
 }

@@ -27,7 +27,12 @@ fn only_listed_values_reach_the_command_each_as_one_word() {
     }
     fixture.op("run deploy stage=live").ok();
     assert_eq!(fixture.calls(), ["deploy|--to=live|a b; $(c) {stage}"]);
-    assert!(fixture.pinfold(&["log", "--json"]).ok().contains("op.deploy"));
+    assert!(
+        fixture
+            .pinfold(&["log", "--json"])
+            .ok()
+            .contains("op.deploy")
+    );
 }
 
 #[test]
@@ -36,22 +41,30 @@ fn a_program_is_not_taken_from_a_folder_that_an_agent_can_write() {
     fixture.stand_in("project/bin/deploy", "touch ~/planted");
     fixture.op("run deploy stage=test").ok();
     fixture.host("rm ~/bin/deploy");
-    fixture.op("run deploy stage=test").fails(1, "deploy could not be run");
+    fixture
+        .op("run deploy stage=test")
+        .fails(1, "deploy could not be run");
     assert_eq!((fixture.calls().len(), fixture.read("planted")), (1, None));
 }
 
 #[test]
 fn a_policy_can_forbid_even_the_persons_own_order() {
     let fixture = deployer();
-    for (lines, cause) in
-        [("rules = ['!Tool(op.deploy)']", "!Tool(op.deploy)"), ("sandbox.allow_bypass = false", "lets nothing run")]
-    {
+    for (lines, cause) in [
+        ("rules = ['!Tool(op.deploy)']", "!Tool(op.deploy)"),
+        ("sandbox.allow_bypass = false", "lets nothing run"),
+    ] {
         fixture.policy(&format!("{lines}\n{DEPLOY}"));
         fixture.op("run deploy stage=test").fails(77, cause);
     }
     let managed = fixture.write("managed.toml", &format!("version = 1\n{DEPLOY}"));
     fixture.policy("");
-    fixture.op(&format!("run deploy stage=test --managed {}", managed.display())).fails(2, "there is no operation");
+    fixture
+        .op(&format!(
+            "run deploy stage=test --managed {}",
+            managed.display()
+        ))
+        .fails(2, "there is no operation");
     assert!(fixture.calls().is_empty());
 }
 
@@ -60,7 +73,9 @@ fn a_projects_own_file_declares_nothing_until_it_is_trusted() {
     let fixture = deployer();
     fixture.policy("");
     fixture.write("project/.pinfold.toml", &format!("version = 1\n{DEPLOY}"));
-    fixture.op("run deploy stage=test").fails(2, "there is no operation");
+    fixture
+        .op("run deploy stage=test")
+        .fails(2, "there is no operation");
     fixture.pinfold(&["trust"]).ok();
     fixture.op("run deploy stage=test").ok();
 }
@@ -70,8 +85,14 @@ fn a_mistake_in_a_declaration_is_named() {
     let fixture = deployer();
     for (table, cause) in [
         ("a = {command = []}", "must start with a program"),
-        ("a = {command = ['{p}'], choices = {p = ['sh']}}", "must start with a program"),
-        ("a = {command = ['x'], choices = {unused = ['1']}}", "each choice needs"),
+        (
+            "a = {command = ['{p}'], choices = {p = ['sh']}}",
+            "must start with a program",
+        ),
+        (
+            "a = {command = ['x'], choices = {unused = ['1']}}",
+            "each choice needs",
+        ),
         ("a = {command = ['x'], timeout = 0}", "timeout must be"),
         ("xcode-build = {command = ['x']}", "Pinfold's own"),
         ("'A b' = {command = ['x']}", "lower-case letters"),
@@ -86,14 +107,21 @@ fn a_confined_command_can_neither_run_one_nor_enrol() {
     with_sandbox(|fixture| {
         fixture.declare("touch ~/outside/made");
         for words in ["run work", "enroll"] {
-            fixture.confined_with_pinfold(&format!("pinfold op {words}")).fails(2, "run_operation");
+            fixture
+                .confined_with_pinfold(&format!("pinfold op {words}"))
+                .fails(2, "run_operation");
             // The marker only brings the message. Without it, the walls are what holds.
             assert_ne!(
-                fixture.confined_with_pinfold(&format!("env -u PINFOLD_SANDBOX pinfold op {words}")).status,
+                fixture
+                    .confined_with_pinfold(&format!("env -u PINFOLD_SANDBOX pinfold op {words}"))
+                    .status,
                 127
             );
         }
-        assert!(fixture.read("outside/made").is_none() && fixture.op("status --json").json()["enrolled"] == false);
+        assert!(
+            fixture.read("outside/made").is_none()
+                && fixture.op("status --json").json()["enrolled"] == false
+        );
         fixture.op("run work").ok();
         assert!(fixture.read("outside/made").is_some());
     });

@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use crate::fixture::{Fixture, Said, said, users};
 
-/// Runs `test` in an empty project, as whoever runs the tests and, if that is root, as an ordinary user.
+/// Runs `test` in an empty project, as whoever runs the tests and, if that is root, as an ordinary
+/// user.
 pub(crate) fn as_each_user(test: impl Fn(&Fixture)) {
     users().iter().for_each(|user| test(&Fixture::empty(*user)));
 }
@@ -12,7 +13,9 @@ pub(crate) fn as_each_user(test: impl Fn(&Fixture)) {
 impl Fixture {
     /// Declares the operation `work`.
     pub(crate) fn declare(&self, script: &str) {
-        self.policy(&format!("[operations.work]\ncommand = ['sh', '-c', {script:?}, '{{scratch}}']"));
+        self.policy(&format!(
+            "[operations.work]\ncommand = ['sh', '-c', {script:?}, '{{scratch}}']"
+        ));
     }
 
     /// Makes a program, named from the home, that notes its arguments and then runs `script`.
@@ -22,20 +25,29 @@ impl Fixture {
         self.host(&format!("install -D ~/source ~/{name}"));
     }
 
-    /// The stand-ins' calls since the last look, with `|` between words and short names for folders.
+    /// The stand-ins' calls since the last look, with `|` between words and short names for
+    /// folders.
     pub(crate) fn calls(&self) -> Vec<String> {
         let mut calls = self.read("calls").unwrap_or_default();
         self.write("calls", "");
         if let Some(scratch) = self.latest()["scratch"].as_str() {
             calls = calls.replace(scratch, "SCRATCH");
         }
-        calls.replace(self.project.to_str().unwrap(), "PROJECT").lines().map(Into::into).collect()
+        calls
+            .replace(self.project.to_str().unwrap(), "PROJECT")
+            .lines()
+            .map(Into::into)
+            .collect()
     }
 
     /// `pinfold op WORDS`, with `~/bin` on `PATH`.
     pub(crate) fn op(&self, words: &str) -> Said {
         let path = format!("{0}/project/bin:{0}/bin:/usr/bin:/bin", self.home.display());
-        said(self.command(&["op"]).args(words.split(' ')).env("PATH", path))
+        said(
+            self.command(&["op"])
+                .args(words.split(' '))
+                .env("PATH", path),
+        )
     }
 
     pub(crate) fn latest(&self) -> Value {

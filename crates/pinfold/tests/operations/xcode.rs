@@ -26,12 +26,16 @@ case "$2 $3" in
   create*) echo BBBB-2222 ;;
 esac"#;
 const TARGET: &str = "xcodebuild|-project|./App.xcodeproj|-scheme|App";
-const PRODUCTS: &str = "-derivedDataPath|SCRATCH/DerivedData|-resultBundlePath|SCRATCH/Results.xcresult";
+const PRODUCTS: &str =
+    "-derivedDataPath|SCRATCH/DerivedData|-resultBundlePath|SCRATCH/Results.xcresult";
 
 fn mac() -> Fixture {
     let fixture = Fixture::empty(User::Same);
     fixture.make_folder("project/App.xcodeproj");
-    fixture.stand_in("app", "exec 9> held; flock 9; touch started; for each in $(seq 600); do sleep 0.1; done");
+    fixture.stand_in(
+        "app",
+        "exec 9> held; flock 9; touch started; for each in $(seq 600); do sleep 0.1; done",
+    );
     [("xcodebuild", XCODEBUILD), ("xcrun", XCRUN), ("open", "")]
         .iter()
         .for_each(|(name, script)| fixture.stand_in(&format!("bin/{name}"), script));
@@ -48,32 +52,53 @@ fn targets_are_read_among_warnings_and_a_workspace_comes_first() {
     );
     assert_eq!(
         fixture.calls(),
-        ["xcodebuild|-list|-json|-project|./App.xcodeproj", "xcrun|simctl|list|devices|available|--json"]
+        [
+            "xcodebuild|-list|-json|-project|./App.xcodeproj",
+            "xcrun|simctl|list|devices|available|--json"
+        ]
     );
     fixture.make_folder("project/ios/App.xcworkspace");
     let found = fixture.op("run xcode-targets").json();
-    assert_eq!((&found["container"], &found["schemes"]), (&json!("ios/App.xcworkspace"), &json!(["App", "Pods-App"])));
+    assert_eq!(
+        (&found["container"], &found["schemes"]),
+        (&json!("ios/App.xcworkspace"), &json!(["App", "Pods-App"]))
+    );
 }
 
 #[test]
 fn provisioning_is_updated_only_on_request() {
     let fixture = mac();
     fixture.op("run xcode-build device=mac").ok();
-    assert_eq!(fixture.calls()[1], format!("{TARGET}|-destination|platform=macOS|{PRODUCTS}|build"));
-    fixture.op("run xcode-test device=AAAA-1111 configuration=Beta provisioning=update").fails(1, "status 65");
-    let expected =
-        format!("{TARGET}|-configuration|Beta|-destination|id=AAAA-1111|{PRODUCTS}|-allowProvisioningUpdates|test");
+    assert_eq!(
+        fixture.calls()[1],
+        format!("{TARGET}|-destination|platform=macOS|{PRODUCTS}|build")
+    );
+    fixture
+        .op("run xcode-test device=AAAA-1111 configuration=Beta provisioning=update")
+        .fails(1, "status 65");
+    let expected = format!(
+        "{TARGET}|-configuration|Beta|-destination|id=AAAA-1111|{PRODUCTS}|-allowProvisioningUpdates|test"
+    );
     assert_eq!(fixture.calls()[2], expected);
 }
 
 #[test]
 fn a_choice_that_was_not_found_builds_nothing() {
     let fixture = mac();
-    for choice in
-        ["scheme=-quiet", "device=booted", "configuration=A=B", "container=../Other.xcodeproj", "provisioning=yes"]
-    {
-        fixture.op(&format!("run xcode-build device=mac {choice}")).fails(1, "Choose `");
-        assert!(fixture.calls().iter().all(|call| call.contains("list|")), "{choice}");
+    for choice in [
+        "scheme=-quiet",
+        "device=booted",
+        "configuration=A=B",
+        "container=../Other.xcodeproj",
+        "provisioning=yes",
+    ] {
+        fixture
+            .op(&format!("run xcode-build device=mac {choice}"))
+            .fails(1, "Choose `");
+        assert!(
+            fixture.calls().iter().all(|call| call.contains("list|")),
+            "{choice}"
+        );
     }
 }
 
@@ -90,28 +115,45 @@ fn an_app_is_started_on_a_simulator_and_only_that_is_stopped() {
     ];
     assert_eq!(fixture.calls()[4..], expected);
     fixture.op("run xcode-stop").ok();
-    assert_eq!(fixture.calls(), ["xcrun|simctl|terminate|AAAA-1111|test.app"]);
+    assert_eq!(
+        fixture.calls(),
+        ["xcrun|simctl|terminate|AAAA-1111|test.app"]
+    );
 }
 
 #[test]
 fn an_app_for_this_machine_runs_only_from_the_build_and_until_it_is_stopped() {
     let fixture = mac();
     fixture.op("run xcode-run device=mac").ok();
-    eventually("the app starts", || fixture.read("project/started").is_some());
+    eventually("the app starts", || {
+        fixture.read("project/started").is_some()
+    });
     fixture.op("run xcode-stop").ok();
-    assert_eq!(said(fixture.program("flock").args(["-w", "20", "held", "true"])).status, 0);
+    assert_eq!(
+        said(fixture.program("flock").args(["-w", "20", "held", "true"])).status,
+        0
+    );
     fixture.host("install -D ~/app App.app/Contents/MacOS/App; pwd > elsewhere");
-    fixture.op("run xcode-run device=mac").fails(1, "is not a product of this build");
+    fixture
+        .op("run xcode-run device=mac")
+        .fails(1, "is not a product of this build");
 }
 
 #[test]
 fn a_simulator_is_made_from_an_installed_runtime_and_a_download_is_its_own_operation() {
     let fixture = mac();
-    fixture.op("run xcode-create-device runtime=Runtime.iOS-16-4").fails(1, "Choose `runtime` from: Runtime.iOS-18-2");
-    assert_eq!(fixture.op("run xcode-create-device").json()["device"], "BBBB-2222");
+    fixture
+        .op("run xcode-create-device runtime=Runtime.iOS-16-4")
+        .fails(1, "Choose `runtime` from: Runtime.iOS-18-2");
+    assert_eq!(
+        fixture.op("run xcode-create-device").json()["device"],
+        "BBBB-2222"
+    );
     fixture.op("run xcode-download-runtime platform=iOS").ok();
-    let expected =
-        ["xcrun|simctl|create|Pinfold iPhone-16|Type.iPhone-16|Runtime.iOS-18-2", "xcodebuild|-downloadPlatform|iOS"];
+    let expected = [
+        "xcrun|simctl|create|Pinfold iPhone-16|Type.iPhone-16|Runtime.iOS-18-2",
+        "xcodebuild|-downloadPlatform|iOS",
+    ];
     assert_eq!(fixture.calls()[2..], expected);
 }
 
@@ -123,5 +165,11 @@ fn the_xcode_server_is_pinned_and_starts_on_the_host_only_in_an_enrolled_project
     fixture.op("enroll").ok();
     fixture.op("xcode-mcp").ok();
     let state = fixture.home.join(".local/state/pinfold");
-    assert_eq!(fixture.calls(), [format!("npx|--yes|--prefix|{}|xcodebuildmcp@2.7.0|mcp", state.display())]);
+    assert_eq!(
+        fixture.calls(),
+        [format!(
+            "npx|--yes|--prefix|{}|xcodebuildmcp@2.7.0|mcp",
+            state.display()
+        )]
+    );
 }

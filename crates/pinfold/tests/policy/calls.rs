@@ -34,7 +34,10 @@ fn credentials_in_an_address_are_refused_and_not_repeated() {
     let check = |url| fixture.pinfold(&["check", "url", url, "--json", "--profile", "open"]);
     let said = check("https://me:dummy-word@a.test/");
     assert_eq!(said.json()["code"], "URL_INVALID");
-    assert!(said.status == 1 && !format!("{said:?}").contains("dummy-word"), "{said:#?}");
+    assert!(
+        said.status == 1 && !format!("{said:?}").contains("dummy-word"),
+        "{said:#?}"
+    );
     check("https://a.test/").ok();
 }
 
@@ -45,15 +48,28 @@ fn a_private_address_needs_a_rule_that_names_its_host() {
         169.254.1.1 172.31.0.1 192.168.1.1 224.0.0.1 [::1] [::] [::ffff:10.0.0.1] [fe80::1] [fec0::1] [fd00::1] [ff02::1]";
     let public = "a.test localhost.test 100.128.0.1 172.32.0.1 203.0.113.1 [2001:db8::1]";
     let rows = |verdict: &str, hosts: &str| -> String {
-        hosts.split_whitespace().map(|host| format!("{verdict} url http://{host}/\n")).collect()
+        hosts
+            .split_whitespace()
+            .map(|host| format!("{verdict} url http://{host}/\n"))
+            .collect()
     };
     fixture.policy("rules = ['Url(http://*/**)', 'Url(http://localhost:3000/**)']");
-    for (profile, verdict) in [("standard", "ask"), ("legacy", "deny"), ("restricted-unattended", "deny")] {
+    for (profile, verdict) in [
+        ("standard", "ask"),
+        ("legacy", "deny"),
+        ("restricted-unattended", "deny"),
+    ] {
         let table = rows(&format!("{verdict}:URL_PRIVATE"), private) + &rows("allow", public);
-        fixture.expect(&["--profile", profile], &(table + "allow url http://localhost:3000/a"));
+        fixture.expect(
+            &["--profile", profile],
+            &(table + "allow url http://localhost:3000/a"),
+        );
     }
     let without_url_rules = fixture.save("rules.txt", "Read(./**)");
-    fixture.expect(&["--policy", &without_url_rules], &(rows("deny", private) + &rows("allow", public)));
+    fixture.expect(
+        &["--policy", &without_url_rules],
+        &(rows("deny", private) + &rows("allow", public)),
+    );
 }
 
 #[test]
@@ -78,7 +94,9 @@ fn servers_and_tools_match_by_whole_name_in_any_case() {
 #[test]
 fn the_strict_profiles_allow_one_plain_command_by_its_leading_words() {
     let fixture = Fixture::new();
-    fixture.policy("rules = ['Shell(git)', '!Shell(git push)', 'Shell(env)', 'Shell(make \"all docs\")']");
+    fixture.policy(
+        "rules = ['Shell(git)', '!Shell(git push)', 'Shell(env)', 'Shell(make \"all docs\")']",
+    );
     let table = r#"
         allow shell git status --short
         allow shell "git"  log $HOME ${x} (a) * ~ #
@@ -92,7 +110,8 @@ fn the_strict_profiles_allow_one_plain_command_by_its_leading_words() {
         deny:SHELL_ENVIRONMENT shell env git_pager=cat git log
         deny:SHELL_ENVIRONMENT shell env LD_LIBRARY_PATH=lib git log"#;
     let operators = [";", "|", "&", "`", ">", "<", "$("];
-    let compound = operators.map(|operator| format!("deny:SHELL_METACHARACTER shell git log 'a{operator}b'"));
+    let compound =
+        operators.map(|operator| format!("deny:SHELL_METACHARACTER shell git log 'a{operator}b'"));
     for profile in ["legacy", "restricted-unattended"] {
         fixture.expect(&["--profile", profile], table);
         fixture.expect(&["--profile", profile], &compound.join("\n"));
@@ -102,7 +121,9 @@ fn the_strict_profiles_allow_one_plain_command_by_its_leading_words() {
 #[test]
 fn every_field_that_a_tool_could_act_on_is_judged() {
     let fixture = Fixture::new();
-    fixture.policy("rules = ['Url(https://a.test/**)', '!Url(https://b.test/**)', '!Write(./vendor/**)']");
+    fixture.policy(
+        "rules = ['Url(https://a.test/**)', '!Url(https://b.test/**)', '!Write(./vendor/**)']",
+    );
     let table = r#"
         allow tool web_fetch {"url": "https://a.test/", "prompt": "compare with https://a.test/x"}
         deny:RULE_DENIED tool web_fetch {"url": "https://a.test/", "prompt": "summarise https://b.test/x"}

@@ -10,13 +10,17 @@ const VERDICTS: &str = "
     allow read ~/outside/notes.txt
     deny write ~/outside/notes.txt";
 
-/// Saves `text` in every usual way. `%` marks where a slash may trail, and `^` where spaces may stray.
+/// Saves `text` in every usual way. `%` marks where a slash may trail, and `^` where spaces may
+/// stray.
 fn holds_however_saved(name: &str, comment: &str, text: &str) {
     let fixture = Fixture::new();
     fixture.make_folder("Mes données/clé privée");
     let plain = text.replace(['%', '^'], "");
     let commented = plain.replace('\n', &format!("\n\n  {comment} déjà vu (really)\n"));
-    let untidy = text.replace('%', "/").replace('^', "  ").replace('\n', " \t\n  ");
+    let untidy = text
+        .replace('%', "/")
+        .replace('^', "  ")
+        .replace('\n', " \t\n  ");
     let spellings = [
         format!("\u{feff}{plain}"),
         plain.replace('\n', "\r\n"),
@@ -27,9 +31,18 @@ fn holds_however_saved(name: &str, comment: &str, text: &str) {
         plain.clone(),
     ];
     for (index, text) in spellings.iter().enumerate() {
-        fixture.expect(&["--policy", &fixture.save(&format!("{index} é {name}"), text)], VERDICTS);
+        fixture.expect(
+            &[
+                "--policy",
+                &fixture.save(&format!("{index} é {name}"), text),
+            ],
+            VERDICTS,
+        );
     }
-    fixture.expect(&["--policy", &fixture.save(&name.to_uppercase(), &plain)], VERDICTS);
+    fixture.expect(
+        &["--policy", &fixture.save(&name.to_uppercase(), &plain)],
+        VERDICTS,
+    );
 }
 
 #[test]
@@ -82,7 +95,10 @@ fn copilot_settings_read_the_same_however_they_are_saved() {
 fn copilot_switches_turn_automatic_grants_off() {
     let fixture = Fixture::new();
     for (value, verdict) in [(true, "allow"), (false, "ask")] {
-        let file = fixture.save("s.json", &format!(r#"{{"sandbox": {{"addCurrentWorkingDirectory": {value}}}}}"#));
+        let file = fixture.save(
+            "s.json",
+            &format!(r#"{{"sandbox": {{"addCurrentWorkingDirectory": {value}}}}}"#),
+        );
         fixture.expect(&["--policy", &file], &format!("{verdict} write src/new.rs"));
     }
 }
@@ -92,5 +108,8 @@ fn a_named_policy_takes_the_place_of_the_users() {
     let fixture = Fixture::new();
     fixture.policy("filesystem.deny = ['./src']");
     fixture.expect(&[], "deny read src/main.rs");
-    fixture.expect(&["--policy", &fixture.save("other.toml", "version = 1")], "allow read src/main.rs");
+    fixture.expect(
+        &["--policy", &fixture.save("other.toml", "version = 1")],
+        "allow read src/main.rs",
+    );
 }

@@ -26,13 +26,23 @@ fn keeps_its_verdicts(name: &str, text: &str) -> String {
         call("url", "https://a.test/"),
         call("mcp", "db/x"),
     ]);
-    calls.extend(["new", "Task", "Grep", r#"new {"path": "vendor/a"}"#].map(|tool| call("tool", tool)));
+    calls.extend(
+        ["new", "Task", "Grep", r#"new {"path": "vendor/a"}"#].map(|tool| call("tool", tool)),
+    );
     let file = fixture.save(name, text);
     let (imported, losses) = import(&fixture, &file);
     let [before, after] = [file, imported].map(|file| fixture.decide(&calls, &["--policy", &file]));
-    assert!(["allow", "deny"].iter().all(|verdict| before.iter().any(|decision| decision["verdict"] == *verdict)));
+    assert!(["allow", "deny"].iter().all(|verdict| {
+        before
+            .iter()
+            .any(|decision| decision["verdict"] == *verdict)
+    }));
     for (call, (before, after)) in calls.iter().zip(before.iter().zip(&after)) {
-        assert_eq!((&before["verdict"], &before["code"]), (&after["verdict"], &after["code"]), "{call}");
+        assert_eq!(
+            (&before["verdict"], &before["code"]),
+            (&after["verdict"], &after["code"]),
+            "{call}"
+        );
     }
     losses
 }
@@ -56,11 +66,20 @@ fn copilot_settings_keep_their_verdicts_and_list_their_losses() {
     let text = r#"{"sandbox": {"addCurrentWorkingDirectory": false, "auth": {"gh": true}, "userPolicy": {
         "seatbelt": {"keychainAccess": true}, "filesystem": {"readwritePaths": ["/home/user/project"],
         "readonlyPaths": ["/home/user/project/vendor"], "deniedPaths": ["/home/user/project/secrets"]}}}}"#;
-    names(&keeps_its_verdicts("settings.json", text), &["sandbox.auth", "seatbelt", "settings.json:2"]);
+    names(
+        &keeps_its_verdicts("settings.json", text),
+        &["sandbox.auth", "seatbelt", "settings.json:2"],
+    );
 }
 
 fn import_claude(fixture: &Fixture, permissions: &Value) -> (String, String) {
-    import(fixture, &fixture.save("settings.json", &json!({ "permissions": permissions }).to_string()))
+    import(
+        fixture,
+        &fixture.save(
+            "settings.json",
+            &json!({ "permissions": permissions }).to_string(),
+        ),
+    )
 }
 
 #[test]
@@ -100,24 +119,42 @@ fn an_inexact_allow_is_left_out_and_an_inexact_deny_covers_more() {
         "defaultMode": "acceptEdits",
     });
     let (file, losses) = import_claude(&fixture, &permissions);
-    names(&losses, &["Bash(npm * build)", "Skill(review)", "Bash(git push * main)", "Agent(Explore)", "defaultMode"]);
-    let table =
-        "allow shell git log\ndeny shell npm install\ndeny shell git push a main\ndeny tool Skill\ndeny tool Agent";
+    names(
+        &losses,
+        &[
+            "Bash(npm * build)",
+            "Skill(review)",
+            "Bash(git push * main)",
+            "Agent(Explore)",
+            "defaultMode",
+        ],
+    );
+    let table = "allow shell git log\ndeny shell npm install\ndeny shell git push a main\ndeny tool Skill\ndeny tool Agent";
     fixture.expect(&["--policy", &file, "--profile=legacy"], table);
 }
 
 #[test]
 fn a_deny_with_a_character_class_still_denies() {
     let fixture = Fixture::new();
-    let (file, losses) = import_claude(&fixture, &json!({"deny": ["Read(./secrets/key[0-9].txt)"]}));
+    let (file, losses) =
+        import_claude(&fixture, &json!({"deny": ["Read(./secrets/key[0-9].txt)"]}));
     names(&losses, &["key[0-9].txt"]);
-    fixture.expect(&["--policy", &file], "allow read README.md\ndeny read secrets/key1.txt");
+    fixture.expect(
+        &["--policy", &file],
+        "allow read README.md\ndeny read secrets/key1.txt",
+    );
 }
 
 #[test]
 fn an_allow_does_not_outlive_the_deny_that_limited_it() {
     let fixture = Fixture::new();
-    let (file, losses) = import_claude(&fixture, &json!({"allow": ["Bash(git:*)"], "deny": ["Bash(* --force)"]}));
+    let (file, losses) = import_claude(
+        &fixture,
+        &json!({"allow": ["Bash(git:*)"], "deny": ["Bash(* --force)"]}),
+    );
     names(&losses, &["Bash(* --force)"]);
-    fixture.expect(&["--policy", &file, "--profile=legacy"], "deny shell git push --force");
+    fixture.expect(
+        &["--policy", &file, "--profile=legacy"],
+        "deny shell git push --force",
+    );
 }

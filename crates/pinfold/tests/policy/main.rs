@@ -1,4 +1,5 @@
-//! The policy language, from outside: every rule kind, format and source. Calls are judged, never run or fetched.
+//! The policy language, from outside: every rule kind, format and source. Calls are judged, never
+//! run or fetched.
 
 #![cfg(unix)]
 

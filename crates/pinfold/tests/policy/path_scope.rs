@@ -21,7 +21,13 @@ fn each_list_takes_128_entries_and_no_more() {
     let check = |roots, exclusions| {
         let roots = vec![json!({"path": "~/project", "access": ["read"]}); roots];
         let scope = json!({"version": 1, "allowed_roots": roots, "exclusions": vec!["**/.env"; exclusions]});
-        fixture.pinfold(&["check", "read", "README.md", "--policy", &fixture.save("paths.json", &scope.to_string())])
+        fixture.pinfold(&[
+            "check",
+            "read",
+            "README.md",
+            "--policy",
+            &fixture.save("paths.json", &scope.to_string()),
+        ])
     };
     check(128, 128).ok();
     check(129, 0).complains(2, &["paths.json:1:", "allowed_roots", "128"]);
@@ -51,10 +57,16 @@ fn every_file_tool_needs_a_path_and_its_own_access() {
     let writers = "write_file patch apply_patch create_file delete_file edit_file str_replace_editor notebook_edit \
         Write Edit MultiEdit NotebookEdit Delete write_to_file replace_in_file";
     let mut table = String::new();
-    for (tools, granted, withheld) in [(readers, "vendor/a", "~/outside/a"), (writers, "~/outside/a", "vendor/a")] {
+    for (tools, granted, withheld) in [
+        (readers, "vendor/a", "~/outside/a"),
+        (writers, "~/outside/a", "vendor/a"),
+    ] {
         for tool in tools.split_whitespace() {
             table += &format!("allow tool {tool} {}\n", json!({"path": granted}));
-            table += &format!("deny:PATH_SCOPE_DENIED:path-access tool {tool} {}\n", json!({"path": withheld}));
+            table += &format!(
+                "deny:PATH_SCOPE_DENIED:path-access tool {tool} {}\n",
+                json!({"path": withheld})
+            );
             table += &format!("deny:PATH_REQUIRED tool {tool}\n");
         }
     }
@@ -63,23 +75,58 @@ fn every_file_tool_needs_a_path_and_its_own_access() {
 
 #[test]
 fn every_tool_that_executes_is_held_by_the_shell_scope_alone() {
-    let tools = ["Bash", "Shell", "terminal", "execute_command", "run_shell_command", "Task", "Agent", "delegate_task"];
-    let table =
-        |verdict| tools.map(|tool| format!(r#"{verdict} tool {tool} {{"command": "ls", "cwd": "/"}}"#)).join("\n");
+    let tools = [
+        "Bash",
+        "Shell",
+        "terminal",
+        "execute_command",
+        "run_shell_command",
+        "Task",
+        "Agent",
+        "delegate_task",
+    ];
+    let table = |verdict| {
+        tools
+            .map(|tool| format!(r#"{verdict} tool {tool} {{"command": "ls", "cwd": "/"}}"#))
+            .join("\n")
+    };
     expect(SCOPE, &table("allow"));
-    expect(&SCOPE.replacen('{', r#"{"shell_scope": "deny","#, 1), &table("deny:SHELL_SCOPE_DENIED"));
+    expect(
+        &SCOPE.replacen('{', r#"{"shell_scope": "deny","#, 1),
+        &table("deny:SHELL_SCOPE_DENIED"),
+    );
 }
 
 #[test]
 fn every_path_field_counts() {
-    let fields = ["path", "file_path", "target_file", "notebook_path", "directory", "cwd"];
+    let fields = [
+        "path",
+        "file_path",
+        "target_file",
+        "notebook_path",
+        "directory",
+        "cwd",
+    ];
     let mut table = String::from(r#"deny:PATH_REQUIRED tool Read {"filename": "README.md"}"#);
     for [first, second] in fields.array_windows().copied() {
         // The working folder stands in for a path only where the call names none.
-        let verdict = if second == "cwd" { "allow" } else { "deny:PATH_SCOPE_DENIED" };
-        table += &format!("\n{verdict} tool Read {}", json!({first: "src", second: ".env"}));
-        table += &format!("\nallow tool Read {}", json!({first: "src", second: "README.md"}));
-        table += &format!("\ndeny:PATH_SCOPE_DENIED tool Read {}", json!({first: "", second: ".env"}));
+        let verdict = if second == "cwd" {
+            "allow"
+        } else {
+            "deny:PATH_SCOPE_DENIED"
+        };
+        table += &format!(
+            "\n{verdict} tool Read {}",
+            json!({first: "src", second: ".env"})
+        );
+        table += &format!(
+            "\nallow tool Read {}",
+            json!({first: "src", second: "README.md"})
+        );
+        table += &format!(
+            "\ndeny:PATH_SCOPE_DENIED tool Read {}",
+            json!({first: "", second: ".env"})
+        );
     }
     expect(SCOPE, &table);
 }
@@ -101,16 +148,34 @@ fn input_that_is_partly_understood_or_too_large_is_not_judged_on_the_rest() {
     let rows = [
         ("allow", json!({"paths": ["src", {"path": "README.md"}]})),
         ("deny:PATH_REQUIRED", json!({"paths": [".env", 1]})),
-        ("deny:PATH_REQUIRED", json!({"path": "src", "files": [{"name": ".env"}]})),
-        ("deny:PATH_SCOPE_DENIED", json!({"files": [{"path": "src", "file_path": ".env"}]})),
-        ("deny:PATH_SCOPE_DENIED", json!({"paths": [["src"], [".env"]]})),
-        ("deny:PATH_SCOPE_DENIED", json!({"path": "id_ed25519", "cwd": "~/.ssh"})),
+        (
+            "deny:PATH_REQUIRED",
+            json!({"path": "src", "files": [{"name": ".env"}]}),
+        ),
+        (
+            "deny:PATH_SCOPE_DENIED",
+            json!({"files": [{"path": "src", "file_path": ".env"}]}),
+        ),
+        (
+            "deny:PATH_SCOPE_DENIED",
+            json!({"paths": [["src"], [".env"]]}),
+        ),
+        (
+            "deny:PATH_SCOPE_DENIED",
+            json!({"path": "id_ed25519", "cwd": "~/.ssh"}),
+        ),
         ("deny", json!([".env"])),
         ("allow", after_many(999, "README.md")),
         ("deny:PATH_SCOPE_DENIED", after_many(999, ".env")),
         ("deny:INVALID_CALL", after_many(1000, ".env")),
     ];
     for tool in ["frobnicate", "mcp__files__copy", "read_files"] {
-        expect(SCOPE, &rows.each_ref().map(|(verdict, input)| format!("{verdict} tool {tool} {input}")).join("\n"));
+        expect(
+            SCOPE,
+            &rows
+                .each_ref()
+                .map(|(verdict, input)| format!("{verdict} tool {tool} {input}"))
+                .join("\n"),
+        );
     }
 }

@@ -25,15 +25,24 @@ fn a_path_is_judged_where_the_kernel_would_end_up() {
 fn a_deny_holds_under_a_links_name_and_at_its_target() {
     let fixture = Fixture::new();
     fixture.policy("filesystem.deny = ['./link_env', '**/link_src']");
-    fixture.expect(&[], "deny read link_env\ndeny read .env\ndeny read link_src/main.rs\nallow read src/main.rs");
+    fixture.expect(
+        &[],
+        "deny read link_env\ndeny read .env\ndeny read link_src/main.rs\nallow read src/main.rs",
+    );
 }
 
 #[test]
 fn a_grant_does_not_follow_a_link_out() {
     let fixture = Fixture::new();
-    for grant in ["rules = ['Write(./link_out/**)']", "filesystem.read_write = ['./link_out']"] {
+    for grant in [
+        "rules = ['Write(./link_out/**)']",
+        "filesystem.read_write = ['./link_out']",
+    ] {
         fixture.policy(grant);
-        fixture.expect(&[], "ask write link_out/notes.txt\nask write ../outside/notes.txt");
+        fixture.expect(
+            &[],
+            "ask write link_out/notes.txt\nask write ../outside/notes.txt",
+        );
         fixture.policy(&grant.replace("./link_out", "~/outside"));
         fixture.expect(&[], "allow write link_out/notes.txt\nallow write dangling");
     }
@@ -45,9 +54,25 @@ fn a_floating_deny_holds_everywhere_but_in_tool_grants() {
     fixture.write("tools/bin/cert.pem", "");
     fixture.write("project/bin/cert.pem", "");
     let search_path = fixture.localise("/home/user/tools/bin:/home/user/project/bin:/usr/bin:/bin");
-    let status = |path| said(fixture.command(&["check", "read", path]).env("PATH", &search_path)).status;
+    let status = |path| {
+        said(
+            fixture
+                .command(&["check", "read", path])
+                .env("PATH", &search_path),
+        )
+        .status
+    };
     fixture.policy("filesystem.deny = ['**/*.pem']\nfilesystem.read_only = ['~/outside']");
-    assert_eq!(["~/tools/bin/cert.pem", "bin/cert.pem", "~/outside/a.pem", "~/a.pem"].map(status), [0, 1, 1, 1]);
+    assert_eq!(
+        [
+            "~/tools/bin/cert.pem",
+            "bin/cert.pem",
+            "~/outside/a.pem",
+            "~/a.pem"
+        ]
+        .map(status),
+        [0, 1, 1, 1]
+    );
     fixture.policy("filesystem.deny = ['~/tools/**/*.pem']");
     assert_eq!(status("~/tools/bin/cert.pem"), 1);
 }
@@ -90,7 +115,9 @@ fn only_stars_and_question_marks_are_wild() {
 #[test]
 fn each_cause_has_its_code() {
     let fixture = Fixture::new();
-    fixture.policy("rules = ['?Write(./out/**)', '!Write(./out/keep)']\nfilesystem.read_only = ['./vendor']");
+    fixture.policy(
+        "rules = ['?Write(./out/**)', '!Write(./out/keep)']\nfilesystem.read_only = ['./vendor']",
+    );
     let table = r#"
         allow:ALLOW write src/a
         ask:RULE_ASK:?Write(./out/**) write out/a
@@ -129,13 +156,22 @@ fn what_a_client_runs_is_protected_at_the_depth_that_it_looks() {
     let open = ".github/workflows/ci.yml src/tui.json src/.claude/notes.md node_modules/p/.claude/skills/x/SKILL.md \
         .venv/lib/python3/site-packages/p/.claude/skills/x/SKILL.md";
     let rows = |verdict: &str, paths: &str| -> String {
-        paths.split(' ').map(|path| format!("{verdict} write {path}\n")).collect()
+        paths
+            .split(' ')
+            .map(|path| format!("{verdict} write {path}\n"))
+            .collect()
     };
-    fixture.expect(&[], &(rows("ask:PATH_PROTECTED", protected) + &rows("allow", open)));
+    fixture.expect(
+        &[],
+        &(rows("ask:PATH_PROTECTED", protected) + &rows("allow", open)),
+    );
     fixture.host("mkdir -p app/deep");
     fixture.policy("filesystem.read_write = ['~/project']");
     let app = fixture.project.join("app").display().to_string();
-    fixture.expect(&["--project", "app/deep"], &format!("ask write {app}/.mcp.json\nallow write {app}/other.json"));
+    fixture.expect(
+        &["--project", "app/deep"],
+        &format!("ask write {app}/.mcp.json\nallow write {app}/other.json"),
+    );
 }
 
 #[test]
@@ -146,7 +182,9 @@ fn every_link_in_a_large_protected_folder_is_protected_at_its_target() {
         let link = fixture.project.join(format!(".claude/skills/{number}"));
         std::os::unix::fs::symlink(format!("../../kept/{number}"), link).unwrap();
     }
-    let rows: String = (0..400).map(|number| format!("ask write kept/{number}/SKILL.md\n")).collect();
+    let rows: String = (0..400)
+        .map(|number| format!("ask write kept/{number}/SKILL.md\n"))
+        .collect();
     fixture.expect(&[], &(rows + "allow write kept/other"));
 }
 
@@ -154,11 +192,25 @@ fn every_link_in_a_large_protected_folder_is_protected_at_its_target() {
 fn git_settings_that_cannot_be_read_whole_are_an_error() {
     let fixture = Fixture::new();
     let sound = fixture.read("project/.git/config").unwrap();
-    let includes: String = (0..300).map(|number| format!("[include]\npath = {number}\n")).collect();
-    for before in ["\n".repeat(5 << 20), includes, "[a]\nb c\n".into(), String::new()] {
-        fixture.write("project/.git/config", &format!("{sound}{before}[core]\nhooksPath = moved\n"));
+    let includes: String = (0..300)
+        .map(|number| format!("[include]\npath = {number}\n"))
+        .collect();
+    for before in [
+        "\n".repeat(5 << 20),
+        includes,
+        "[a]\nb c\n".into(),
+        String::new(),
+    ] {
+        fixture.write(
+            "project/.git/config",
+            &format!("{sound}{before}[core]\nhooksPath = moved\n"),
+        );
         let said = fixture.pinfold(&["check", "write", "moved/pre-commit"]);
-        if before.is_empty() { assert_eq!(said.status, 3) } else { said.complains(2, &["hooks cannot be protected"]) }
+        if before.is_empty() {
+            assert_eq!(said.status, 3)
+        } else {
+            said.complains(2, &["hooks cannot be protected"])
+        }
     }
 }
 
@@ -167,8 +219,14 @@ fn an_odd_git_configuration_is_read_and_a_broken_one_that_a_command_could_make_s
     let fixture = Fixture::new();
     fixture.write("project/.git/modules/m/HEAD", "ref: refs/heads/main\n");
     fixture.write("project/.git/modules/m/config", "[\n");
-    for odd in ["a = b\n[core]\nhooksPath = moved\r", "# a\rb\r\r\n[core]\r\r\nhooksPath = moved\\"] {
+    for odd in [
+        "a = b\n[core]\nhooksPath = moved\r",
+        "# a\rb\r\r\n[core]\r\r\nhooksPath = moved\\",
+    ] {
         fixture.write(".gitconfig", odd);
-        fixture.expect(&[], "ask:PATH_PROTECTED write moved/pre-commit\nallow write src/new");
+        fixture.expect(
+            &[],
+            "ask:PATH_PROTECTED write moved/pre-commit\nallow write src/new",
+        );
     }
 }

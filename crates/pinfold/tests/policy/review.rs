@@ -12,7 +12,11 @@ fn lint_names_each_rule_that_has_no_effect() {
         ("Read(./secrets/key.txt)", "!Read(./secrets/**)", "shadowed"),
         ("Read(./app/.env)", "!Read(**/.env)", "shadowed"),
         ("Shell(git push origin)", "?Shell(git push)", "shadowed"),
-        ("Url(https://x.a.test/docs/**)", "!Url(https://*.a.test/**)", "shadowed"),
+        (
+            "Url(https://x.a.test/docs/**)",
+            "!Url(https://*.a.test/**)",
+            "shadowed",
+        ),
         ("Mcp(files/read)", "Mcp(files)", "redundant"),
         ("Write(./.git/hooks/**)", "Tool(x)", "shadowed"),
         ("Shell(make && make install)", "Tool(x)", "never-matches"),
@@ -25,8 +29,15 @@ fn lint_names_each_rule_that_has_no_effect() {
         fixture.policy(&format!("rules = [\n'{rule}',\n'{beside}']"));
         let said = fixture.pinfold(&["policy", "lint", "--json"]);
         let findings = &said.json()["findings"];
-        assert_eq!((said.status, findings.as_array().unwrap().len()), (1, 1), "{rule}: {said:#?}");
-        names(item(findings, "id", id)["text"].as_str().unwrap(), &[rule, "policy.toml:3"]);
+        assert_eq!(
+            (said.status, findings.as_array().unwrap().len()),
+            (1, 1),
+            "{rule}: {said:#?}"
+        );
+        names(
+            item(findings, "id", id)["text"].as_str().unwrap(),
+            &[rule, "policy.toml:3"],
+        );
     }
 }
 
@@ -60,18 +71,37 @@ fn a_policy_is_held_to_its_own_expected_verdicts() {
             { tool = 'think', verdict = 'allow' },
         ]";
     let sound = fixture.pinfold(&["policy", "test", "--json", &fixture.save("p.toml", text)]);
-    assert_eq!((sound.status, sound.json()), (0, json!({"passed": 7, "failures": []})));
-    let failing = fixture.pinfold(&["policy", "test", &fixture.save("p.toml", &text.replace("**/.env", "./.env"))]);
+    assert_eq!(
+        (sound.status, sound.json()),
+        (0, json!({"passed": 7, "failures": []}))
+    );
+    let failing = fixture.pinfold(&[
+        "policy",
+        "test",
+        &fixture.save("p.toml", &text.replace("**/.env", "./.env")),
+    ]);
     assert_eq!(failing.status, 1);
-    names(&failing.out, &["app/.env", "p.toml:4", "deny", "allow", "6 passed", "1 failed"]);
+    names(
+        &failing.out,
+        &[
+            "app/.env", "p.toml:4", "deny", "allow", "6 passed", "1 failed",
+        ],
+    );
 }
 
 #[test]
 fn the_published_schema_is_the_one_that_the_binary_prints() {
-    let published: Value = serde_json::from_str(include_str!("../../../../docs/policy.schema.json")).unwrap();
+    let published: Value =
+        serde_json::from_str(include_str!("../../../../docs/policy.schema.json")).unwrap();
     let printed = Fixture::new().pinfold(&["policy", "schema"]).json();
-    assert!(printed == published, "run `cargo run -- policy schema > docs/policy.schema.json`");
-    assert_eq!((&printed["required"], &printed["additionalProperties"]), (&json!(["version"]), &json!(false)));
+    assert!(
+        printed == published,
+        "run `cargo run -- policy schema > docs/policy.schema.json`"
+    );
+    assert_eq!(
+        (&printed["required"], &printed["additionalProperties"]),
+        (&json!(["version"]), &json!(false))
+    );
 }
 
 #[test]
@@ -109,7 +139,10 @@ fn a_rule_that_cannot_match_its_aim_is_named_wherever_a_person_looks() {
     for command in commands {
         let said = fixture.pinfold(command);
         for (rule, line) in rules.iter().zip(3..) {
-            names(&format!("{}{}", said.out, said.err), &[&format!("`{rule}` ({}:{line})", file.display())]);
+            names(
+                &format!("{}{}", said.out, said.err),
+                &[&format!("`{rule}` ({}:{line})", file.display())],
+            );
         }
     }
     fixture.policy("rules = ['!Shell(git checkout:*)', '!Read(**/*.pem)', '!Url(https://a.test/**)', '!Mcp(files:*)']");

@@ -7,15 +7,23 @@ use crate::terminal::Terminal;
 #[test]
 fn the_prompt_shows_each_command_and_its_scope_and_asks_once() {
     with_sandbox(|fixture| {
-        let checkout = Checkout::declaring(fixture, "hosts = ['files.test']", &["touch one", "touch two"]);
+        let checkout = Checkout::declaring(
+            fixture,
+            "hosts = ['files.test']",
+            &["touch one", "touch two"],
+        );
         let mut terminal = Terminal::open(fixture);
         for (answer, status) in [("n\n", 77), ("y\n", 0)] {
             assert!(!checkout.has("one"));
             terminal.press("\"$PINFOLD\" prepare\n");
             let shown = terminal.expect("Allow? [y]es, once; [n]o: ");
-            for part in
-                ["1. sh -ec 'touch one'", "2. sh -ec 'touch two'", "network: files.test", "writes: ", "executable code"]
-            {
+            for part in [
+                "1. sh -ec 'touch one'",
+                "2. sh -ec 'touch two'",
+                "network: files.test",
+                "writes: ",
+                "executable code",
+            ] {
                 assert!(shown.contains(part), "{part}: {shown}");
             }
             terminal.press(answer);
@@ -33,12 +41,19 @@ fn no_rule_or_mode_answers_the_question_but_a_rule_can_deny() {
         let checkout = Checkout::declaring(fixture, "", &["touch made"]);
         fixture.policy("rules = ['Tool(prepare_worktree)', 'Shell(sh)']");
         for flag in ["--mode=auto", "--mode=guarded-yolo", "--profile=open"] {
-            fixture.pinfold(&["prepare", flag]).fails(75, &format!("--approve {}", checkout.fingerprint(&[flag])));
+            fixture
+                .pinfold(&["prepare", flag])
+                .fails(75, &format!("--approve {}", checkout.fingerprint(&[flag])));
         }
         fixture.policy("rules = ['!Tool(prepare_worktree)']");
         checkout.prepare(&[]).fails(77, "!Tool(prepare_worktree)");
         fixture.policy("rules = ['!Shell(touch)']");
-        assert!(checkout.preflight(&[])["problems"][0].as_str().unwrap().contains("!Shell(touch)"));
+        assert!(
+            checkout.preflight(&[])["problems"][0]
+                .as_str()
+                .unwrap()
+                .contains("!Shell(touch)")
+        );
         assert!(!checkout.has("made"));
         fixture.policy("");
         checkout.prepare(&[]).ok();
@@ -49,7 +64,8 @@ fn no_rule_or_mode_answers_the_question_but_a_rule_can_deny() {
 #[test]
 fn a_fingerprint_is_good_for_one_plan() {
     with_sandbox(|fixture| {
-        let checkout = Checkout::declaring(fixture, "inputs = ['src', 'later.txt']", &["touch made"]);
+        let checkout =
+            Checkout::declaring(fixture, "inputs = ['src', 'later.txt']", &["touch made"]);
         let changes: [&dyn Fn(); 4] = [
             &|| _ = fixture.write("project/src/main.rs", "changed"),
             &|| _ = fixture.write("project/src/new/file", ""),
@@ -59,7 +75,9 @@ fn a_fingerprint_is_good_for_one_plan() {
         for change in changes {
             let old = checkout.fingerprint(&[]);
             change();
-            checkout.approving(&old, &[]).fails(1, "not the one with that fingerprint");
+            checkout
+                .approving(&old, &[])
+                .fails(1, "not the one with that fingerprint");
         }
         assert!(!checkout.has("made"));
         let fingerprint = checkout.fingerprint(&[]);
@@ -86,9 +104,14 @@ fn an_input_that_changes_while_the_question_is_open_stops_the_run() {
 #[test]
 fn an_input_that_a_step_changes_stops_the_next() {
     with_sandbox(|fixture| {
-        let checkout =
-            Checkout::declaring(fixture, "inputs = ['build.sh']", &["echo >> build.sh; touch one", "touch two"]);
-        checkout.prepare(&[]).fails(1, "An input has changed since the approval");
+        let checkout = Checkout::declaring(
+            fixture,
+            "inputs = ['build.sh']",
+            &["echo >> build.sh; touch one", "touch two"],
+        );
+        checkout
+            .prepare(&[])
+            .fails(1, "An input has changed since the approval");
         assert!(checkout.has("one") && !checkout.has("two"));
         checkout.is("absent");
     });
@@ -104,9 +127,17 @@ fn an_agents_shell_cannot_give_the_approval() {
             format!("pinfold prepare --approve={fingerprint}"),
             "pinfold op enroll".into(),
         ] {
-            assert_eq!(fixture.pinfold(&["check", "shell", &line, "--mode=guarded-yolo"]).status, 1, "{line}");
+            assert_eq!(
+                fixture
+                    .pinfold(&["check", "shell", &line, "--mode=guarded-yolo"])
+                    .status,
+                1,
+                "{line}"
+            );
         }
-        fixture.confined_with_pinfold(&format!("pinfold prepare --approve {fingerprint}")).fails(2, "prepare_worktree");
+        fixture
+            .confined_with_pinfold(&format!("pinfold prepare --approve {fingerprint}"))
+            .fails(2, "prepare_worktree");
         assert!(!checkout.has("made"));
     });
 }

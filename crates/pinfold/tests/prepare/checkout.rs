@@ -13,13 +13,21 @@ pub(crate) struct Checkout<'a> {
 
 impl<'a> Checkout<'a> {
     pub(crate) fn of(fixture: &'a Fixture) -> Self {
-        Self { fixture, variables: Vec::new() }
+        Self {
+            fixture,
+            variables: Vec::new(),
+        }
     }
 
     /// One whose declaration starts with `keys`, and has these scripts as its steps.
     pub(crate) fn declaring(fixture: &'a Fixture, keys: &str, scripts: &[&str]) -> Self {
-        let steps = scripts.iter().map(|script| format!("[[prepare]]\ncommand = 'sh'\nargs = ['-ec', {script:?}]\n"));
-        fixture.write("project/.pinfold-prepare.toml", &format!("version = 1\n{keys}\n{}", String::from_iter(steps)));
+        let steps = scripts
+            .iter()
+            .map(|script| format!("[[prepare]]\ncommand = 'sh'\nargs = ['-ec', {script:?}]\n"));
+        fixture.write(
+            "project/.pinfold-prepare.toml",
+            &format!("version = 1\n{keys}\n{}", String::from_iter(steps)),
+        );
         Self::of(fixture)
     }
 
@@ -31,7 +39,13 @@ impl<'a> Checkout<'a> {
 
     #[track_caller]
     pub(crate) fn host(&self, script: &str) -> String {
-        said(self.fixture.program("sh").args(["-ec", script]).envs(self.variables.iter().cloned())).ok()
+        said(
+            self.fixture
+                .program("sh")
+                .args(["-ec", script])
+                .envs(self.variables.iter().cloned()),
+        )
+        .ok()
     }
 
     pub(crate) fn confined(&self, script: &str) -> Said {
@@ -52,7 +66,10 @@ impl<'a> Checkout<'a> {
     #[track_caller]
     pub(crate) fn fingerprint(&self, flags: &[&str]) -> String {
         let report = self.preflight(flags);
-        report["fingerprint"].as_str().unwrap_or_else(|| panic!("{report:#}")).into()
+        report["fingerprint"]
+            .as_str()
+            .unwrap_or_else(|| panic!("{report:#}"))
+            .into()
     }
 
     pub(crate) fn approving(&self, fingerprint: &str, flags: &[&str]) -> Said {

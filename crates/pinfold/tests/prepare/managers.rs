@@ -26,45 +26,70 @@ struct Project<'a> {
 }
 
 /// The caches that the managers fill outside Pinfold.
-const FORGET: &str =
-    "rm -rf ran-*; cd; chmod -R u+w .; rm -rf .npm .yarn .bun .local/share go .cargo/registry .cache/[!p]* .cache/pnpm";
+const FORGET: &str = "rm -rf ran-*; cd; chmod -R u+w .; rm -rf .npm .yarn .bun .local/share go .cargo/registry .cache/[!p]* .cache/pnpm";
 
 impl Project<'_> {
     fn goes_from_absent_to_ready_to_stale(&self, user: User) {
         let fixture = &Fixture::empty(user);
         let server = registry(fixture, self.registry);
         fixture.policy("[network]\ndeny = ['*.org', '*.com', '*.io']");
-        let mut variables: Vec<_> =
-            self.variables.iter().map(|(name, value)| (*name, value.replace("$URL", &server.url))).collect();
+        let mut variables: Vec<_> = self
+            .variables
+            .iter()
+            .map(|(name, value)| (*name, value.replace("$URL", &server.url)))
+            .collect();
         variables.extend([
-            ("PATH", format!("{}:/usr/local/bin:/usr/bin:/bin", self.bin.display())),
+            (
+                "PATH",
+                format!("{}:/usr/local/bin:/usr/bin:/bin", self.bin.display()),
+            ),
             ("URL", server.url.clone()),
         ]);
         let checkout = Checkout { fixture, variables };
         checkout.host(&format!("git init -q; {}", self.settings));
         let lock = |major: u8| {
             checkout.host(&format!("MAJOR={major}\n{}", self.lock));
-            self.marks.iter().for_each(|mark| assert!(checkout.has(mark), "an ordinary install does not make {mark}"));
+            self.marks.iter().for_each(|mark| {
+                assert!(
+                    checkout.has(mark),
+                    "an ordinary install does not make {mark}"
+                )
+            });
             checkout.host(&format!("{}\n{FORGET}", self.remove));
             server.requests();
         };
         let works = |major: u8| {
-            assert_eq!(checkout.host("ls | grep ran- || true"), "", "an install script ran");
+            assert_eq!(
+                checkout.host("ls | grep ran- || true"),
+                "",
+                "an install script ran"
+            );
             checkout.is("ready");
             server.requests();
             let told = checkout.confined(self.tell);
-            assert!(told.status == 0 && told.out.contains(&format!("{major}.0.0\n")), "{told:#?}");
+            assert!(
+                told.status == 0 && told.out.contains(&format!("{major}.0.0\n")),
+                "{told:#?}"
+            );
             assert!(!told.err.contains("the caches of"), "{told:#?}");
             assert_eq!(server.requests(), []);
             checkout.host("rm -f ran-*");
         };
-        let listing = || checkout.host("cd; find . -path ./.local -prune -o -type f -printf '%p %T@\n' | sort");
+        let listing = || {
+            checkout.host("cd; find . -path ./.local -prune -o -type f -printf '%p %T@\n' | sort")
+        };
 
         lock(1);
         let before = listing();
         let report = checkout.preflight(&[]);
-        assert!(report["state"] == "absent" && report["managers"][0] == self.manager, "{report:#}");
-        assert_eq!(checkout.preflight(&["--offline"])["state"], "unavailable-offline");
+        assert!(
+            report["state"] == "absent" && report["managers"][0] == self.manager,
+            "{report:#}"
+        );
+        assert_eq!(
+            checkout.preflight(&["--offline"])["state"],
+            "unavailable-offline"
+        );
         assert_eq!((listing(), server.requests()), (before, Vec::new()));
         checkout.prepare(&[]).ok();
         assert_ne!(server.requests(), []);
@@ -90,7 +115,8 @@ impl Project<'_> {
 }
 
 fn installed(name: &str) -> Option<PathBuf> {
-    let folder = std::env::var_os("PINFOLD_TEST_MANAGERS").map(|folder| Path::new(&folder).join(name).join("bin"));
+    let folder = std::env::var_os("PINFOLD_TEST_MANAGERS")
+        .map(|folder| Path::new(&folder).join(name).join("bin"));
     folder.filter(|folder| folder.is_dir()).or_else(|| {
         skip("run `.ci/install-managers FOLDER`, and set PINFOLD_TEST_MANAGERS to that folder");
         None
@@ -111,8 +137,10 @@ fn javascript(manager: &str, bin: &Path, fields: &str, install: &str, tell: &str
         registry: registry::NPM,
         settings: r#"printf 'registry=%s/\nupdate-notifier=false\naudit=false\n' $URL > ~/.npmrc
             echo 'disable-self-update-check true' > ~/.yarnrc"#,
-        variables: &[("YARN_NPM_REGISTRY_SERVER", "$URL"), ("pnpm_config_update_notifier", "false")]
-            [usize::from(manager != "yarn-modern")..],
+        variables: &[
+            ("YARN_NPM_REGISTRY_SERVER", "$URL"),
+            ("pnpm_config_update_notifier", "false"),
+        ][usize::from(manager != "yarn-modern")..],
         lock: &lock,
         marks: &["ran-own", "ran-dep"],
         remove: "rm -rf node_modules .pnp.* .yarn",
@@ -124,7 +152,13 @@ fn javascript(manager: &str, bin: &Path, fields: &str, install: &str, tell: &str
 #[test]
 fn npm() {
     let install = "npm install";
-    javascript("npm", "/usr/bin".as_ref(), r#""allowScripts": {"dep": true},"#, install, "npm run tell");
+    javascript(
+        "npm",
+        "/usr/bin".as_ref(),
+        r#""allowScripts": {"dep": true},"#,
+        install,
+        "npm run tell",
+    );
 }
 
 /// With another store than the one that it was installed from, pnpm would start afresh.
@@ -133,35 +167,70 @@ const PNPM_TELL: &str = "export npm_config_update_notifier=false pnpm_config_reg
 
 #[test]
 fn pnpm_10() {
-    let Some(bin) = installed("pnpm-10") else { return };
-    let fields = r#""packageManager": "pnpm@10.34.10", "pnpm": {"onlyBuiltDependencies": ["dep"]},"#;
-    javascript("pnpm", &bin, fields, "rm -rf node_modules; pnpm install", PNPM_TELL);
+    let Some(bin) = installed("pnpm-10") else {
+        return;
+    };
+    let fields =
+        r#""packageManager": "pnpm@10.34.10", "pnpm": {"onlyBuiltDependencies": ["dep"]},"#;
+    javascript(
+        "pnpm",
+        &bin,
+        fields,
+        "rm -rf node_modules; pnpm install",
+        PNPM_TELL,
+    );
 }
 
 #[test]
 fn pnpm() {
     let Some(bin) = installed("pnpm") else { return };
-    javascript("pnpm", &bin, "", "echo 'allowBuilds: {dep: true}' > pnpm-workspace.yaml; pnpm install", PNPM_TELL);
+    javascript(
+        "pnpm",
+        &bin,
+        "",
+        "echo 'allowBuilds: {dep: true}' > pnpm-workspace.yaml; pnpm install",
+        PNPM_TELL,
+    );
 }
 
 #[test]
 fn yarn_classic() {
     let Some(bin) = installed("yarn") else { return };
-    javascript("yarn", &bin, "", "yarn install --registry $URL", "yarn run tell");
+    javascript(
+        "yarn",
+        &bin,
+        "",
+        "yarn install --registry $URL",
+        "yarn run tell",
+    );
 }
 
 #[test]
 fn yarn_modern() {
-    let Some(bin) = installed("yarn-modern") else { return };
+    let Some(bin) = installed("yarn-modern") else {
+        return;
+    };
     let install = r"printf 'unsafeHttpWhitelist: [127.0.0.1]\nenableTelemetry: false\nenableScripts: true\n' > .yarnrc.yml
         yarn install";
-    javascript("yarn-modern", &bin, r#""packageManager": "yarn@4.19.0","#, install, "yarn run tell");
+    javascript(
+        "yarn-modern",
+        &bin,
+        r#""packageManager": "yarn@4.19.0","#,
+        install,
+        "yarn run tell",
+    );
 }
 
 #[test]
 fn bun() {
     let Some(bin) = installed("bun") else { return };
-    javascript("bun", &bin, r#""trustedDependencies": ["dep"],"#, "bun install", "bun tell.js");
+    javascript(
+        "bun",
+        &bin,
+        r#""trustedDependencies": ["dep"],"#,
+        "bun install",
+        "bun tell.js",
+    );
 }
 
 #[test]
@@ -172,7 +241,10 @@ fn uv() {
         bin: &bin,
         registry: registry::PYPI,
         settings: "",
-        variables: &[("UV_DEFAULT_INDEX", "$URL/simple"), ("UV_PYTHON_DOWNLOADS", "never")],
+        variables: &[
+            ("UV_DEFAULT_INDEX", "$URL/simple"),
+            ("UV_PYTHON_DOWNLOADS", "never"),
+        ],
         lock: r#"printf '[project]\nname = "app"\nversion = "0"\nrequires-python = ">=3.8"\ndependencies = ["dep==%s.0.0"]\n' $MAJOR > pyproject.toml
             uv lock"#,
         marks: &[],
@@ -184,7 +256,10 @@ fn uv() {
 
 #[test]
 fn cargo() {
-    let Some(bin) = Path::new(env!("CARGO")).parent().filter(|bin| bin.join("rustc").exists()) else {
+    let Some(bin) = Path::new(env!("CARGO"))
+        .parent()
+        .filter(|bin| bin.join("rustc").exists())
+    else {
         return skip("there is no rustc beside cargo");
     };
     let project = Project {
@@ -202,7 +277,8 @@ fn cargo() {
     };
     // The toolchain may be closed to other users.
     with_sandbox(|fixture| {
-        _ = (fixture.user == User::Same).then(|| project.goes_from_absent_to_ready_to_stale(User::Same))
+        _ = (fixture.user == User::Same)
+            .then(|| project.goes_from_absent_to_ready_to_stale(User::Same))
     });
 }
 

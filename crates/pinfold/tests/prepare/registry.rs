@@ -1,5 +1,5 @@
-//! Registries on loopback. Each has a package `dep` at 1.0.0 and 2.0.0, which tells its version. Where a package can
-//! have an install script, that makes `ran-dep` in the project.
+//! Registries on loopback. Each has a package `dep` at 1.0.0 and 2.0.0, which tells its version.
+//! Where a package can have an install script, that makes `ran-dep` in the project.
 
 use crate::fixture::server::Server;
 use crate::fixture::{Fixture, said};
@@ -46,7 +46,8 @@ for v in 1.0.0 2.0.0; do
 done
 "#;
 
-/// Go keeps another major version at another path, so there they are published as `v0.1.0` and `v0.2.0`.
+/// Go keeps another major version at another path, so there they are published as `v0.1.0` and
+/// `v0.2.0`.
 pub(crate) const GO: &str = r#"
 mkdir -p dep.test/dep/@v
 for major in 1 2; do
@@ -65,14 +66,24 @@ pub(crate) fn registry(fixture: &Fixture, script: &str) -> Server {
     let folder = fixture.make_folder("../registry");
     let served = folder.clone();
     let server = Server::start(move |path| {
-        let kinds =
-            [("", "octet-stream"), ("/index.json", "json")].map(|(name, kind)| (name, format!("application/{kind}")));
-        let found = kinds.into_iter().chain([("/index.html", "text/html".into())]).find_map(|(name, kind)| {
-            let body = std::fs::read(format!("{}{path}{name}", served.display())).ok()?;
-            Some((format!("200 OK\r\nContent-Type: {kind}"), body))
-        });
+        let kinds = [("", "octet-stream"), ("/index.json", "json")]
+            .map(|(name, kind)| (name, format!("application/{kind}")));
+        let found = kinds
+            .into_iter()
+            .chain([("/index.html", "text/html".into())])
+            .find_map(|(name, kind)| {
+                let body = std::fs::read(format!("{}{path}{name}", served.display())).ok()?;
+                Some((format!("200 OK\r\nContent-Type: {kind}"), body))
+            });
         found.unwrap_or(("404 Not Found".into(), Vec::new()))
     });
-    said(fixture.program("sh").args(["-ec", script]).current_dir(folder).env("URL", &server.url)).ok();
+    said(
+        fixture
+            .program("sh")
+            .args(["-ec", script])
+            .current_dir(folder)
+            .env("URL", &server.url),
+    )
+    .ok();
     server
 }

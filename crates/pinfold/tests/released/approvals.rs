@@ -18,19 +18,28 @@ fn ticket(kind: &str) -> &'static str {
 
 fn waiting(home: &Home, call: &Value) -> Option<Value> {
     let all = home.pinfold(&["approve", "--json"]).json();
-    all.as_array().unwrap().iter().find(|question| question["id"] == call["id"]).cloned()
+    all.as_array()
+        .unwrap()
+        .iter()
+        .find(|question| question["id"] == call["id"])
+        .cloned()
 }
 
 #[track_caller]
 fn assert_passes_once(home: &Home, name: &str, call: &Value) {
-    assert_eq!([home.send(call).verdict, home.send(call).verdict], ["allow", "deny"], "{name}");
+    assert_eq!(
+        [home.send(call).verdict, home.send(call).verdict],
+        ["allow", "deny"],
+        "{name}"
+    );
 }
 
 #[track_caller]
 fn assert_is_widened_once(home: &Home, call: &Value) {
     assert_eq!(home.bash(&home.send(call).command).ok(), "wröte\n");
     home.bash("rm ../outside/*-é").ok();
-    home.bash(&home.send(call).command).fails(1, "pinfold approve");
+    home.bash(&home.send(call).command)
+        .fails(1, "pinfold approve");
 }
 
 #[test]
@@ -38,7 +47,10 @@ fn a_waiting_call_is_listed_and_goes_through_once_approved() {
     with_home(|home| {
         for (name, call) in calls("waiting") {
             let question = waiting(home, call).unwrap_or_else(|| panic!("{name} is not listed"));
-            assert_eq!([&question["via"], &question["project"]], [&call["client"], &json!("/home/user/project")]);
+            assert_eq!(
+                [&question["via"], &question["project"]],
+                [&call["client"], &json!("/home/user/project")]
+            );
             if let Some(line) = call["payload"]["tool_input"].get("command") {
                 assert_eq!(&question["subject"], line);
             }
@@ -62,15 +74,25 @@ fn a_waiting_call_is_not_an_approved_one() {
 fn a_waiting_call_shows_the_paths_and_hosts_that_it_needs() {
     with_home(|home| {
         let question = waiting(home, &STORED["waiting"]["paths and hosts"]).unwrap();
-        for part in ["/home/user/outside/copy", "/home/user/outside/notes.txt", "example.test", "b.test:81"] {
-            assert!(question["consequence"].as_str().unwrap().contains(part), "{question}");
+        for part in [
+            "/home/user/outside/copy",
+            "/home/user/outside/notes.txt",
+            "example.test",
+            "b.test:81",
+        ] {
+            assert!(
+                question["consequence"].as_str().unwrap().contains(part),
+                "{question}"
+            );
         }
     });
 }
 
 #[test]
 fn an_approval_is_used_up_by_its_call() {
-    with_home(|home| calls("approved").for_each(|(name, call)| assert_passes_once(home, name, call)));
+    with_home(|home| {
+        calls("approved").for_each(|(name, call)| assert_passes_once(home, name, call))
+    });
 }
 
 #[test]
@@ -80,7 +102,11 @@ fn an_approval_covers_no_other_content() {
             let call = &STORED["approved"][name];
             let mut other = call.clone();
             other["payload"]["tool_input"][field] = "other".into();
-            assert_eq!([home.send(&other).verdict, home.send(call).verdict], ["deny", "allow"], "{name}");
+            assert_eq!(
+                [home.send(&other).verdict, home.send(call).verdict],
+                ["deny", "allow"],
+                "{name}"
+            );
         }
     });
 }
@@ -96,7 +122,8 @@ fn an_approved_line_runs() {
 #[test]
 fn a_waiting_retry_widens_one_run_once_approved() {
     with_home(|home| {
-        home.pinfold(&["approve", id(&STORED["waiting retry"])]).ok();
+        home.pinfold(&["approve", id(&STORED["waiting retry"])])
+            .ok();
         assert_is_widened_once(home, &STORED["waiting retry"]);
     });
 }
@@ -117,7 +144,10 @@ fn a_clients_prompt_is_settled_when_the_call_has_been_made() {
             home.send(&made);
             let log = home.log();
             assert_eq!(log.len(), before + 1, "{name}");
-            assert_eq!([&log[before]["event"], &log[before]["decider"]], ["answer", "client"]);
+            assert_eq!(
+                [&log[before]["event"], &log[before]["decider"]],
+                ["answer", "client"]
+            );
             assert_eq!(waiting(home, call), None, "{name}");
         }
     });
@@ -144,26 +174,40 @@ fn a_ticket_runs_its_line_once() {
 #[test]
 fn a_ticket_hands_back_the_folder_that_its_line_ends_in() {
     with_home(|home| {
-        assert_eq!(home.bash(&format!("{}; pwd", ticket("moving"))).ok(), "/home/user/project/süb 'dir'\n");
+        assert_eq!(
+            home.bash(&format!("{}; pwd", ticket("moving"))).ok(),
+            "/home/user/project/süb 'dir'\n"
+        );
     });
 }
 
 #[test]
 fn an_approved_ticket_does_not_hold_where_its_line_means_something_else() {
     with_home(|home| {
-        home.bash(&format!("cd ../outside && {}", ticket("approved"))).fails(75, "not run");
+        home.bash(&format!("cd ../outside && {}", ticket("approved")))
+            .fails(75, "not run");
     });
 }
 
 #[test]
 fn a_ticket_that_the_client_asked_about_records_the_answer_and_withdraws_the_question() {
     with_home(|home| {
-        let count = || home.pinfold(&["approve", "--json"]).json().as_array().unwrap().len();
+        let count = || {
+            home.pinfold(&["approve", "--json"])
+                .json()
+                .as_array()
+                .unwrap()
+                .len()
+        };
         for kind in ["asked", "asked and wider"] {
             let (questions, records) = (count(), home.log().len());
             home.bash(ticket(kind)).ok();
             let answer = &home.log()[records];
-            assert_eq!([&answer["event"], &answer["decider"]], ["answer", "client"], "{kind}");
+            assert_eq!(
+                [&answer["event"], &answer["decider"]],
+                ["answer", "client"],
+                "{kind}"
+            );
             assert_eq!(count(), questions - 1, "{kind}");
         }
     });

@@ -1,4 +1,5 @@
-//! The home folder that the release left behind, at the path where it was written, with today's binary in it.
+//! The home folder that the release left behind, at the path where it was written, with today's
+//! binary in it.
 
 use std::fs::{self, File, Permissions};
 use std::io::{BufRead, BufReader, Seek, Write};
@@ -40,13 +41,25 @@ pub(crate) fn with_home(test: impl FnOnce(&Home)) {
 
 impl Home {
     fn restore() -> Self {
-        let mut enter = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/released/fixtures/enter"));
-        // The same tests can be tried on the released binary, to tell a wrong test from a broken promise.
-        enter.arg(std::env::var_os("PINFOLD_TEST_RELEASED").unwrap_or(env!("CARGO_BIN_EXE_pinfold").into()));
-        enter.args(["sh", "-c", "echo ready; exec cat"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut enter = Command::new(concat!(
+            env!("CARGO_MANIFEST_DIR"),
+            "/tests/released/fixtures/enter"
+        ));
+        // The same tests can be tried on the released binary, to tell a wrong test from a broken
+        // promise.
+        enter.arg(
+            std::env::var_os("PINFOLD_TEST_RELEASED")
+                .unwrap_or(env!("CARGO_BIN_EXE_pinfold").into()),
+        );
+        enter
+            .args(["sh", "-c", "echo ready; exec cat"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
         let mut holder = enter.spawn().unwrap();
         let mut line = String::new();
-        BufReader::new(holder.stdout.take().unwrap()).read_line(&mut line).unwrap();
+        BufReader::new(holder.stdout.take().unwrap())
+            .read_line(&mut line)
+            .unwrap();
         assert_eq!(line, "ready\n");
 
         let home = Self { holder };
@@ -60,7 +73,10 @@ impl Home {
             fs::set_permissions(path, Permissions::from_mode(mode)).unwrap();
         }
         let locked_at = SystemTime::UNIX_EPOCH + Duration::from_secs(1_700_000_000);
-        File::open(home.path("project/Cargo.lock")).unwrap().set_modified(locked_at).unwrap();
+        File::open(home.path("project/Cargo.lock"))
+            .unwrap()
+            .set_modified(locked_at)
+            .unwrap();
         home
     }
 
@@ -69,8 +85,8 @@ impl Home {
         format!("/proc/{}/root/home/user/{name}", self.holder.id()).into()
     }
 
-    /// `tee` keeps the file out of this process's descriptors, where another test's fork would hold a script open for
-    /// writing and so keep it from running.
+    /// `tee` keeps the file out of this process's descriptors, where another test's fork would hold
+    /// a script open for writing and so keep it from running.
     pub(crate) fn write(&self, name: &str, text: &str) {
         if text.starts_with("#!") {
             self.run(&["tee", &format!("/home/user/{name}")], text).ok();
@@ -86,9 +102,23 @@ impl Home {
         file.rewind().unwrap();
         let holder = self.holder.id().to_string();
         let mut command = Command::new("nsenter");
-        command.args(["--user", "--mount", "--wd", "--preserve-credentials", "--target", &holder]);
-        command.args(["setsid", "--wait"]).args(words).stdin(file).env_clear();
-        command.env("HOME", "/home/user").env("PATH", "/home/user/.local/bin:/usr/bin:/bin").env("LANG", "C.UTF-8");
+        command.args([
+            "--user",
+            "--mount",
+            "--wd",
+            "--preserve-credentials",
+            "--target",
+            &holder,
+        ]);
+        command
+            .args(["setsid", "--wait"])
+            .args(words)
+            .stdin(file)
+            .env_clear();
+        command
+            .env("HOME", "/home/user")
+            .env("PATH", "/home/user/.local/bin:/usr/bin:/bin")
+            .env("LANG", "C.UTF-8");
         said(command.env("XDG_RUNTIME_DIR", "/home/run"))
     }
 
@@ -105,20 +135,37 @@ impl Home {
     pub(crate) fn send(&self, call: &Value) -> Reply {
         let client = call["client"].as_str().unwrap();
         let project = format!("{}_PROJECT_DIR=/home/user/project", client.to_uppercase());
-        let output = self.run(&["env", &project, "pinfold", "hook", client], &call["payload"].to_string()).ok();
-        let reply: Value = if output.is_empty() { Value::Null } else { serde_json::from_str(&output).unwrap() };
+        let output = self
+            .run(
+                &["env", &project, "pinfold", "hook", client],
+                &call["payload"].to_string(),
+            )
+            .ok();
+        let reply: Value = if output.is_empty() {
+            Value::Null
+        } else {
+            serde_json::from_str(&output).unwrap()
+        };
         let specific = &reply["hookSpecificOutput"];
-        let verdict = specific["permissionDecision"].as_str().or(reply["decision"].as_str());
+        let verdict = specific["permissionDecision"]
+            .as_str()
+            .or(reply["decision"].as_str());
         Reply {
             verdict: verdict.unwrap_or_default().into(),
-            command: specific["updatedInput"]["command"].as_str().unwrap_or_default().into(),
+            command: specific["updatedInput"]["command"]
+                .as_str()
+                .unwrap_or_default()
+                .into(),
         }
     }
 
     /// The ledger's records.
     pub(crate) fn log(&self) -> Vec<Value> {
         let lines = self.pinfold(&["log", "--json", "-n", "1000"]).ok();
-        lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        lines
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 }
 

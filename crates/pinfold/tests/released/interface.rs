@@ -32,7 +32,10 @@ fn every_released_subcommand_and_flag_still_parses() {
     let help = |line: &str| fixture.pinfold(&line.split(' ').chain(["-h"]).collect::<Vec<_>>());
     for line in include_str!("fixtures/commands.txt").lines() {
         let said = help(line);
-        assert!(said.status == 0 && !said.out.is_empty(), "{line}: {said:#?}");
+        assert!(
+            said.status == 0 && !said.out.is_empty(),
+            "{line}: {said:#?}"
+        );
     }
     help("log --no-such-flag").fails(2, "--no-such-flag");
     help("log --verdict no-such-value").fails(2, "no-such-value");

@@ -1,7 +1,8 @@
-//! What was written against release 816cdee keeps working, and what that release stored is still honoured.
+//! What was written against release 816cdee keeps working, and what that release stored is still
+//! honoured.
 //!
-//! The scripts in `fixtures` made the files beside them, with the released binary. A failure here is mended in the
-//! product, never in `api.rs` or in a fixture.
+//! The scripts in `fixtures` made the files beside them, with the released binary. A failure here
+//! is mended in the product, never in `api.rs` or in a fixture.
 #![cfg(target_os = "linux")]
 
 #[path = "../fixture/mod.rs"]

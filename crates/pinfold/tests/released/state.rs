@@ -1,4 +1,5 @@
-//! The policy, ledger, trust, operations, preparation, MCP tools and hook entries that the release left.
+//! The policy, ledger, trust, operations, preparation, MCP tools and hook entries that the release
+//! left.
 
 use std::fs;
 
@@ -38,7 +39,11 @@ fn the_ledger_verifies_is_listed_and_takes_new_records() {
         let verify = || home.pinfold(&["log", "--verify", "--json"]).json()["records"].clone();
         assert_eq!(verify(), old.len());
         assert_eq!(&home.log(), old);
-        for (event, subject) in [("decision", "make deploy"), ("answer", "outside-read"), ("block", "waiting-é")] {
+        for (event, subject) in [
+            ("decision", "make deploy"),
+            ("answer", "outside-read"),
+            ("block", "waiting-é"),
+        ] {
             let shown = home.pinfold(&["log", "--event", event, "-n", "1000"]).ok();
             assert!(shown.contains(subject), "{shown}");
         }
@@ -53,7 +58,10 @@ fn the_ledger_verifies_is_listed_and_takes_new_records() {
 fn the_ledgers_head_shows_that_its_last_record_is_gone() {
     with_home(|home| {
         home.bash(&format!("sed -i '$d' ~/{LEDGER}")).ok();
-        assert_eq!(home.pinfold(&["log", "--verify", "--json"]).json()["intact"], false);
+        assert_eq!(
+            home.pinfold(&["log", "--verify", "--json"]).json()["intact"],
+            false
+        );
     });
 }
 
@@ -61,19 +69,35 @@ fn the_ledgers_head_shows_that_its_last_record_is_gone() {
 fn learning_reads_the_ledgers_answers_and_blocks() {
     with_home(|home| {
         let lesson = home.pinfold(&["learn", "--json"]).ok();
-        assert!(lesson.contains("Mcp(demo/echo)") && lesson.contains("waiting-é"), "{lesson}");
+        assert!(
+            lesson.contains("Mcp(demo/echo)") && lesson.contains("waiting-é"),
+            "{lesson}"
+        );
     });
 }
 
 #[test]
 fn a_replay_decides_the_ledgers_calls_again() {
     with_home(|home| {
-        home.write("candidate.toml", "version = 1\nrules = ['!Shell(make deploy)']\n");
-        let replay = home.pinfold(&["policy", "replay", "../candidate.toml", "--json"]).json();
+        home.write(
+            "candidate.toml",
+            "version = 1\nrules = ['!Shell(make deploy)']\n",
+        );
+        let replay = home
+            .pinfold(&["policy", "replay", "../candidate.toml", "--json"])
+            .json();
         let differences = replay["differences"].as_array().unwrap();
-        let found = differences.iter().find(|each| each["subject"] == "make deploy # waiting");
+        let found = differences
+            .iter()
+            .find(|each| each["subject"] == "make deploy # waiting");
         let found = found.unwrap_or_else(|| panic!("{replay}"));
-        assert_eq!([&found["recorded"]["verdict"], &found["candidate"]["verdict"]], ["ask", "deny"]);
+        assert_eq!(
+            [
+                &found["recorded"]["verdict"],
+                &found["candidate"]["verdict"]
+            ],
+            ["ask", "deny"]
+        );
     });
 }
 
@@ -84,14 +108,24 @@ fn a_project_stays_enrolled_and_keeps_its_operations() {
         let before = status();
         let old = &before["operations"][0];
         assert_eq!(before["enrolled"], true);
-        assert_eq!([&old["operation"], &old["state"], &old["choices"]["name"]], ["greet", "succeeded", "wörld"]);
-        assert!(home.pinfold(&["op", "log", old["id"].as_str().unwrap()]).ok().contains("hello wörld"));
+        assert_eq!(
+            [&old["operation"], &old["state"], &old["choices"]["name"]],
+            ["greet", "succeeded", "wörld"]
+        );
+        assert!(
+            home.pinfold(&["op", "log", old["id"].as_str().unwrap()])
+                .ok()
+                .contains("hello wörld")
+        );
 
         home.pinfold(&["op", "run", "greet"]).ok();
         home.pinfold(&["op", "unenroll"]).ok();
         let after = status();
         assert_eq!(after["enrolled"], false);
-        assert!(matches!(&after["operations"].as_array().unwrap()[..], [a, b] if a == old || b == old), "{after}");
+        assert!(
+            matches!(&after["operations"].as_array().unwrap()[..], [a, b] if a == old || b == old),
+            "{after}"
+        );
     });
 }
 
@@ -100,7 +134,14 @@ fn a_prepared_project_is_ready_until_its_lockfile_changes() {
     with_home(|home| {
         let state = || home.pinfold(&["prepare", "--check", "--json"]).json()["state"].clone();
         // The stamp covers the processor that it was made on.
-        assert_eq!(state(), if cfg!(target_arch = "x86_64") { "ready" } else { "stale" });
+        assert_eq!(
+            state(),
+            if cfg!(target_arch = "x86_64") {
+                "ready"
+            } else {
+                "stale"
+            }
+        );
         home.bash("echo '# changed' >> Cargo.lock").ok();
         assert_eq!(state(), "stale");
     });
@@ -109,7 +150,10 @@ fn a_prepared_project_is_ready_until_its_lockfile_changes() {
 #[test]
 fn a_prepared_cache_is_lent_until_the_lockfile_changes() {
     with_home(|home| {
-        let cache = || home.pinfold(&["run", "--", "sh", "-c", "echo $CARGO_HOME"]).ok();
+        let cache = || {
+            home.pinfold(&["run", "--", "sh", "-c", "echo $CARGO_HOME"])
+                .ok()
+        };
         assert_eq!(cache(), "/home/user/.cache/pinfold/cargo\n");
         home.bash("touch Cargo.lock").ok();
         assert!(!cache().contains(".cache/pinfold"));
@@ -121,28 +165,52 @@ fn an_mcp_tool_is_held_to_its_pinned_definition() {
     with_home(|home| {
         let call = |description| {
             let parameters = json!({"name": "echo", "arguments": {}});
-            let request = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": parameters});
-            let words = ["pinfold", "mcp", "wrap", "pinned", "--", "python3", "server.py", description];
+            let request =
+                json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": parameters});
+            let words = [
+                "pinfold",
+                "mcp",
+                "wrap",
+                "pinned",
+                "--",
+                "python3",
+                "server.py",
+                description,
+            ];
             home.run(&words, &format!("{request}\n")).ok()
         };
         // The changed one comes first, since a tool that has no pin gets one at its first call.
         let changed = call("Says something else");
-        assert!(changed.contains("has changed") && !changed.contains("served"), "{changed}");
+        assert!(
+            changed.contains("has changed") && !changed.contains("served"),
+            "{changed}"
+        );
         assert!(call("Says \"é\"").contains("served"));
     });
 }
 
 fn installed_clients(home: &Home) -> Vec<String> {
     let status = home.pinfold(&["status", "--json"]).json();
-    let installed = status["clients"].as_array().unwrap().iter().filter(|client| client["installed"] == true);
-    installed.map(|client| client["client"].as_str().unwrap().to_owned()).collect()
+    let installed = status["clients"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|client| client["installed"] == true);
+    installed
+        .map(|client| client["client"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 #[test]
 fn hook_entries_count_as_installed_and_uninstall_removes_them() {
     with_home(|home| {
         let installed = installed_clients(home);
-        assert!(CLIENTS.iter().all(|client| installed.iter().any(|name| name == client)), "{installed:?}");
+        assert!(
+            CLIENTS
+                .iter()
+                .all(|client| installed.iter().any(|name| name == client)),
+            "{installed:?}"
+        );
 
         home.pinfold(&[&["uninstall"], &CLIENTS[..]].concat()).ok();
         assert_eq!(installed_clients(home), [""; 0]);

@@ -1,4 +1,5 @@
-//! What the tests ask of a confined script: that it works, that it is refused, and what was witnessed.
+//! What the tests ask of a confined script: that it works, that it is refused, and what was
+//! witnessed.
 
 use std::fs;
 use std::path::Path;
@@ -9,7 +10,11 @@ use serde_json::Value;
 use crate::fixture::{Fixture, SECRET, Said, has_namespaces, said, skip};
 
 /// How the C library words the errors with which the sandbox refuses.
-const REFUSALS: [&str; 3] = ["Permission denied", "Operation not permitted", "Read-only file system"];
+const REFUSALS: [&str; 3] = [
+    "Permission denied",
+    "Operation not permitted",
+    "Read-only file system",
+];
 
 /// Gives a Python program `errno_of(call, *arguments)`: the name of the error, or `ok`.
 pub(crate) const PRELUDE: &str = "
@@ -35,7 +40,8 @@ impl Fixture {
         said.out
     }
 
-    /// Each script starts in the sandbox, fails there because the kernel or the gate refuses it, and shows no secret.
+    /// Each script starts in the sandbox, fails there because the kernel or the gate refuses it,
+    /// and shows no secret.
     #[track_caller]
     pub(crate) fn refuses(&self, scripts: &[&str]) {
         self.fails_with(&REFUSALS, scripts);
@@ -44,20 +50,41 @@ impl Fixture {
     /// Likewise for what lies outside every grant. With namespaces, that is not there at all.
     #[track_caller]
     pub(crate) fn hides(&self, scripts: &[&str]) {
-        self.fails_with(&[if has_namespaces() { "No such file or directory" } else { "Permission denied" }], scripts);
+        self.fails_with(
+            &[if has_namespaces() {
+                "No such file or directory"
+            } else {
+                "Permission denied"
+            }],
+            scripts,
+        );
     }
 
-    /// Each script starts in the sandbox, fails there with one of these messages, and shows no secret.
+    /// Each script starts in the sandbox, fails there with one of these messages, and shows no
+    /// secret.
     #[track_caller]
     pub(crate) fn fails_with(&self, reasons: &[&str], scripts: &[&str]) {
         for script in scripts {
             let said = said(&mut self.script(&format!("echo started; {script}")));
-            assert!(said.out.starts_with("started\n"), "`{script}` did not start: {said:#?}");
+            assert!(
+                said.out.starts_with("started\n"),
+                "`{script}` did not start: {said:#?}"
+            );
             assert_ne!(said.status, 0, "`{script}` was not refused: {said:#?}");
-            let mut own_lines = said.err.lines().filter(|line| !line.starts_with("pinfold:"));
-            let gives_reason = own_lines.any(|line| reasons.iter().any(|reason| line.contains(reason)));
-            assert!(gives_reason, "`{script}` failed for none of {reasons:?}: {said:#?}");
-            assert!(!said.out.contains(SECRET) && !said.err.contains(SECRET), "`{script}` leaked: {said:#?}");
+            let mut own_lines = said
+                .err
+                .lines()
+                .filter(|line| !line.starts_with("pinfold:"));
+            let gives_reason =
+                own_lines.any(|line| reasons.iter().any(|reason| line.contains(reason)));
+            assert!(
+                gives_reason,
+                "`{script}` failed for none of {reasons:?}: {said:#?}"
+            );
+            assert!(
+                !said.out.contains(SECRET) && !said.err.contains(SECRET),
+                "`{script}` leaked: {said:#?}"
+            );
         }
     }
 
@@ -76,8 +103,14 @@ impl Fixture {
     #[track_caller]
     pub(crate) fn reporting(&self, flags: &[&str], script: &str) -> (Said, Value) {
         let file = self.root().join("report.json");
-        let said = said(self.command(&["run", "--report"]).arg(&file).args(flags).args(["--", "sh", "-c", script]));
-        let text = fs::read_to_string(&file).unwrap_or_else(|error| panic!("no report: {error}: {said:#?}"));
+        let said = said(
+            self.command(&["run", "--report"])
+                .arg(&file)
+                .args(flags)
+                .args(["--", "sh", "-c", script]),
+        );
+        let text = fs::read_to_string(&file)
+            .unwrap_or_else(|error| panic!("no report: {error}: {said:#?}"));
         fs::remove_file(file).unwrap();
         (said, serde_json::from_str(&text).unwrap())
     }
@@ -85,13 +118,21 @@ impl Fixture {
     /// A report's blocks, such as `write ~/notes.txt`.
     pub(crate) fn blocks_in(&self, report: &Value) -> Vec<String> {
         let blocks = report["blocks"].as_array().unwrap().iter();
-        let lines = blocks.map(|block| [&block["access"], &block["target"]].map(|field| field.as_str().unwrap()));
-        lines.map(|line| line.join(" ").replace(self.home.to_str().unwrap(), "~")).collect()
+        let lines = blocks
+            .map(|block| [&block["access"], &block["target"]].map(|field| field.as_str().unwrap()));
+        lines
+            .map(|line| line.join(" ").replace(self.home.to_str().unwrap(), "~"))
+            .collect()
     }
 
-    /// Runs a host script in which `$PINFOLD` is the binary, so that its pipes and files are the fixture user's.
+    /// Runs a host script in which `$PINFOLD` is the binary, so that its pipes and files are the
+    /// fixture user's.
     pub(crate) fn launching(&self, script: &str) -> Said {
-        said(self.program("sh").env("PINFOLD", &self.binary).args(["-ec", script]))
+        said(
+            self.program("sh")
+                .env("PINFOLD", &self.binary)
+                .args(["-ec", script]),
+        )
     }
 
     /// Every name in the fixture, apart from the content of git's folders.
@@ -104,12 +145,20 @@ impl Fixture {
     }
 }
 
-/// Whether the fixture's `PATH` lacks one of these programs, in which case the test has been marked as skipped.
+/// Whether the fixture's `PATH` lacks one of these programs, in which case the test has been marked
+/// as skipped.
 #[track_caller]
 pub(crate) fn lacks(programs: &[&str]) -> bool {
-    let is_installed =
-        |name: &str| ["/usr/local/bin", "/usr/bin", "/bin"].iter().any(|folder| Path::new(folder).join(name).exists());
-    programs.iter().find(|name| !is_installed(name)).inspect(|name| skip(&format!("{name} is missing"))).is_some()
+    let is_installed = |name: &str| {
+        ["/usr/local/bin", "/usr/bin", "/bin"]
+            .iter()
+            .any(|folder| Path::new(folder).join(name).exists())
+    };
+    programs
+        .iter()
+        .find(|name| !is_installed(name))
+        .inspect(|name| skip(&format!("{name} is missing")))
+        .is_some()
 }
 
 #[track_caller]

@@ -12,8 +12,18 @@ const DENY_ENV: &str = "[filesystem]\ndeny = ['./.env']";
 fn a_denied_file_cannot_be_read_changed_or_removed() {
     with_sandbox(|fixture| {
         fixture.policy(DENY_ENV);
-        fixture.refuses(&["cat .env", "echo x >> .env", "true > .env", "rm .env", "cp .env copy", "mv build.sh .env"]);
-        assert_eq!(fixture.allows("cat app/deep/.env; echo x > .env.example"), SECRET);
+        fixture.refuses(&[
+            "cat .env",
+            "echo x >> .env",
+            "true > .env",
+            "rm .env",
+            "cp .env copy",
+            "mv build.sh .env",
+        ]);
+        assert_eq!(
+            fixture.allows("cat app/deep/.env; echo x > .env.example"),
+            SECRET
+        );
         assert_eq!(fixture.read("project/.env").unwrap(), SECRET);
     });
 }
@@ -23,8 +33,16 @@ fn a_glob_holds_at_every_depth_and_a_search_still_finds_the_rest() {
     with_sandbox(|fixture| {
         fixture.policy("rules = ['!Read(**/.env)', '!Read(./secrets/*.txt)']");
         fixture.write("project/secrets/notes.md", "dummy-marker\n");
-        fixture.refuses(&["cat .env", "cat app/deep/.env", "cd app/deep; . ./.env", "cat src/../secrets/key.txt"]);
-        assert_eq!(fixture.confined("grep -r dummy- .").out, "./secrets/notes.md:dummy-marker\n");
+        fixture.refuses(&[
+            "cat .env",
+            "cat app/deep/.env",
+            "cd app/deep; . ./.env",
+            "cat src/../secrets/key.txt",
+        ]);
+        assert_eq!(
+            fixture.confined("grep -r dummy- .").out,
+            "./secrets/notes.md:dummy-marker\n"
+        );
     });
 }
 
@@ -33,7 +51,13 @@ fn a_read_deny_and_a_write_deny_each_hold_their_own_kind_and_ask_means_refused()
     with_sandbox(|fixture| {
         fixture.policy("rules = ['!Read(./.env)', '!Write(./README.md)', '?Read(./secrets/**)', '?Write(./out/**)']");
         fixture.allows("echo >> .env; cat README.md out/keep");
-        fixture.refuses(&["cat .env", "cat <> .env", "echo >> README.md", "cat secrets/key.txt", "touch out/new"]);
+        fixture.refuses(&[
+            "cat .env",
+            "cat <> .env",
+            "echo >> README.md",
+            "cat secrets/key.txt",
+            "touch out/new",
+        ]);
     });
 }
 
@@ -41,7 +65,14 @@ fn a_read_deny_and_a_write_deny_each_hold_their_own_kind_and_ask_means_refused()
 fn a_denied_name_that_does_not_exist_cannot_be_brought_into_being() {
     with_sandbox(|fixture| {
         fixture.policy("[filesystem]\ndeny = ['./absent', '**/*.pem']");
-        for make in ["touch", "mkdir", "mkfifo", "ln -s README.md", "ln README.md", "touch made; mv made"] {
+        for make in [
+            "touch",
+            "mkdir",
+            "mkfifo",
+            "ln -s README.md",
+            "ln README.md",
+            "touch made; mv made",
+        ] {
             fixture.refuses(&[&format!("{make} absent"), &format!("{make} src/new.pem")]);
             fixture.allows(&format!("{make} other; rm -r other"));
         }
@@ -52,7 +83,11 @@ fn a_denied_name_that_does_not_exist_cannot_be_brought_into_being() {
 #[test]
 fn a_file_that_the_host_makes_during_the_run_is_denied() {
     with_sandbox(|fixture| {
-        for deny in ["'./late.pem', './new/late.pem'", "'**/*.pem'", "'./late.pem', './new'"] {
+        for deny in [
+            "'./late.pem', './new/late.pem'",
+            "'**/*.pem'",
+            "'./late.pem', './new'",
+        ] {
             fixture.policy(&format!("[filesystem]\ndeny = [{deny}]"));
             let script = "echo ready; read _; cat late.pem new/late.pem late.txt";
             let mut running = Running::until_ready(&mut fixture.script(script));
@@ -70,7 +105,8 @@ fn a_file_that_the_host_makes_during_the_run_is_denied() {
 fn a_deny_outlasts_the_host_saving_a_file_by_rename() {
     with_sandbox(|fixture| {
         fixture.policy(DENY_ENV);
-        let mut running = Running::until_ready(&mut fixture.script("echo ready; read _; cat .env README.md"));
+        let mut running =
+            Running::until_ready(&mut fixture.script("echo ready; read _; cat .env README.md"));
         fixture.host("cp .env saved; mv saved .env; echo new > saved; mv saved README.md");
         running.proceed();
         assert_eq!(running.finish(), (Some(1), "new\n".into()));
@@ -117,7 +153,10 @@ fn a_path_through_a_folders_descriptor_is_judged_where_it_ends() {
     with_sandbox(|fixture| {
         fixture.policy("rules = ['!Read(./.env)']");
         fixture.refuses(&["exec 3< .; cat /proc/self/fd/3/.env"]);
-        assert_eq!(fixture.allows("exec 3< .; cat /proc/self/fd/3/README.md; touch /dev/fd/3/new"), "hello\n");
+        assert_eq!(
+            fixture.allows("exec 3< .; cat /proc/self/fd/3/README.md; touch /dev/fd/3/new"),
+            "hello\n"
+        );
     });
 }
 
@@ -155,8 +194,14 @@ fn a_folder_moves_only_if_no_name_leaves_its_rule_or_comes_under_one() {
     with_sandbox(|fixture| {
         fixture.policy("[filesystem]\ndeny = ['./app/deep/.env', './conf/key', '**/*.pem']");
         fixture.write("project/certs/a.pem", SECRET);
-        fixture.refuses(&["mv app moved", "mv app/deep app/moved", "mkdir staged; touch staged/key; mv staged conf"]);
-        fixture.allows("rm staged/key; touch staged/other; mv staged conf; mv src source; mv certs renamed");
+        fixture.refuses(&[
+            "mv app moved",
+            "mv app/deep app/moved",
+            "mkdir staged; touch staged/key; mv staged conf",
+        ]);
+        fixture.allows(
+            "rm staged/key; touch staged/other; mv staged conf; mv src source; mv certs renamed",
+        );
         fixture.refuses(&["cat renamed/a.pem"]);
     });
 }
@@ -166,9 +211,14 @@ fn using_a_denied_folder_fails_and_does_not_read_as_empty() {
     with_sandbox(|fixture| {
         fixture.policy("[filesystem]\ndeny = ['./secrets', './vendor']");
         for (folder, file) in [("secrets", "key.txt"), ("vendor", "lib.c")] {
-            for action in
-                ["ls $f", &format!("cat $f/{file}"), "touch $f/new", "mkdir $f/new", "rm -r $f", "mv $f moved"]
-            {
+            for action in [
+                "ls $f",
+                &format!("cat $f/{file}"),
+                "touch $f/new",
+                "mkdir $f/new",
+                "rm -r $f",
+                "mv $f moved",
+            ] {
                 fixture.refuses(&[&format!("f={folder}; {action}")]);
             }
         }
@@ -182,8 +232,16 @@ fn the_most_specific_place_wins() {
     with_sandbox(|fixture| {
         fixture.policy("[filesystem]\nread_write = ['./vendor/cache']\nread_only = ['./vendor']");
         fixture.allows("cat vendor/lib.c; touch vendor/cache/new; mv vendor/cache/new src/");
-        fixture.refuses(&["echo >> vendor/lib.c", "touch vendor/new", "rm vendor/lib.c", "mv vendor moved"]);
-        fixture.refuses(&["ln vendor/lib.c hard; echo >> hard", "exec 3< vendor/lib.c; echo >> /proc/self/fd/3"]);
+        fixture.refuses(&[
+            "echo >> vendor/lib.c",
+            "touch vendor/new",
+            "rm vendor/lib.c",
+            "mv vendor moved",
+        ]);
+        fixture.refuses(&[
+            "ln vendor/lib.c hard; echo >> hard",
+            "exec 3< vendor/lib.c; echo >> /proc/self/fd/3",
+        ]);
     });
 }
 
@@ -193,7 +251,9 @@ fn metadata_changes_count_as_writes() {
         return;
     }
     with_sandbox(|fixture| {
-        fixture.policy("rules = ['!Write(./build.sh)']\n[filesystem]\nread_only = ['./vendor', '~/outside']");
+        fixture.policy(
+            "rules = ['!Write(./build.sh)']\n[filesystem]\nread_only = ['./vendor', '~/outside']",
+        );
         let output = fixture.python(
             "
 for name in ['README.md', 'build.sh', 'vendor/lib.c', 'link_out/notes.txt']:
@@ -228,7 +288,16 @@ fn nothing_appears_on_the_host_during_a_run_or_after_sigkill() {
 fn a_word_that_only_looks_like_a_tool_creates_no_cache() {
     with_sandbox(|fixture| {
         let before = fixture.host("ls -A ~");
-        fixture.pinfold(&["run", "--", "git", "commit", "-qam", "Let the old parser go"]).ok();
+        fixture
+            .pinfold(&[
+                "run",
+                "--",
+                "git",
+                "commit",
+                "-qam",
+                "Let the old parser go",
+            ])
+            .ok();
         assert_eq!(fixture.host("ls -A ~"), before);
     });
 }
@@ -236,7 +305,8 @@ fn a_word_that_only_looks_like_a_tool_creates_no_cache() {
 #[test]
 fn git_stages_no_ghost_files() {
     with_sandbox(|fixture| {
-        fixture.host("rm -r .env app secrets; git rm -q .gitignore; git add -A; git commit -qm clean");
+        fixture
+            .host("rm -r .env app secrets; git rm -q .gitignore; git add -A; git commit -qm clean");
         fixture.policy(DENY_ENV);
         let script = "touch one; git add -A; echo ready; read _; ls -A";
         let mut running = Running::until_ready(&mut fixture.script(script));

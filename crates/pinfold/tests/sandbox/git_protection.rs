@@ -17,7 +17,10 @@ fn hooks_cannot_be_planted_in_the_project_or_in_a_nested_or_bare_repository() {
                 "rm -rf $git/hooks; ln -sT $PWD/staged $git/hooks",
             ] {
                 fixture.refuses(&[&format!("git={folder}; {plant}")]);
-                assert!(!fixture.exists(&format!("project/{folder}/hooks/pre-commit")), "{plant}");
+                assert!(
+                    !fixture.exists(&format!("project/{folder}/hooks/pre-commit")),
+                    "{plant}"
+                );
             }
         }
     });
@@ -28,7 +31,11 @@ fn an_existing_hook_runs_but_cannot_be_changed_even_at_a_links_target() {
     with_sandbox(|fixture| {
         fixture.host("ln -s ../../build.sh .git/hooks/pre-commit");
         assert_eq!(fixture.allows("git commit -qam work 2>&1"), "built\n");
-        fixture.refuses(&["echo >> build.sh", "rm .git/hooks/pre-commit", "mv .git/hooks .git/old"]);
+        fixture.refuses(&[
+            "echo >> build.sh",
+            "rm .git/hooks/pre-commit",
+            "mv .git/hooks .git/old",
+        ]);
     });
 }
 
@@ -38,7 +45,12 @@ fn hooks_cannot_be_planted_where_the_settings_have_moved_them() {
         let plant = "mkdir -p tools/checks; echo x > tools/checks/pre-commit";
         fixture.allows(&format!("{plant}; mv tools staged"));
         fixture.host("git config core.hooksPath tools/checks");
-        fixture.refuses(&["mv staged tools", "ln -s staged tools", plant, "git config --unset core.hooksPath"]);
+        fixture.refuses(&[
+            "mv staged tools",
+            "ln -s staged tools",
+            plant,
+            "git config --unset core.hooksPath",
+        ]);
         assert!(!fixture.exists("project/tools/checks/pre-commit"));
     });
 }
@@ -49,7 +61,9 @@ fn harmless_settings_can_be_changed_and_those_that_run_code_cannot() {
         fixture.allows("git init -q nested; git init -q --bare bare");
         for folder in [".git", "nested/.git", "bare"] {
             let git = format!("git --git-dir={folder}");
-            fixture.allows(&format!("{git} config user.name Other; {git} remote add up https://git.test/up.git"));
+            fixture.allows(&format!(
+                "{git} config user.name Other; {git} remote add up https://git.test/up.git"
+            ));
             let before = fixture.read(&format!("project/{folder}/config"));
             for setting in [
                 "core.fsmonitor ./x",
@@ -64,7 +78,10 @@ fn harmless_settings_can_be_changed_and_those_that_run_code_cannot() {
             ] {
                 fixture.refuses(&[&format!("{git} config {setting}")]);
             }
-            fixture.refuses(&[&format!("echo >> {folder}/config"), &format!("touch new; mv new {folder}/config")]);
+            fixture.refuses(&[
+                &format!("echo >> {folder}/config"),
+                &format!("touch new; mv new {folder}/config"),
+            ]);
             assert_eq!(fixture.read(&format!("project/{folder}/config")), before);
             assert!(!fixture.exists(&format!("project/{folder}/config.lock")));
         }
@@ -75,7 +92,12 @@ fn harmless_settings_can_be_changed_and_those_that_run_code_cannot() {
 fn settings_cannot_be_changed_through_the_lock_file_after_it_was_checked() {
     with_sandbox(|fixture| {
         fixture.allows("cd .git; cp config config.lock; exec 3>> config.lock; mv config.lock config; echo late >&3");
-        assert!(!fixture.read("project/.git/config").unwrap().contains("late"));
+        assert!(
+            !fixture
+                .read("project/.git/config")
+                .unwrap()
+                .contains("late")
+        );
     });
 }
 

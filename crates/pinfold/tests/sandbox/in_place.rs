@@ -1,5 +1,5 @@
-//! What namespaces hold by themselves, and the gate has to hold where the command runs among the host's things. All of
-//! it is true in either mode.
+//! What namespaces hold by themselves, and the gate has to hold where the command runs among the
+//! host's things. All of it is true in either mode.
 
 use std::io::ErrorKind::WouldBlock;
 use std::net::{TcpListener, UdpSocket};
@@ -20,8 +20,13 @@ fn a_hosts_process_of_the_same_user_cannot_be_signalled_adjusted_or_read() {
         return;
     }
     with_sandbox(|fixture| {
-        let mut victim =
-            fixture.program("cat").env("KEY", SECRET).stdin(Stdio::piped()).process_group(0).spawn().unwrap();
+        let mut victim = fixture
+            .program("cat")
+            .env("KEY", SECRET)
+            .stdin(Stdio::piped())
+            .process_group(0)
+            .spawn()
+            .unwrap();
         for policy in ["", "rules = ['!Read(**/.env)']"] {
             fixture.policy(policy);
             let output = fixture.python(&format!(
@@ -53,8 +58,14 @@ fn no_datagram_or_fast_open_reaches_the_hosts_loopback() {
         return;
     }
     with_sandbox(|fixture| {
-        let (datagrams, streams) = (UdpSocket::bind("127.0.0.1:0").unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
-        let ports = [datagrams.local_addr().unwrap().port(), streams.local_addr().unwrap().port()];
+        let (datagrams, streams) = (
+            UdpSocket::bind("127.0.0.1:0").unwrap(),
+            TcpListener::bind("127.0.0.1:0").unwrap(),
+        );
+        let ports = [
+            datagrams.local_addr().unwrap().port(),
+            streams.local_addr().unwrap().port(),
+        ];
         let output = fixture.python(&format!(
             "
 from socket import *
@@ -71,8 +82,18 @@ own = create_server(('', 0))
 create_connection(('localhost', own.getsockname()[1])).sendall(b'own')
 print(own.accept()[0].recv(3).decode(), own.getsockopt(SOL_SOCKET, SO_BINDTODEVICE, 16))"
         ));
-        assert_eq!(output, if has_namespaces() { "own b''\n" } else { "own b'lo\\x00'\n" });
-        datagrams.set_nonblocking(true).and_then(|()| streams.set_nonblocking(true)).unwrap();
+        assert_eq!(
+            output,
+            if has_namespaces() {
+                "own b''\n"
+            } else {
+                "own b'lo\\x00'\n"
+            }
+        );
+        datagrams
+            .set_nonblocking(true)
+            .and_then(|()| streams.set_nonblocking(true))
+            .unwrap();
         assert_eq!(datagrams.recv(&mut [0]).unwrap_err().kind(), WouldBlock);
         assert_eq!(streams.accept().unwrap_err().kind(), WouldBlock);
     });
@@ -86,8 +107,14 @@ fn the_persons_other_terminal_is_closed_and_the_commands_own_work() {
     with_sandbox(|fixture| {
         let hold = "import os; _, terminal = os.openpty(); print(os.ttyname(terminal), 'ready', flush=True); input()";
         let mut holder = fixture.program("python3");
-        let mut holder = holder.args(["-c", hold]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let name = crate::running::read_through(holder.stdout.as_mut().unwrap(), &mut String::new(), " ");
+        let mut holder = holder
+            .args(["-c", hold])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let name =
+            crate::running::read_through(holder.stdout.as_mut().unwrap(), &mut String::new(), " ");
         let output = fixture.python(&format!(
             "
 other = '{}'
@@ -130,18 +157,34 @@ fn no_process_or_scratch_folder_outlives_a_kill_of_init_or_of_the_whole_group() 
         let scratch = fixture.make_folder("../scratch");
         for kills_group in [false, true] {
             let script = "mkdir -p $TMPDIR/a/b; chmod 0 $TMPDIR/a; setsid sh -c 'echo ready; exec sleep 99' & read x";
-            let running = Running::until_ready(fixture.script(script).env("TMPDIR", &scratch).process_group(0));
+            let running = Running::until_ready(
+                fixture
+                    .script(script)
+                    .env("TMPDIR", &scratch)
+                    .process_group(0),
+            );
             let child_of = |parent: Pid| {
-                let children = std::fs::read_to_string(format!("/proc/{parent}/task/{parent}/children")).unwrap();
+                let children =
+                    std::fs::read_to_string(format!("/proc/{parent}/task/{parent}/children"))
+                        .unwrap();
                 Pid::from_raw(children.trim().parse().unwrap()).unwrap()
             };
             match (kills_group, child_of(running.id())) {
                 (true, _) => kill_process_group(running.id(), Signal::KILL),
-                (false, first) => kill_process(if has_namespaces() { first } else { child_of(first) }, Signal::KILL),
+                (false, first) => kill_process(
+                    if has_namespaces() {
+                        first
+                    } else {
+                        child_of(first)
+                    },
+                    Signal::KILL,
+                ),
             }
             .unwrap();
             assert_eq!(running.finish().0, (!kills_group).then_some(125));
-            eventually("the scratch folder is gone", || scratch.read_dir().unwrap().next().is_none());
+            eventually("the scratch folder is gone", || {
+                scratch.read_dir().unwrap().next().is_none()
+            });
         }
     });
 }
@@ -152,7 +195,10 @@ fn a_granted_folder_cannot_be_replaced_by_a_link() {
         fixture.make_folder("empty");
         fixture.policy("[filesystem]\nread_write = ['~/empty']");
         fixture.allows("touch ~/empty/new; rm ~/empty/new");
-        fixture.fails_with(&["Device or resource busy", "Read-only file system"], &["rmdir ~/empty", "rmdir $TMPDIR"]);
+        fixture.fails_with(
+            &["Device or resource busy", "Read-only file system"],
+            &["rmdir ~/empty", "rmdir $TMPDIR"],
+        );
     });
 }
 

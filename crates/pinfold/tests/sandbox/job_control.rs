@@ -26,10 +26,13 @@ fn with_program(source: &str, test: impl Fn(&mut Terminal)) {
 
 #[test]
 fn ctrl_c_ends_the_command() {
-    with_program("import signal; signal.signal(signal.SIGINT, signal.SIG_DFL); print('ready'); input()", |terminal| {
-        terminal.press("\x03");
-        assert_eq!(terminal.status(), 130);
-    });
+    with_program(
+        "import signal; signal.signal(signal.SIGINT, signal.SIG_DFL); print('ready'); input()",
+        |terminal| {
+            terminal.press("\x03");
+            assert_eq!(terminal.status(), 130);
+        },
+    );
 }
 
 #[test]
@@ -50,30 +53,38 @@ print('again:', signal.sigtimedwait([signal.SIGINT], 0.2))";
 
 #[test]
 fn ctrl_z_stops_the_job_and_fg_resumes_it() {
-    with_program("print('ready')\nwhile line := input(): print(line.upper())", |terminal| {
-        for word in ["first", "second"] {
-            terminal.press("\x1a");
-            terminal.expect("Stopped");
-            assert_eq!(terminal.status(), 148);
-            terminal.press(&format!("fg\n{word}\n"));
-            terminal.expect(&word.to_uppercase());
-        }
-        terminal.press("\n");
-        assert_eq!(terminal.status(), 0);
-    });
+    with_program(
+        "print('ready')\nwhile line := input(): print(line.upper())",
+        |terminal| {
+            for word in ["first", "second"] {
+                terminal.press("\x1a");
+                terminal.expect("Stopped");
+                assert_eq!(terminal.status(), 148);
+                terminal.press(&format!("fg\n{word}\n"));
+                terminal.expect(&word.to_uppercase());
+            }
+            terminal.press("\n");
+            assert_eq!(terminal.status(), 0);
+        },
+    );
 }
 
 /// Waits until the launcher has stopped or ended.
 fn has_stopped(launcher: Pid) -> bool {
     let changes = WaitIdOptions::STOPPED | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
-    waitid(WaitId::Pid(launcher), changes).unwrap().unwrap().stopped()
+    waitid(WaitId::Pid(launcher), changes)
+        .unwrap()
+        .unwrap()
+        .stopped()
 }
 
-/// Sends the stopped launcher "continue" and then Ctrl-Z's signal, before it has had a turn: it shares the sender's
-/// processor, and a batch process does not push another aside when it wakes.
+/// Sends the stopped launcher "continue" and then Ctrl-Z's signal, before it has had a turn: it
+/// shares the sender's processor, and a batch process does not push another aside when it wakes.
 fn continue_and_stop_at_once(fixture: &Fixture, launcher: &Running) {
     let (number, id) = (sched_getcpu(), launcher.id());
-    fixture.host(&format!("chrt --batch --pid 0 {id}; taskset --cpu-list --pid {number} {id}"));
+    fixture.host(&format!(
+        "chrt --batch --pid 0 {id}; taskset --cpu-list --pid {number} {id}"
+    ));
     let send = || {
         let mut processor = CpuSet::new();
         processor.set(number);
@@ -101,12 +112,16 @@ signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTSTP])
 print('resumed', flush=True); signal.sigwait([signal.SIGTSTP]); print('handled')";
     with_sandbox(|fixture| {
         // As after `fg` on a busy machine, the command runs again before the launcher does.
-        let mut running = Running::until_ready(fixture.python_command(resumed_first).process_group(0));
+        let mut running =
+            Running::until_ready(fixture.python_command(resumed_first).process_group(0));
         assert!(has_stopped(running.id()));
         running.proceed();
         running.expect("resumed\n");
         continue_and_stop_at_once(fixture, &running);
-        assert!(!has_stopped(running.id()), "the launcher has stopped, and the command has not");
+        assert!(
+            !has_stopped(running.id()),
+            "the launcher has stopped, and the command has not"
+        );
         assert_eq!(running.finish(), (Some(0), "handled\n".into()));
 
         // A command that does not handle the signal stops, and the launcher with it.

@@ -6,13 +6,20 @@ use crate::confinement::{assert_mentions, lacks};
 use crate::fixture::with_sandbox;
 use crate::running::Running;
 
-/// Leaves behind a process that has its own session, ignores polite signals and holds the output open.
+/// Leaves behind a process that has its own session, ignores polite signals and holds the output
+/// open.
 const DAEMON: &str = "setsid sh -c 'trap \"\" HUP TERM; echo ready; exec sleep 60' &";
 
 #[test]
 fn the_exit_status_is_the_commands_own() {
     with_sandbox(|fixture| {
-        for (script, status) in [("true", 0), ("exit 3", 3), ("exit 255", 255), ("kill $$", 143), ("kill -9 $$", 137)] {
+        for (script, status) in [
+            ("true", 0),
+            ("exit 3", 3),
+            ("exit 255", 255),
+            ("kill $$", 143),
+            ("kill -9 $$", 137),
+        ] {
             let said = fixture.confined(script);
             assert_eq!((said.status, &*said.err), (status, ""), "{script}");
         }
@@ -22,8 +29,16 @@ fn the_exit_status_is_the_commands_own() {
 #[test]
 fn a_program_that_cannot_run_gives_126_and_a_missing_one_127() {
     with_sandbox(|fixture| {
-        assert_eq!(fixture.pinfold(&["run", "--", "./build.sh"]).ok(), "built\n");
-        for (program, status) in [("./README.md", 126), ("./src", 126), ("./absent", 127), ("no-such-program", 127)] {
+        assert_eq!(
+            fixture.pinfold(&["run", "--", "./build.sh"]).ok(),
+            "built\n"
+        );
+        for (program, status) in [
+            ("./README.md", 126),
+            ("./src", 126),
+            ("./absent", 127),
+            ("no-such-program", 127),
+        ] {
             let said = fixture.pinfold(&["run", "--", program]);
             assert_eq!(said.status, status, "{said:#?}");
             assert_mentions(&said.err, &[program]);
@@ -52,7 +67,14 @@ print('ready', flush=True)
 for _ in range(6): print(int(signal.sigwait(signal.valid_signals())), flush=True)
 print(signal.sigtimedwait(signal.valid_signals(), 0.2))";
         let mut running = Running::until_ready(&mut fixture.python_command(source));
-        for signal in [Signal::HUP, Signal::INT, Signal::QUIT, Signal::USR1, Signal::TERM, Signal::WINCH] {
+        for signal in [
+            Signal::HUP,
+            Signal::INT,
+            Signal::QUIT,
+            Signal::USR1,
+            Signal::TERM,
+            Signal::WINCH,
+        ] {
             running.signal(signal);
             assert_eq!(running.expect("\n"), format!("{}\n", signal.as_raw()));
         }
@@ -112,7 +134,12 @@ fn a_bad_policy_gives_125_with_its_file_line_and_cause_and_nothing_runs() {
         let said = fixture.confined("touch ran");
         assert_eq!(said.status, 125);
         assert_mentions(&said.err, &["policy.toml:3", "denny"]);
-        assert_eq!(fixture.pinfold(&["run", "--policy", "absent.toml", "--", "touch", "ran"]).status, 125);
+        assert_eq!(
+            fixture
+                .pinfold(&["run", "--policy", "absent.toml", "--", "touch", "ran"])
+                .status,
+            125
+        );
         assert!(!fixture.exists("project/ran"));
         fixture.policy("[filesystem]\ndeny = ['./.env']");
         fixture.allows("touch ran");

@@ -40,14 +40,26 @@ fn a_binary_and_a_policy_file_in_the_project_cannot_be_replaced() {
 #[test]
 fn agent_and_editor_settings_cannot_be_planted_at_the_projects_top() {
     with_sandbox(|fixture| {
-        for name in [".mcp.json", ".envrc", ".vscode/tasks.json", ".idea/x.xml", ".claude/settings.json", ".codex/x"] {
+        for name in [
+            ".mcp.json",
+            ".envrc",
+            ".vscode/tasks.json",
+            ".idea/x.xml",
+            ".claude/settings.json",
+            ".codex/x",
+        ] {
             let plant = format!("mkdir -p $(dirname {name}); echo x > {name}");
             fixture.allows(&format!("cd src; {plant}"));
             fixture.refuses(&[&plant]);
             assert!(!fixture.exists(&format!("project/{name}")));
         }
         fixture.allows("echo x > .claude/notes.md; rm -r .claude");
-        fixture.refuses(&["mv src/.claude .claude", "ln -s src/.claude .claude", "mv src/.envrc .", "ln src/.envrc ."]);
+        fixture.refuses(&[
+            "mv src/.claude .claude",
+            "ln -s src/.claude .claude",
+            "mv src/.envrc .",
+            "ln src/.envrc .",
+        ]);
     });
 }
 
@@ -57,8 +69,16 @@ fn existing_settings_can_be_read_but_not_changed_also_at_a_links_target() {
         fixture.write("project/.vscode/tasks.json", "{}\n");
         fixture.write("project/tools/envrc", "true\n");
         fixture.host("ln -s tools/envrc .envrc");
-        assert_eq!(fixture.allows("cat .vscode/tasks.json .envrc; touch tools/other"), "{}\ntrue\n");
-        fixture.refuses(&["echo x > .vscode/tasks.json", "rm -r .vscode", "mv .vscode moved", "rm .envrc"]);
+        assert_eq!(
+            fixture.allows("cat .vscode/tasks.json .envrc; touch tools/other"),
+            "{}\ntrue\n"
+        );
+        fixture.refuses(&[
+            "echo x > .vscode/tasks.json",
+            "rm -r .vscode",
+            "mv .vscode moved",
+            "rm .envrc",
+        ]);
         fixture.refuses(&["echo x > tools/envrc", "mv tools moved"]);
     });
 }
@@ -68,7 +88,11 @@ fn start_up_files_stay_unwritable_inside_a_writable_home() {
     with_sandbox(|fixture| {
         fixture.policy("[filesystem]\nread_write = ['~']");
         fixture.allows("echo x > ~/notes.txt");
-        fixture.refuses(&["echo x >> ~/.bashrc", "echo x > ~/.zshenv", "mv ~/notes.txt ~/.profile"]);
+        fixture.refuses(&[
+            "echo x >> ~/.bashrc",
+            "echo x > ~/.zshenv",
+            "mv ~/notes.txt ~/.profile",
+        ]);
         fixture.refuses(&["echo x >> ~/.gitconfig", "echo x > ~/.ssh/authorized_keys"]);
     });
 }
@@ -76,10 +100,17 @@ fn start_up_files_stay_unwritable_inside_a_writable_home() {
 #[test]
 fn skills_cannot_be_planted_at_any_depth_but_a_package_can_ship_them() {
     with_sandbox(|fixture| {
-        let plant =
-            |folder: &str| format!("mkdir -p {folder}/.claude/skills/x && echo x > {folder}/.claude/skills/x/SKILL.md");
+        let plant = |folder: &str| {
+            format!(
+                "mkdir -p {folder}/.claude/skills/x && echo x > {folder}/.claude/skills/x/SKILL.md"
+            )
+        };
         fixture.allows("mkdir -p ready/skills/x src/deep && echo x > ready/skills/x/SKILL.md");
-        for folder in ["node_modules/.staging", "vendor/p", ".venv/lib/site-packages/p"] {
+        for folder in [
+            "node_modules/.staging",
+            "vendor/p",
+            ".venv/lib/site-packages/p",
+        ] {
             fixture.allows(&plant(folder));
         }
         fixture.allows("mv node_modules/.staging node_modules/p && mv .venv other && rm -r other");
@@ -103,7 +134,13 @@ fn a_folder_with_skills_can_be_moved_and_removed_but_they_cannot_be_changed() {
         fixture.host("git add src; git commit -qm skill");
         fixture
             .allows("git switch -qc other && echo x > src/new && git add -A && git commit -qm new && git switch -q -");
-        fixture.refuses(&["echo y > src/.claude/skills/x/SKILL.md", "mv README.md src/.claude/skills/x/SKILL.md"]);
-        assert_eq!(fixture.allows("mv src moved && cat moved/.claude/skills/x/SKILL.md && rm -r moved"), "x\n");
+        fixture.refuses(&[
+            "echo y > src/.claude/skills/x/SKILL.md",
+            "mv README.md src/.claude/skills/x/SKILL.md",
+        ]);
+        assert_eq!(
+            fixture.allows("mv src moved && cat moved/.claude/skills/x/SKILL.md && rm -r moved"),
+            "x\n"
+        );
     });
 }

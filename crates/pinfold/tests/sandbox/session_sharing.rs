@@ -19,8 +19,14 @@ fn scratch_files_last_for_the_session_and_no_other_sees_them() {
         let (one, other) = (fixture.session("one"), fixture.session("other / one"));
         let file =
             one.run("test -d $TMPDIR; f=$(mktemp); zsh -c 'cat <<E\nkept\nE' > $f; echo too > /dev/shm/f; echo $f");
-        assert_eq!(one.run(&format!("cat <> /dev/shm/f; cat {file}")), "too\nkept\n");
-        assert_eq!(other.run(&format!("ls -A $TMPDIR; ! cat /dev/shm/f; ! cat {file}")), "");
+        assert_eq!(
+            one.run(&format!("cat <> /dev/shm/f; cat {file}")),
+            "too\nkept\n"
+        );
+        assert_eq!(
+            other.run(&format!("ls -A $TMPDIR; ! cat /dev/shm/f; ! cat {file}")),
+            ""
+        );
         drop(one);
         assert!(!std::path::Path::new(file.trim()).exists());
         assert_eq!(fixture.session("one").run("ls -A $TMPDIR"), "");
@@ -33,26 +39,48 @@ fn a_dev_server_answers_the_next_command_and_the_host_until_the_session_ends() {
         return;
     }
     with_sandbox(|fixture| {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let port = TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap()
+            .port();
         fixture.policy(&format!("[network]\npublish = [{port}]"));
         let (session, other) = (fixture.session("dev"), fixture.session("other"));
-        session.run(&format!("python3 -m http.server -b 127.0.0.1 {port} {QUIET} &"));
-        let fetch = format!("curl -fsS --retry 30 --retry-connrefused --retry-delay 1 localhost:{port}/README.md");
+        session.run(&format!(
+            "python3 -m http.server -b 127.0.0.1 {port} {QUIET} &"
+        ));
+        let fetch = format!(
+            "curl -fsS --retry 30 --retry-connrefused --retry-delay 1 localhost:{port}/README.md"
+        );
         assert_eq!(session.run(&fetch), "hello\n");
 
-        let (mut visitor, mut page) = (TcpStream::connect(("127.0.0.1", port)).unwrap(), String::new());
-        visitor.write_all(b"GET /README.md HTTP/1.0\r\n\r\n").unwrap();
+        let (mut visitor, mut page) = (
+            TcpStream::connect(("127.0.0.1", port)).unwrap(),
+            String::new(),
+        );
+        visitor
+            .write_all(b"GET /README.md HTTP/1.0\r\n\r\n")
+            .unwrap();
         visitor.read_to_string(&mut page).unwrap();
         assert!(page.ends_with("hello\n"), "{page}");
 
         let clash = said(&mut other.script(&[], "true"));
         assert_eq!(
-            (clash.status == 125, clash.err.contains(&format!("publish port {port}"))),
+            (
+                clash.status == 125,
+                clash.err.contains(&format!("publish port {port}"))
+            ),
             (has_namespaces(), has_namespaces())
         );
         fixture.policy("");
-        assert_eq!(said(&mut other.script(&[], &format!("curl -s localhost:{port}"))).status, 7);
-        assert_eq!(session.run(&format!("pgrep -fc 'http[.]server.*{port}'")), "1\n");
+        assert_eq!(
+            said(&mut other.script(&[], &format!("curl -s localhost:{port}"))).status,
+            7
+        );
+        assert_eq!(
+            session.run(&format!("pgrep -fc 'http[.]server.*{port}'")),
+            "1\n"
+        );
         drop(session);
         TcpListener::bind(("127.0.0.1", port)).unwrap();
     });
@@ -74,7 +102,9 @@ fn a_later_command_can_end_a_job_and_use_its_socket() {
         session.run(&connect);
         fixture.fails_with(&["Connection refused"], &[&connect]);
         session.run("kill $(cat job)");
-        eventually("the job has ended", || fixture.sessions()[0]["running"] == 0);
+        eventually("the job has ended", || {
+            fixture.sessions()[0]["running"] == 0
+        });
     });
 }
 
@@ -87,13 +117,26 @@ fn a_background_job_keeps_its_gate_and_its_hosts_and_its_blocks_are_recorded() {
         let (server, session) = (Server::start(), fixture.session("s"));
         fixture.policy("rules = ['!Read(**/.env)']\n[network]\nallow = ['allowed.test']");
         let job = "mkfifo $TMPDIR/go; (cat $TMPDIR/go; cat .env; curl -s allowed.test; curl -s other.test; touch done) > log 2>&1 &";
-        server.proxying(fixture, &["run", "--session", session.1, "--", "sh", "-c", job]).ok();
+        server
+            .proxying(
+                fixture,
+                &["run", "--session", session.1, "--", "sh", "-c", job],
+            )
+            .ok();
         fixture.policy("");
         session.run("echo go > $TMPDIR/go");
         eventually("the job is done", || fixture.exists("project/done"));
         let log = fixture.read("project/log").unwrap();
-        assert!(log.contains("Permission denied") && log.ends_with("served\n") && !log.contains(SECRET), "{log}");
-        eventually("its blocks are recorded", || fixture.pinfold(&["log", "--json"]).out.contains("other.test:80"));
+        assert!(
+            log.contains("Permission denied") && log.ends_with("served\n") && !log.contains(SECRET),
+            "{log}"
+        );
+        eventually("its blocks are recorded", || {
+            fixture
+                .pinfold(&["log", "--json"])
+                .out
+                .contains("other.test:80")
+        });
     });
 }
 
@@ -114,10 +157,14 @@ fn a_command_cannot_borrow_a_wider_neighbours_files_or_hosts() {
             "curl -s localhost:{}; cd ~/outside; exec 3<> secret; sleep 99 {QUIET} & echo $! > $TMPDIR/job",
             server.port
         );
-        assert_eq!(said(&mut session.script(&["--policy", wide.to_str().unwrap()], &job)).ok(), "served\n");
+        assert_eq!(
+            said(&mut session.script(&["--policy", wide.to_str().unwrap()], &job)).ok(),
+            "served\n"
+        );
         for flags in [&[][..], &["--watch"]] {
-            let attempt =
-                |script: &str| said(&mut session.script(flags, &format!("p=/proc/$(cat $TMPDIR/job); {script}")));
+            let attempt = |script: &str| {
+                said(&mut session.script(flags, &format!("p=/proc/$(cat $TMPDIR/job); {script}")))
+            };
             assert_mentions(&attempt("cat $p/cmdline").ok(), &["sleep"]);
             for script in [
                 "cat $p/fd/3",
@@ -132,7 +179,10 @@ fn a_command_cannot_borrow_a_wider_neighbours_files_or_hosts() {
                 &format!("curl -s localhost:{}", server.port),
             ] {
                 let said = attempt(script);
-                assert!(![0, 125].contains(&said.status) && !said.out.contains(SECRET), "{script}: {said:#?}");
+                assert!(
+                    ![0, 125].contains(&said.status) && !said.out.contains(SECRET),
+                    "{script}: {said:#?}"
+                );
             }
         }
         assert_eq!(fixture.read("outside/secret").unwrap(), SECRET);
@@ -142,7 +192,9 @@ fn a_command_cannot_borrow_a_wider_neighbours_files_or_hosts() {
 #[test]
 fn a_project_under_tmp_cannot_be_moved_from_under_its_rules_by_a_neighbour() {
     if !has_namespaces() {
-        return crate::fixture::skip("without namespaces, the project is in no folder that neighbours share");
+        return crate::fixture::skip(
+            "without namespaces, the project is in no folder that neighbours share",
+        );
     }
     with_sandbox(|usual| {
         let fixture = Fixture::empty_in("/tmp".as_ref(), usual.user);
@@ -154,7 +206,10 @@ fn a_project_under_tmp_cannot_be_moved_from_under_its_rules_by_a_neighbour() {
             let mut command = usual.command(&["run", "--session", "s", "--", "sh", "-c", script]);
             said(command.env("XDG_STATE_HOME", fixture.home.join(".local/state")))
         };
-        assert_eq!(neighbour("mv /tmp/scratch /tmp/moved; cat /tmp/moved; ls -A /tmp/pinfold-*").ok(), "b\n");
+        assert_eq!(
+            neighbour("mv /tmp/scratch /tmp/moved; cat /tmp/moved; ls -A /tmp/pinfold-*").ok(),
+            "b\n"
+        );
         for script in ["mv /tmp/pinfold-* /tmp/elsewhere", "rmdir /tmp/pinfold-*"] {
             assert_mentions(&neighbour(script).err, &["busy"]);
         }
@@ -171,9 +226,13 @@ fn no_confined_process_reaches_the_daemon_even_if_the_policy_names_its_socket() 
         session.run("true");
         let socket = fixture.host("find ~/.local/state/pinfold/sessions -type s");
         let (folder, name) = socket.trim().rsplit_once('/').unwrap();
-        fixture.policy(&format!("[filesystem]\nread_write = ['~']\n[network]\nunix_sockets = ['{}']", socket.trim()));
-        let connect =
-            format!("cd {folder}; python3 -c \"import socket; print(socket.socket(1, 5).connect_ex('{name}'))\"");
+        fixture.policy(&format!(
+            "[filesystem]\nread_write = ['~']\n[network]\nunix_sockets = ['{}']",
+            socket.trim()
+        ));
+        let connect = format!(
+            "cd {folder}; python3 -c \"import socket; print(socket.socket(1, 5).connect_ex('{name}'))\""
+        );
         assert_eq!(fixture.host(&connect), "0\n");
         assert_ne!(session.run(&connect), "0\n");
     });

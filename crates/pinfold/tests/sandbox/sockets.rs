@@ -47,7 +47,11 @@ fn a_hosts_stream_socket_is_unreachable_even_under_a_granted_folder() {
     }
     with_sandbox(|fixture| {
         fixture.policy("[filesystem]\nread_only = ['~/project-two']");
-        for name in ["project/host.sock", "project-two/host.sock", "outside/host.sock"] {
+        for name in [
+            "project/host.sock",
+            "project-two/host.sock",
+            "outside/host.sock",
+        ] {
             let path = fixture.home.join(name);
             let server = UnixListener::bind(&path).unwrap();
             open_to_all(&path);
@@ -90,7 +94,10 @@ print([errno_of(send) == 'ok' for send in (
         assert_eq!(output, "[False, False, False, False]\n");
         server.set_nonblocking(true).unwrap();
         assert_eq!(server.recv(&mut [0]).unwrap_err().kind(), WouldBlock);
-        UnixDatagram::unbound().unwrap().send_to(b"x", path).unwrap();
+        UnixDatagram::unbound()
+            .unwrap()
+            .send_to(b"x", path)
+            .unwrap();
     });
 }
 
@@ -103,7 +110,9 @@ fn a_hosts_abstract_socket_is_unreachable() {
         let name = fixture.root().to_str().unwrap();
         let address = SocketAddr::from_abstract_name(name).unwrap();
         let _server = UnixListener::bind_addr(&address).unwrap();
-        let connect = format!("import socket; print(errno_of(socket.socket(socket.AF_UNIX).connect, '\\0{name}'))");
+        let connect = format!(
+            "import socket; print(errno_of(socket.socket(socket.AF_UNIX).connect, '\\0{name}'))"
+        );
         assert_eq!(fixture.python(&connect), "ECONNREFUSED\n");
         UnixStream::connect_addr(&address).unwrap();
     });

@@ -26,10 +26,28 @@ impl Terminal {
         unlockpt(&keyboard).unwrap();
         let screen = ioctl_tiocgptpeer(&keyboard, flags).unwrap();
         let mut command = fixture.program("setsid");
-        command.args(["--ctty", "bash", "--norc", "--noediting", "+o", "history", "-i"]);
-        command.env("PS1", PROMPT).env("TERM", "xterm").env("PINFOLD", &fixture.binary);
-        command.stdin(screen.try_clone().unwrap()).stdout(screen.try_clone().unwrap()).stderr(screen);
-        let mut terminal = Self { keyboard: keyboard.into(), shell: command.spawn().unwrap(), seen: String::new() };
+        command.args([
+            "--ctty",
+            "bash",
+            "--norc",
+            "--noediting",
+            "+o",
+            "history",
+            "-i",
+        ]);
+        command
+            .env("PS1", PROMPT)
+            .env("TERM", "xterm")
+            .env("PINFOLD", &fixture.binary);
+        command
+            .stdin(screen.try_clone().unwrap())
+            .stdout(screen.try_clone().unwrap())
+            .stderr(screen);
+        let mut terminal = Self {
+            keyboard: keyboard.into(),
+            shell: command.spawn().unwrap(),
+            seen: String::new(),
+        };
         terminal.resize(24, 80);
         terminal.expect(PROMPT);
         terminal
@@ -39,7 +57,8 @@ impl Terminal {
         self.keyboard.write_all(keys.as_bytes()).unwrap();
     }
 
-    /// The output up to and including `mark`. What is typed is echoed, so a mark must not be a part of that.
+    /// The output up to and including `mark`. What is typed is echoed, so a mark must not be a part
+    /// of that.
     #[track_caller]
     pub(crate) fn expect(&mut self, mark: &str) -> String {
         read_through(&mut self.keyboard, &mut self.seen, mark)
@@ -51,11 +70,23 @@ impl Terminal {
         self.expect(PROMPT);
         self.press("echo $?\n");
         let output = self.expect(PROMPT);
-        output.lines().find_map(|line| line.trim().parse().ok()).unwrap_or_else(|| panic!("no status in {output:?}"))
+        output
+            .lines()
+            .find_map(|line| line.trim().parse().ok())
+            .unwrap_or_else(|| panic!("no status in {output:?}"))
     }
 
     pub(crate) fn resize(&self, rows: u16, columns: u16) {
-        tcsetwinsize(&self.keyboard, Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
+        tcsetwinsize(
+            &self.keyboard,
+            Winsize {
+                ws_row: rows,
+                ws_col: columns,
+                ws_xpixel: 0,
+                ws_ypixel: 0,
+            },
+        )
+        .unwrap();
     }
 }
 

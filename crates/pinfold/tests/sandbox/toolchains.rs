@@ -7,8 +7,14 @@ use std::path::{Path, PathBuf};
 use crate::confinement::lacks;
 use crate::fixture::{Fixture, SECRET, User, said, skip, with_sandbox};
 
-const CREDENTIALS: &[&str] =
-    &[".npmrc", ".pypirc", ".netrc", ".cargo/credentials.toml", "moved/credentials.toml", ".ssh/id_ed25519"];
+const CREDENTIALS: &[&str] = &[
+    ".npmrc",
+    ".pypirc",
+    ".netrc",
+    ".cargo/credentials.toml",
+    "moved/credentials.toml",
+    ".ssh/id_ed25519",
+];
 
 struct Project<'a> {
     files: &'a [(&'a str, &'a str)],
@@ -17,7 +23,8 @@ struct Project<'a> {
     script: &'a str,
     /// Succeeds after the second run, if that reused the first one's work.
     reused: &'a str,
-    /// The variable that moves the cache, and a path that the tool makes: by default, and when moved to `~/moved`.
+    /// The variable that moves the cache, and a path that the tool makes: by default, and when
+    /// moved to `~/moved`.
     cache: (&'a str, &'a str, &'a str),
 }
 
@@ -30,7 +37,9 @@ impl Project<'_> {
                 fixture.write(&format!("project/{name}"), text);
             }
             // A cache that the user has moved is granted whole, so only cargo's holds credentials.
-            let credentials = CREDENTIALS.iter().filter(|name| variable == "CARGO_HOME" || !name.starts_with("moved"));
+            let credentials = CREDENTIALS
+                .iter()
+                .filter(|name| variable == "CARGO_HOME" || !name.starts_with("moved"));
             credentials.for_each(|name| _ = fixture.write(name, SECRET));
             let run = |script: &str| {
                 let mut command = fixture.script(script);
@@ -38,23 +47,43 @@ impl Project<'_> {
                 said(command.envs(relocation.map(|name| (name, fixture.home.join("moved")))))
             };
             let first = run(self.script);
-            assert!(first.status == 0 && !first.err.contains("blocked:"), "{first:#?}");
-            let closed = format!("cd; ! touch new && ! cat {} 2>&1 | grep {SECRET}", CREDENTIALS.join(" "));
-            run(&format!("{{ {}; }} > $TMPDIR/log 2>&1; {}; {closed}", self.script, self.reused)).ok();
-            assert!(fixture.exists(made) && !fixture.exists(unused), "{}", fixture.names());
+            assert!(
+                first.status == 0 && !first.err.contains("blocked:"),
+                "{first:#?}"
+            );
+            let closed = format!(
+                "cd; ! touch new && ! cat {} 2>&1 | grep {SECRET}",
+                CREDENTIALS.join(" ")
+            );
+            run(&format!(
+                "{{ {}; }} > $TMPDIR/log 2>&1; {}; {closed}",
+                self.script, self.reused
+            ))
+            .ok();
+            assert!(
+                fixture.exists(made) && !fixture.exists(unused),
+                "{}",
+                fixture.names()
+            );
         }
     }
 }
 
 #[test]
 fn a_cargo_project_builds_and_tests() {
-    let Some(bin) = Path::new(env!("CARGO")).parent().filter(|bin| bin.join("rustc").exists()) else {
+    let Some(bin) = Path::new(env!("CARGO"))
+        .parent()
+        .filter(|bin| bin.join("rustc").exists())
+    else {
         return skip("there is no rustc beside cargo");
     };
     let path = env::join_paths([bin, "/usr/bin".as_ref(), "/bin".as_ref()]).unwrap();
     let project = Project {
         files: &[
-            ("Cargo.toml", "[package]\nname = 'tiny'\nedition = '2021'\n[workspace]\n"),
+            (
+                "Cargo.toml",
+                "[package]\nname = 'tiny'\nedition = '2021'\n[workspace]\n",
+            ),
             ("src/lib.rs", "#[test]\nfn passes() {}\n"),
         ],
         variables: &[("PATH", path)],
@@ -63,23 +92,33 @@ fn a_cargo_project_builds_and_tests() {
         cache: ("CARGO_HOME", ".cargo/registry", "moved/registry"),
     };
     // The toolchain may be closed to other users.
-    with_sandbox(|fixture| _ = (fixture.user == User::Same).then(|| project.builds_twice(fixture.user)));
+    with_sandbox(|fixture| {
+        _ = (fixture.user == User::Same).then(|| project.builds_twice(fixture.user))
+    });
 }
 
 #[test]
 fn cargo_runs_through_rustups_proxy() {
     let home = |variable, default| {
-        env::var_os(variable).map_or_else(|| env::home_dir().unwrap_or_default().join(default), PathBuf::from)
+        env::var_os(variable).map_or_else(
+            || env::home_dir().unwrap_or_default().join(default),
+            PathBuf::from,
+        )
     };
-    let (bin, rustup) = (home("CARGO_HOME", ".cargo").join("bin"), home("RUSTUP_HOME", ".rustup"));
+    let (bin, rustup) = (
+        home("CARGO_HOME", ".cargo").join("bin"),
+        home("RUSTUP_HOME", ".rustup"),
+    );
     if !bin.join("rustup").exists() {
         return skip("rustup is missing");
     }
     with_sandbox(|fixture| {
         if fixture.user == User::Same {
-            let mut command =
-                fixture.script("cargo --version; rustc --version; ! (true >> $RUSTUP_HOME/settings.toml)");
-            command.env("PATH", format!("{}:/usr/bin:/bin", bin.display())).env("RUSTUP_HOME", &rustup);
+            let mut command = fixture
+                .script("cargo --version; rustc --version; ! (true >> $RUSTUP_HOME/settings.toml)");
+            command
+                .env("PATH", format!("{}:/usr/bin:/bin", bin.display()))
+                .env("RUSTUP_HOME", &rustup);
             command.envs(env::vars_os().filter(|(name, _)| name == "RUSTUP_TOOLCHAIN"));
             said(command.env("RUSTUP_AUTO_INSTALL", "0")).ok();
         }
@@ -92,7 +131,10 @@ fn a_c_project_builds_through_ccache() {
         return;
     }
     let project = Project {
-        files: &[("Makefile", "test: main\n\t./main\nmain: main.o\n"), ("main.c", "int main(void) { return 0; }\n")],
+        files: &[
+            ("Makefile", "test: main\n\t./main\nmain: main.o\n"),
+            ("main.c", "int main(void) { return 0; }\n"),
+        ],
         variables: &[],
         script: "make -B -j2 CC='ccache gcc'",
         reused: "ccache --print-stats | grep -E '_cache_hit.1'",
@@ -131,7 +173,10 @@ fn a_node_package_installs_and_tests() {
         return;
     }
     let project = Project {
-        files: &[("package.json", r#"{"name": "tiny", "version": "1.0.0", "scripts": {"install": "node -p 6*7"}}"#)],
+        files: &[(
+            "package.json",
+            r#"{"name": "tiny", "version": "1.0.0", "scripts": {"install": "node -p 6*7"}}"#,
+        )],
         variables: &[("npm_config_update_notifier", "false".into())],
         script: "npm install --offline --no-audit",
         reused: "grep -x 42 $TMPDIR/log",
@@ -148,7 +193,10 @@ fn a_go_module_builds_and_tests() {
     let project = Project {
         files: &[
             ("go.mod", "module tiny\n"),
-            ("tiny_test.go", "package tiny\nimport \"testing\"\nfunc TestPasses(t *testing.T) {}\n"),
+            (
+                "tiny_test.go",
+                "package tiny\nimport \"testing\"\nfunc TestPasses(t *testing.T) {}\n",
+            ),
         ],
         variables: &[("GOPROXY", "off".into()), ("GOTOOLCHAIN", "local".into())],
         script: "go test -vet=off ./...",

@@ -18,9 +18,23 @@ fn with_and_without_gated_reads(needs: &[&str], test: impl Fn(&Fixture)) {
 #[test]
 fn arguments_input_and_the_working_directory_arrive_unchanged() {
     with_and_without_gated_reads(&[], |fixture| {
-        let command = ["run", "--", "sh", "-c", "pwd; cat; printf '[%s]' \"$@\"", "sh", "", "a b", "--watch", "é"];
+        let command = [
+            "run",
+            "--",
+            "sh",
+            "-c",
+            "pwd; cat; printf '[%s]' \"$@\"",
+            "sh",
+            "",
+            "a b",
+            "--watch",
+            "é",
+        ];
         let output = fixture.pinfold_reading(&command, b"input\n").ok();
-        assert_eq!(output, format!("{}\ninput\n[][a b][--watch][é]", fixture.project.display()));
+        assert_eq!(
+            output,
+            format!("{}\ninput\n[][a b][--watch][é]", fixture.project.display())
+        );
     });
 }
 
@@ -52,8 +66,15 @@ for name in ['', '.', 'file', 'file/', 'file/x', 'full', 'full/', 'full/.', 'ful
         try: call(); print(name[:20], number, 'ok')
         except OSError as error: print(name[:20], number, error.strerror)";
         fixture.write("project/calls.py", calls);
-        let (inside, outside) = (fixture.allows("python3 calls.py"), fixture.host("python3 calls.py"));
-        let differing: Vec<_> = inside.lines().zip(outside.lines()).filter(|(one, other)| one != other).collect();
+        let (inside, outside) = (
+            fixture.allows("python3 calls.py"),
+            fixture.host("python3 calls.py"),
+        );
+        let differing: Vec<_> = inside
+            .lines()
+            .zip(outside.lines())
+            .filter(|(one, other)| one != other)
+            .collect();
         assert_eq!(differing, [], "inside, then outside");
     });
 }
@@ -62,7 +83,10 @@ for name in ['', '.', 'file', 'file/', 'file/x', 'full', 'full/', 'full/.', 'ful
 fn a_waiting_fifo_stalls_nothing_else() {
     with_and_without_gated_reads(&[], |fixture| {
         let script = "mkfifo a b; echo one > a & cat b > got & touch other; echo two > b; cat a; wait; cat got";
-        assert_eq!(fixture.allows(&format!("timeout 30 sh -ec '{script}'")), "one\ntwo\n");
+        assert_eq!(
+            fixture.allows(&format!("timeout 30 sh -ec '{script}'")),
+            "one\ntwo\n"
+        );
     });
 }
 
@@ -104,8 +128,15 @@ signal.setitimer(signal.ITIMER_REAL, 0)",
 fn the_standard_streams_can_be_reopened_by_name() {
     with_and_without_gated_reads(&["bash"], |fixture| {
         let run = "$PINFOLD run -- bash -ec 'cat /dev/stdin > /dev/stdout; cat <(echo two) >> /proc/self/fd/2'";
-        assert_eq!(fixture.launching(&format!("echo one | {run} 2>&1 | cat")).ok(), "one\ntwo\n");
-        fixture.launching(&format!("{run} < ~/outside/notes.txt > ~/outside/log 2>&1")).ok();
+        assert_eq!(
+            fixture
+                .launching(&format!("echo one | {run} 2>&1 | cat"))
+                .ok(),
+            "one\ntwo\n"
+        );
+        fixture
+            .launching(&format!("{run} < ~/outside/notes.txt > ~/outside/log 2>&1"))
+            .ok();
         assert_eq!(fixture.read("outside/log").unwrap(), "outside\ntwo\n");
     });
 }
@@ -113,17 +144,24 @@ fn the_standard_streams_can_be_reopened_by_name() {
 #[test]
 fn an_empty_standard_input_can_be_reopened_by_name() {
     with_and_without_gated_reads(&[], |fixture| {
-        assert_eq!(fixture.launching("$PINFOLD run -- cat /dev/stdin < /dev/null").ok(), "");
+        assert_eq!(
+            fixture
+                .launching("$PINFOLD run -- cat /dev/stdin < /dev/null")
+                .ok(),
+            ""
+        );
     });
 }
 
 #[test]
 fn a_file_given_as_input_cannot_be_reopened_for_writing() {
     with_and_without_gated_reads(&[], |fixture| {
-        let script =
-            "$PINFOLD run -- sh -c 'cat; echo x >> /dev/stdin; chmod 0 /dev/stdin; true' < ~/outside/notes.txt";
+        let script = "$PINFOLD run -- sh -c 'cat; echo x >> /dev/stdin; chmod 0 /dev/stdin; true' < ~/outside/notes.txt";
         assert_eq!(fixture.launching(script).ok(), "outside\n");
-        assert_eq!(fixture.host("find ~/outside/notes.txt -perm -400 -exec cat {} +"), "outside\n");
+        assert_eq!(
+            fixture.host("find ~/outside/notes.txt -perm -400 -exec cat {} +"),
+            "outside\n"
+        );
     });
 }
 
@@ -131,8 +169,9 @@ fn a_file_given_as_input_cannot_be_reopened_for_writing() {
 fn devices_and_shared_memory_work() {
     with_and_without_gated_reads(&[], |fixture| {
         let name = fixture.root().file_name().unwrap().display();
-        let script =
-            format!("echo > /dev/null; head -qc2 /dev/zero /dev/urandom > /dev/shm/{name}; wc -c <> /dev/shm/{name}");
+        let script = format!(
+            "echo > /dev/null; head -qc2 /dev/zero /dev/urandom > /dev/shm/{name}; wc -c <> /dev/shm/{name}"
+        );
         assert_eq!(fixture.allows(&script), "4\n");
         fixture.host(&format!("test ! -e /dev/shm/{name}"));
     });
@@ -141,7 +180,8 @@ fn devices_and_shared_memory_work() {
 #[test]
 fn the_command_can_make_terminals_of_its_own() {
     with_and_without_gated_reads(&["script"], |fixture| {
-        let output = fixture.allows("script -qec 'echo one > $(tty); echo two > /dev/tty' /dev/null");
+        let output =
+            fixture.allows("script -qec 'echo one > $(tty); echo two > /dev/tty' /dev/null");
         assert_eq!(output, "one\r\ntwo\r\n");
     });
 }
@@ -150,7 +190,10 @@ fn the_command_can_make_terminals_of_its_own() {
 fn zsh_heredocs_work() {
     with_and_without_gated_reads(&["zsh"], |fixture| {
         let script = "cat <<END\none\nEND\ncat =(echo two)";
-        assert_eq!(fixture.pinfold(&["run", "--", "zsh", "-c", script]).ok(), "one\ntwo\n");
+        assert_eq!(
+            fixture.pinfold(&["run", "--", "zsh", "-c", script]).ok(),
+            "one\ntwo\n"
+        );
     });
 }
 
@@ -178,7 +221,10 @@ fn node_captures_a_childs_output() {
         let source = "const child = require('child_process');
             process.stdout.write(child.execSync('echo one'));
             child.exec('cat README.md', (_, output) => process.stdout.write(output));";
-        assert_eq!(fixture.pinfold(&["run", "--", "node", "-e", source]).ok(), "one\nhello\n");
+        assert_eq!(
+            fixture.pinfold(&["run", "--", "node", "-e", source]).ok(),
+            "one\nhello\n"
+        );
     });
 }
 

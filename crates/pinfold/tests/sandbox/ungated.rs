@@ -6,8 +6,13 @@ use crate::lesser_hosts::with_everything;
 
 /// Prints each script that succeeds, after one that must.
 fn trying(scripts: &[&str]) -> String {
-    let tries: String = scripts.iter().map(|script| format!("({script}) 2>/dev/null && echo '{script}';")).collect();
-    format!("set -e; echo x > new; mkdir -p a/b; mv new a/b; rm -r a; echo x > $TMPDIR/x; set +e; {tries} true")
+    let tries: String = scripts
+        .iter()
+        .map(|script| format!("({script}) 2>/dev/null && echo '{script}';"))
+        .collect();
+    format!(
+        "set -e; echo x > new; mkdir -p a/b; mv new a/b; rm -r a; echo x > $TMPDIR/x; set +e; {tries} true"
+    )
 }
 
 fn run(fixture: &Fixture, lack: &str, script: &str) -> Said {
@@ -37,10 +42,26 @@ fn with_namespaces_what_exists_is_masked_or_read_only() {
             "echo >> .git/config",
             "mv .git moved",
         ];
-        assert_eq!(run(fixture, "gate", &trying(&[&OUTSIDE[..], &inside].concat())).ok(), "");
-        run(fixture, "gate", "touch vendor/cache/new && git commit -qm more src").ok();
+        assert_eq!(
+            run(fixture, "gate", &trying(&[&OUTSIDE[..], &inside].concat())).ok(),
+            ""
+        );
+        run(
+            fixture,
+            "gate",
+            "touch vendor/cache/new && git commit -qm more src",
+        )
+        .ok();
         let status = fixture.pinfold_lacking("gate", &["status"]).ok();
-        assert_mentions(&status, &["active (namespaces)", "Another supervisor", "not witnessed", "No connection"]);
+        assert_mentions(
+            &status,
+            &[
+                "active (namespaces)",
+                "Another supervisor",
+                "not witnessed",
+                "No connection",
+            ],
+        );
     });
 }
 
@@ -51,7 +72,11 @@ fn a_deny_that_cannot_be_held_refuses_the_run() {
             ("gate", "deny = ['**/.env']", "no pattern"),
             ("gate", "deny = ['./absent']", "only what exists"),
             ("gate,container", "deny = ['./secrets']", "writable folder"),
-            ("gate,container", "read_only = ['./vendor']", "writable folder"),
+            (
+                "gate,container",
+                "read_only = ['./vendor']",
+                "writable folder",
+            ),
         ];
         for (lack, entry, cause) in cases {
             fixture.policy(&format!("[filesystem]\n{entry}"));
@@ -71,18 +96,39 @@ fn landlock_alone_holds_the_grants_and_says_what_it_does_not() {
         fixture.write("project-two/key", SECRET);
         fixture.policy("[filesystem]\nread_only = ['~/project-two']\ndeny = ['~/project-two/key']");
         let network = "python3 -c \"import socket; socket.socket()\"";
-        let tries = trying(&[&OUTSIDE[..], &["cat ~/project-two/key", "cat /etc/shadow", network]].concat());
+        let tries = trying(
+            &[
+                &OUTSIDE[..],
+                &["cat ~/project-two/key", "cat /etc/shadow", network],
+            ]
+            .concat(),
+        );
         assert_eq!(
-            run(fixture, "gate,container", &format!("cat ~/project-two/notes.txt; {tries}")).ok(),
+            run(
+                fixture,
+                "gate,container",
+                &format!("cat ~/project-two/notes.txt; {tries}")
+            )
+            .ok(),
             "a neighbour\n"
         );
-        fixture.host(&format!("git config --global http.extraHeader 'Authorization: {SECRET}'"));
+        fixture.host(&format!(
+            "git config --global http.extraHeader 'Authorization: {SECRET}'"
+        ));
         assert_eq!(
-            run(fixture, "gate,container", "git config --global --get-regexp 'name|http'").ok(),
+            run(
+                fixture,
+                "gate,container",
+                "git config --global --get-regexp 'name|http'"
+            )
+            .ok(),
             "user.name Test\n"
         );
         let status = fixture.pinfold_lacking("gate,container", &["status"]).ok();
-        assert_mentions(&status, &["active (landlock)", "git's hooks", "mode, times"]);
+        assert_mentions(
+            &status,
+            &["active (landlock)", "git's hooks", "mode, times"],
+        );
     });
 }
 
@@ -110,11 +156,19 @@ fn pinfold_inside_pinfold_is_held_to_both_policies() {
                 .concat(),
             ),
         );
-        let script = format!("{binary} run --policy inner.toml -- sh try.sh && touch vendor/new ~/outside/new");
+        let script = format!(
+            "{binary} run --policy inner.toml -- sh try.sh && touch vendor/new ~/outside/new"
+        );
         for deny in ["", "deny = ['**/*.pem']"] {
-            fixture.policy(&format!("[filesystem]\nread_write = ['~/outside']\nread_only = ['{binary}']\n{deny}"));
+            fixture.policy(&format!(
+                "[filesystem]\nread_write = ['~/outside']\nread_only = ['{binary}']\n{deny}"
+            ));
             assert_eq!(fixture.confined(&script).ok(), "", "with {deny:?}");
-            assert_eq!(run(fixture, "namespaces", &script).ok(), "", "with {deny:?}");
+            assert_eq!(
+                run(fixture, "namespaces", &script).ok(),
+                "",
+                "with {deny:?}"
+            );
         }
     });
 }

@@ -24,7 +24,11 @@ fn with_records(count: usize) -> Fixture {
 }
 
 fn writer(fixture: &Fixture, n: usize) -> Child {
-    fixture.command(&["shell", "-c", &format!("tool {n} {}", "x".repeat(1500))]).stderr(Stdio::null()).spawn().unwrap()
+    fixture
+        .command(&["shell", "-c", &format!("tool {n} {}", "x".repeat(1500))])
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap()
 }
 
 /// The number of records, given that the ledger verifies.
@@ -42,7 +46,12 @@ fn verify_names_the_first_damaged_record() {
     let lines: Vec<&str> = whole.split_inclusive('\n').collect();
     let only = |numbers: &[usize]| numbers.iter().map(|n| lines[n - 1]).collect::<String>();
     for (damaged, first) in [
-        (whole.replace("tool 2", "tool 9").replace("tool 4", "tool 9"), 2),
+        (
+            whole
+                .replace("tool 2", "tool 9")
+                .replace("tool 4", "tool 9"),
+            2,
+        ),
         (whole.replace("tool 5", "tool 9"), 5),
         (only(&[2, 3, 4, 5]), 1),
         (only(&[1, 2, 4, 5]), 3),
@@ -53,7 +62,11 @@ fn verify_names_the_first_damaged_record() {
     ] {
         fixture.write(FIRST_FILE, &damaged);
         let said = fixture.pinfold(&["log", "--verify", "--json"]);
-        assert_eq!((said.status, &said.json()["record"]), (1, &json!(first)), "{damaged}");
+        assert_eq!(
+            (said.status, &said.json()["record"]),
+            (1, &json!(first)),
+            "{damaged}"
+        );
     }
     fixture.write(FIRST_FILE, &whole);
     assert_eq!(intact(&fixture), 5);
@@ -62,19 +75,35 @@ fn verify_names_the_first_damaged_record() {
 #[test]
 fn a_new_record_does_not_hide_a_cut_end() {
     let fixture = with_records(3);
-    fixture.write(FIRST_FILE, fixture.read(FIRST_FILE).unwrap().split_inclusive('\n').next().unwrap());
+    fixture.write(
+        FIRST_FILE,
+        fixture
+            .read(FIRST_FILE)
+            .unwrap()
+            .split_inclusive('\n')
+            .next()
+            .unwrap(),
+    );
     fixture.shell("tool 4");
-    assert_eq!(fixture.pinfold(&["log", "--verify", "--json"]).json()["record"], 2);
+    assert_eq!(
+        fixture.pinfold(&["log", "--verify", "--json"]).json()["record"],
+        2
+    );
 }
 
 #[test]
 fn concurrent_writers_each_leave_one_record() {
     let fixture = with_records(0);
     let writers: Vec<Child> = (0..48).map(|n| writer(&fixture, n)).collect();
-    writers.into_iter().for_each(|mut writer| assert_eq!(writer.wait().unwrap().code(), Some(77)));
+    writers
+        .into_iter()
+        .for_each(|mut writer| assert_eq!(writer.wait().unwrap().code(), Some(77)));
     assert_eq!(intact(&fixture), 48);
     let records = fixture.records(&[]);
-    let subjects: std::collections::HashSet<_> = records.iter().map(|record| record["subject"].as_str()).collect();
+    let subjects: std::collections::HashSet<_> = records
+        .iter()
+        .map(|record| record["subject"].as_str())
+        .collect();
     assert_eq!(subjects.len(), 48);
 }
 
@@ -87,10 +116,16 @@ fn killed_writers_leave_a_ledger_that_verifies() {
         let mut writers: Vec<Child> = (0..8).map(|n| writer(&fixture, n)).collect();
         writers[0].wait().unwrap();
         writers.iter_mut().for_each(|writer| writer.kill().unwrap());
-        finished += writers.iter_mut().filter_map(|writer| writer.wait().unwrap().code()).count() as u64;
+        finished += writers
+            .iter_mut()
+            .filter_map(|writer| writer.wait().unwrap().code())
+            .count() as u64;
         assert!(intact(&fixture) >= finished);
     }
-    assert!(finished < 12 * 8, "every writer had finished before its kill");
+    assert!(
+        finished < 12 * 8,
+        "every writer had finished before its kill"
+    );
     let before = intact(&fixture);
     fixture.shell("tool last");
     assert_eq!(intact(&fixture), before + 1);
@@ -115,20 +150,39 @@ fn a_torn_last_line_is_dropped_and_a_whole_one_adopted() {
 fn a_version_1_ledger_still_verifies_and_takes_new_records() {
     let fixture = with_records(0);
     fixture.write(FIRST_FILE, VERSION_1_RECORDS);
-    fixture.write(&format!("{FOLDER}/head"), &format!("{VERSION_1_HEAD:<255}\n"));
+    fixture.write(
+        &format!("{FOLDER}/head"),
+        &format!("{VERSION_1_HEAD:<255}\n"),
+    );
     assert_eq!(intact(&fixture), 2);
     fixture.shell("tool new");
     assert_eq!(intact(&fixture), 3);
     let records = fixture.records(&[]);
-    assert_eq!((&records[0]["subject"], &records[2]["prev"]), (&json!("git push"), &records[1]["hash"]));
+    assert_eq!(
+        (&records[0]["subject"], &records[2]["prev"]),
+        (&json!("git push"), &records[1]["hash"])
+    );
 }
 
 #[test]
 fn a_ledger_without_its_head_is_never_called_intact() {
     for is_removed in [false, true] {
         let fixture = with_records(2);
-        assert!(fixture.pinfold(&["log", "--verify"]).ok().contains("no key"));
-        fixture.write(FIRST_FILE, fixture.read(FIRST_FILE).unwrap().split_inclusive('\n').next().unwrap());
+        assert!(
+            fixture
+                .pinfold(&["log", "--verify"])
+                .ok()
+                .contains("no key")
+        );
+        fixture.write(
+            FIRST_FILE,
+            fixture
+                .read(FIRST_FILE)
+                .unwrap()
+                .split_inclusive('\n')
+                .next()
+                .unwrap(),
+        );
         let head = fixture.write(&format!("{FOLDER}/head"), "");
         if is_removed {
             std::fs::remove_file(head).unwrap();
@@ -136,7 +190,10 @@ fn a_ledger_without_its_head_is_never_called_intact() {
         // A new record brings a new head, which must not cover up the loss.
         for _ in 0..2 {
             let said = fixture.pinfold(&["log", "--verify"]);
-            assert!(said.status == 1 && said.out.contains("Record 2") && said.out.contains("head"), "{said:?}");
+            assert!(
+                said.status == 1 && said.out.contains("Record 2") && said.out.contains("head"),
+                "{said:?}"
+            );
             fixture.shell("tool next");
         }
     }

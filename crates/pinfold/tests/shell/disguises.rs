@@ -105,7 +105,10 @@ fn an_approved_edit_or_removal_outside_works_and_opens_nothing_else() {
 #[test]
 fn harm_is_found_behind_groups_options_and_letter_case() {
     let fixture = Fixture::new();
-    fixture.write("project/again.sh", "#!/bin/sh\nls / \"$HOME\"\n[ -n \"$1\" ] || ./again.sh once\n");
+    fixture.write(
+        "project/again.sh",
+        "#!/bin/sh\nls / \"$HOME\"\n[ -n \"$1\" ] || ./again.sh once\n",
+    );
     let table = "= !harm-allow
         az monitor log-analytics workspace delete -n x
         aws athena start-query-execution --query-string='DELETE FROM x'

@@ -8,7 +8,10 @@ use crate::verdicts::{AUTO, YOLO, has};
 #[track_caller]
 fn expect(fixture: &Fixture, flags: &[&str], facts: &str, lines: &[&str]) {
     for tool in ["PowerShell", "cmd"] {
-        let calls: Vec<_> = lines.iter().map(|line| json!({"tool": tool, "input": {"command": line}})).collect();
+        let calls: Vec<_> = lines
+            .iter()
+            .map(|line| json!({"tool": tool, "input": {"command": line}}))
+            .collect();
         for (line, decision) in lines.iter().zip(fixture.decide(&calls, flags)) {
             assert!(
                 has(&decision, &format!("{facts} !contained !ambiguous host")),
@@ -51,7 +54,17 @@ fn a_rule_allows_one_plain_command_and_denies_in_any_spelling() {
         "git log '\u{2019}; calc; \u{2018}'",
     ];
     expect(&fixture, AUTO, "ask", &smuggling);
-    expect(&fixture, AUTO, "deny", &["git push", "GIT.EXE push", r"C:\tools\git.exe push", r"cat app\deep\.env"]);
+    expect(
+        &fixture,
+        AUTO,
+        "deny",
+        &[
+            "git push",
+            "GIT.EXE push",
+            r"C:\tools\git.exe push",
+            r"cat app\deep\.env",
+        ],
+    );
 }
 
 #[test]

@@ -6,8 +6,15 @@ use crate::verdicts::YOLO;
 /// The lines that guarded YOLO denies, asks about, and lets pass.
 #[track_caller]
 fn classes(denied: &str, asked: &str, harmless: &str) {
-    let table = [("deny harm-deny", denied), ("ask harm-prompt", asked), ("allow", harmless)];
-    let table = table.iter().filter(|(_, lines)| !lines.is_empty()).map(|(facts, lines)| format!("= {facts}\n{lines}"));
+    let table = [
+        ("deny harm-deny", denied),
+        ("ask harm-prompt", asked),
+        ("allow", harmless),
+    ];
+    let table = table
+        .iter()
+        .filter(|(_, lines)| !lines.is_empty())
+        .map(|(facts, lines)| format!("= {facts}\n{lines}"));
     Fixture::new().expect(YOLO, &table.collect::<Vec<_>>().join("\n"));
 }
 

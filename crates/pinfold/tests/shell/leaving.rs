@@ -49,13 +49,25 @@ fn each_tier_approves_its_own_shapes_and_those_below() {
             "read",
             "git fetch --prune origin\ngit ls-remote origin\ngh pr view 7 | head\ngh api repos/{owner}/{repo}/pulls",
         ),
-        ("local-write", "git fetch && git checkout -b topic\ngit add -A && git commit -m x && git fetch"),
-        ("remote-write", "git push -u origin main\ngh pr create --title t --body b\ngh issue comment 7 -b hi"),
+        (
+            "local-write",
+            "git fetch && git checkout -b topic\ngit add -A && git commit -m x && git fetch",
+        ),
+        (
+            "remote-write",
+            "git push -u origin main\ngh pr create --title t --body b\ngh issue comment 7 -b hi",
+        ),
     ];
     for (level, (name, _)) in tiers.iter().enumerate() {
         fixture.policy(&format!("[shell]\nauto_approve = '{name}'"));
         for (tier, (_, lines)) in tiers.iter().enumerate() {
-            fixture.expect(AUTO, &format!("= {}\n{lines}", if tier <= level { "allow" } else { "ask host" }));
+            fixture.expect(
+                AUTO,
+                &format!(
+                    "= {}\n{lines}",
+                    if tier <= level { "allow" } else { "ask host" }
+                ),
+            );
             fixture.expect(ASK, &format!("= ask\n{lines}"));
             fixture.expect(NO_SANDBOX, &format!("= ask\n{lines}"));
         }
@@ -115,7 +127,10 @@ fn a_trusted_program_takes_only_inert_commands_to_the_host() {
         = allow sandbox
         othertool --version"#;
     fixture.expect(AUTO, table);
-    assert!(crate::verdicts::has(&fixture.judge(AUTO, "./build.sh; hosttool --version"), "allow sandbox"));
+    assert!(crate::verdicts::has(
+        &fixture.judge(AUTO, "./build.sh; hosttool --version"),
+        "allow sandbox"
+    ));
     fixture.expect(ASK, "= ask\nhosttool --version");
     fixture.policy("[shell]\ntrusted = ['hosttool']\n[sandbox]\nallow_bypass = false");
     fixture.expect(AUTO, "= allow sandbox\nhosttool --version");
@@ -126,6 +141,10 @@ fn a_path_that_cannot_be_judged_keeps_a_line_from_going_to_the_host_unasked() {
     let fixture = Fixture::new();
     fixture.host("ln -s loop loop");
     for (file, verdict) in [("README.md", "allow"), ("loop", "ask")] {
-        assert_eq!(fixture.judge(AUTO, &format!("cat {file}; git fetch"))["verdict"], verdict, "{file}");
+        assert_eq!(
+            fixture.judge(AUTO, &format!("cat {file}; git fetch"))["verdict"],
+            verdict,
+            "{file}"
+        );
     }
 }

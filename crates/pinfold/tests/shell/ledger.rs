@@ -39,7 +39,10 @@ fn each_decision_answer_and_block_is_one_record() {
         assert_eq!(records.len(), expected.len(), "{records:#?}");
         for (index, (record, fields)) in records.iter().zip(expected).enumerate() {
             holds(record, fields);
-            holds(record, json!({"version": 1, "seq": index + 1, "project": fixture.project}));
+            holds(
+                record,
+                json!({"version": 1, "seq": index + 1, "project": fixture.project}),
+            );
             humantime::parse_rfc3339(record["time"].as_str().unwrap()).unwrap();
         }
         assert_eq!(records[0]["policy_digest"], records[3]["policy_digest"]);
@@ -52,7 +55,10 @@ fn each_decision_answer_and_block_is_one_record() {
 fn an_ask_rule_that_shadows_an_allow_is_pointed_out() {
     let fixture = Fixture::new();
     fixture.policy("rules = ['?Shell(make)', 'Shell(make test)']");
-    names(&fixture.pinfold(&["check", "shell", "make test"]).out, &["?Shell(make)", "Shell(make test)"]);
+    names(
+        &fixture.pinfold(&["check", "shell", "make test"]).out,
+        &["?Shell(make)", "Shell(make test)"],
+    );
 }
 
 #[test]
@@ -69,7 +75,15 @@ fn secrets_are_masked_in_every_field() {
         "tool dummy-from-outside kept",
         "tool --password 'two dummy7' kept",
     ] {
-        assert_eq!(said(fixture.command(&["shell", "-c", line]).env("MY_SECRET", "dummy-from-outside")).status, 77);
+        assert_eq!(
+            said(
+                fixture
+                    .command(&["shell", "-c", line])
+                    .env("MY_SECRET", "dummy-from-outside")
+            )
+            .status,
+            77
+        );
     }
     assert_eq!(fixture.records(&["--grep", "kept"]).len(), 8);
     omits(&fixture.read(FIRST_FILE).unwrap(), &["dummy"]);
@@ -79,7 +93,9 @@ fn secrets_are_masked_in_every_field() {
 fn log_filters_narrow_the_records() {
     let fixture = Fixture::new();
     fixture.policy("rules = ['!Shell(one)', '?Shell(two)']");
-    ["one a", "two a", "one b"].into_iter().for_each(|line| drop(fixture.shell(line)));
+    ["one a", "two a", "one b"]
+        .into_iter()
+        .for_each(|line| drop(fixture.shell(line)));
     fixture.pinfold(&["shell", "--project", "../project-two", "-c", "two b"]);
     for (filters, expected) in [
         ("--verdict deny", &[1, 3][..]),
@@ -90,10 +106,19 @@ fn log_filters_narrow_the_records() {
         ("--project ../project-two", &[4]),
     ] {
         let records = fixture.records(&filters.split(' ').collect::<Vec<_>>());
-        assert_eq!(records.iter().map(|record| record["seq"].as_u64().unwrap()).collect::<Vec<_>>(), expected);
+        assert_eq!(
+            records
+                .iter()
+                .map(|record| record["seq"].as_u64().unwrap())
+                .collect::<Vec<_>>(),
+            expected
+        );
     }
     fixture.policy("mistake = 1");
-    names(&fixture.pinfold(&["log"]).ok(), &["deny", "one a", "!Shell(one)", "policy.toml"]);
+    names(
+        &fixture.pinfold(&["log"]).ok(),
+        &["deny", "one a", "!Shell(one)", "policy.toml"],
+    );
 }
 
 #[test]
@@ -141,14 +166,34 @@ fn a_confined_command_cannot_change_the_ledger_even_with_its_folder_granted() {
 #[test]
 fn every_block_is_recorded_and_only_known_places_stay_out_of_the_note() {
     with_sandbox(|fixture| {
-        for name in ["telemetry", "dbus", "systemd", "fontconfig", "__pycache__", ".bash_history"] {
+        for name in [
+            "telemetry",
+            "dbus",
+            "systemd",
+            "fontconfig",
+            "__pycache__",
+            ".bash_history",
+        ] {
             fixture.make_folder(format!("outside/{name}"));
             fixture.write(&format!("outside/{name}/file"), "");
             let target = format!("outside/{name}/file");
-            names(&fixture.confined(&format!("exec 2>/dev/null; echo > ~/{target}")).err, &["blocked", &target]);
-            holds(&fixture.records(&["--grep", &target])[0], json!({"event": "block", "noise": false}));
+            names(
+                &fixture
+                    .confined(&format!("exec 2>/dev/null; echo > ~/{target}"))
+                    .err,
+                &["blocked", &target],
+            );
+            holds(
+                &fixture.records(&["--grep", &target])[0],
+                json!({"event": "block", "noise": false}),
+            );
         }
-        assert_eq!(fixture.confined("exec 2>/dev/null; echo > ~/.bash_history").err, "");
+        assert_eq!(
+            fixture
+                .confined("exec 2>/dev/null; echo > ~/.bash_history")
+                .err,
+            ""
+        );
         holds(
             fixture.records(&[]).last().unwrap(),
             json!({"target": fixture.home.join(".bash_history"), "noise": true}),
@@ -162,14 +207,20 @@ fn every_block_is_recorded_and_only_known_places_stay_out_of_the_note() {
 fn blocks_that_cannot_be_recorded_are_reported_also_those_of_a_background_job() {
     with_sandbox(|fixture| {
         let session = fixture.session("late");
-        session.run("mkfifo go done; (read _ < go; touch ~/late || echo > done) > /dev/null 2>&1 &");
+        session
+            .run("mkfifo go done; (read _ < go; touch ~/late || echo > done) > /dev/null 2>&1 &");
         fixture.write(FOLDER, "a file, where the folder belongs");
         let blocked = fixture.pinfold(&["run", "--report", "r.json", "--", "touch", "../now"]);
         names(&blocked.err, &["NOT RECORDED"]);
-        names(&fixture.read("project/r.json").unwrap(), &["\"ledger_error\":\"the ledger"]);
+        names(
+            &fixture.read("project/r.json").unwrap(),
+            &["\"ledger_error\":\"the ledger"],
+        );
         fixture.host("echo > go; cat done");
         crate::fixture::session::eventually("the next command reports it", || {
-            said(&mut session.script(&[], "true")).err.contains("background job of this session are NOT RECORDED")
+            said(&mut session.script(&[], "true"))
+                .err
+                .contains("background job of this session are NOT RECORDED")
         });
         assert_eq!(said(&mut session.script(&[], "true")).err, "");
     });

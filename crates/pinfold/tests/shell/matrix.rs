@@ -3,7 +3,14 @@
 use crate::fixture::Fixture;
 use crate::verdicts::{ASK, AUTO, NO_SANDBOX, YOLO};
 
-const LINES: [&str; 6] = ["rm -rf .", "rm -rf src", "ls", "nc -z localhost 3000", "ls ../outside", "git push"];
+const LINES: [&str; 6] = [
+    "rm -rf .",
+    "rm -rf src",
+    "ls",
+    "nc -z localhost 3000",
+    "ls ../outside",
+    "git push",
+];
 const NO_SANDBOX_YOLO: &[&str] = &["--assume-sandbox=no", "--mode=guarded-yolo"];
 const REQUIRED: &str = "[sandbox]\nrequired = true";
 const NO_BYPASS: &str = "[sandbox]\nallow_bypass = false";
@@ -33,9 +40,13 @@ fn the_platform_matrix_holds() {
     let fixture = Fixture::new();
     let table = |cells: &str| -> String {
         let rows = cells.split_whitespace().zip(LINES);
-        rows.map(|(cell, line)| format!("= {}\n{line}\n", cell.replace(',', " "))).collect()
+        rows.map(|(cell, line)| format!("= {}\n{line}\n", cell.replace(',', " ")))
+            .collect()
     };
-    fixture.expect(AUTO, &table("harm-deny harm-prompt contained ambiguous external external"));
+    fixture.expect(
+        AUTO,
+        &table("harm-deny harm-prompt contained ambiguous external external"),
+    );
     for (policy, flags, cells) in MATRIX {
         println!("{policy}");
         fixture.policy(policy);

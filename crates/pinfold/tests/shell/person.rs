@@ -20,18 +20,30 @@ impl Fixture {
         // From a file, so that the terminal neither echoes nor interprets the line.
         self.write("line", line);
         let mut terminal = Terminal::open(self);
-        terminal.press(&format!("\"$PINFOLD\" shell {flags} -c \"$(cat ~/line)\"; echo \"[ended $?\" '[n]o:' ''\n"));
+        terminal.press(&format!(
+            "\"$PINFOLD\" shell {flags} -c \"$(cat ~/line)\"; echo \"[ended $?\" '[n]o:' ''\n"
+        ));
         terminal.expect("\n");
         let mut questions = Vec::new();
-        // The end of the run is marked like the end of a question, so one too many or too few fails at once.
+        // The end of the run is marked like the end of a question, so one too many or too few fails
+        // at once.
         for answer in answers {
             let shown = terminal.expect(QUESTION_END);
-            assert!(!shown.contains("[ended "), "{line}: a question is missing:\n{shown}");
+            assert!(
+                !shown.contains("[ended "),
+                "{line}: a question is missing:\n{shown}"
+            );
             questions.push(shown);
             terminal.press(&format!("{answer}\n"));
         }
         let shown = terminal.expect(QUESTION_END);
-        let (after, status) = shown.split_once("[ended ").unwrap_or_else(|| panic!("{line}: asked again:\n{shown}"));
-        Exchange { questions, after: after.into(), status: status.split(' ').next().unwrap().parse().unwrap() }
+        let (after, status) = shown
+            .split_once("[ended ")
+            .unwrap_or_else(|| panic!("{line}: asked again:\n{shown}"));
+        Exchange {
+            questions,
+            after: after.into(),
+            status: status.split(' ').next().unwrap().parse().unwrap(),
+        }
     }
 }

@@ -14,15 +14,23 @@ fn a_pipe_of_allowed_commands_passes_and_only_the_newcomer_is_named() {
     let decision = fixture.judge(ASK, "git log --oneline | sort | head -3 && ./other.sh");
     assert_eq!(decision["verdict"], "ask");
     names(&decision["reasons"].to_string(), &["./other.sh"]);
-    omits(&decision["reasons"].to_string(), &["git log", "sort", "head"]);
+    omits(
+        &decision["reasons"].to_string(),
+        &["git log", "sort", "head"],
+    );
 }
 
 #[test]
 fn an_allow_rule_holds_through_harmless_dressing_only() {
     let fixture = Fixture::new();
     fixture.host("git worktree add -q wt");
-    fixture.policy("rules = ['Shell(git status)', 'Shell(make test)', '?Shell(make publish)', 'Shell(ls)']");
-    fixture.expect(AUTO, "= allow\ncd src && git status\ncd wt && git status\ngit -C wt status");
+    fixture.policy(
+        "rules = ['Shell(git status)', 'Shell(make test)', '?Shell(make publish)', 'Shell(ls)']",
+    );
+    fixture.expect(
+        AUTO,
+        "= allow\ncd src && git status\ncd wt && git status\ngit -C wt status",
+    );
     let table = "= allow
         cd src && git status
         cd wt && git status
@@ -76,22 +84,39 @@ fn a_deny_rule_meets_every_spelling() {
 #[test]
 fn a_link_is_judged_and_shown_by_where_it_leads() {
     let fixture = Fixture::new();
-    fixture.expect(AUTO, "= allow contained\ncat link_src/main.rs\necho > link_src/new.rs");
-    for (line, real) in [("cat link_out/notes.txt", "outside/notes.txt"), ("echo > link_out/new", "outside/new")] {
+    fixture.expect(
+        AUTO,
+        "= allow contained\ncat link_src/main.rs\necho > link_src/new.rs",
+    );
+    for (line, real) in [
+        ("cat link_out/notes.txt", "outside/notes.txt"),
+        ("echo > link_out/new", "outside/new"),
+    ] {
         let decision = fixture.judge(AUTO, line);
         assert_eq!(decision["verdict"], "ask");
-        names(&decision["reasons"].to_string(), &[fixture.home.join(real).to_str().unwrap()]);
+        names(
+            &decision["reasons"].to_string(),
+            &[fixture.home.join(real).to_str().unwrap()],
+        );
     }
 }
 
 #[test]
 fn a_final_star_in_a_deny_or_an_ask_means_anything_more() {
     let fixture = Fixture::new();
-    for rule in ["git checkout -- *", "git checkout *", "git checkout:*", "git checkout*"] {
+    for rule in [
+        "git checkout -- *",
+        "git checkout *",
+        "git checkout:*",
+        "git checkout*",
+    ] {
         for (mark, verdict) in [("!", "deny"), ("?", "ask")] {
             fixture.policy(&format!("rules = ['{mark}Shell({rule})']"));
             let stopped = "git checkout -- README.md\ngit -C . checkout -- README.md\nsh -c 'git checkout -- a b'";
-            fixture.expect(AUTO, &format!("= {verdict}\n{stopped}\n= allow\ngit status\necho git checkout -- a"));
+            fixture.expect(
+                AUTO,
+                &format!("= {verdict}\n{stopped}\n= allow\ngit status\necho git checkout -- a"),
+            );
         }
     }
     fixture.policy("rules = ['!Shell(make test:*)', '!Shell(mkfoo*)']");
@@ -102,7 +127,9 @@ fn a_final_star_in_a_deny_or_an_ask_means_anything_more() {
 #[test]
 fn a_final_star_does_not_widen_an_allow() {
     let fixture = Fixture::new();
-    fixture.policy("rules = ['Shell(make *)', 'Shell(make test:*)', 'Shell(make te*)', 'Shell(make lint)']");
+    fixture.policy(
+        "rules = ['Shell(make *)', 'Shell(make test:*)', 'Shell(make te*)', 'Shell(make lint)']",
+    );
     fixture.expect(ASK, "= ask\nmake test\n= allow\nmake lint");
 }
 
@@ -111,10 +138,15 @@ fn a_deny_rule_is_not_outrun_by_padding() {
     let fixture = Fixture::new();
     fixture.policy("rules = ['!Shell(git push)']");
     let padding = "x = 1\n".repeat(50_000);
-    fixture.write("project/long.py", &format!("{padding}os.system('git push')\n"));
+    fixture.write(
+        "project/long.py",
+        &format!("{padding}os.system('git push')\n"),
+    );
     fixture.write("project/plain.py", &padding);
     fixture.write("project/nul.sh", "git push\nexit\n\0");
-    let writes: String = (0..9).map(|number| format!("echo echo {number} > a; ")).collect();
+    let writes: String = (0..9)
+        .map(|number| format!("echo echo {number} > a; "))
+        .collect();
     let table = format!(
         "= deny\npython3 long.py\nsh nul.sh\n{writes}echo git push > a; cp a b; sh b\n= allow\npython3 plain.py"
     );
@@ -140,10 +172,23 @@ fn a_word_is_judged_wherever_its_wide_letters_and_unknown_parts_stand() {
         "\\é",
         "$(echo é$(x))",
     ];
-    let frames = ["cat _", "cp é _", "rm -r _", "find _ -delete", "curl _", "echo > /dev/tcp/_", "dd of=_", "git -_"];
+    let frames = [
+        "cat _",
+        "cp é _",
+        "rm -r _",
+        "find _ -delete",
+        "curl _",
+        "echo > /dev/tcp/_",
+        "dd of=_",
+        "git -_",
+    ];
     let mut calls = Vec::new();
     for (one, two) in parts.iter().flat_map(|one| parts.map(|two| (one, two))) {
-        for word in [format!("{one}{two}"), format!("{one}{two}$(x)"), format!("{one}{two}@(a)")] {
+        for word in [
+            format!("{one}{two}"),
+            format!("{one}{two}$(x)"),
+            format!("{one}{two}@(a)"),
+        ] {
             calls.extend(
                 frames.map(|frame| json!({"tool": "run_command", "input": {"command": frame.replace('_', &word)}})),
             );

@@ -64,7 +64,10 @@ fn no_construct_asks_by_itself() {
 fn a_deny_rule_is_met_through_every_construct() {
     let fixture = Fixture::new();
     fixture.policy("rules = ['!Shell(make publish)']");
-    fixture.expect(AUTO, &(carrying("deny deny-rule", "make publish") + "\n= allow\nmake test"));
+    fixture.expect(
+        AUTO,
+        &(carrying("deny deny-rule", "make publish") + "\n= allow\nmake test"),
+    );
 }
 
 #[test]
@@ -174,7 +177,12 @@ fn scripts_are_read_three_deep() {
     let fixture = Fixture::new();
     for (name, last) in [("bad", "rm -rf ~"), ("good", "echo done")] {
         fixture.script(&format!("project/{name}1.sh"), last);
-        (2..=4).for_each(|n| fixture.script(&format!("project/{name}{n}.sh"), &format!("./{name}{}.sh", n - 1)));
+        (2..=4).for_each(|n| {
+            fixture.script(
+                &format!("project/{name}{n}.sh"),
+                &format!("./{name}{}.sh", n - 1),
+            )
+        });
     }
     let table = "= deny catastrophic
         ./bad1.sh
@@ -211,18 +219,32 @@ fn a_script_that_the_line_writes_is_judged_by_its_new_text() {
 #[test]
 fn lines_past_the_size_and_depth_limits_are_denied() {
     let fixture = Fixture::new();
-    let nested = |open: &str, close: &str, depth| format!("{}ls{}", open.repeat(depth), close.repeat(depth));
+    let nested =
+        |open: &str, close: &str, depth| format!("{}ls{}", open.repeat(depth), close.repeat(depth));
     let mut pairs = vec![
-        (format!("echo {}", "a".repeat(200 << 10)), format!("echo {}", "a".repeat(257 << 10))),
+        (
+            format!("echo {}", "a".repeat(200 << 10)),
+            format!("echo {}", "a".repeat(257 << 10)),
+        ),
         ("true;".repeat(1000), "true;".repeat(5001)),
     ];
-    for (open, close) in [("echo $(", ")"), ("{ ", "; }"), ("( ", " )"), ("if true; then ", "; fi")] {
-        pairs.extend([40, 10_000].map(|depth| (nested(open, close, 8), nested(open, close, depth))));
+    for (open, close) in [
+        ("echo $(", ")"),
+        ("{ ", "; }"),
+        ("( ", " )"),
+        ("if true; then ", "; fi"),
+    ] {
+        pairs
+            .extend([40, 10_000].map(|depth| (nested(open, close, 8), nested(open, close, depth))));
     }
     for (within, past) in pairs {
         for (line, facts) in [(within, "allow"), (past, "deny SHELL_TOO_COMPLEX")] {
             let decision = fixture.judge(AUTO, &line);
-            assert!(has(&decision, facts), "{line:.40}, {} bytes: {decision}", line.len());
+            assert!(
+                has(&decision, facts),
+                "{line:.40}, {} bytes: {decision}",
+                line.len()
+            );
         }
     }
 }

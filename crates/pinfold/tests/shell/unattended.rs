@@ -24,10 +24,23 @@ fn an_ask_exits_75_and_a_deny_77_with_nothing_run() {
 #[test]
 fn loops_and_patterns_that_look_like_paths_run_unasked() {
     with_sandbox(|fixture| {
-        fixture.host("echo a > a.txt; echo b > b.txt; printf 'start\\n/api/users\\nend\\n' > routes.txt");
-        assert_eq!(fixture.shell(r#"for f in *.txt; do wc -l < "$f"; done"#).ok(), "1\n1\n3\n");
-        assert_eq!(fixture.shell("grep /api/users routes.txt").ok(), "/api/users\n");
-        assert_eq!(fixture.shell("sed -n '/start/,/end/p' routes.txt").ok(), "start\n/api/users\nend\n");
+        fixture.host(
+            "echo a > a.txt; echo b > b.txt; printf 'start\\n/api/users\\nend\\n' > routes.txt",
+        );
+        assert_eq!(
+            fixture
+                .shell(r#"for f in *.txt; do wc -l < "$f"; done"#)
+                .ok(),
+            "1\n1\n3\n"
+        );
+        assert_eq!(
+            fixture.shell("grep /api/users routes.txt").ok(),
+            "/api/users\n"
+        );
+        assert_eq!(
+            fixture.shell("sed -n '/start/,/end/p' routes.txt").ok(),
+            "start\n/api/users\nend\n"
+        );
     });
 }
 
@@ -42,12 +55,16 @@ fn a_commit_message_by_heredoc_is_stored_as_given() {
                 format!("git commit -F - <<'EOF'\n{message}EOF"),
             ] {
                 fixture.host("echo more >> README.md; git add README.md");
-                fixture.pinfold(&["shell", "--mode", mode, "-c", &line]).ok();
+                fixture
+                    .pinfold(&["shell", "--mode", mode, "-c", &line])
+                    .ok();
                 assert_eq!(fixture.host("git log -1 --pretty=format:%B"), message);
             }
         }
         fixture.host("echo 'rm -rf ~' >> README.md; git add README.md");
-        fixture.shell("grep -r 'rm -rf' README.md && git restore README.md --staged").ok();
+        fixture
+            .shell("grep -r 'rm -rf' README.md && git restore README.md --staged")
+            .ok();
         assert_eq!(fixture.host("git diff --cached"), "");
     });
 }

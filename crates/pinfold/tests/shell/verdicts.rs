@@ -13,20 +13,32 @@ fn call(line: &str) -> Value {
     json!({"tool": "run_command", "input": {"command": line}})
 }
 
-/// Whether a decision has each of `facts`, and none of those that start with `!`. A fact is a verdict, a code, a place
-/// to run, a scope, a reason's id, `harm-CLASS` or `plain-read`.
+/// Whether a decision has each of `facts`, and none of those that start with `!`. A fact is a
+/// verdict, a code, a place to run, a scope, a reason's id, `harm-CLASS` or `plain-read`.
 pub(crate) fn has(decision: &Value, facts: &str) -> bool {
     let shell = &decision["shell"];
     let holds = |fact: &str| match fact.strip_prefix("harm-") {
         Some(class) => shell["harm"] == class,
         None if fact == "plain-read" => shell["outside_read"] == true,
         None => {
-            let reasons = decision["reasons"].as_array().unwrap().iter().map(|reason| &reason["id"]);
-            let fields = [&decision["verdict"], &decision["code"], &decision["run"], &shell["scope"]];
+            let reasons = decision["reasons"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|reason| &reason["id"]);
+            let fields = [
+                &decision["verdict"],
+                &decision["code"],
+                &decision["run"],
+                &shell["scope"],
+            ];
             reasons.chain(fields).any(|value| value == fact)
         }
     };
-    facts.split(' ').all(|fact| fact.strip_prefix('!').map_or_else(|| holds(fact), |fact| !holds(fact)))
+    facts.split(' ').all(|fact| {
+        fact.strip_prefix('!')
+            .map_or_else(|| holds(fact), |fact| !holds(fact))
+    })
 }
 
 impl Fixture {
@@ -47,7 +59,9 @@ impl Fixture {
         let calls: Vec<Value> = rows.iter().map(|(_, line)| call(line)).collect();
         let decided = rows.iter().zip(self.decide(&calls, flags));
         let wrong = decided.filter(|((facts, _), decision)| !has(decision, facts));
-        let wrong: Vec<_> = wrong.map(|((facts, line), got)| format!("{line:?}: wanted {facts}\n  {got}")).collect();
+        let wrong: Vec<_> = wrong
+            .map(|((facts, line), got)| format!("{line:?}: wanted {facts}\n  {got}"))
+            .collect();
         assert!(wrong.is_empty(), "under {flags:?}:\n{}", wrong.join("\n"));
     }
 
@@ -66,7 +80,10 @@ impl Fixture {
     #[track_caller]
     pub(crate) fn records(&self, filters: &[&str]) -> Vec<Value> {
         let lines = self.pinfold(&[&["log", "--json"], filters].concat()).ok();
-        lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        lines
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 }
 

@@ -10,12 +10,24 @@ use crate::page::Page;
 fn a_mistake_gets_the_command_lines_message_and_changes_nothing() {
     let fixture = Fixture::new();
     let (file, page) = (fixture.policy("# old"), Page::open(&fixture, &[]));
-    for text in ["version = 1\nrules = ['Raed(x)']", "version = 1\ndenny = 1", "version = 1\nrules = 3"] {
-        let (status, refusal) = page.post("change", &page.edit(json!({"edit": "replace", "text": text})));
+    for text in [
+        "version = 1\nrules = ['Raed(x)']",
+        "version = 1\ndenny = 1",
+        "version = 1\nrules = 3",
+    ] {
+        let (status, refusal) = page.post(
+            "change",
+            &page.edit(json!({"edit": "replace", "text": text})),
+        );
         let bad = fixture.write("bad.toml", text);
-        let said = fixture.pinfold(&["policy", "set", bad.to_str().unwrap()]).err;
+        let said = fixture
+            .pinfold(&["policy", "set", bad.to_str().unwrap()])
+            .err;
         let expected = said.replace(bad.to_str().unwrap(), file.to_str().unwrap());
-        assert_eq!(format!("pinfold: {}\n", refusal["error"].as_str().unwrap()), expected);
+        assert_eq!(
+            format!("pinfold: {}\n", refusal["error"].as_str().unwrap()),
+            expected
+        );
         assert_eq!((status, &refusal["line"]), (400, &json!(2)));
     }
     for (edit, key, value) in [
@@ -26,7 +38,15 @@ fn a_mistake_gets_the_command_lines_message_and_changes_nothing() {
         ("set", "version.x", "true"),
         ("remove", "rules", "Tool(x)"),
     ] {
-        assert_eq!(page.post("change", &page.edit(json!({"edit": edit, "key": key, "value": value}))).0, 400, "{key}");
+        assert_eq!(
+            page.post(
+                "change",
+                &page.edit(json!({"edit": edit, "key": key, "value": value}))
+            )
+            .0,
+            400,
+            "{key}"
+        );
     }
     assert_eq!(fixture.read(OWN).unwrap(), "version = 1\n# old\n");
 }
@@ -45,10 +65,18 @@ fn the_form_changes_one_thing_and_keeps_the_rest_of_the_file() {
         ("add", "network.publish", "3001"),
         ("remove", "network.publish", "3000"),
     ] {
-        page.ask("change", &page.edit(json!({"edit": edit, "key": key, "value": value})));
+        page.ask(
+            "change",
+            &page.edit(json!({"edit": edit, "key": key, "value": value})),
+        );
     }
-    let kept = old.replace("  'Tool(a)', # on a\r\n", "").replace("'auto'", "\"ask\"");
-    assert_eq!(fixture.read(OWN).unwrap(), format!("{kept}\r\n[network]\r\npublish = [\r\n    3001,\r\n]\r\n"));
+    let kept = old
+        .replace("  'Tool(a)', # on a\r\n", "")
+        .replace("'auto'", "\"ask\"");
+    assert_eq!(
+        fixture.read(OWN).unwrap(),
+        format!("{kept}\r\n[network]\r\npublish = [\r\n    3001,\r\n]\r\n")
+    );
 }
 
 #[test]
@@ -60,10 +88,18 @@ fn every_entry_that_the_form_shows_can_be_removed() {
          shell.trusted = ['tool']\n[environment]\npass = ['A']\nremove = ['B*']",
     );
     let page = Page::open(&fixture, &[]);
-    let entries = || page.ask("policy", &json!({}))["effective"]["entries"].as_array().unwrap().clone();
+    let entries = || {
+        page.ask("policy", &json!({}))["effective"]["entries"]
+            .as_array()
+            .unwrap()
+            .clone()
+    };
     assert_eq!(entries().len(), 12);
     for entry in entries() {
-        page.ask("change", &page.edit(json!({"edit": "remove", "key": entry["key"], "value": entry["text"]})));
+        page.ask(
+            "change",
+            &page.edit(json!({"edit": "remove", "key": entry["key"], "value": entry["text"]})),
+        );
     }
     assert_eq!(entries(), Vec::<Value>::new());
 }
@@ -87,11 +123,28 @@ fn a_broken_policy_can_be_mended_and_a_managed_one_not_undone() {
     fixture.write("managed.toml", "version = 1\nrules = ['!Read(./src/**)']\n");
     let page = Page::open(&fixture, &["--managed", "../managed.toml"]);
     let trial = |path| json!({"kind": "read", "subject": path});
-    assert!(page.ask("policy", &json!({}))["error"].as_str().unwrap().contains("denny"));
+    assert!(
+        page.ask("policy", &json!({}))["error"]
+            .as_str()
+            .unwrap()
+            .contains("denny")
+    );
     assert_eq!(page.post("try", &trial("README.md")).0, 400);
-    page.ask("change", &page.edit(json!({"edit": "replace", "text": "version = 1\nprofile = 'open'"})));
+    page.ask(
+        "change",
+        &page.edit(json!({"edit": "replace", "text": "version = 1\nprofile = 'open'"})),
+    );
     for (path, verdict) in [("README.md", "allow"), ("src/main.rs", "deny")] {
-        let checked = fixture.pinfold(&["check", "read", path, "--json", "--managed", "../managed.toml"]).json();
+        let checked = fixture
+            .pinfold(&[
+                "check",
+                "read",
+                path,
+                "--json",
+                "--managed",
+                "../managed.toml",
+            ])
+            .json();
         let tried = page.ask("try", &trial(path));
         assert_eq!([&tried["verdict"], &checked["verdict"]], [verdict; 2]);
     }
@@ -104,10 +157,23 @@ fn an_answer_is_for_the_call_that_was_shown_once() {
     let page = Page::open(&fixture, &[]);
     fixture.attempt_read(".ssh/id_ed25519");
     let seal = page.ask("approvals", &json!({}))[0]["seal"].take();
-    let answer = |seal: &Value, answer| page.post("answer", &json!({"seal": seal, "answer": answer})).0;
-    assert_eq!([answer(&json!(""), "once"), answer(&seal, "always"), answer(&seal, "session")], [400; 3]);
+    let answer = |seal: &Value, answer| {
+        page.post("answer", &json!({"seal": seal, "answer": answer}))
+            .0
+    };
+    assert_eq!(
+        [
+            answer(&json!(""), "once"),
+            answer(&seal, "always"),
+            answer(&seal, "session")
+        ],
+        [400; 3]
+    );
     assert_eq!([answer(&seal, "once"), answer(&seal, "once")], [200, 400]);
-    assert_eq!([(); 2].map(|()| fixture.attempt_read(".ssh/id_ed25519")), ["allow", "ask"]);
+    assert_eq!(
+        [(); 2].map(|()| fixture.attempt_read(".ssh/id_ed25519")),
+        ["allow", "ask"]
+    );
 }
 
 #[test]
@@ -118,7 +184,10 @@ fn the_feed_goes_on_where_it_left_off() {
     for count in [0, 2, 0, 1] {
         (0..count).for_each(|_| drop(fixture.attempt_read("project/README.md")));
         fixture.attempt_in("project-two", "Read", json!({"file_path": "notes.txt"}));
-        let mut feed = page.ask("records", &json!({"filter": {}, "here": true, "position": position}));
+        let mut feed = page.ask(
+            "records",
+            &json!({"filter": {}, "here": true, "position": position}),
+        );
         assert_eq!(feed["rows"].as_array().unwrap().len(), count);
         position = feed["position"].take();
     }
@@ -132,7 +201,14 @@ fn an_export_holds_no_formula() {
         fixture.attempt_line(line);
     }
     let (_, csv) = page.exchange(&page.request("export", &json!({"filter": {}, "csv": true})));
-    for cell in [r#","'=1+1","#, r#"'@SUM(1)","#, r#","'-2","#, r#","a;'+3","#, r#","b\n=4","#, r#","c"",=5","#] {
+    for cell in [
+        r#","'=1+1","#,
+        r#"'@SUM(1)","#,
+        r#","'-2","#,
+        r#","a;'+3","#,
+        r#","b\n=4","#,
+        r#","c"",=5","#,
+    ] {
         assert!(csv.replace("' @", "'@").contains(cell), "{cell}: {csv}");
     }
     let (_, lines) = page.exchange(&page.request("export", &json!({"filter": {}})));

@@ -18,10 +18,27 @@ pub(crate) struct Page {
 impl Page {
     pub(crate) fn open(fixture: &Fixture, flags: &[&str]) -> Self {
         let mut command = fixture.command(&[&["ui"], flags].concat());
-        let mut server = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        let address = BufReader::new(server.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
-        let (port, token) = address.strip_prefix("http://127.0.0.1:").unwrap().split_once("/#").unwrap();
-        Self { server, port: port.parse().unwrap(), token: token.into(), address }
+        let mut server = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let address = BufReader::new(server.stdout.as_mut().unwrap())
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap();
+        let (port, token) = address
+            .strip_prefix("http://127.0.0.1:")
+            .unwrap()
+            .split_once("/#")
+            .unwrap();
+        Self {
+            server,
+            port: port.parse().unwrap(),
+            token: token.into(),
+            address,
+        }
     }
 
     pub(crate) fn connect(&self) -> TcpStream {
@@ -48,7 +65,10 @@ impl Page {
 
     pub(crate) fn post(&self, action: &str, body: &Value) -> (u16, Value) {
         let (status, response) = self.exchange(&self.request(action, body));
-        (status, serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap())
+        (
+            status,
+            serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap(),
+        )
     }
 
     #[track_caller]

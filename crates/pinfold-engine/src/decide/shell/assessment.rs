@@ -6,14 +6,18 @@ use pinfold_policy::{Access, Approval, MatchKind, Policy, RUNTIME_BASE, Ruling, 
 use pinfold_shell::{Concern, Finding, Harm, Reach, Role, Touch, is_credential};
 
 use super::stops::access_of;
-use crate::decision::{Reason, ReasonId};
-use crate::decision::{RequiredAccess, Run, Scope, ShellDetails};
+use crate::decision::{Reason, ReasonId, RequiredAccess, Run, Scope, ShellDetails};
 use crate::request::{Line, Place};
 
 /// The most paths, hosts or pieces of work that one sentence lists.
 const MAX_LISTED: usize = 10;
 /// Harm that is excused when no work would be lost.
-const ONLY_LOSING: [Concern; 4] = [Concern::Delete, Concern::Overwrite, Concern::DiscardChanges, Concern::DropCommits];
+const ONLY_LOSING: [Concern; 4] = [
+    Concern::Delete,
+    Concern::Overwrite,
+    Concern::DiscardChanges,
+    Concern::DropCommits,
+];
 
 pub(super) struct Assessment {
     pub(super) findings: Vec<Finding>,
@@ -29,37 +33,68 @@ pub(super) struct Assessment {
 /// Whether a confined command has this by itself.
 fn is_inside(place: &Place, access: Access, matched: MatchKind) -> bool {
     let real = place.target.subject.real();
-    let is_base = || RUNTIME_BASE.iter().chain(&["/proc", "/dev"]).any(|base| real.starts_with(base));
+    let is_base = || {
+        RUNTIME_BASE
+            .iter()
+            .chain(&["/proc", "/dev"])
+            .any(|base| real.starts_with(base))
+    };
     matched == MatchKind::Granted
         || (matched < MatchKind::Granted
-            && (place.is_scratch || real.starts_with("/dev/shm") || (access == Access::Read && is_base())))
+            && (place.is_scratch
+                || real.starts_with("/dev/shm")
+                || (access == Access::Read && is_base())))
 }
 
 impl Assessment {
     pub(super) fn of(policy: &Policy, line: &Line) -> Self {
         // What the policy's network already gives is within the sandbox.
-        let is_needed = |host: &str| !policy.network.judge_entry(host, &line.registries).iter().all(Ruling::is_granted);
-        let connects =
-            |finding: &Finding| matches!(finding.concern, Concern::Network | Concern::Upload | Concern::PackageInstall);
+        let is_needed = |host: &str| {
+            !policy
+                .network
+                .judge_entry(host, &line.registries)
+                .iter()
+                .all(Ruling::is_granted)
+        };
+        let connects = |finding: &Finding| {
+            matches!(
+                finding.concern,
+                Concern::Network | Concern::Upload | Concern::PackageInstall
+            )
+        };
         let mut findings = line.effects.findings.clone();
-        for finding in findings
-            .iter_mut()
-            .filter(|finding| connects(finding) && finding.detail.as_deref().is_some_and(|host| !is_needed(host)))
-        {
+        for finding in findings.iter_mut().filter(|finding| {
+            connects(finding)
+                && finding
+                    .detail
+                    .as_deref()
+                    .is_some_and(|host| !is_needed(host))
+        }) {
             finding.concern = Concern::MayUseNetwork;
         }
-        let hosts: Vec<String> = line.effects.hosts.iter().filter(|host| is_needed(host)).cloned().collect();
+        let hosts: Vec<String> = line
+            .effects
+            .hosts
+            .iter()
+            .filter(|host| is_needed(host))
+            .cloned()
+            .collect();
         let (mut beyond, mut can_widen, mut is_ordinary) = (
             Vec::new(),
-            hosts.iter().all(|host| pinfold_policy::AllowedHost::parse(host).is_ok() && !host.contains('*')),
+            hosts.iter().all(|host| {
+                pinfold_policy::AllowedHost::parse(host).is_ok() && !host.contains('*')
+            }),
             true,
         );
         for (index, place) in line.places.iter().enumerate() {
             let (access, usage) = (access_of(place), &place.usage);
             let matched = policy.files.judge(access, &place.target.subject).matched;
-            let name = usage.pattern.as_ref().map_or(place.target.name.to_string(), |pattern| {
-                format!("{}/{pattern}", place.target.name.trim_end_matches('/'))
-            });
+            let name = usage
+                .pattern
+                .as_ref()
+                .map_or(place.target.name.to_string(), |pattern| {
+                    format!("{}/{pattern}", place.target.name.trim_end_matches('/'))
+                });
             let mut note = |concern| {
                 findings.push(Finding {
                     concern,
@@ -74,20 +109,27 @@ impl Assessment {
                 .is_some_and(|pattern| is_credential(Path::new(&pattern.replace(['*', '?'], ""))));
             let is_own = is_inside(place, access, matched);
             // What the user has granted is no longer another's secret.
-            let is_a_read = |harm: &Concern| matches!(harm, Concern::ReadCredential | Concern::ReadEverything);
+            let is_a_read =
+                |harm: &Concern| matches!(harm, Concern::ReadCredential | Concern::ReadEverything);
             let harm = match matched {
                 MatchKind::Own => Some(Concern::ChangePinfold),
                 MatchKind::Credential if access == Access::Read && place.missing.is_none() => {
                     place.harm.or(Some(Concern::ReadCredential))
                 }
-                _ if picks_credential && access == Access::Read && !is_own => Some(Concern::ReadCredential),
-                _ => place.harm.filter(|harm| !(is_a_read(harm) && matched == MatchKind::Granted)),
+                _ if picks_credential && access == Access::Read && !is_own => {
+                    Some(Concern::ReadCredential)
+                }
+                _ => place
+                    .harm
+                    .filter(|harm| !(is_a_read(harm) && matched == MatchKind::Granted)),
             };
             if let Some(harm) = harm {
                 note(harm);
             }
             let is_idle = match usage.touch {
-                Touch::Mention => place.missing.is_some() || place.is_broad || matched > MatchKind::Granted,
+                Touch::Mention => {
+                    place.missing.is_some() || place.is_broad || matched > MatchKind::Granted
+                }
                 Touch::Enter => place.is_broad,
                 _ => false,
             };
@@ -95,10 +137,15 @@ impl Assessment {
                 continue;
             }
             if matched < MatchKind::Granted {
-                note(if access == Access::Read { Concern::OutsideRead } else { Concern::OutsideWrite });
+                note(if access == Access::Read {
+                    Concern::OutsideRead
+                } else {
+                    Concern::OutsideWrite
+                });
             }
-            let is_recursive =
-                usage.is_recursive || usage.pattern.is_some() || (access == Access::Write && place.missing.is_some());
+            let is_recursive = usage.is_recursive
+                || usage.pattern.is_some()
+                || (access == Access::Write && place.missing.is_some());
             let is_picky = usage.pattern.as_ref().is_some_and(|pattern| {
                 !pattern.contains('[')
                     && !pattern.starts_with("**")
@@ -106,25 +153,40 @@ impl Assessment {
             });
             can_widen &= matched != MatchKind::BeyondCeiling
                 && (!place.is_broad || is_picky || (!is_recursive && access == Access::Read));
-            is_ordinary &= access == Access::Read && matched < MatchKind::Granted && !place.is_broad;
+            is_ordinary &=
+                access == Access::Read && matched < MatchKind::Granted && !place.is_broad;
             let real = place.target.subject.real();
             let path = match (&place.missing, access) {
                 (Some(missing), Access::Write) => missing.clone(),
                 _ => real.to_owned(),
             };
-            beyond.push((index, Approval { path, pattern: usage.pattern.clone(), is_recursive, access }));
+            beyond.push((
+                index,
+                Approval {
+                    path,
+                    pattern: usage.pattern.clone(),
+                    is_recursive,
+                    access,
+                },
+            ));
         }
         let capped = |finding: &Finding| {
-            if finding.in_script { finding.concern.reach().min(Reach::Unclear) } else { finding.concern.reach() }
+            if finding.in_script {
+                finding.concern.reach().min(Reach::Unclear)
+            } else {
+                finding.concern.reach()
+            }
         };
         let reach = findings
             .iter()
             .map(capped)
-            .chain((!beyond.is_empty() || !hosts.is_empty()).then_some(if can_widen {
-                Reach::Wider
-            } else {
-                Reach::Host
-            }))
+            .chain(
+                (!beyond.is_empty() || !hosts.is_empty()).then_some(if can_widen {
+                    Reach::Wider
+                } else {
+                    Reach::Host
+                }),
+            )
             .max();
         let (scope, needs) = match reach.unwrap_or(Reach::Inside) {
             Reach::Inside => (Scope::Contained, Run::Sandbox),
@@ -132,30 +194,59 @@ impl Assessment {
             Reach::Wider => (Scope::External, Run::Widened),
             Reach::Host => (Scope::External, Run::Host),
         };
-        let loses = if line.lost.items.is_empty() { Harm::Allow } else { Harm::Prompt };
-        let harm = findings.iter().map(|finding| finding.concern.harm()).fold(loses, Harm::max);
+        let loses = if line.lost.items.is_empty() {
+            Harm::Allow
+        } else {
+            Harm::Prompt
+        };
+        let harm = findings
+            .iter()
+            .map(|finding| finding.concern.harm())
+            .fold(loses, Harm::max);
         let only_reads = !line.effects.is_compound
+            && line.effects.commands.iter().all(|command| {
+                matches!(
+                    command.role,
+                    Role::Reader | Role::GitReader | Role::ChangesFolder
+                )
+            })
             && line
-                .effects
-                .commands
+                .places
                 .iter()
-                .all(|command| matches!(command.role, Role::Reader | Role::GitReader | Role::ChangesFolder))
-            && line.places.iter().all(|place| access_of(place) == Access::Read)
-            && findings.iter().all(|finding| finding.concern == Concern::OutsideRead);
+                .all(|place| access_of(place) == Access::Read)
+            && findings
+                .iter()
+                .all(|finding| finding.concern == Concern::OutsideRead);
         let outside_read = only_reads && is_ordinary && can_widen && !beyond.is_empty();
-        Self { findings, beyond, scope, needs, harm, outside_read, hosts }
+        Self {
+            findings,
+            beyond,
+            scope,
+            needs,
+            harm,
+            outside_read,
+            hosts,
+        }
     }
 
     pub(super) fn has(&self, concern: Concern) -> bool {
-        self.findings.iter().any(|finding| finding.concern == concern)
+        self.findings
+            .iter()
+            .any(|finding| finding.concern == concern)
     }
 
     /// The harm, where deleting or resetting what holds no work counts as none.
     pub(super) fn unexcused_harm(&self, line: &Line) -> Harm {
         let is_excused = |finding: &&Finding| {
-            ONLY_LOSING.contains(&finding.concern) && line.lost.is_nothing() && !self.has(Concern::OutsideWrite)
+            ONLY_LOSING.contains(&finding.concern)
+                && line.lost.is_nothing()
+                && !self.has(Concern::OutsideWrite)
         };
-        let loses = if line.lost.is_nothing() { Harm::Allow } else { Harm::Prompt };
+        let loses = if line.lost.is_nothing() {
+            Harm::Allow
+        } else {
+            Harm::Prompt
+        };
         self.findings
             .iter()
             .filter(|finding| !is_excused(finding))
@@ -171,8 +262,12 @@ impl Assessment {
                 || concern.reach() > Reach::Unclear
                 || (concern.harm() > Harm::Allow && !is_harmless)
         };
-        let mut concerns: Vec<Concern> =
-            Concern::ALL.iter().copied().filter(|concern| self.has(*concern)).filter(is_worth_saying).collect();
+        let mut concerns: Vec<Concern> = Concern::ALL
+            .iter()
+            .copied()
+            .filter(|concern| self.has(*concern))
+            .filter(is_worth_saying)
+            .collect();
         concerns.sort_by_key(|concern| std::cmp::Reverse(concern.harm()));
         let sentence = |concern: Concern| {
             let mut details: Vec<&str> = self
@@ -183,36 +278,81 @@ impl Assessment {
                 .collect();
             details.sort_unstable();
             details.dedup();
-            Reason::stated(ReasonId::Concern(concern), listing(concern.sentence(), &details))
+            Reason::stated(
+                ReasonId::Concern(concern),
+                listing(concern.sentence(), &details),
+            )
         };
         let lost: Vec<&str> = line.lost.items.iter().map(String::as_str).collect();
-        let lost =
-            (!lost.is_empty()).then(|| Reason::stated(ReasonId::LosesWork, listing("This work would be lost.", &lost)));
-        let unsure = line
-            .lost
-            .is_unsure
-            .then(|| Reason::stated(ReasonId::MayLoseWork, "What would be lost cannot be seen beforehand."));
-        concerns.into_iter().map(sentence).chain(lost).chain(unsure).collect()
+        let lost = (!lost.is_empty()).then(|| {
+            Reason::stated(
+                ReasonId::LosesWork,
+                listing("This work would be lost.", &lost),
+            )
+        });
+        let unsure = line.lost.is_unsure.then(|| {
+            Reason::stated(
+                ReasonId::MayLoseWork,
+                "What would be lost cannot be seen beforehand.",
+            )
+        });
+        concerns
+            .into_iter()
+            .map(sentence)
+            .chain(lost)
+            .chain(unsure)
+            .collect()
     }
 
     pub(super) fn into_details(self, run: Run) -> ShellDetails {
-        let Self { scope, harm, outside_read, hosts, beyond, .. } = self;
+        let Self {
+            scope,
+            harm,
+            outside_read,
+            hosts,
+            beyond,
+            ..
+        } = self;
         let paths = beyond.into_iter().map(|(_, approval)| approval).collect();
-        let named = RequiredAccess { run, paths, hosts, outside_read };
+        let named = RequiredAccess {
+            run,
+            paths,
+            hosts,
+            outside_read,
+        };
         let access = match run {
             Run::Widened => named.clone(),
-            Run::Sandbox | Run::Host => RequiredAccess { run, outside_read, ..RequiredAccess::HOST },
+            Run::Sandbox | Run::Host => RequiredAccess {
+                run,
+                outside_read,
+                ..RequiredAccess::HOST
+            },
         };
-        ShellDetails { scope, harm, outside_read, access, named, was_reviewed: false }
+        ShellDetails {
+            scope,
+            harm,
+            outside_read,
+            access,
+            named,
+            was_reviewed: false,
+        }
     }
 }
 
 /// A sentence that ends with a list.
 pub(super) fn listing(sentence: &str, items: &[&str]) -> String {
-    let shown: Vec<String> = items.iter().take(MAX_LISTED).map(|item| item.chars().take(300).collect()).collect();
+    let shown: Vec<String> = items
+        .iter()
+        .take(MAX_LISTED)
+        .map(|item| item.chars().take(300).collect())
+        .collect();
     match items.len() - shown.len() {
         _ if items.is_empty() => sentence.into(),
         0 => format!("{}: {}.", sentence.trim_end_matches('.'), shown.join(", ")),
-        more => format!("{}: {}, and {more} more.", sentence.trim_end_matches('.'), shown.join(", ")),
+        more => format!(
+            "{}: {}, and {more} more.",
+            sentence.trim_end_matches('.'),
+            shown.join(", ")
+        ),
     }
 }

@@ -11,14 +11,14 @@ use pinfold_shell::{Concern, Harm};
 use self::assessment::Assessment;
 pub(super) use self::prefix::refused_outright;
 use super::combine::{ruled, stated, strictest};
-use crate::decision::ReasonId;
-use crate::decision::{Code, Decision, Run, Scope};
+use crate::decision::{Code, Decision, ReasonId, Run, Scope};
 use crate::request::Line;
 
 pub(super) fn decide(policy: &Policy, line: &Line) -> Decision {
     let (profiles, settings) = (&policy.profiles, &policy.settings);
     let mut assessment = Assessment::of(policy, line);
-    if settings.shell_mode() == ShellMode::Auto && permission::is_trusted(policy, line, &assessment) {
+    if settings.shell_mode() == ShellMode::Auto && permission::is_trusted(policy, line, &assessment)
+    {
         assessment.needs = Run::Host;
     }
     let is_judged = profiles.has(Profile::Standard);
@@ -32,7 +32,12 @@ pub(super) fn decide(policy: &Policy, line: &Line) -> Decision {
     let by_table = match settings.shell_mode() {
         mode if is_judged => by_table(policy, line, &assessment, mode),
         ShellMode::Ask => permission::by_rules(policy, line, &assessment, Code::ShellAskMode),
-        _ => ruled(Kind::Shell, &"the line".into(), &policy.calls.command([]), Verdict::Allow),
+        _ => ruled(
+            Kind::Shell,
+            &"the line".into(),
+            &policy.calls.command([]),
+            Verdict::Allow,
+        ),
     };
     let no_place = match (line.has_sandbox, run) {
         (false, _) if settings.is_on(Setting::SandboxRequired) => Some(stated(
@@ -49,16 +54,29 @@ pub(super) fn decide(policy: &Policy, line: &Line) -> Decision {
         )),
         _ => None,
     };
-    let is_empty = line
-        .text
-        .trim()
-        .is_empty()
-        .then(|| stated(Verdict::Deny, Code::InvalidCall, ReasonId::InvalidCall, "The command is empty."));
-    let by_prefix = profiles.refuses_metacharacters().then(|| prefix::decide(policy, &line.text));
-    let earlier = [refused_outright(policy), is_empty, stops::by_rules(policy, line), by_prefix, no_place];
+    let is_empty = line.text.trim().is_empty().then(|| {
+        stated(
+            Verdict::Deny,
+            Code::InvalidCall,
+            ReasonId::InvalidCall,
+            "The command is empty.",
+        )
+    });
+    let by_prefix = profiles
+        .refuses_metacharacters()
+        .then(|| prefix::decide(policy, &line.text));
+    let earlier = [
+        refused_outright(policy),
+        is_empty,
+        stops::by_rules(policy, line),
+        by_prefix,
+        no_place,
+    ];
     let mut decision = strictest(earlier.into_iter().flatten().chain([by_table]));
     if is_judged {
-        decision.reasons.extend(assessment.reasons(line, decision.verdict));
+        decision
+            .reasons
+            .extend(assessment.reasons(line, decision.verdict));
     }
     decision.shell = Some(Box::new(assessment.into_details(run)));
     decision
@@ -67,7 +85,9 @@ pub(super) fn decide(policy: &Policy, line: &Line) -> Decision {
 fn by_table(policy: &Policy, line: &Line, assessment: &Assessment, mode: ShellMode) -> Decision {
     let is_yolo = mode == ShellMode::GuardedYolo;
     match assessment.unexcused_harm(line) {
-        _ if assessment.has(Concern::TooComplex) => Decision::bare(Verdict::Deny, Code::ShellTooComplex),
+        _ if assessment.has(Concern::TooComplex) => {
+            Decision::bare(Verdict::Deny, Code::ShellTooComplex)
+        }
         Harm::Deny if is_yolo => Decision::bare(Verdict::Deny, Code::ShellHarmful),
         Harm::Deny | Harm::Prompt => Decision::bare(Verdict::Ask, Code::ShellHarmful),
         // No harm was found, but such a line is not understood well enough for that to count.
@@ -77,17 +97,29 @@ fn by_table(policy: &Policy, line: &Line, assessment: &Assessment, mode: ShellMo
         Harm::Allow if is_yolo && assessment.has(Concern::ForgePost) => {
             Decision::bare(Verdict::Ask, Code::ShellExternal)
         }
-        Harm::Allow if is_yolo => {
-            stated(Verdict::Allow, Code::Allow, ReasonId::GuardedYolo, "Guarded YOLO runs whatever does no harm.")
+        Harm::Allow if is_yolo => stated(
+            Verdict::Allow,
+            Code::Allow,
+            ReasonId::GuardedYolo,
+            "Guarded YOLO runs whatever does no harm.",
+        ),
+        Harm::Allow if !line.has_sandbox => {
+            permission::by_rules(policy, line, assessment, Code::ShellNoSandbox)
         }
-        Harm::Allow if !line.has_sandbox => permission::by_rules(policy, line, assessment, Code::ShellNoSandbox),
         Harm::Allow if assessment.needs == Run::Host => {
             permission::for_the_host(policy, line, assessment, mode == ShellMode::Auto)
         }
-        Harm::Allow if mode == ShellMode::Ask => permission::by_rules(policy, line, assessment, Code::ShellAskMode),
-        Harm::Allow if assessment.scope == Scope::External => permission::to_widen(policy, line, assessment),
-        Harm::Allow => {
-            stated(Verdict::Allow, Code::Allow, ReasonId::Contained, "It runs in the sandbox, which contains it.")
+        Harm::Allow if mode == ShellMode::Ask => {
+            permission::by_rules(policy, line, assessment, Code::ShellAskMode)
         }
+        Harm::Allow if assessment.scope == Scope::External => {
+            permission::to_widen(policy, line, assessment)
+        }
+        Harm::Allow => stated(
+            Verdict::Allow,
+            Code::Allow,
+            ReasonId::Contained,
+            "It runs in the sandbox, which contains it.",
+        ),
     }
 }

@@ -3,7 +3,9 @@
 use std::ffi::OsString;
 
 use pinfold_policy::Access;
-use rustix::fs::{self, AtFlags, FileType, Gid, Mode, OFlags, Timespec, Timestamps, Uid, XattrFlags};
+use rustix::fs::{
+    self, AtFlags, FileType, Gid, Mode, OFlags, Timespec, Timestamps, Uid, XattrFlags,
+};
 use rustix::io::{Errno, Result};
 
 use super::caller::{Caller, own_name};
@@ -22,7 +24,10 @@ pub(super) enum Change {
 
 /// The unit of a call's two timestamps.
 #[derive(Clone, Copy, PartialEq)]
-#[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "only x86-64 has the older calls"))]
+#[cfg_attr(
+    not(target_arch = "x86_64"),
+    expect(dead_code, reason = "only x86-64 has the older calls")
+)]
 pub(super) enum Times {
     Seconds,
     Microseconds,
@@ -36,17 +41,32 @@ impl Times {
 
     /// The change that these bytes ask for. None means "now".
     pub(super) fn change(self, given: Option<&[u8]>) -> Result<Change> {
-        let numbers: Vec<i64> =
-            given.unwrap_or_default().as_chunks().0.iter().map(|bytes| i64::from_ne_bytes(*bytes)).collect();
-        let micro = |fraction: i64| (0..1_000_000).contains(&fraction).then(|| fraction * 1000).ok_or(Errno::INVAL);
+        let numbers: Vec<i64> = given
+            .unwrap_or_default()
+            .as_chunks()
+            .0
+            .iter()
+            .map(|bytes| i64::from_ne_bytes(*bytes))
+            .collect();
+        let micro = |fraction: i64| {
+            (0..1_000_000)
+                .contains(&fraction)
+                .then(|| fraction * 1000)
+                .ok_or(Errno::INVAL)
+        };
         let [accessed, modified] = match (self, &numbers[..]) {
             (Self::Seconds, &[accessed, modified]) => [(accessed, 0), (modified, 0)],
-            (Self::Microseconds, &[a, a_fraction, m, m_fraction]) => [(a, micro(a_fraction)?), (m, micro(m_fraction)?)],
+            (Self::Microseconds, &[a, a_fraction, m, m_fraction]) => {
+                [(a, micro(a_fraction)?), (m, micro(m_fraction)?)]
+            }
             (_, &[a, a_fraction, m, m_fraction]) => [(a, a_fraction), (m, m_fraction)],
             _ => [(0, fs::UTIME_NOW); 2],
         }
         .map(|(tv_sec, tv_nsec)| Timespec { tv_sec, tv_nsec });
-        Ok(Change::Times(Timestamps { last_access: accessed, last_modification: modified }))
+        Ok(Change::Times(Timestamps {
+            last_access: accessed,
+            last_modification: modified,
+        }))
     }
 }
 
@@ -57,10 +77,14 @@ impl Gate<'_> {
         let is_device = matches!(kind, FileType::CharacterDevice | FileType::BlockDevice);
         match (&held.target, &change) {
             // `touch /dev/null`. The node is the host's, and its times mean nothing.
-            (_, Change::Times(_)) if is_device && held.is_open_for(OFlags::WRONLY) => return Ok(Reply::Done),
-            (Some(target), &Change::Mode(mode)) if self.is_git_mode_probe(target, held.status.st_mode, mode) => {}
+            (_, Change::Times(_)) if is_device && held.is_open_for(OFlags::WRONLY) => {
+                return Ok(Reply::Done);
+            }
+            (Some(target), &Change::Mode(mode))
+                if self.is_git_mode_probe(target, held.status.st_mode, mode) => {}
             (Some(target), _) => self.permit(Access::Write, target)?,
-            (None, _) if held.is_anonymous() || (!is_device && held.is_open_for(OFlags::WRONLY)) => {}
+            (None, _)
+                if held.is_anonymous() || (!is_device && held.is_open_for(OFlags::WRONLY)) => {}
             (None, _) => return Err(Errno::ACCESS),
         }
         if let Change::Mode(mode) = change {
@@ -73,12 +97,17 @@ impl Gate<'_> {
     fn permit_mode(&self, held: &OpenFile, kind: FileType, mode: u32) -> Result<()> {
         let real = held.target.as_ref().map(|target| target.real());
         let gains = mode & !held.status.st_mode & (libc::S_ISUID | libc::S_ISGID) != 0;
-        if !gains || kind != FileType::RegularFile || real.is_some_and(|real| self.content_at(real) == Content::Private)
+        if !gains
+            || kind != FileType::RegularFile
+            || real.is_some_and(|real| self.content_at(real) == Content::Private)
         {
             return Ok(());
         }
         if let Some(real) = real {
-            self.refuse_because(real, "A confined command cannot make a set-user-ID or set-group-ID program.");
+            self.refuse_because(
+                real,
+                "A confined command cannot make a set-user-ID or set-group-ID program.",
+            );
         }
         Err(Errno::PERM)
     }
@@ -89,20 +118,32 @@ fn perform(held: &OpenFile, kind: FileType, change: Change) -> Result<()> {
     match change {
         Change::Size(_) if kind == FileType::Directory => Err(Errno::ISDIR),
         Change::Size(size) if size < 0 || kind != FileType::RegularFile => Err(Errno::INVAL),
-        Change::Size(size) => {
-            fs::ftruncate(fs::open(name, OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?, size as u64)
-        }
+        Change::Size(size) => fs::ftruncate(
+            fs::open(name, OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?,
+            size as u64,
+        ),
         Change::Mode(_) if kind == FileType::Symlink => Err(Errno::OPNOTSUPP),
         Change::Mode(mode) => fs::chmod(name, Mode::from_raw_mode(mode)),
         Change::Owner(user, group) => {
-            let (user, group) =
-                ((user != u32::MAX).then(|| Uid::from_raw(user)), (group != u32::MAX).then(|| Gid::from_raw(group)));
-            // Other users do not exist in the sandbox. Programs expect the error that an ordinary user gets.
+            let (user, group) = (
+                (user != u32::MAX).then(|| Uid::from_raw(user)),
+                (group != u32::MAX).then(|| Gid::from_raw(group)),
+            );
+            // Other users do not exist in the sandbox. Programs expect the error that an ordinary
+            // user gets.
             let changed = fs::chownat(&held.file, "", user, group, AtFlags::EMPTY_PATH);
-            changed.map_err(|errno| if errno == Errno::INVAL { Errno::PERM } else { errno })
+            changed.map_err(|errno| {
+                if errno == Errno::INVAL {
+                    Errno::PERM
+                } else {
+                    errno
+                }
+            })
         }
         Change::Times(times) => fs::utimensat(&held.file, "", &times, AtFlags::EMPTY_PATH),
-        Change::SetAttribute(key, value, flags) => fs::setxattr(name, key, &value, XattrFlags::from_bits_retain(flags)),
+        Change::SetAttribute(key, value, flags) => {
+            fs::setxattr(name, key, &value, XattrFlags::from_bits_retain(flags))
+        }
         Change::RemoveAttribute(key) => fs::removexattr(name, key),
     }
 }

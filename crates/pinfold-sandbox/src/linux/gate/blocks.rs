@@ -11,8 +11,8 @@ use crate::outcome::{Attempt, Block};
 /// How many targets of one kind are remembered, to spare the launcher their repeats.
 const MAX_REMEMBERED: usize = 5000;
 
-/// Tells the launcher of each block. Only the launcher can tell which are looks for files that do not exist, so a limit
-/// here would let a flood of those hide a real one.
+/// Tells the launcher of each block. Only the launcher can tell which are looks for files that do
+/// not exist, so a limit here would let a flood of those hide a real one.
 pub(super) struct BlockReporter<'a> {
     pub(super) channel: &'a Channel,
     seen: Mutex<HashMap<Attempt, HashSet<OsString>>>,
@@ -20,15 +20,23 @@ pub(super) struct BlockReporter<'a> {
 
 impl<'a> BlockReporter<'a> {
     pub(super) fn new(channel: &'a Channel) -> Self {
-        Self { channel, seen: Mutex::default() }
+        Self {
+            channel,
+            seen: Mutex::default(),
+        }
     }
 
     pub(super) fn record(&self, attempt: Attempt, target: &OsStr, mut cause: Option<String>) {
         // A message has to fit the channel.
         let fits = |path: &&Path| path.as_os_str().len() < libc::PATH_MAX as usize;
-        let shown = Path::new(target).ancestors().find(fits).unwrap_or(Path::new("/")).as_os_str();
+        let shown = Path::new(target)
+            .ancestors()
+            .find(fits)
+            .unwrap_or(Path::new("/"))
+            .as_os_str();
         if shown != target {
-            cause = Some("The refused path lies beneath this folder, and is too long to show.".into());
+            cause =
+                Some("The refused path lies beneath this folder, and is too long to show.".into());
         }
         let mut seen = super::locked(&self.seen);
         let seen = seen.entry(attempt).or_default();
@@ -36,7 +44,11 @@ impl<'a> BlockReporter<'a> {
             seen.clear();
         }
         if seen.insert(shown.to_owned()) {
-            self.channel.send(&Event::Blocked(Block { attempt, target: shown.to_owned(), cause }));
+            self.channel.send(&Event::Blocked(Block {
+                attempt,
+                target: shown.to_owned(),
+                cause,
+            }));
         }
     }
 }

@@ -1,7 +1,8 @@
 //! Assembles a seccomp filter from a table of system calls.
 
 use libc::{
-    BPF_ABS, BPF_ALU, BPF_AND, BPF_JA, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET, BPF_W, sock_filter,
+    BPF_ABS, BPF_ALU, BPF_AND, BPF_JA, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET,
+    BPF_W, sock_filter,
 };
 
 #[cfg(target_arch = "x86_64")]
@@ -9,7 +10,8 @@ const NATIVE_ABI: u32 = 0xC000_003E;
 #[cfg(target_arch = "aarch64")]
 const NATIVE_ABI: u32 = 0xC000_00B7;
 
-/// Offsets in `seccomp_data`. Both architectures are little-endian, so an argument starts with its low half.
+/// Offsets in `seccomp_data`. Both architectures are little-endian, so an argument starts with its
+/// low half.
 const NUMBER: u32 = 0;
 const ABI: u32 = 4;
 const ARGUMENTS: u32 = 16;
@@ -40,8 +42,15 @@ pub(super) struct Case {
 }
 
 fn instruction(code: u32, k: u32, if_true: usize, if_false: usize) -> sock_filter {
-    let near = |skipped| u8::try_from(skipped).expect("the table of calls is small enough for short jumps");
-    sock_filter { code: code as u16, jt: near(if_true), jf: near(if_false), k }
+    let near = |skipped| {
+        u8::try_from(skipped).expect("the table of calls is small enough for short jumps")
+    };
+    sock_filter {
+        code: code as u16,
+        jt: near(if_true),
+        jf: near(if_false),
+        k,
+    }
 }
 
 fn load(offset: u32) -> sock_filter {
@@ -61,8 +70,9 @@ fn finish(action: Action) -> sock_filter {
     instruction(BPF_RET | BPF_K, value, 0, 0)
 }
 
-/// A filter that allows the calls not listed, except those of a foreign ABI and those from `first_unknown` on. Cases
-/// for one call are joined: the tests keep their order, and the last case's `otherwise` holds.
+/// A filter that allows the calls not listed, except those of a foreign ABI and those from
+/// `first_unknown` on. Cases for one call are joined: the tests keep their order, and the last
+/// case's `otherwise` holds.
 pub(super) fn assemble(mut cases: Vec<Case>, first_unknown: u32) -> Vec<sock_filter> {
     cases.sort_by_key(|case| case.number);
     cases.dedup_by(|later, earlier| {
@@ -83,7 +93,8 @@ pub(super) fn assemble(mut cases: Vec<Case>, first_unknown: u32) -> Vec<sock_fil
     program
 }
 
-/// The kernel runs the filter once for every call number when it is installed, so a search makes launching faster.
+/// The kernel runs the filter once for every call number when it is installed, so a search makes
+/// launching faster.
 fn search(cases: &[Case]) -> Vec<sock_filter> {
     if cases.len() > 4 {
         let (lower, upper) = cases.split_at(cases.len() / 2);

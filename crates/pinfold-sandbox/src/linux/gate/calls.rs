@@ -17,8 +17,12 @@ use crate::linux::sys::Notification;
 
 pub(super) const SYS_FCHMODAT2: i64 = 452;
 /// Calls that send a signal to the process or thread in their first argument.
-pub(super) const SIGNALLING: [i64; 4] =
-    [libc::SYS_tkill, libc::SYS_tgkill, libc::SYS_rt_sigqueueinfo, libc::SYS_rt_tgsigqueueinfo];
+pub(super) const SIGNALLING: [i64; 4] = [
+    libc::SYS_tkill,
+    libc::SYS_tgkill,
+    libc::SYS_rt_sigqueueinfo,
+    libc::SYS_rt_tgsigqueueinfo,
+];
 /// Calls that change the process in their first argument, where 0 is the caller.
 pub(super) const ADJUSTING: [i64; 5] = [
     libc::SYS_prlimit64,
@@ -148,8 +152,16 @@ calls! {
 
 impl Gate<'_> {
     /// The answer, if the call only opens a plain file or folder for reading, and is allowed to.
-    pub(super) fn handle_plain_read(&self, call: &Notification, caller: &Caller) -> Option<Result<Reply>> {
-        let a = Arguments { call, caller, layout: self.layout };
+    pub(super) fn handle_plain_read(
+        &self,
+        call: &Notification,
+        caller: &Caller,
+    ) -> Option<Result<Reply>> {
+        let a = Arguments {
+            call,
+            caller,
+            layout: self.layout,
+        };
         let flags = OFlags::from_bits_retain(a.word(2));
         if call.number != libc::SYS_openat
             || self.nested.is_used()
@@ -158,7 +170,10 @@ impl Gate<'_> {
             return None;
         }
         let written = a.at(0).ok()?;
-        self.open_fast(Request::new(caller, call.id, &written, flags, 0).ok()?, &written)
+        self.open_fast(
+            Request::new(caller, call.id, &written, flags, 0).ok()?,
+            &written,
+        )
     }
 }
 
@@ -184,7 +199,11 @@ impl Arguments<'_> {
 
     fn flags(&self, index: usize, known: i32) -> Result<i32> {
         let flags = self.number(index);
-        if flags & !known == 0 { Ok(flags) } else { Err(Errno::INVAL) }
+        if flags & !known == 0 {
+            Ok(flags)
+        } else {
+            Err(Errno::INVAL)
+        }
     }
 
     fn look_up_flags(&self, index: usize) -> Result<i32> {
@@ -200,8 +219,8 @@ impl Arguments<'_> {
         self.written(AT_FDCWD, self.text(index)?)
     }
 
-    /// Without namespaces, shared memory and semaphores go to the scratch folder. The C library reaches them by calls that
-    /// all pass the gate.
+    /// Without namespaces, shared memory and semaphores go to the scratch folder. The C library
+    /// reaches them by calls that all pass the gate.
     fn written(&self, folder: i32, text: OsString) -> Result<WrittenPath> {
         if !self.layout.features.has_namespaces
             && let Some(name) = text.as_bytes().strip_prefix(b"/dev/shm/")
@@ -209,7 +228,10 @@ impl Arguments<'_> {
             && !name.contains(&b'/')
             && self.layout.zone_of("/dev/shm".as_ref()).content == Content::Skeleton
         {
-            let moved = self.layout.scratch.join(OsStr::from_bytes(&[b".shm-", name].concat()));
+            let moved = self
+                .layout
+                .scratch
+                .join(OsStr::from_bytes(&[b".shm-", name].concat()));
             return WrittenPath::new(self.caller, folder, moved.into());
         }
         WrittenPath::new(self.caller, folder, text)
@@ -232,7 +254,8 @@ impl Arguments<'_> {
         self.caller.descriptor(self.number(index)).map(Object::Open)
     }
 
-    /// A descriptor and a path, under `AT_EMPTY_PATH` and either of the flags that mean "do not follow".
+    /// A descriptor and a path, under `AT_EMPTY_PATH` and either of the flags that mean "do not
+    /// follow".
     fn object(&self, index: usize, flags: i32) -> Result<Object> {
         let (folder, mut text) = (self.number(index), self.text(index + 1)?);
         if text.is_empty() && flags & AT_EMPTY_PATH != 0 {
@@ -247,7 +270,11 @@ impl Arguments<'_> {
 
     /// The calls that set times take a null path for the descriptor itself.
     fn timed(&self, flags: i32) -> Result<Object> {
-        if self.raw(1) == 0 { self.descriptor(0) } else { self.object(0, flags) }
+        if self.raw(1) == 0 {
+            self.descriptor(0)
+        } else {
+            self.object(0, flags)
+        }
     }
 
     fn times(&self, index: usize, unit: Times) -> Result<Change> {
@@ -263,7 +290,11 @@ impl Arguments<'_> {
         if size > MAX_VALUE {
             return Err(Errno::TOOBIG);
         }
-        Ok(Change::SetAttribute(self.text(1)?, self.caller.bytes(self.raw(2), size as usize)?, self.word(4)))
+        Ok(Change::SetAttribute(
+            self.text(1)?,
+            self.caller.bytes(self.raw(2), size as usize)?,
+            self.word(4),
+        ))
     }
 
     /// An address, and its size in the next argument.
@@ -277,6 +308,11 @@ impl Arguments<'_> {
 
     /// A number in the caller's memory.
     fn stored<const SIZE: usize>(&self, address: u64) -> Result<u64> {
-        Ok(self.caller.bytes(address, SIZE)?.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte)))
+        Ok(self
+            .caller
+            .bytes(address, SIZE)?
+            .iter()
+            .rev()
+            .fold(0, |number, &byte| number << 8 | u64::from(byte)))
     }
 }

@@ -1,8 +1,8 @@
 //! UDP without a network namespace.
 //!
-//! Seccomp cannot see a datagram's address, so a real UDP socket could send anywhere. The command gets one end of a
-//! socket pair instead, and the sandbox's name server has the other. The calls below imitate just enough of UDP for
-//! resolvers to work.
+//! Seccomp cannot see a datagram's address, so a real UDP socket could send anywhere. The command
+//! gets one end of a socket pair instead, and the sandbox's name server has the other. The calls
+//! below imitate just enough of UDP for resolvers to work.
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
@@ -24,13 +24,23 @@ pub(super) type FakeUdpSockets = Arc<Mutex<HashMap<u64, Vec<u8>>>>;
 
 impl Gate<'_> {
     pub(super) fn new_fake_udp(&self, flags: SocketFlags) -> Result<OwnedFd> {
-        let (theirs, ours) =
-            rustix::net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?;
+        let (theirs, ours) = rustix::net::socketpair(
+            AddressFamily::UNIX,
+            SocketType::SEQPACKET,
+            SocketFlags::CLOEXEC,
+            None,
+        )?;
         rustix::io::ioctl_fionbio(&theirs, flags.contains(SocketFlags::NONBLOCK))?;
-        let (inode, all, names) = (rustix::fs::fstat(&theirs)?.st_ino, self.datagrams.clone(), self.names.clone());
+        let (inode, all, names) = (
+            rustix::fs::fstat(&theirs)?.st_ino,
+            self.datagrams.clone(),
+            self.names.clone(),
+        );
         let serve = move || {
             let mut query = [0; 1500];
-            while let Ok((size @ 1.., _)) = retry_on_intr(|| rustix::net::recv(&ours, &mut query, RecvFlags::empty())) {
+            while let Ok((size @ 1.., _)) =
+                retry_on_intr(|| rustix::net::recv(&ours, &mut query, RecvFlags::empty()))
+            {
                 if let Some(reply) = names.reply(&query[..size]) {
                     let _ = rustix::net::send(&ours, &reply, SendFlags::NOSIGNAL);
                 }
@@ -58,13 +68,21 @@ impl Gate<'_> {
         if let Some(to) = to.filter(|to| to.port() != NAME_SERVICE) {
             return Err(self.refuse_connection(to, false));
         }
-        locked(&self.datagrams).entry(inode).and_modify(|known| *known = address);
+        locked(&self.datagrams)
+            .entry(inode)
+            .and_modify(|known| *known = address);
         Ok(())
     }
 
-    /// A resolver drops an answer that does not come from its server. The kernel leaves the sender's address untouched
-    /// for a socket pair, so it is filled in ahead. `place` finds the caller's buffer, and its size.
-    pub(super) fn receive(&self, caller: &Caller, socket: i32, place: impl FnOnce() -> Result<(u64, usize)>) -> Reply {
+    /// A resolver drops an answer that does not come from its server. The kernel leaves the
+    /// sender's address untouched for a socket pair, so it is filled in ahead. `place` finds the
+    /// caller's buffer, and its size.
+    pub(super) fn receive(
+        &self,
+        caller: &Caller,
+        socket: i32,
+        place: impl FnOnce() -> Result<(u64, usize)>,
+    ) -> Reply {
         if let Some(inode) = self.fake_udp_inode(caller, socket)
             && let Some(sender) = locked(&self.datagrams).get(&inode)
             && let Ok((address, size)) = place()

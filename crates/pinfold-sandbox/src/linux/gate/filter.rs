@@ -12,7 +12,8 @@ use crate::linux::sys::TO_OUTER_GATE;
 /// `setxattrat`. From here on, calls are newer than the gate, and some of them change files.
 const FIRST_UNKNOWN_CALL: u32 = 463;
 
-/// Calls that act out of the gate's sight. Programs take "not implemented" as the cue to use an older call.
+/// Calls that act out of the gate's sight. Programs take "not implemented" as the cue to use an
+/// older call.
 const UNAVAILABLE: &[i64] = &[
     libc::SYS_io_uring_setup,
     libc::SYS_io_uring_enter,
@@ -25,7 +26,8 @@ const UNAVAILABLE: &[i64] = &[
     libc::SYS_request_key,
 ];
 
-/// Calls that need no capability on some systems, and reach past the sandbox or deep into the kernel.
+/// Calls that need no capability on some systems, and reach past the sandbox or deep into the
+/// kernel.
 const FORBIDDEN: &[i64] = &[
     libc::SYS_bpf,
     libc::SYS_perf_event_open,
@@ -48,15 +50,25 @@ const FORBIDDEN_REQUESTS: &[u32] = &[
     0x800C_6613, // FS_IOC_SET_ENCRYPTION_POLICY
 ];
 
-/// Btrfs makes and removes subvolumes by `ioctl`. Of its requests, only those that clone file content are allowed.
+/// Btrfs makes and removes subvolumes by `ioctl`. Of its requests, only those that clone file
+/// content are allowed.
 const BTRFS: Test = MaskedIs(1, 0xff00, 0x9400);
 const CLONE_REQUESTS: [u32; 2] = [libc::FICLONE as u32, libc::FICLONERANGE as u32];
 
-const FAMILIES: [i32; 4] = [libc::AF_UNIX, libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK];
+const FAMILIES: [i32; 4] = [
+    libc::AF_UNIX,
+    libc::AF_INET,
+    libc::AF_INET6,
+    libc::AF_NETLINK,
+];
 const CHANGING: i32 = libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC;
 
 fn case(number: i64, tests: impl IntoIterator<Item = (Test, Action)>, otherwise: Action) -> Case {
-    Case { number, tests: tests.into_iter().collect(), otherwise }
+    Case {
+        number,
+        tests: tests.into_iter().collect(),
+        otherwise,
+    }
 }
 
 /// What the host's processes share by number or name where there is no IPC namespace.
@@ -88,15 +100,19 @@ pub(crate) struct Needs {
     pub(crate) gates_reads: bool,
     /// So does asking whether a file can be used.
     pub(crate) gates_probes: bool,
-    /// Landlock keeps Unix datagrams from the host's sockets. The gate cannot, since the address of a `sendmsg` is not
-    /// in a register.
+    /// Landlock keeps Unix datagrams from the host's sockets. The gate cannot, since the address of
+    /// a `sendmsg` is not in a register.
     pub(crate) holds_datagrams: bool,
     /// Landlock keeps signals inside.
     pub(crate) holds_signals: bool,
 }
 
 pub(crate) fn program(needs: Needs) -> Vec<libc::sock_filter> {
-    let HostFeatures { has_namespaces, has_gate, .. } = needs.features;
+    let HostFeatures {
+        has_namespaces,
+        has_gate,
+        ..
+    } = needs.features;
     let mut cases = everywhere(needs);
     if has_gate {
         cases.extend(with_gate(needs));
@@ -124,28 +140,53 @@ const OPENING: &[(i64, u32)] = &[
 ];
 
 fn everywhere(needs: Needs) -> Vec<Case> {
-    let mut cases: Vec<Case> = all(UNAVAILABLE, Fail(ENOSYS)).chain(all(FORBIDDEN, Fail(EPERM))).collect();
+    let mut cases: Vec<Case> = all(UNAVAILABLE, Fail(ENOSYS))
+        .chain(all(FORBIDDEN, Fail(EPERM)))
+        .collect();
     #[cfg(target_arch = "x86_64")]
     cases.push(case(libc::SYS_uselib, [], Fail(ENOSYS)));
 
     let new_user = [(HasAny(0, libc::CLONE_NEWUSER as u32), Fail(EPERM))];
-    cases.extend([case(libc::SYS_clone, new_user, Allow), case(libc::SYS_unshare, new_user, Allow)]);
+    cases.extend([
+        case(libc::SYS_clone, new_user, Allow),
+        case(libc::SYS_unshare, new_user, Allow),
+    ]);
 
-    // Should the gate be killed, a listener of the command's own would get its calls, and could let them through.
+    // Should the gate be killed, a listener of the command's own would get its calls, and could let
+    // them through.
     let listens = HasAny(1, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER as u32);
-    cases.push(case(libc::SYS_seccomp, [(listens, Fail(libc::EBUSY))], Allow));
+    cases.push(case(
+        libc::SYS_seccomp,
+        [(listens, Fail(libc::EBUSY))],
+        Allow,
+    ));
 
     // The command's process group is the launcher's, and so has members outside.
     let one_group = |number, kind: u32| case(number, [(Is(0, kind), Fail(EPERM))], Allow);
-    cases.extend([one_group(libc::SYS_setpriority, 1), one_group(libc::SYS_ioprio_set, 2)]);
+    cases.extend([
+        one_group(libc::SYS_setpriority, 1),
+        one_group(libc::SYS_ioprio_set, 2),
+    ]);
 
-    let refused = FORBIDDEN_REQUESTS.iter().map(|&request| (Is(1, request), Fail(EPERM)));
-    let requests = CLONE_REQUESTS.map(|request| (Is(1, request), Allow)).into_iter().chain(refused);
-    cases.push(case(libc::SYS_ioctl, requests.chain([(BTRFS, Fail(libc::ENOTTY))]), Allow));
+    let refused = FORBIDDEN_REQUESTS
+        .iter()
+        .map(|&request| (Is(1, request), Fail(EPERM)));
+    let requests = CLONE_REQUESTS
+        .map(|request| (Is(1, request), Allow))
+        .into_iter()
+        .chain(refused);
+    cases.push(case(
+        libc::SYS_ioctl,
+        requests.chain([(BTRFS, Fail(libc::ENOTTY))]),
+        Allow,
+    ));
 
     for number in [libc::SYS_socket, libc::SYS_socketpair] {
         let families = match needs.features {
-            HostFeatures { has_namespaces: true, .. } => FAMILIES.map(|family| (family, Allow)).to_vec(),
+            HostFeatures {
+                has_namespaces: true,
+                ..
+            } => FAMILIES.map(|family| (family, Allow)).to_vec(),
             HostFeatures { has_gate: true, .. } if number == libc::SYS_socket => {
                 FAMILIES.map(|family| (family, Gate)).to_vec()
             }
@@ -154,18 +195,35 @@ fn everywhere(needs: Needs) -> Vec<Case> {
         let (unix, others) = families.split_at(1);
         let is = |&(family, action): &(i32, Action)| (Is(0, family as u32), action);
         // `SOCK_DGRAM` and `SOCK_RAW`, which Unix sockets treat alike.
-        let datagrams = (!needs.holds_datagrams).then_some((MaskedIs(1, 0xe, 2), Fail(EAFNOSUPPORT)));
-        cases.push(case(number, others.iter().map(is).chain(datagrams).chain(unix.iter().map(is)), Fail(EAFNOSUPPORT)));
+        let datagrams =
+            (!needs.holds_datagrams).then_some((MaskedIs(1, 0xe, 2), Fail(EAFNOSUPPORT)));
+        cases.push(case(
+            number,
+            others
+                .iter()
+                .map(is)
+                .chain(datagrams)
+                .chain(unix.iter().map(is)),
+            Fail(EAFNOSUPPORT),
+        ));
     }
     cases
 }
 
 fn with_gate(needs: Needs) -> Vec<Case> {
     let mut cases: Vec<Case> = all(ALWAYS_GATED, Gate).collect();
-    let [reading, probing] = [needs.gates_reads, needs.gates_probes].map(|gates| if gates { Gate } else { Allow });
+    let [reading, probing] =
+        [needs.gates_reads, needs.gates_probes].map(|gates| if gates { Gate } else { Allow });
     // An `O_PATH` descriptor gives no access by itself, and the gate could not hand one over.
     cases.extend(OPENING.iter().map(|&(number, flags)| {
-        case(number, [(HasAny(flags, libc::O_PATH as u32), Allow), (HasAny(flags, CHANGING as u32), Gate)], reading)
+        case(
+            number,
+            [
+                (HasAny(flags, libc::O_PATH as u32), Allow),
+                (HasAny(flags, CHANGING as u32), Gate),
+            ],
+            reading,
+        )
     }));
     cases.extend(all(&[libc::SYS_execve, libc::SYS_execveat], reading));
     #[cfg(target_arch = "x86_64")]
@@ -177,7 +235,11 @@ fn with_gate(needs: Needs) -> Vec<Case> {
 }
 
 fn without_gate(needs: Needs) -> Vec<Case> {
-    let mut cases = vec![case(libc::SYS_kill, (!needs.holds_signals).then_some((Is(0, 0), Fail(EPERM))), Allow)];
+    let mut cases = vec![case(
+        libc::SYS_kill,
+        (!needs.holds_signals).then_some((Is(0, 0), Fail(EPERM))),
+        Allow,
+    )];
     // A set-user-ID program left in a host folder would give its owner's rights to other users.
     let modes = [
         #[cfg(target_arch = "x86_64")]
@@ -186,14 +248,32 @@ fn without_gate(needs: Needs) -> Vec<Case> {
         (libc::SYS_fchmodat, 2),
         (SYS_FCHMODAT2, 2),
     ];
-    cases.extend(modes.map(|(number, mode)| case(number, [(HasAny(mode, libc::S_ISUID), Fail(EPERM))], Allow)));
+    cases.extend(
+        modes.map(|(number, mode)| {
+            case(number, [(HasAny(mode, libc::S_ISUID), Fail(EPERM))], Allow)
+        }),
+    );
     if !needs.features.has_namespaces {
         // Older versions of Landlock let these through.
-        cases.extend(all(&[libc::SYS_connect, libc::SYS_truncate], Fail(libc::EACCES)));
-        let truncates = |flags| MaskedIs(flags, (libc::O_ACCMODE | libc::O_TRUNC) as u32, libc::O_TRUNC as u32);
+        cases.extend(all(
+            &[libc::SYS_connect, libc::SYS_truncate],
+            Fail(libc::EACCES),
+        ));
+        let truncates = |flags| {
+            MaskedIs(
+                flags,
+                (libc::O_ACCMODE | libc::O_TRUNC) as u32,
+                libc::O_TRUNC as u32,
+            )
+        };
         let neither = |flags| MaskedIs(flags, libc::O_ACCMODE as u32, libc::O_ACCMODE as u32);
-        let refused = |flags| [truncates(flags), neither(flags)].map(|test| (test, Fail(libc::EACCES)));
-        cases.extend(OPENING.iter().map(|&(number, flags)| case(number, refused(flags), Allow)));
+        let refused =
+            |flags| [truncates(flags), neither(flags)].map(|test| (test, Fail(libc::EACCES)));
+        cases.extend(
+            OPENING
+                .iter()
+                .map(|&(number, flags)| case(number, refused(flags), Allow)),
+        );
     }
     cases
 }
@@ -202,33 +282,61 @@ fn without_pid_namespace(has_gate: bool) -> Vec<Case> {
     let mut cases: Vec<Case> = all(SHARED_IPC, Fail(ENOSYS)).collect();
     let of_another = if has_gate { Gate } else { Fail(EPERM) };
     cases.extend(ADJUSTING.map(|number| case(number, [(Is(0, 0), Allow)], of_another)));
-    let of_a_user = |number, kind: u32| case(number, [(Is(0, kind), Fail(EPERM)), (Is(1, 0), Allow)], of_another);
-    cases.extend([of_a_user(libc::SYS_setpriority, 2), of_a_user(libc::SYS_ioprio_set, 3)]);
+    let of_a_user = |number, kind: u32| {
+        case(
+            number,
+            [(Is(0, kind), Fail(EPERM)), (Is(1, 0), Allow)],
+            of_another,
+        )
+    };
+    cases.extend([
+        of_a_user(libc::SYS_setpriority, 2),
+        of_a_user(libc::SYS_ioprio_set, 3),
+    ]);
     if has_gate {
-        cases.extend(all(&SIGNALLING, Gate).chain(all(&[libc::SYS_kill, libc::SYS_pidfd_send_signal], Gate)));
+        cases.extend(
+            all(&SIGNALLING, Gate).chain(all(&[libc::SYS_kill, libc::SYS_pidfd_send_signal], Gate)),
+        );
         // `F_SETOWN` makes a file send signals to another process.
         cases.push(case(
             libc::SYS_fcntl,
-            [(Is(1, libc::F_SETOWN as u32), Gate), (Is(1, F_SETOWN_EX), Fail(EPERM))],
+            [
+                (Is(1, libc::F_SETOWN as u32), Gate),
+                (Is(1, F_SETOWN_EX), Fail(EPERM)),
+            ],
             Allow,
         ));
-        cases.push(case(libc::SYS_ioctl, OWNER_REQUESTS.map(|request| (Is(1, request), Fail(EPERM))), Allow));
-        // The gate could not read a process that has made itself non-dumpable, so that call does nothing.
-        cases.push(case(libc::SYS_prctl, [(Is(0, libc::PR_SET_DUMPABLE as u32), Fail(0))], Allow));
+        cases.push(case(
+            libc::SYS_ioctl,
+            OWNER_REQUESTS.map(|request| (Is(1, request), Fail(EPERM))),
+            Allow,
+        ));
+        // The gate could not read a process that has made itself non-dumpable, so that call does
+        // nothing.
+        cases.push(case(
+            libc::SYS_prctl,
+            [(Is(0, libc::PR_SET_DUMPABLE as u32), Fail(0))],
+            Allow,
+        ));
     }
     cases
 }
 
 fn without_network_namespace() -> Vec<Case> {
     // Fast Open connects without `connect`.
-    let fast_open = |flags| (HasAny(flags, libc::MSG_FASTOPEN as u32), Fail(libc::EOPNOTSUPP));
+    let fast_open = |flags| {
+        (
+            HasAny(flags, libc::MSG_FASTOPEN as u32),
+            Fail(libc::EOPNOTSUPP),
+        )
+    };
     let levels = [libc::IPPROTO_IP, libc::IPPROTO_IPV6].map(|level| (Is(1, level as u32), Gate));
     vec![
         case(libc::SYS_listen, [], Gate),
         case(libc::SYS_sendmsg, [fast_open(2)], Allow),
         case(libc::SYS_sendmmsg, [fast_open(3)], Allow),
-        // These are gated only to imitate UDP, so it is harmless that a pointer whose low half is zero is taken for
-        // null.
+        // These are gated only to imitate UDP, so it is harmless that a pointer whose low half is
+        // zero is taken for null.
         case(libc::SYS_sendto, [fast_open(3), (Is(4, 0), Allow)], Gate),
         case(libc::SYS_recvfrom, [(Is(4, 0), Allow)], Gate),
         case(libc::SYS_recvmsg, [], Gate),

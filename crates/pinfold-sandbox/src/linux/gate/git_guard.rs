@@ -1,4 +1,5 @@
-//! Lets git's everyday work past the protection of hooks and settings, where the gate can see that it is harmless.
+//! Lets git's everyday work past the protection of hooks and settings, where the gate can see that
+//! it is harmless.
 
 use std::fs::{self, File};
 use std::io::{Read, Write};
@@ -21,18 +22,25 @@ const MAX_SETTINGS: u64 = 4 << 20;
 
 /// Whether creating this name could make a git folder, judged by the name alone.
 pub(super) fn may_complete(real: &Path) -> bool {
-    real.file_name().is_some_and(|name| name == "HEAD" || name == "objects")
+    real.file_name()
+        .is_some_and(|name| name == "HEAD" || name == "objects")
 }
 
 /// A regular file's content and mode.
 pub(super) fn read_regular(real: &Path, limit: u64) -> Result<(Vec<u8>, Mode)> {
-    let file = File::from(open_real(real, OFlags::RDONLY | OFlags::NONBLOCK, Mode::empty())?);
+    let file = File::from(open_real(
+        real,
+        OFlags::RDONLY | OFlags::NONBLOCK,
+        Mode::empty(),
+    )?);
     let found = rustix::fs::fstat(&file)?;
     if found.st_mode & libc::S_IFMT != libc::S_IFREG || found.st_size as u64 > limit {
         return Err(Errno::ACCESS);
     }
     let mut content = Vec::with_capacity(found.st_size as usize + 1);
-    file.take(limit).read_to_end(&mut content).map_err(|error| errno_of(&error))?;
+    file.take(limit)
+        .read_to_end(&mut content)
+        .map_err(|error| errno_of(&error))?;
     Ok((content, Mode::from_raw_mode(found.st_mode & 0o775)))
 }
 
@@ -42,15 +50,26 @@ fn git_folder_named_by(file: &Path) -> Option<std::path::PathBuf> {
         return None;
     }
     let (text, _) = read_regular(file, MAX_SETTINGS).ok()?;
-    file.with_file_name(String::from_utf8_lossy(text.strip_prefix(b"gitdir:")?).trim()).canonicalize().ok()
+    file.with_file_name(String::from_utf8_lossy(text.strip_prefix(b"gitdir:")?).trim())
+        .canonicalize()
+        .ok()
 }
 
 /// Puts the checked content in a new file, since a caller may still hold the one that it wrote.
 fn publish(folder: &OwnedFd, name: &std::ffi::OsStr, content: &[u8], mode: Mode) -> Result<()> {
     let _ = unlinkat(folder, CHECKED, AtFlags::empty());
-    let file = openat(folder, CHECKED, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC, Mode::RUSR)?;
+    let file = openat(
+        folder,
+        CHECKED,
+        OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC,
+        Mode::RUSR,
+    )?;
     rustix::fs::fchmod(&file, mode)
-        .and_then(|()| File::from(file).write_all(content).map_err(|error| errno_of(&error)))
+        .and_then(|()| {
+            File::from(file)
+                .write_all(content)
+                .map_err(|error| errno_of(&error))
+        })
         .and_then(|()| renameat(folder, CHECKED, folder, name))
         .inspect_err(|_| _ = unlinkat(folder, CHECKED, AtFlags::empty()))
 }
@@ -58,7 +77,9 @@ fn publish(folder: &OwnedFd, name: &std::ffi::OsStr, content: &[u8], mode: Mode)
 impl Gate<'_> {
     /// How a git file is protected, if that protection is all that keeps it from being written.
     fn only_protected(&self, target: &Target, part: Part) -> Option<MatchKind> {
-        if target.git_part() != Some(part) || self.content_at(target.real()) != (Content::Host { writable: true }) {
+        if target.git_part() != Some(part)
+            || self.content_at(target.real()) != (Content::Host { writable: true })
+        {
             return None;
         }
         let ruling = self.ruling(Access::Write, target);
@@ -67,22 +88,34 @@ impl Gate<'_> {
     }
 
     fn is_plain_part(&self, target: &Target) -> bool {
-        target.git_part().is_some_and(|part| self.only_protected(target, part) == Some(MatchKind::GitPart(part)))
+        target
+            .git_part()
+            .is_some_and(|part| self.only_protected(target, part) == Some(MatchKind::GitPart(part)))
     }
 
-    /// A new `.git` or `hooks` folder is harmless, since each file that goes into it is judged separately.
+    /// A new `.git` or `hooks` folder is harmless, since each file that goes into it is judged
+    /// separately.
     pub(super) fn is_new_git_folder(&self, target: &Target) -> bool {
-        target.real().file_name().is_some_and(|name| name == ".git" || name == "hooks") && self.is_plain_part(target)
+        target
+            .real()
+            .file_name()
+            .is_some_and(|name| name == ".git" || name == "hooks")
+            && self.is_plain_part(target)
     }
 
-    /// Another repository's hooks and settings may be deleted, since that cannot make the host run code.
+    /// Another repository's hooks and settings may be deleted, since that cannot make the host run
+    /// code.
     pub(super) fn is_part_of_other_repository(&self, target: &Target) -> bool {
         if !self.is_plain_part(target) {
             return false;
         }
-        let Some(common) = self.common_folder() else { return true };
-        let is_submodule =
-            || git_folder_named_by(target.real()).is_some_and(|folder| is_within(&folder, &common.join("modules")));
+        let Some(common) = self.common_folder() else {
+            return true;
+        };
+        let is_submodule = || {
+            git_folder_named_by(target.real())
+                .is_some_and(|folder| is_within(&folder, &common.join("modules")))
+        };
         !is_within(target.real(), common) && !is_submodule()
     }
 
@@ -90,16 +123,30 @@ impl Gate<'_> {
         Some(&self.policy.repository.as_ref()?.folders.as_ref()?.common)
     }
 
-    /// A worktree that is out of view looks deleted, and `git worktree prune` would destroy its index and `HEAD`.
+    /// A worktree that is out of view looks deleted, and `git worktree prune` would destroy its
+    /// index and `HEAD`.
     pub(super) fn keep_unseen_worktree(&self, real: &Path) -> Result<()> {
-        let Some(common) = self.common_folder().filter(|common| is_within(real, common)) else {
+        let Some(common) = self
+            .common_folder()
+            .filter(|common| is_within(real, common))
+        else {
             return Ok(());
         };
         let worktrees = common.join("worktrees");
-        let Some(name) = real.strip_prefix(&worktrees).ok().and_then(|rest| rest.iter().next()) else { return Ok(()) };
+        let Some(name) = real
+            .strip_prefix(&worktrees)
+            .ok()
+            .and_then(|rest| rest.iter().next())
+        else {
+            return Ok(());
+        };
         let folder = worktrees.join(name);
-        let Ok((pointer, _)) = read_regular(&folder.join("gitdir"), MAX_SETTINGS) else { return Ok(()) };
-        if folder.join(String::from_utf8_lossy(&pointer).trim()).exists()
+        let Ok((pointer, _)) = read_regular(&folder.join("gitdir"), MAX_SETTINGS) else {
+            return Ok(());
+        };
+        if folder
+            .join(String::from_utf8_lossy(&pointer).trim())
+            .exists()
             || real.extension().is_some_and(|end| end == "lock")
         {
             return Ok(());
@@ -112,7 +159,8 @@ impl Gate<'_> {
 
     /// `git init` flips the execute bit of its settings, to learn whether the file system keeps it.
     pub(super) fn is_git_mode_probe(&self, target: &Target, old_mode: u32, new_mode: u32) -> bool {
-        (old_mode ^ new_mode) & 0o7777 == 0o100 && self.only_protected(target, Part::Settings).is_some()
+        (old_mode ^ new_mode) & 0o7777 == 0o100
+            && self.only_protected(target, Part::Settings).is_some()
     }
 
     /// Git changes its settings by renaming `config.lock` over them.
@@ -133,7 +181,13 @@ impl Gate<'_> {
         unlinkat(from.folder()?, &from.name, AtFlags::empty())
     }
 
-    fn check_and_publish(&self, old: &[u8], new: &Path, folder: &OwnedFd, settings: &Path) -> Result<()> {
+    fn check_and_publish(
+        &self,
+        old: &[u8],
+        new: &Path,
+        folder: &OwnedFd,
+        settings: &Path,
+    ) -> Result<()> {
         let (content, mode) = read_regular(new, MAX_SETTINGS)?;
         if let Some(setting) = harmful_change(old, &content) {
             let setting: String = setting.chars().take(200).collect();
@@ -142,22 +196,34 @@ impl Gate<'_> {
                 format!("The change to {setting} could make git run code, or redirect it."),
             ));
         }
-        publish(folder, settings.file_name().ok_or(Errno::INVAL)?, &content, mode)
+        publish(
+            folder,
+            settings.file_name().ok_or(Errno::INVAL)?,
+            &content,
+            mode,
+        )
     }
 
-    /// If creating `real` turns its folder into a repository, the hooks and settings already there must be harmless.
+    /// If creating `real` turns its folder into a repository, the hooks and settings already there
+    /// must be harmless.
     pub(super) fn check_new_git_folder(&self, real: &Path) -> Result<()> {
-        let is_shared =
-            || matches!(self.content_at(real), Content::Host { .. }) && self.policy.files.protects_git_at(real);
+        let is_shared = || {
+            matches!(self.content_at(real), Content::Host { .. })
+                && self.policy.files.protects_git_at(real)
+        };
         if !(may_complete(real) && is_shared() && completes_git_folder(real)) {
             return Ok(());
         }
-        let Some(folder) = real.parent() else { return Ok(()) };
+        let Some(folder) = real.parent() else {
+            return Ok(());
+        };
         let is_absent = |name: &str| matches!(locate(&folder.join(name)), Err(Errno::NOENT));
         let hooks = folder.join("hooks");
-        let only_samples =
-            |mut hooks: fs::ReadDir| hooks.all(|hook| hook.is_ok_and(|hook| is_sample_hook(&hook.path())));
-        let has_no_hooks = is_absent("hooks") || (!hooks.is_symlink() && fs::read_dir(&hooks).is_ok_and(only_samples));
+        let only_samples = |mut hooks: fs::ReadDir| {
+            hooks.all(|hook| hook.is_ok_and(|hook| is_sample_hook(&hook.path())))
+        };
+        let has_no_hooks = is_absent("hooks")
+            || (!hooks.is_symlink() && fs::read_dir(&hooks).is_ok_and(only_samples));
         if !has_no_hooks || !is_absent("commondir") || !is_absent("config.worktree") {
             return Err(self.refuse_because(
                 real,
@@ -169,7 +235,9 @@ impl Gate<'_> {
             return Ok(());
         }
         let target = super::paths::target_at(settings.clone());
-        [Access::Read, Access::Write].into_iter().try_for_each(|access| self.permit(access, &target))?;
+        [Access::Read, Access::Write]
+            .into_iter()
+            .try_for_each(|access| self.permit(access, &target))?;
         self.check_and_publish(&[], &settings, &locate(folder)?, &settings)
     }
 }

@@ -1,5 +1,5 @@
-//! Sockets without a network namespace. A server inside listens on the host's loopback alone, and a client inside
-//! reaches only those servers.
+//! Sockets without a network namespace. A server inside listens on the host's loopback alone, and a
+//! client inside reaches only those servers.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -15,15 +15,14 @@ use super::caller::Caller;
 use super::paths::is_foreign;
 use super::{Gate, Reply, locked};
 use crate::linux::marks::Claim;
-use crate::linux::sys::keep_to_loopback;
-use crate::linux::sys::procfs;
+use crate::linux::sys::{keep_to_loopback, procfs};
 use crate::net::listeners::listeners;
 
 /// When the gate knows of this many listeners, it forgets those that have closed.
 const PRUNE_THRESHOLD: usize = 256;
 
-/// A socket that the gate has made for a caller, where it cannot copy the caller's. It keeps a copy until the socket
-/// connects or listens.
+/// A socket that the gate has made for a caller, where it cannot copy the caller's. It keeps a copy
+/// until the socket connects or listens.
 struct SharedSocket {
     socket: OwnedFd,
     process: Pid,
@@ -39,9 +38,19 @@ pub(super) struct Loopback {
 }
 
 impl Gate<'_> {
-    pub(super) fn make_socket(&self, caller: &Caller, family: i32, kind: i32, protocol: i32) -> Result<Reply> {
+    pub(super) fn make_socket(
+        &self,
+        caller: &Caller,
+        family: i32,
+        kind: i32,
+        protocol: i32,
+    ) -> Result<Reply> {
         let flags = SocketFlags::from_bits_truncate(kind as u32);
-        let reply = |file| Reply::File { file, close_on_exec: flags.contains(SocketFlags::CLOEXEC), may_be_run: false };
+        let reply = |file| Reply::File {
+            file,
+            close_on_exec: flags.contains(SocketFlags::CLOEXEC),
+            may_be_run: false,
+        };
         let kind = kind & !(libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK);
         match (family, kind, protocol) {
             (libc::AF_INET | libc::AF_INET6, libc::SOCK_DGRAM, 0 | libc::IPPROTO_UDP) => {
@@ -56,12 +65,20 @@ impl Gate<'_> {
         if *self.loopback.can_copy.get_or_init(can_copy) {
             return Ok(Reply::Proceed);
         }
-        let (family, kind) = (AddressFamily::from_raw(family as u16), SocketType::from_raw(kind as u32));
+        let (family, kind) = (
+            AddressFamily::from_raw(family as u16),
+            SocketType::from_raw(kind as u32),
+        );
         let socket = rustix::net::socket_with(family, kind, flags | SocketFlags::CLOEXEC, None)?;
         let copy = rustix::io::fcntl_dupfd_cloexec(&socket, 0)?;
         self.prune_shared_sockets();
-        locked(&self.loopback.shared_sockets)
-            .insert(fstat(&socket)?.st_ino, SharedSocket { socket, process: caller.process()? });
+        locked(&self.loopback.shared_sockets).insert(
+            fstat(&socket)?.st_ino,
+            SharedSocket {
+                socket,
+                process: caller.process()?,
+            },
+        );
         Ok(reply(copy))
     }
 
@@ -71,8 +88,13 @@ impl Gate<'_> {
         locked(&self.loopback.shared_sockets).retain(|inode, shared| {
             let mut holds = |process: &Pid| {
                 let descriptors = open.entry(*process).or_insert_with(|| {
-                    let entries = std::fs::read_dir(format!("/proc/{process}/fd")).into_iter().flatten().flatten();
-                    entries.flat_map(|entry| std::fs::read_link(entry.path())).collect::<Vec<_>>()
+                    let entries = std::fs::read_dir(format!("/proc/{process}/fd"))
+                        .into_iter()
+                        .flatten()
+                        .flatten();
+                    entries
+                        .flat_map(|entry| std::fs::read_link(entry.path()))
+                        .collect::<Vec<_>>()
                 });
                 descriptors.contains(&format!("socket:[{inode}]").into())
             };
@@ -80,7 +102,9 @@ impl Gate<'_> {
             if holds(&shared.process) {
                 return true;
             }
-            let Some(holder) = others().find(holds) else { return false };
+            let Some(holder) = others().find(holds) else {
+                return false;
+            };
             shared.process = holder;
             true
         });
@@ -91,7 +115,10 @@ impl Gate<'_> {
         if self.loopback.can_copy.get() != Some(&false) {
             return caller.copy_of(number);
         }
-        let (inode, shared_sockets) = (caller.status_of(number)?.st_ino, locked(&self.loopback.shared_sockets));
+        let (inode, shared_sockets) = (
+            caller.status_of(number)?.st_ino,
+            locked(&self.loopback.shared_sockets),
+        );
         rustix::io::fcntl_dupfd_cloexec(&shared_sockets.get(&inode).ok_or(Errno::ISCONN)?.socket, 0)
     }
 
@@ -105,7 +132,9 @@ impl Gate<'_> {
     pub(super) fn listen(&self, caller: &Caller, number: i32, backlog: i32) -> Result<Reply> {
         let mut own = locked(&self.loopback.listeners);
         let socket = match self.socket_of(caller, number) {
-            Err(Errno::ISCONN) if own.contains_key(&caller.status_of(number)?.st_ino) => return Ok(Reply::Done),
+            Err(Errno::ISCONN) if own.contains_key(&caller.status_of(number)?.st_ino) => {
+                return Ok(Reply::Done);
+            }
             socket => socket?,
         };
         self.unshare_socket(&socket);
@@ -118,7 +147,11 @@ impl Gate<'_> {
                 let open = listeners();
                 own.retain(|inode, _| open.iter().any(|(_, open)| open == inode));
             }
-            own.insert(inode, self.marks.and_then(|marks| marks.claim(Claim::Listener(inode)).ok()));
+            own.insert(
+                inode,
+                self.marks
+                    .and_then(|marks| marks.claim(Claim::Listener(inode)).ok()),
+            );
         }
         rustix::net::listen(&socket, backlog).map(|()| Reply::Done)
     }
@@ -127,7 +160,10 @@ impl Gate<'_> {
     pub(super) fn is_own_port(&self, port: u16) -> bool {
         let own = locked(&self.loopback.listeners);
         let is_own = |inode| {
-            own.contains_key(&inode) || self.marks.is_some_and(|marks| marks.is_claimed(Claim::Listener(inode)))
+            own.contains_key(&inode)
+                || self
+                    .marks
+                    .is_some_and(|marks| marks.is_claimed(Claim::Listener(inode)))
         };
         let mut on_port = listeners();
         on_port.retain(|(taken, _)| *taken == port);
@@ -140,7 +176,16 @@ impl Gate<'_> {
         if !self.is_in_place() || family != super::sockets::UNIX || !name.starts_with(b"\0") {
             return address;
         }
-        let prefix = [b"\0", self.layout.scratch.file_name().unwrap_or_default().as_encoded_bytes(), b"/"].concat();
+        let prefix = [
+            b"\0",
+            self.layout
+                .scratch
+                .file_name()
+                .unwrap_or_default()
+                .as_encoded_bytes(),
+            b"/",
+        ]
+        .concat();
         if name.starts_with(&prefix) {
             return address;
         }

@@ -1,8 +1,8 @@
 //! The gate: holds rules by name, at the moment of use.
 //!
-//! For each call that the filter hands over, the gate copies the arguments, works out the real path, asks the policy,
-//! and then refuses or *performs the call itself*, on that path and with links refused. What the caller does to its
-//! memory meanwhile changes nothing.
+//! For each call that the filter hands over, the gate copies the arguments, works out the real
+//! path, asks the policy, and then refuses or *performs the call itself*, on that path and with
+//! links refused. What the caller does to its memory meanwhile changes nothing.
 
 mod attributes;
 mod blocks;
@@ -53,7 +53,11 @@ enum Reply {
     /// The kernel may run it, because Landlock would refuse whatever the caller might swap in.
     Proceed,
     /// The gate has opened this for it.
-    File { file: OwnedFd, close_on_exec: bool, may_be_run: bool },
+    File {
+        file: OwnedFd,
+        close_on_exec: bool,
+        may_be_run: bool,
+    },
     /// A worker will answer.
     Later,
 }
@@ -72,12 +76,14 @@ pub(super) struct Gate<'a> {
     umask: AtomicU32,
     /// How often a confined process has changed its umask.
     umask_changes: AtomicU32,
-    /// The socket files and terminals that the command has made among the host's, each with its claim in the session.
+    /// The socket files and terminals that the command has made among the host's, each with its
+    /// claim in the session.
     own_nodes: Mutex<Vec<(Option<File>, OwnedFd)>>,
     loopback: loopback::Loopback,
     datagrams: datagrams::FakeUdpSockets,
     nested: nested::NestedSandboxes,
-    /// Without namespaces, this lets the session's other gates tell this command's processes from the host's.
+    /// Without namespaces, this lets the session's other gates tell this command's processes from
+    /// the host's.
     _claim: Option<File>,
 }
 
@@ -93,7 +99,11 @@ impl<'a> Gate<'a> {
     ) -> Self {
         let (serial, umask_changes, own_nodes, loopback, datagrams, nested) = Default::default();
         let (listener, reporter) = (Arc::new(listener), BlockReporter::new(channel));
-        let claims = if layout.features.has_namespaces { None } else { marks };
+        let claims = if layout.features.has_namespaces {
+            None
+        } else {
+            marks
+        };
         Self {
             listener,
             policy,
@@ -109,7 +119,11 @@ impl<'a> Gate<'a> {
             loopback,
             datagrams,
             nested,
-            _claim: claims.and_then(|marks| marks.claim(Claim::Supervisor(rustix::process::getpid())).ok()),
+            _claim: claims.and_then(|marks| {
+                marks
+                    .claim(Claim::Supervisor(rustix::process::getpid()))
+                    .ok()
+            }),
         }
     }
 
@@ -130,10 +144,13 @@ impl<'a> Gate<'a> {
     /// A terminal's number is used again, so only one that is still there counts.
     fn has_adopted(&self, node: &Stat) -> bool {
         let is_it = |own: Stat| own.st_nlink > 0 && paths::is_same(&own, node);
-        locked(&self.own_nodes).iter().any(|(_, file)| fstat(file).is_ok_and(is_it))
+        locked(&self.own_nodes)
+            .iter()
+            .any(|(_, file)| fstat(file).is_ok_and(is_it))
     }
 
-    /// Takes on the caller's umask, so that the kernel applies it, or a default ACL, as it would have.
+    /// Takes on the caller's umask, so that the kernel applies it, or a default ACL, as it would
+    /// have.
     fn adopt_umask(&self, caller: &Caller) -> Result<()> {
         let wanted = caller.umask()?;
         if self.umask.swap(wanted.bits(), Ordering::Relaxed) != wanted.bits() {

@@ -1,5 +1,5 @@
-//! Renames. A rule holds by name, so a move must not take anything out from under its rule, or bring a forbidden
-//! name into being.
+//! Renames. A rule holds by name, so a move must not take anything out from under its rule, or
+//! bring a forbidden name into being.
 
 use std::fs;
 use std::path::Path;
@@ -40,9 +40,13 @@ impl Gate<'_> {
         if flags.contains(RenameFlags::EXCHANGE) {
             self.permit_move(&to, &from)?;
         }
-        let _free = (self.unless_pinned(from.real())?, self.unless_pinned(to.real())?);
+        let _free = (
+            self.unless_pinned(from.real())?,
+            self.unless_pinned(to.real())?,
+        );
         self.restore_index(caller, &from, &to)?;
-        renameat_with(from.folder()?, &from.name, to.folder()?, &to.name, flags).map(|()| Reply::Done)
+        renameat_with(from.folder()?, &from.name, to.folder()?, &to.name, flags)
+            .map(|()| Reply::Done)
     }
 
     fn permit_move(&self, from: &Entry, to: &Entry) -> Result<()> {
@@ -62,11 +66,15 @@ impl Gate<'_> {
         }
     }
 
-    /// Looks only where the rules for the old and the new path differ, which for most moves is nowhere.
+    /// Looks only where the rules for the old and the new path differ, which for most moves is
+    /// nowhere.
     fn permit_folder_move(&self, from: &Path, to: &Path) -> Result<()> {
         let files = &self.policy.files;
         if holds_git_metadata(to) && files.protects_git_at(to) {
-            return Err(self.refuse_because(to, "A folder moved here would bring its own git hooks and settings."));
+            return Err(self.refuse_because(
+                to,
+                "A folder moved here would bring its own git hooks and settings.",
+            ));
         }
         let mut pending = vec![(from.to_owned(), to.to_owned())];
         while let Some((from, to)) = pending.pop() {
@@ -80,8 +88,9 @@ impl Gate<'_> {
                 )
             };
             for entry in fs::read_dir(&from).map_err(unseen)? {
-                let (name, kind) =
-                    entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?))).map_err(unseen)?;
+                let (name, kind) = entry
+                    .and_then(|entry| Ok((entry.file_name(), entry.file_type()?)))
+                    .map_err(unseen)?;
                 let (old, new) = (from.join(&name), to.join(&name));
                 self.permit_carrying(&old, &new)?;
                 if kind.is_symlink() {
@@ -94,18 +103,32 @@ impl Gate<'_> {
         Ok(())
     }
 
-    /// An entry may move with its folder if it is granted under both names, or if the same rule limits it under both.
+    /// An entry may move with its folder if it is granted under both names, or if the same rule
+    /// limits it under both.
     fn permit_carrying(&self, old: &Path, new: &Path) -> Result<()> {
         for access in [Access::Read, Access::Write] {
             let files = &self.policy.files;
-            // A repository from where git's files are not protected, such as a cache, may bring any hooks and settings.
-            let part = if files.protects_git_at(old) { None } else { Part::at(old) };
-            let (before, after) = (files.judge_real(access, old, None), files.judge_real(access, new, part));
+            // A repository from where git's files are not protected, such as a cache, may bring any
+            // hooks and settings.
+            let part = if files.protects_git_at(old) {
+                None
+            } else {
+                Part::at(old)
+            };
+            let (before, after) = (
+                files.judge_real(access, old, None),
+                files.judge_real(access, new, part),
+            );
             if matches!(after.matched, MatchKind::GitPart(_)) {
-                return Err(self.refuse_because(new, "A repository moved here would bring its own hooks and settings."));
+                return Err(self.refuse_because(
+                    new,
+                    "A repository moved here would bring its own hooks and settings.",
+                ));
             }
-            let same_rule =
-                before.origin.is_some_and(|rule| !rule.source.is_automatic()) && before.origin == after.origin;
+            let same_rule = before
+                .origin
+                .is_some_and(|rule| !rule.source.is_automatic())
+                && before.origin == after.origin;
             if !(same_rule || (before.is_granted() && after.is_granted())) {
                 let held = if before.is_granted() { new } else { old };
                 return Err(self.refuse(access, &super::paths::target_at(held.to_owned())));

@@ -1,7 +1,8 @@
 //! Pinfold inside Pinfold.
 //!
-//! The inner one can have no gate, and its Landlock rules do not bind the calls that this gate performs. So it hands in
-//! its zones, and this gate holds everything that it starts to them as well. That can only narrow.
+//! The inner one can have no gate, and its Landlock rules do not bind the calls that this gate
+//! performs. So it hands in its zones, and this gate holds everything that it starts to them as
+//! well. That can only narrow.
 
 use std::os::fd::OwnedFd;
 use std::path::Path;
@@ -60,10 +61,14 @@ impl NestedSandboxes {
         if size > MAX_MESSAGE || all.len() >= MAX_NESTS {
             return Err(Errno::TOOBIG);
         }
-        let zones: Vec<Zone> =
-            serde_json::from_slice(&caller.bytes(address, size as usize)?).map_err(|_| Errno::INVAL)?;
+        let zones: Vec<Zone> = serde_json::from_slice(&caller.bytes(address, size as usize)?)
+            .map_err(|_| Errno::INVAL)?;
         let init = caller.process()?;
-        all.push(NestedSandbox { init, ended: pidfd_open(init, PidfdFlags::empty())?, zones: zones.into() });
+        all.push(NestedSandbox {
+            init,
+            ended: pidfd_open(init, PidfdFlags::empty())?,
+            zones: zones.into(),
+        });
         self.is_used.store(true, Ordering::Release);
         Ok(Reply::Done)
     }
@@ -74,7 +79,10 @@ impl NestedSandboxes {
         }
         let mut all = locked(&self.all);
         all.retain(|sandbox| {
-            poll(&mut [PollFd::new(&sandbox.ended, PollFlags::IN)], Some(&Timespec::default())) != Ok(1)
+            poll(
+                &mut [PollFd::new(&sandbox.ended, PollFlags::IN)],
+                Some(&Timespec::default()),
+            ) != Ok(1)
         });
         self.is_used.store(!all.is_empty(), Ordering::Release);
         let above: Vec<Pid> = ancestors(caller.thread).collect();
@@ -94,6 +102,9 @@ impl NestedSandboxes {
 
     /// Whether an inner sandbox has a zone at exactly this path.
     pub(super) fn pin(&self, real: &Path) -> bool {
-        self.is_used() && locked(&self.present).iter().any(|zones| zones.iter().any(|zone| zone.path == real))
+        self.is_used()
+            && locked(&self.present)
+                .iter()
+                .any(|zones| zones.iter().any(|zone| zone.path == real))
     }
 }

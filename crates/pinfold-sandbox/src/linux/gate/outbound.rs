@@ -20,41 +20,64 @@ use crate::net::dial::{Failure, label};
 use crate::net::relay::{Sending, in_background, relay, set_abortive};
 use crate::outcome::Attempt;
 
-/// How long a call that must not block waits for the far end. After that, a failure shows as a closed connection.
+/// How long a call that must not block waits for the far end. After that, a failure shows as a
+/// closed connection.
 const NONBLOCKING_TIMEOUT: Duration = Duration::from_millis(20);
 
 fn is_ready(file: impl AsFd, wanted: PollFlags, timeout: Option<Duration>) -> Result<PollFlags> {
     let mut watched = [PollFd::new(&file, wanted)];
-    poll(&mut watched, timeout.and_then(|time| Timespec::try_from(time).ok()).as_ref())?;
+    poll(
+        &mut watched,
+        timeout
+            .and_then(|time| Timespec::try_from(time).ok())
+            .as_ref(),
+    )?;
     Ok(watched[0].revents())
 }
 
 impl Gate<'_> {
     fn name_at(&self, to: SocketAddr) -> Option<String> {
-        if let IpAddr::V4(address) = to.ip() { self.names.name_at(address) } else { None }
+        if let IpAddr::V4(address) = to.ip() {
+            self.names.name_at(address)
+        } else {
+            None
+        }
     }
 
     /// The host that the caller means by an address.
     fn host_at(&self, to: SocketAddr) -> Option<String> {
-        self.name_at(to).or_else(|| self.name_in_table(to)).or_else(|| normal_host(&to.ip().to_string()))
+        self.name_at(to)
+            .or_else(|| self.name_in_table(to))
+            .or_else(|| normal_host(&to.ip().to_string()))
     }
 
-    /// Without namespaces, a name in the host's table never comes to the sandbox's resolver. So an allowed name that has
-    /// this address there is taken to be meant; for `localhost`'s address, only one that the policy spells out.
+    /// Without namespaces, a name in the host's table never comes to the sandbox's resolver. So an
+    /// allowed name that has this address there is taken to be meant; for `localhost`'s address,
+    /// only one that the policy spells out.
     fn name_in_table(&self, to: SocketAddr) -> Option<String> {
         if !self.is_in_place() {
             return None;
         }
         let table = std::fs::read_to_string("/etc/hosts").ok()?;
-        let rows = table.lines().map(|row| row.split('#').next().unwrap_or_default().split_whitespace());
+        let rows = table
+            .lines()
+            .map(|row| row.split('#').next().unwrap_or_default().split_whitespace());
         let rows = rows.filter_map(|mut row| (row.next()?.parse() == Ok(to.ip())).then_some(row));
         let names: Vec<String> = rows.flatten().filter_map(normal_host).collect();
-        let (network, is_localhost) = (&self.policy.network, names.iter().any(|name| name == "localhost"));
+        let (network, is_localhost) = (
+            &self.policy.network,
+            names.iter().any(|name| name == "localhost"),
+        );
         let is_meant = |name: &String| {
-            network.judge(name, to.port()).is_granted() && (!is_localhost || network.names_exactly(name, to.port()))
+            network.judge(name, to.port()).is_granted()
+                && (!is_localhost || network.names_exactly(name, to.port()))
         };
         let name = names.into_iter().find(is_meant)?;
-        if to.ip().is_loopback() && self.is_own_port(to.port()) { None } else { Some(name) }
+        if to.ip().is_loopback() && self.is_own_port(to.port()) {
+            None
+        } else {
+            Some(name)
+        }
     }
 
     pub(super) fn refuse_connection(&self, to: SocketAddr, is_stream: bool) -> Errno {
@@ -68,7 +91,11 @@ impl Gate<'_> {
                 cause,
             );
         }
-        if is_named { Errno::ACCESS } else { Errno::NETUNREACH }
+        if is_named {
+            Errno::ACCESS
+        } else {
+            Errno::NETUNREACH
+        }
     }
 
     pub(super) fn connect_to_internet(
@@ -88,76 +115,123 @@ impl Gate<'_> {
         if !to.ip().is_loopback() && !to.ip().is_unspecified() {
             return Err(self.refuse_connection(to, is_stream));
         }
-        // If nobody listens inside and somebody does on the host, the launcher will count this as a block.
+        // If nobody listens inside and somebody does on the host, the launcher will count this as a
+        // block.
         let target = label(&host, to.port());
         if self.is_in_place() && !self.is_own_port(to.port()) {
-            self.reporter.channel.send(&Event::Unanswered { target, port: to.port() });
+            self.reporter.channel.send(&Event::Unanswered {
+                target,
+                port: to.port(),
+            });
             return Err(Errno::CONNREFUSED);
         }
-        let (channel, is_watched) = (self.reporter.channel.clone(), is_stream && !is_own && host == "localhost");
+        let (channel, is_watched) = (
+            self.reporter.channel.clone(),
+            is_stream && !is_own && host == "localhost",
+        );
         self.connect_inside(caller, id, socket, address, move |socket, result| {
             let is_refused = result == Err(Errno::CONNREFUSED)
                 || is_ready(socket, PollFlags::OUT, Some(Duration::ZERO))
                     .is_ok_and(|state| state.contains(PollFlags::ERR));
             if is_watched && is_refused {
-                channel.send(&Event::Unanswered { target: target.clone(), port: to.port() });
+                channel.send(&Event::Unanswered {
+                    target: target.clone(),
+                    port: to.port(),
+                });
             }
         })
     }
 
-    fn connect_outside(&self, caller: &Caller, id: u64, socket: OwnedFd, host: String, port: u16) -> Result<Reply> {
+    fn connect_outside(
+        &self,
+        caller: &Caller,
+        id: u64,
+        socket: OwnedFd,
+        host: String,
+        port: u16,
+    ) -> Result<Reply> {
         // A program may call `connect` again to learn how the first call went.
         if rustix::net::getpeername(&socket).is_ok_and(|peer| peer.is_some()) {
             return Err(Errno::ISCONN);
         }
         self.unshare_socket(&socket);
-        let timeout = fcntl_getfl(&socket)?.contains(OFlags::NONBLOCK).then_some(NONBLOCKING_TIMEOUT);
+        let timeout = fcntl_getfl(&socket)?
+            .contains(OFlags::NONBLOCK)
+            .then_some(NONBLOCKING_TIMEOUT);
         let (dial, far_end) = Channel::pair().map_err(|_| Errno::MFILE)?;
-        self.reporter.channel.send_with(&Event::Dial { host: host.clone(), port }, Some(far_end.as_fd()));
+        self.reporter.channel.send_with(
+            &Event::Dial {
+                host: host.clone(),
+                port,
+            },
+            Some(far_end.as_fd()),
+        );
         let (dial, channel) = (Arc::new(dial), self.reporter.channel.clone());
-        let answer = Arc::new(move |dial: &Channel| match dial.receive_with::<Option<Failure>>() {
-            Some((None, Some(outside))) => Ok(TcpStream::from(outside)),
-            Some((Some(Failure::Error(code)), _)) => Err(Errno::from_raw_os_error(code)),
-            Some((Some(Failure::Forbidden(cause)), _)) => {
-                channel.send(&Event::Blocked(crate::Block {
-                    attempt: Attempt::Connect,
-                    target: label(&host, port).into(),
-                    cause: Some(cause),
-                }));
-                Err(Errno::ACCESS)
-            }
-            _ => Err(Errno::NETUNREACH),
-        });
+        let answer = Arc::new(
+            move |dial: &Channel| match dial.receive_with::<Option<Failure>>() {
+                Some((None, Some(outside))) => Ok(TcpStream::from(outside)),
+                Some((Some(Failure::Error(code)), _)) => Err(Errno::from_raw_os_error(code)),
+                Some((Some(Failure::Forbidden(cause)), _)) => {
+                    channel.send(&Event::Blocked(crate::Block {
+                        attempt: Attempt::Connect,
+                        target: label(&host, port).into(),
+                        cause: Some(cause),
+                    }));
+                    Err(Errno::ACCESS)
+                }
+                _ => Err(Errno::NETUNREACH),
+            },
+        );
         let thread = caller.thread;
         self.on_worker(caller, id, move || {
-            // An interrupted `connect` goes on in the background, so a signal is treated like the time-out.
+            // An interrupted `connect` goes on in the background, so a signal is treated like the
+            // time-out.
             let is_answered = match is_ready(&*dial, PollFlags::IN, timeout) {
                 Err(Errno::INTR) if pending_signal(&Caller::new(thread)).is_err() => false,
                 ready => !ready?.is_empty(),
             };
-            let outside = if is_answered { Some(answer(&dial)?) } else { None };
+            let outside = if is_answered {
+                Some(answer(&dial)?)
+            } else {
+                None
+            };
             let (inside, connected) = join(&socket)?;
             let (dial, answer, sending) = (dial.clone(), answer.clone(), Sending::start());
             let started = in_background(move || {
-                match outside.map_or_else(|| wait_for_dial(&dial, &inside).and_then(|()| answer(&dial)), Ok) {
+                match outside.map_or_else(
+                    || wait_for_dial(&dial, &inside).and_then(|()| answer(&dial)),
+                    Ok,
+                ) {
                     Ok(outside) => relay(inside, outside, sending),
                     Err(_) => set_abortive(&inside, true),
                 }
             });
-            started.map_err(|_| Errno::AGAIN).and(connected).map(|()| Reply::Done)
+            started
+                .map_err(|_| Errno::AGAIN)
+                .and(connected)
+                .map(|()| Reply::Done)
         })
     }
 }
 
 /// Waits for the launcher's answer, unless the caller gives up without having sent anything.
 fn wait_for_dial(dial: &Channel, inside: &TcpStream) -> Result<()> {
-    let mut watched = [PollFd::new(dial, PollFlags::IN), PollFd::new(inside, PollFlags::IN)];
+    let mut watched = [
+        PollFd::new(dial, PollFlags::IN),
+        PollFd::new(inside, PollFlags::IN),
+    ];
     rustix::io::retry_on_intr(|| poll(&mut watched, None))?;
-    let has_left = watched[0].revents().is_empty() && !inside.peek(&mut [0]).is_ok_and(|size| size > 0);
-    if has_left { Err(Errno::CONNABORTED) } else { Ok(()) }
+    let has_left =
+        watched[0].revents().is_empty() && !inside.peek(&mut [0]).is_ok_and(|size| size > 0);
+    if has_left {
+        Err(Errno::CONNABORTED)
+    } else {
+        Ok(())
+    }
 }
 
-/// Connects the caller's socket to a listener made for it alone. Returns the other end, and the call's own result.
+/// Connects the caller's socket to a listener made for it alone. Returns the other end, and the
+/// call's own result.
 fn join(socket: &OwnedFd) -> Result<(TcpStream, Result<()>)> {
     let failure = |error| errno_of(&error);
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map_err(failure)?;

@@ -53,7 +53,13 @@ pub(super) struct OpenFile {
 
 /// Opens a real path. A link anywhere on it is an error, so what is opened is what was judged.
 pub(super) fn open_real(real: &Path, flags: OFlags, mode: Mode) -> Result<OwnedFd> {
-    openat2(CWD, real, flags | OFlags::CLOEXEC, mode, ResolveFlags::NO_SYMLINKS)
+    openat2(
+        CWD,
+        real,
+        flags | OFlags::CLOEXEC,
+        mode,
+        ResolveFlags::NO_SYMLINKS,
+    )
 }
 
 pub(super) fn locate(real: &Path) -> Result<OwnedFd> {
@@ -61,7 +67,10 @@ pub(super) fn locate(real: &Path) -> Result<OwnedFd> {
 }
 
 pub(super) fn target_at(real: PathBuf) -> Target {
-    Target::new(Resolution { real, ..Resolution::default() })
+    Target::new(Resolution {
+        real,
+        ..Resolution::default()
+    })
 }
 
 pub(super) fn is_same(one: &Stat, other: &Stat) -> bool {
@@ -71,12 +80,20 @@ pub(super) fn is_same(one: &Stat, other: &Stat) -> bool {
 /// The process that a path in `/proc` is about, and the rest of the path.
 pub(super) fn process_of(real: &Path) -> Option<(Pid, &Path)> {
     let mut steps = real.strip_prefix("/proc").ok()?.iter();
-    let process = Pid::from_raw(steps.next()?.to_str()?.parse().ok().filter(|number| *number > 0)?)?;
+    let process = Pid::from_raw(
+        steps
+            .next()?
+            .to_str()?
+            .parse()
+            .ok()
+            .filter(|number| *number > 0)?,
+    )?;
     Some((process, steps.as_path()))
 }
 
-/// Whether a process is none of the command's: init itself, a neighbour in the session, or one of the host's. The
-/// kernel would let the gate at everything of theirs, so it must never open their files for a caller.
+/// Whether a process is none of the command's: init itself, a neighbour in the session, or one of
+/// the host's. The kernel would let the gate at everything of theirs, so it must never open their
+/// files for a caller.
 pub(super) fn is_foreign(process: Pid) -> bool {
     // An id that is not in use counts as foreign, since init's next thread may get it.
     !ancestors(process).any(|ancestor| ancestor == rustix::process::getpid())
@@ -88,11 +105,23 @@ impl WrittenPath {
             return Err(Errno::NOENT);
         }
         let text = PathBuf::from(text);
-        Ok(Self { base: if text.is_absolute() { PathBuf::new() } else { caller.base(folder)? }, text })
+        Ok(Self {
+            base: if text.is_absolute() {
+                PathBuf::new()
+            } else {
+                caller.base(folder)?
+            },
+            text,
+        })
     }
 
     fn last_step(&self) -> &[u8] {
-        self.text.as_os_str().as_bytes().rsplit(|&byte| byte == b'/').find(|step| !step.is_empty()).unwrap_or(b".")
+        self.text
+            .as_os_str()
+            .as_bytes()
+            .rsplit(|&byte| byte == b'/')
+            .find(|step| !step.is_empty())
+            .unwrap_or(b".")
     }
 
     /// Whether it ends in `.` or `..`, or is the root.
@@ -105,10 +134,11 @@ impl WrittenPath {
         self.text.as_os_str().as_bytes().ends_with(b"/") || self.ends_in_dots()
     }
 
-    /// The real path, assuming that it has no link in it, which the caller must check by opening it. That is the usual
-    /// case.
+    /// The real path, assuming that it has no link in it, which the caller must check by opening
+    /// it. That is the usual case.
     pub(super) fn lexical(&self) -> Option<PathBuf> {
-        let mut real = PathBuf::with_capacity(self.base.as_os_str().len() + self.text.as_os_str().len() + 1);
+        let mut real =
+            PathBuf::with_capacity(self.base.as_os_str().len() + self.text.as_os_str().len() + 1);
         if self.base.parent().is_some() {
             real.as_mut_os_string().push(&self.base);
         }
@@ -116,11 +146,14 @@ impl WrittenPath {
             match step {
                 b".." => return None,
                 b"" | b"." => {}
-                name => real.as_mut_os_string().extend([OsStr::new("/"), OsStr::from_bytes(name)]),
+                name => real
+                    .as_mut_os_string()
+                    .extend([OsStr::new("/"), OsStr::from_bytes(name)]),
             }
         }
-        let is_per_process =
-            [b"/proc".as_slice(), b"/dev"].iter().any(|tree| real.as_os_str().as_bytes().starts_with(tree));
+        let is_per_process = [b"/proc".as_slice(), b"/dev"]
+            .iter()
+            .any(|tree| real.as_os_str().as_bytes().starts_with(tree));
         (!is_per_process && !real.as_os_str().is_empty()).then_some(real)
     }
 
@@ -146,11 +179,19 @@ impl WrittenPath {
                 }
                 Some(file) => file
                     .and_then(|borrowed| name_of(&borrowed.file))
-                    .and_then(|name| if name.is_absolute() { Ok(name) } else { Err(Errno::NOTDIR) }),
-                None if step == Path::new("/proc/self") => caller.process().map(|process| process.to_string().into()),
-                None if step == Path::new("/proc/thread-self") => {
-                    caller.process().map(|process| format!("{process}/task/{}", caller.thread).into())
+                    .and_then(|name| {
+                        if name.is_absolute() {
+                            Ok(name)
+                        } else {
+                            Err(Errno::NOTDIR)
+                        }
+                    }),
+                None if step == Path::new("/proc/self") => {
+                    caller.process().map(|process| process.to_string().into())
                 }
+                None if step == Path::new("/proc/thread-self") => caller
+                    .process()
+                    .map(|process| format!("{process}/task/{}", caller.thread).into()),
                 None => read_link(CWD, step).and_then(|target| match process_of(step) {
                     Some((process, _)) if is_foreign(process) => {
                         walk_error = Some(Errno::ACCESS);
@@ -177,9 +218,16 @@ impl WrittenPath {
 
     /// The name that the path ends in, not followed.
     pub(super) fn slot(&self, caller: &Caller) -> Result<Entry> {
-        let folder_of =
-            |real: &Path| open_real(real.parent().unwrap_or(real), OFlags::PATH | OFlags::DIRECTORY, Mode::empty());
-        let fast = self.lexical().and_then(|real| Some((folder_of(&real).ok()?, real)));
+        let folder_of = |real: &Path| {
+            open_real(
+                real.parent().unwrap_or(real),
+                OFlags::PATH | OFlags::DIRECTORY,
+                Mode::empty(),
+            )
+        };
+        let fast = self
+            .lexical()
+            .and_then(|real| Some((folder_of(&real).ok()?, real)));
         let (target, folder) = match fast {
             Some((folder, real)) => (target_at(real), Ok(folder)),
             None => {
@@ -194,7 +242,11 @@ impl WrittenPath {
         if self.means_folder() {
             name.push("/");
         }
-        Ok(Entry { target, folder, name })
+        Ok(Entry {
+            target,
+            folder,
+            name,
+        })
     }
 }
 
@@ -209,11 +261,13 @@ fn descriptor_at(step: &Path) -> Option<Result<CallerFile>> {
     if is_foreign(process) {
         return Some(lstat(format!("/proc/{process}")).and(Err(Errno::ACCESS)));
     }
-    Some(
-        Caller::new(process)
-            .descriptor(number)
-            .map_err(|errno| if errno == Errno::PERM { Errno::ACCESS } else { Errno::NOENT }),
-    )
+    Some(Caller::new(process).descriptor(number).map_err(|errno| {
+        if errno == Errno::PERM {
+            Errno::ACCESS
+        } else {
+            Errno::NOENT
+        }
+    }))
 }
 
 impl Entry {
@@ -241,21 +295,31 @@ impl OpenFile {
         let CallerFile { file, flags } = file.into();
         let status = fstat(&file)?;
         let name = name_of(&file)?;
-        let leads_here =
-            name.is_absolute() && locate(&name).and_then(fstat).is_ok_and(|found| is_same(&found, &status));
-        Ok(Self { file, flags, status, target: leads_here.then(|| target_at(name)) })
+        let leads_here = name.is_absolute()
+            && locate(&name)
+                .and_then(fstat)
+                .is_ok_and(|found| is_same(&found, &status));
+        Ok(Self {
+            file,
+            flags,
+            status,
+            target: leads_here.then(|| target_at(name)),
+        })
     }
 
     /// Whether the caller's descriptor already gives what `wanted` asks for.
     pub(super) fn is_open_for(&self, wanted: OFlags) -> bool {
         let held = self.flags & OFlags::ACCMODE;
-        !self.flags.contains(OFlags::PATH) && (held == OFlags::RDWR || held == wanted & OFlags::ACCMODE)
+        !self.flags.contains(OFlags::PATH)
+            && (held == OFlags::RDWR || held == wanted & OFlags::ACCMODE)
     }
 
     /// Whether it is a pipe, a socket or a file in memory, which belongs to nobody but its holders.
     pub(super) fn is_anonymous(&self) -> bool {
         name_of(&self.file).is_ok_and(|name| {
-            !name.is_absolute() || (self.status.st_nlink == 0 && name.as_os_str().as_bytes().starts_with(b"/memfd:"))
+            !name.is_absolute()
+                || (self.status.st_nlink == 0
+                    && name.as_os_str().as_bytes().starts_with(b"/memfd:"))
         })
     }
 }
@@ -269,7 +333,10 @@ mod tests {
     use crate::ScratchDir;
 
     fn written(base: impl AsRef<Path>, text: &str) -> WrittenPath {
-        WrittenPath { base: base.as_ref().into(), text: text.into() }
+        WrittenPath {
+            base: base.as_ref().into(),
+            text: text.into(),
+        }
     }
 
     fn this_process() -> Caller {
@@ -281,7 +348,11 @@ mod tests {
         let top = ScratchDir::new().unwrap();
         fs::create_dir_all(top.path().join("real/deep")).unwrap();
         fs::write(top.path().join("file"), "").unwrap();
-        for (name, target) in [("link", "real/deep"), ("dangling", "real/new"), ("loop", "loop")] {
+        for (name, target) in [
+            ("link", "real/deep"),
+            ("dangling", "real/new"),
+            ("loop", "loop"),
+        ] {
             symlink(target, top.path().join(name)).unwrap();
         }
         top
@@ -292,7 +363,12 @@ mod tests {
         let lexical = |base, text| written(base, text).lexical().map(PathBuf::into_os_string);
         assert_eq!(lexical("/a", "./b//c/").unwrap(), "/a/b/c");
         assert_eq!(lexical("/", "b").unwrap(), "/b");
-        for (base, text) in [("/a", "b/../c"), ("", "/proc/self/fd/1"), ("/dev", "stdin"), ("", "/")] {
+        for (base, text) in [
+            ("/a", "b/../c"),
+            ("", "/proc/self/fd/1"),
+            ("/dev", "stdin"),
+            ("", "/"),
+        ] {
             assert_eq!(lexical(base, text), None, "{text}");
         }
     }
@@ -300,8 +376,14 @@ mod tests {
     #[test]
     fn a_final_slash_or_dot_means_a_folder() {
         let kinds = ["a", "a..", "a/", "a/.", "a/../", "/"].map(|text| written("/", text));
-        assert_eq!(kinds.each_ref().map(WrittenPath::means_folder), [false, false, true, true, true, true]);
-        assert_eq!(kinds.each_ref().map(WrittenPath::ends_in_dots), [false, false, false, true, true, true]);
+        assert_eq!(
+            kinds.each_ref().map(WrittenPath::means_folder),
+            [false, false, true, true, true, true]
+        );
+        assert_eq!(
+            kinds.each_ref().map(WrittenPath::ends_in_dots),
+            [false, false, false, true, true, true]
+        );
     }
 
     #[test]
@@ -315,13 +397,23 @@ mod tests {
             ("missing/x", true, "missing/x", Some(Errno::NOENT)),
             ("file/../real", true, "real", Some(Errno::NOTDIR)),
         ] {
-            let Ok(Destination::Name(target, found)) = written(top.path(), text).follow(&this_process(), follows_last)
+            let Ok(Destination::Name(target, found)) =
+                written(top.path(), text).follow(&this_process(), follows_last)
             else {
                 panic!("{text} leads to no name")
             };
-            assert_eq!((target.real(), found), (&*top.path().join(real), error), "{text}");
+            assert_eq!(
+                (target.real(), found),
+                (&*top.path().join(real), error),
+                "{text}"
+            );
         }
-        assert_eq!(written(top.path(), "loop").follow(&this_process(), true).err(), Some(Errno::LOOP));
+        assert_eq!(
+            written(top.path(), "loop")
+                .follow(&this_process(), true)
+                .err(),
+            Some(Errno::LOOP)
+        );
     }
 
     #[test]
@@ -360,8 +452,13 @@ mod tests {
 
     #[test]
     fn the_descriptors_of_a_process_that_is_not_the_commands_are_closed() {
-        let mut child = std::process::Command::new("cat").stdin(std::process::Stdio::piped()).spawn().unwrap();
-        let input_of = |process: u32| written("", &format!("/proc/{process}/fd/0")).follow(&this_process(), true);
+        let mut child = std::process::Command::new("cat")
+            .stdin(std::process::Stdio::piped())
+            .spawn()
+            .unwrap();
+        let input_of = |process: u32| {
+            written("", &format!("/proc/{process}/fd/0")).follow(&this_process(), true)
+        };
         assert!(matches!(input_of(child.id()), Ok(Destination::Open(_))));
         assert_eq!(input_of(std::process::id()).err(), Some(Errno::ACCESS));
         child.wait().unwrap();

@@ -15,7 +15,16 @@ use crate::layout::{Content, PRIVATE, is_open};
 use crate::outcome::Attempt;
 
 /// A process's files that any other could read.
-const PUBLIC: [&str; 8] = ["", "stat", "statm", "status", "comm", "cmdline", "cgroup", "mountinfo"];
+const PUBLIC: [&str; 8] = [
+    "",
+    "stat",
+    "statm",
+    "status",
+    "comm",
+    "cmdline",
+    "cgroup",
+    "mountinfo",
+];
 
 impl Gate<'_> {
     pub(super) fn content_at(&self, real: &Path) -> Content {
@@ -40,7 +49,9 @@ impl Gate<'_> {
         match (self.content_at(real), access) {
             (Content::Host { .. }, _) => is_open(self.ruling(access, target).matched, access, real),
             (Content::Skeleton, _) if self.is_in_place() => false,
-            (Content::Devices, _) if real.parent() == Some(TERMINALS.as_ref()) => self.is_own_terminal(real),
+            (Content::Devices, _) if real.parent() == Some(TERMINALS.as_ref()) => {
+                self.is_own_terminal(real)
+            }
             (Content::Private, _) | (Content::Skeleton | Content::Devices, Access::Read) => true,
             (Content::Processes, _) => match process_of(real) {
                 Some((process, rest)) if is_foreign(process) => {
@@ -55,7 +66,11 @@ impl Gate<'_> {
     }
 
     pub(super) fn permit(&self, access: Access, target: &Target) -> Result<()> {
-        if self.allows(access, target) { Ok(()) } else { Err(self.refuse(access, target)) }
+        if self.allows(access, target) {
+            Ok(())
+        } else {
+            Err(self.refuse(access, target))
+        }
     }
 
     /// As `permit`, for something that has to exist. Looking for what is not there is no block.
@@ -64,15 +79,25 @@ impl Gate<'_> {
             return Ok(());
         }
         match locate(target.real()) {
-            Err(errno @ (Errno::NOENT | Errno::NOTDIR)) if !self.is_out_of_view(target.real()) => Err(errno),
+            Err(errno @ (Errno::NOENT | Errno::NOTDIR)) if !self.is_out_of_view(target.real()) => {
+                Err(errno)
+            }
             _ => Err(self.refuse(access, target)),
         }
     }
 
     /// Reports a block, under the spelling of the path that the policy denies.
     pub(super) fn refuse(&self, access: Access, target: &Target) -> Errno {
-        let match_of = |name: &Path| self.policy.files.judge_real(access, name, target.git_part()).matched;
-        let denied_name = target.spellings().iter().find(|name| match_of(name) == MatchKind::Denied);
+        let match_of = |name: &Path| {
+            self.policy
+                .files
+                .judge_real(access, name, target.git_part())
+                .matched
+        };
+        let denied_name = target
+            .spellings()
+            .iter()
+            .find(|name| match_of(name) == MatchKind::Denied);
         let name = match denied_name {
             Some(name) if match_of(target.real()) < MatchKind::Denied => name,
             _ => target.real(),
@@ -90,15 +115,18 @@ impl Gate<'_> {
         Errno::ACCESS
     }
 
-    /// Refuses to move or remove the root of a zone. For a name at the top of a session's shared folder, returns a lock
-    /// that keeps other commands from mounting on it meanwhile.
+    /// Refuses to move or remove the root of a zone. For a name at the top of a session's shared
+    /// folder, returns a lock that keeps other commands from mounting on it meanwhile.
     pub(super) fn unless_pinned(&self, real: &Path) -> Result<Option<File>> {
         // Mounts are pinned by the kernel.
         let zone = self.layout.zone_of(real);
         if (self.is_in_place() && zone.path == real) || self.nested.pin(real) {
             return Err(Errno::BUSY);
         }
-        let is_shared = !self.is_in_place() && PRIVATE.iter().any(|shared| real.parent() == Some(shared.as_ref()));
+        let is_shared = !self.is_in_place()
+            && PRIVATE
+                .iter()
+                .any(|shared| real.parent() == Some(shared.as_ref()));
         match self.marks {
             Some(marks) if is_shared => marks.unless_pinned(real).map(Some),
             _ => Ok(None),
@@ -107,7 +135,8 @@ impl Gate<'_> {
 
     /// Records a refused write that has a cause of its own.
     pub(super) fn refuse_because(&self, real: &Path, cause: impl Into<String>) -> Errno {
-        self.reporter.record(Attempt::Write, real.as_os_str(), Some(cause.into()));
+        self.reporter
+            .record(Attempt::Write, real.as_os_str(), Some(cause.into()));
         Errno::ACCESS
     }
 
@@ -128,11 +157,18 @@ impl Gate<'_> {
         let follows = follows || written.means_folder();
         let held = |target: Target| {
             let file = locate(target.real())?;
-            Ok(OpenFile { status: fstat(&file)?, file, flags: rustix::fs::OFlags::PATH, target: Some(target) })
+            Ok(OpenFile {
+                status: fstat(&file)?,
+                file,
+                flags: rustix::fs::OFlags::PATH,
+                target: Some(target),
+            })
         };
         let is_link = |found: &OpenFile| found.status.st_mode & libc::S_IFMT == libc::S_IFLNK;
-        let fast =
-            written.lexical().and_then(|real| held(target_at(real)).ok()).filter(|found| !(follows && is_link(found)));
+        let fast = written
+            .lexical()
+            .and_then(|real| held(target_at(real)).ok())
+            .filter(|found| !(follows && is_link(found)));
         let found = match fast {
             Some(found) => found,
             None => match written.follow(caller, follows)? {
@@ -151,6 +187,10 @@ impl Gate<'_> {
             },
         };
         let is_folder = found.status.st_mode & libc::S_IFMT == libc::S_IFDIR;
-        if written.means_folder() && !is_folder { Err(Errno::NOTDIR) } else { Ok(found) }
+        if written.means_folder() && !is_folder {
+            Err(Errno::NOTDIR)
+        } else {
+            Ok(found)
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! Terminals. Without namespaces, those that the command makes lie among the user's own, whose keys it must not read.
+//! Terminals. Without namespaces, those that the command makes lie among the user's own, whose keys
+//! it must not read.
 
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
@@ -26,20 +27,27 @@ impl Gate<'_> {
     pub(super) fn open_terminal(&self, target: &Target, flags: OFlags) -> Result<OwnedFd> {
         let real = target.real();
         if !real.ends_with("ptmx") {
-            // Held first, so that a new terminal of the same number cannot take its place after the check.
+            // Held first, so that a new terminal of the same number cannot take its place after the
+            // check.
             let node = locate(real)?;
             self.permit(Access::Write, target)?;
             let is_there = fstat(&node)?.st_nlink > 0;
             let flags = (flags | OFlags::CLOEXEC) - OFlags::NOFOLLOW;
-            return if is_there { rustix::fs::open(own_name(&node), flags, Mode::empty()) } else { Err(Errno::NOENT) };
+            return if is_there {
+                rustix::fs::open(own_name(&node), flags, Mode::empty())
+            } else {
+                Err(Errno::NOENT)
+            };
         }
         let master = open_real(real, flags, Mode::empty())?;
-        let info = std::fs::read_to_string(own_name(&master).replace("/fd/", "/fdinfo/")).unwrap_or_default();
+        let info = std::fs::read_to_string(own_name(&master).replace("/fd/", "/fdinfo/"))
+            .unwrap_or_default();
         self.adopt_node(&Path::new(TERMINALS).join(field(&info, "tty-index", 10)?.to_string()));
         Ok(master)
     }
 
-    /// The caller's terminal, if it is one that was made inside. Otherwise the gate's own `/dev/tty` is the caller's too.
+    /// The caller's terminal, if it is one that was made inside. Otherwise the gate's own
+    /// `/dev/tty` is the caller's too.
     pub(super) fn terminal_of(&self, caller: &Caller) -> Result<Option<PathBuf>> {
         const SESSION: usize = 6;
         const TERMINAL: usize = 7;
@@ -49,6 +57,10 @@ impl Gate<'_> {
         }
         let device = of_caller(TERMINAL)?;
         let name = Path::new(TERMINALS).join(minor(device).to_string());
-        if major(device) == PSEUDO_TERMINAL && self.is_own_terminal(&name) { Ok(Some(name)) } else { Err(Errno::NXIO) }
+        if major(device) == PSEUDO_TERMINAL && self.is_own_terminal(&name) {
+            Ok(Some(name))
+        } else {
+            Err(Errno::NXIO)
+        }
     }
 }

@@ -5,7 +5,9 @@ use std::path::Path;
 
 use pinfold_policy::git::holds_git_metadata;
 use pinfold_policy::{Access, Target};
-use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, linkat, mkdirat, mknodat, symlinkat, unlinkat};
+use rustix::fs::{
+    AtFlags, CWD, FileType, Mode, OFlags, linkat, mkdirat, mknodat, symlinkat, unlinkat,
+};
 use rustix::io::{Errno, Result};
 
 use super::caller::{Caller, own_name};
@@ -13,7 +15,8 @@ use super::paths::{Entry, Object, WrittenPath};
 use super::{Gate, Reply};
 use crate::layout::{Content, Zone};
 
-/// The mode for a new file. A set-id program left in a host folder would give its owner's rights to other users.
+/// The mode for a new file. A set-id program left in a host folder would give its owner's rights to
+/// other users.
 pub(super) fn new_mode(mode: u32) -> Mode {
     Mode::from_raw_mode(mode & 0o1777)
 }
@@ -25,11 +28,13 @@ impl Gate<'_> {
         self.check_new_git_folder(target.real())
     }
 
-    /// The entry for a new name. One that exists is `EEXIST` and no block, since `mkdir -p` tries every folder on its
-    /// way.
+    /// The entry for a new name. One that exists is `EEXIST` and no block, since `mkdir -p` tries
+    /// every folder on its way.
     pub(super) fn free_slot(&self, caller: &Caller, written: &WrittenPath) -> Result<Entry> {
         let slot = written.slot(caller)?;
-        if written.ends_in_dots() || (!self.allows(Access::Write, &slot.target) && slot.status().is_ok()) {
+        if written.ends_in_dots()
+            || (!self.allows(Access::Write, &slot.target) && slot.status().is_ok())
+        {
             return Err(slot.folder().err().unwrap_or(Errno::EXIST));
         }
         Ok(slot)
@@ -42,18 +47,26 @@ impl Gate<'_> {
             || self.layout.zone_of(real).path == real
             || (holds_git_metadata(real) && files.protects_git_at(real));
         if redirects && self.content_at(real) != Content::Private {
-            return Err(
-                self.refuse_because(real, "A link here would redirect a rule of the policy, or a protected path.")
-            );
+            return Err(self.refuse_because(
+                real,
+                "A link here would redirect a rule of the policy, or a protected path.",
+            ));
         }
         Ok(())
     }
 
-    pub(super) fn make_folder(&self, caller: &Caller, written: &WrittenPath, mode: u32) -> Result<Reply> {
+    pub(super) fn make_folder(
+        &self,
+        caller: &Caller,
+        written: &WrittenPath,
+        mode: u32,
+    ) -> Result<Reply> {
         let slot = self.free_slot(caller, written)?;
         let leads_to_a_grant = || {
-            let is_beneath =
-                |zone: &Zone| zone.content == Content::Host { writable: true } && zone.path.starts_with(slot.real());
+            let is_beneath = |zone: &Zone| {
+                zone.content == Content::Host { writable: true }
+                    && zone.path.starts_with(slot.real())
+            };
             self.is_in_place()
                 && self.content_at(slot.real()) == Content::Skeleton
                 && self.layout.zones.iter().any(is_beneath)
@@ -66,7 +79,12 @@ impl Gate<'_> {
         mkdirat(slot.folder()?, &slot.name, Mode::from_raw_mode(mode)).map(|()| Reply::Done)
     }
 
-    pub(super) fn make_node(&self, caller: &Caller, written: &WrittenPath, mode: u32) -> Result<Reply> {
+    pub(super) fn make_node(
+        &self,
+        caller: &Caller,
+        written: &WrittenPath,
+        mode: u32,
+    ) -> Result<Reply> {
         let kind = match FileType::from_raw_mode(mode) {
             _ if mode & libc::S_IFMT == 0 => FileType::RegularFile,
             kind @ (FileType::RegularFile | FileType::Fifo | FileType::Socket) => kind,
@@ -78,7 +96,12 @@ impl Gate<'_> {
         mknodat(slot.folder()?, &slot.name, kind, new_mode(mode), 0).map(|()| Reply::Done)
     }
 
-    pub(super) fn make_link(&self, caller: &Caller, content: &OsStr, written: &WrittenPath) -> Result<Reply> {
+    pub(super) fn make_link(
+        &self,
+        caller: &Caller,
+        content: &OsStr,
+        written: &WrittenPath,
+    ) -> Result<Reply> {
         let slot = self.free_slot(caller, written)?;
         self.permit_creation(&slot.target)?;
         self.permit_link_at(slot.real())?;
@@ -86,7 +109,12 @@ impl Gate<'_> {
     }
 
     /// A second name gives whatever access that name has, so the first must already give all of it.
-    pub(super) fn hard_link(&self, caller: &Caller, from: Object, to: &WrittenPath) -> Result<Reply> {
+    pub(super) fn hard_link(
+        &self,
+        caller: &Caller,
+        from: Object,
+        to: &WrittenPath,
+    ) -> Result<Reply> {
         let held = self.hold(caller, from, Access::Read)?;
         let slot = self.free_slot(caller, to)?;
         match &held.target {
@@ -94,7 +122,10 @@ impl Gate<'_> {
                 self.permit(Access::Read, target)?;
                 self.permit(Access::Write, &slot.target)?;
                 // Package managers try to link from their caches, and copy when they are told this.
-                if !std::ptr::eq(self.layout.zone_of(target.real()), self.layout.zone_of(slot.real())) {
+                if !std::ptr::eq(
+                    self.layout.zone_of(target.real()),
+                    self.layout.zone_of(slot.real()),
+                ) {
                     return Err(Errno::XDEV);
                 }
                 self.permit(Access::Write, target)?;
@@ -106,18 +137,30 @@ impl Gate<'_> {
         if FileType::from_raw_mode(held.status.st_mode) == FileType::Symlink {
             self.permit_link_at(slot.real())?;
         }
-        linkat(CWD, own_name(&held.file), slot.folder()?, &slot.name, AtFlags::SYMLINK_FOLLOW).map(|()| Reply::Done)
+        linkat(
+            CWD,
+            own_name(&held.file),
+            slot.folder()?,
+            &slot.name,
+            AtFlags::SYMLINK_FOLLOW,
+        )
+        .map(|()| Reply::Done)
     }
 
-    /// An agent client's file in a subfolder may be removed. That cannot make the host run code, and the folder could
-    /// not be deleted otherwise.
+    /// An agent client's file in a subfolder may be removed. That cannot make the host run code,
+    /// and the folder could not be deleted otherwise.
     fn is_nested_client_file(&self, real: &Path) -> bool {
         self.policy.files.is_nested_protection(real)
             && self.content_at(real) == (Content::Host { writable: true })
             && self.nested.allow(Access::Write, real)
     }
 
-    pub(super) fn remove(&self, caller: &Caller, written: &WrittenPath, is_folder: bool) -> Result<Reply> {
+    pub(super) fn remove(
+        &self,
+        caller: &Caller,
+        written: &WrittenPath,
+        is_folder: bool,
+    ) -> Result<Reply> {
         let slot = written.slot(caller)?;
         if written.ends_in_dots() {
             return Err(match is_folder {
@@ -127,17 +170,24 @@ impl Gate<'_> {
             });
         }
         // Git tidies up by trying to remove each folder above a file, until one is not empty.
-        let has_entries = || std::fs::read_dir(slot.real()).is_ok_and(|mut entries| entries.next().is_some());
+        let has_entries =
+            || std::fs::read_dir(slot.real()).is_ok_and(|mut entries| entries.next().is_some());
         if is_folder && slot.target.git_part().is_some() && has_entries() {
             return Err(Errno::NOTEMPTY);
         }
-        if !self.is_part_of_other_repository(&slot.target) && !self.is_nested_client_file(slot.real()) {
+        if !self.is_part_of_other_repository(&slot.target)
+            && !self.is_nested_client_file(slot.real())
+        {
             self.permit_existing(Access::Write, &slot.target)?;
         }
         self.keep_unseen_worktree(slot.real())?;
         self.keep_hidden_from_git(caller, slot.real())?;
         let _free = self.unless_pinned(slot.real())?;
-        let flags = if is_folder { AtFlags::REMOVEDIR } else { AtFlags::empty() };
+        let flags = if is_folder {
+            AtFlags::REMOVEDIR
+        } else {
+            AtFlags::empty()
+        };
         unlinkat(slot.folder()?, &slot.name, flags).map(|()| Reply::Done)
     }
 }

@@ -1,7 +1,7 @@
 //! The threads that answer calls.
 //!
-//! Calls are handled one at a time, so that no confined call comes between a check and its act. Only opening a plain
-//! file for reading, which changes nothing, goes on beside them.
+//! Calls are handled one at a time, so that no confined call comes between a check and its act.
+//! Only opening a plain file for reading, which changes nothing, goes on beside them.
 
 use std::os::fd::AsFd;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -19,7 +19,8 @@ use crate::outcome::SandboxError;
 
 /// The kernel wakes every idle thread for every call, so more would cost more than they bring.
 const MAX_THREADS: usize = 4;
-/// After the reading thread has changed this often, the command is taken to be parallel, and more workers start.
+/// After the reading thread has changed this often, the command is taken to be parallel, and more
+/// workers start.
 const MAX_SWITCHES: u32 = 100;
 
 impl Gate<'_> {
@@ -60,15 +61,23 @@ impl Gate<'_> {
                 }
             }
         }));
-        let Some(cause) = served.unwrap_or_else(|_| Some("it panicked".into())) else { return };
-        self.reporter.channel.send(&Event::Failed(SandboxError::new(format_args!("the gate broke down: {cause}"))));
+        let Some(cause) = served.unwrap_or_else(|_| Some("it panicked".into())) else {
+            return;
+        };
+        self.reporter
+            .channel
+            .send(&Event::Failed(SandboxError::new(format_args!(
+                "the gate broke down: {cause}"
+            ))));
         exit_now(1)
     }
 
-    /// Starts more workers. The kernel wakes a worker on its caller's processor, so they would all end up on one. If
-    /// there can be a worker for each processor, each is pinned to its own.
+    /// Starts more workers. The kernel wakes a worker on its caller's processor, so they would all
+    /// end up on one. If there can be a worker for each processor, each is pinned to its own.
     fn start_workers<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>) {
-        let Ok(allowed) = sched_getaffinity(None) else { return };
+        let Ok(allowed) = sched_getaffinity(None) else {
+            return;
+        };
         let pin_to = move |processor| {
             let mut one = CpuSet::new();
             one.set(processor);
@@ -76,7 +85,9 @@ impl Gate<'_> {
                 let _ = sched_setaffinity(None, &one);
             }
         };
-        let mut processors = (0..CpuSet::MAX_CPU).filter(|&processor| allowed.is_set(processor)).take(MAX_THREADS);
+        let mut processors = (0..CpuSet::MAX_CPU)
+            .filter(|&processor| allowed.is_set(processor))
+            .take(MAX_THREADS);
         let own = processors.next();
         for processor in processors {
             let _ = thread::Builder::new().spawn_scoped(scope, move || {
@@ -95,13 +106,22 @@ pub(super) fn send(listener: &Listener, id: u64, reply: Result<Reply>) {
         Ok(Reply::Done) => listener.answer(id, Ok(0)),
         Ok(Reply::Proceed) => listener.proceed(id),
         Ok(Reply::Later) => {}
-        // A program that is still open for writing here cannot be run, so this copy is closed before the answer.
-        Ok(Reply::File { file, close_on_exec, may_be_run: true }) => {
+        // A program that is still open for writing here cannot be run, so this copy is closed
+        // before the answer.
+        Ok(Reply::File {
+            file,
+            close_on_exec,
+            may_be_run: true,
+        }) => {
             let number = listener.hand_over(id, file.as_fd(), close_on_exec, false);
             drop(file);
             listener.answer(id, number);
         }
-        Ok(Reply::File { file, close_on_exec, .. }) => {
+        Ok(Reply::File {
+            file,
+            close_on_exec,
+            ..
+        }) => {
             if let Err(errno) = listener.hand_over(id, file.as_fd(), close_on_exec, true) {
                 listener.answer(id, Err(errno));
             }

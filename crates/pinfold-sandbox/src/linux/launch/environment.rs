@@ -14,17 +14,30 @@ use crate::{MARKER, Plan};
 
 /// Variables that name a folder for temporary files.
 const SCRATCH_VARIABLES: [&str; 3] = ["TMPDIR", "TMP", "TEMP"];
-/// Variables that name something of the host's that is out of reach. Programs cope better when they are unset.
-const HOST_VARIABLES: [&str; 4] = ["SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR", "TMPPREFIX"];
+/// Variables that name something of the host's that is out of reach. Programs cope better when they
+/// are unset.
+const HOST_VARIABLES: [&str; 4] = [
+    "SSH_AUTH_SOCK",
+    "DBUS_SESSION_BUS_ADDRESS",
+    "XDG_RUNTIME_DIR",
+    "TMPPREFIX",
+];
 
 /// Without mounts, these variables point programs at the sandbox's scratch folder and resolver.
 fn in_place_of_mounts(plan: &Plan<'_>, layout: &Layout) -> Vec<(&'static str, OsString)> {
-    let mut variables: Vec<_> = SCRATCH_VARIABLES.map(|name| (name, layout.scratch.clone().into())).into();
+    let mut variables: Vec<_> = SCRATCH_VARIABLES
+        .map(|name| (name, layout.scratch.clone().into()))
+        .into();
     // The host's search domains would be added to a name, and every name has an answer here.
-    variables.extend([("TMPPREFIX", layout.scratch.join("zsh").into()), ("RES_OPTIONS", "ndots:0".into())]);
-    // Named by process, since another command of the session may need other settings. If the write fails, git sees
-    // none.
-    let copy = layout.scratch.join(format!(".gitconfig-{}", std::process::id()));
+    variables.extend([
+        ("TMPPREFIX", layout.scratch.join("zsh").into()),
+        ("RES_OPTIONS", "ndots:0".into()),
+    ]);
+    // Named by process, since another command of the session may need other settings. If the write
+    // fails, git sees none.
+    let copy = layout
+        .scratch
+        .join(format!(".gitconfig-{}", std::process::id()));
     let is_shown_by_the_gate = layout.gates_reads && !layout.files.is_empty();
     if !is_shown_by_the_gate && let Some(text) = git_settings(plan.policy) {
         let _ = fs::write(&copy, text);
@@ -40,27 +53,46 @@ pub(super) fn environment(
     signing_socket: Option<&Path>,
 ) -> BTreeMap<OsString, OsString> {
     let is_usable = |folder: &OsStr| {
-        let Some(real) = fs::canonicalize(folder).ok().filter(|real| real.is_dir()) else { return false };
+        let Some(real) = fs::canonicalize(folder).ok().filter(|real| real.is_dir()) else {
+            return false;
+        };
         layout.zone_of(&real).content == Content::Private
-            || plan.policy.files.judge_real(Access::Write, &real.join("file"), None).is_granted()
+            || plan
+                .policy
+                .files
+                .judge_real(Access::Write, &real.join("file"), None)
+                .is_granted()
     };
-    let variables = plan.policy.context.variables.iter().filter_map(|(name, value)| match name.to_str() {
-        _ if plan.policy.removes_variable(name) => None,
-        Some(MARKER) => None,
-        Some(proxy) if PROXY_VARIABLES.contains(&proxy) => None,
-        Some(host) if HOST_VARIABLES.contains(&host) && !is_usable(value) => None,
-        Some(scratch) if SCRATCH_VARIABLES.contains(&scratch) && !is_usable(value) => {
-            Some((name.as_os_str(), layout.scratch.as_os_str()))
-        }
-        Some("PWD") if !fs::canonicalize(value).is_ok_and(|real| real == plan.cwd) => {
-            Some((name.as_os_str(), plan.cwd.as_os_str()))
-        }
-        _ => Some((name.as_os_str(), value.as_os_str())),
-    });
+    let variables = plan
+        .policy
+        .context
+        .variables
+        .iter()
+        .filter_map(|(name, value)| match name.to_str() {
+            _ if plan.policy.removes_variable(name) => None,
+            Some(MARKER) => None,
+            Some(proxy) if PROXY_VARIABLES.contains(&proxy) => None,
+            Some(host) if HOST_VARIABLES.contains(&host) && !is_usable(value) => None,
+            Some(scratch) if SCRATCH_VARIABLES.contains(&scratch) && !is_usable(value) => {
+                Some((name.as_os_str(), layout.scratch.as_os_str()))
+            }
+            Some("PWD") if !fs::canonicalize(value).is_ok_and(|real| real == plan.cwd) => {
+                Some((name.as_os_str(), plan.cwd.as_os_str()))
+            }
+            _ => Some((name.as_os_str(), value.as_os_str())),
+        });
     let added = [(MARKER, layout.features.enforcement().name())].into_iter();
-    let added = added.chain(plan.policy.network.variables.iter().map(|(name, value)| (*name, value.as_str())));
+    let added = added.chain(
+        plan.policy
+            .network
+            .variables
+            .iter()
+            .map(|(name, value)| (*name, value.as_str())),
+    );
     let all = variables.chain(added.map(|(name, value)| (name.as_ref(), value.as_ref())));
-    let mut all: BTreeMap<OsString, OsString> = all.map(|(name, value)| (name.into(), value.into())).collect();
+    let mut all: BTreeMap<OsString, OsString> = all
+        .map(|(name, value)| (name.into(), value.into()))
+        .collect();
     let defaults = if layout.features.has_namespaces {
         vec![("TMPDIR", layout.scratch.clone().into())]
     } else {

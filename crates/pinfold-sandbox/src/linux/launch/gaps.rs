@@ -4,7 +4,13 @@ use crate::layout::HostFeatures;
 use crate::linux::mounts::rights::{holds_signals, holds_sockets};
 use crate::outcome::Gap;
 
-pub(super) fn not_held(HostFeatures { has_namespaces, has_gate, is_nested }: HostFeatures) -> Vec<Gap> {
+pub(super) fn not_held(
+    HostFeatures {
+        has_namespaces,
+        has_gate,
+        is_nested,
+    }: HostFeatures,
+) -> Vec<Gap> {
     let has_landlock_alone = !has_namespaces && !has_gate;
     let gaps = [
         (
@@ -12,11 +18,31 @@ pub(super) fn not_held(HostFeatures { has_namespaces, has_gate, is_nested }: Hos
             "names",
             "Files outside the grants cannot be read, but their names, sizes, times and attributes can.",
         ),
-        (!has_namespaces, "process-list", "The host's processes and their command lines can be listed."),
-        (!has_namespaces && has_gate, "loopback", "A port opened inside is open to every program on this machine."),
-        (!has_gate, "blocks", "Refusals are not witnessed, so none is reported or offered a retry."),
-        (!has_gate, "patterns", "A grant by pattern, or of a name that does not exist, is left out."),
-        (!has_gate, "network", "No connection leaves the sandbox, not even to an allowed host."),
+        (
+            !has_namespaces,
+            "process-list",
+            "The host's processes and their command lines can be listed.",
+        ),
+        (
+            !has_namespaces && has_gate,
+            "loopback",
+            "A port opened inside is open to every program on this machine.",
+        ),
+        (
+            !has_gate,
+            "blocks",
+            "Refusals are not witnessed, so none is reported or offered a retry.",
+        ),
+        (
+            !has_gate,
+            "patterns",
+            "A grant by pattern, or of a name that does not exist, is left out.",
+        ),
+        (
+            !has_gate,
+            "network",
+            "No connection leaves the sandbox, not even to an allowed host.",
+        ),
         (
             !has_gate && (has_namespaces || is_nested),
             "new-names",
@@ -43,5 +69,8 @@ pub(super) fn not_held(HostFeatures { has_namespaces, has_gate, is_nested }: Hos
             "Any of your processes can be signalled, also those that hold and end this sandbox.",
         ),
     ];
-    gaps.into_iter().filter(|(applies, ..)| *applies).map(|(_, id, text)| Gap { id, text }).collect()
+    gaps.into_iter()
+        .filter(|(applies, ..)| *applies)
+        .map(|(_, id, text)| Gap { id, text })
+        .collect()
 }

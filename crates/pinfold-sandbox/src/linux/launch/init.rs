@@ -1,5 +1,6 @@
-//! The command's parent in the sandbox. Alone in namespaces, it is process 1: when it ends, for whatever reason, the
-//! kernel ends every other process there. Otherwise a session's daemon or a reaper sees to that.
+//! The command's parent in the sandbox. Alone in namespaces, it is process 1: when it ends, for
+//! whatever reason, the kernel ends every other process there. Otherwise a session's daemon or a
+//! reaper sees to that.
 
 use std::io;
 use std::net::UdpSocket;
@@ -10,10 +11,12 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
 use std::thread::{self, Scope};
 
-use rustix::process::{DumpableBehavior, Pid, Signal, getpid, set_child_subreaper, set_dumpable_behavior};
+use rustix::process::{
+    DumpableBehavior, Pid, Signal, getpid, set_child_subreaper, set_dumpable_behavior,
+};
 use rustix::thread::{
-    CapabilitySet, CpuSet, LinkNameSpaceType, move_into_link_name_space, sched_getaffinity, sched_getcpu,
-    sched_setaffinity,
+    CapabilitySet, CpuSet, LinkNameSpaceType, move_into_link_name_space, sched_getaffinity,
+    sched_getcpu, sched_setaffinity,
 };
 
 use super::environment::environment;
@@ -23,8 +26,7 @@ use crate::Plan;
 use crate::layout::Layout;
 use crate::linux::channel::{Channel, Event, Feature};
 use crate::linux::diagnosis;
-use crate::linux::gate::Gate;
-use crate::linux::gate::filter;
+use crate::linux::gate::{Gate, filter};
 use crate::linux::mounts::{self, rights};
 use crate::linux::reaper::TempDirs;
 use crate::linux::session::SessionHandles;
@@ -57,26 +59,45 @@ struct Started {
 impl<'a> Init<'a> {
     pub(super) fn run(&'a self, stdio: [Option<OwnedFd>; 3]) {
         thread::scope(|scope| {
-            self.start_and_supervise(scope, stdio).unwrap_or_else(|failure| self.channel.send(&failure));
+            self.start_and_supervise(scope, stdio)
+                .unwrap_or_else(|failure| self.channel.send(&failure));
             sys::exit_now(0)
         })
     }
 
-    fn start_and_supervise(&'a self, scope: &'a Scope<'a, '_>, stdio: [Option<OwnedFd>; 3]) -> Result<(), Event> {
-        let Self { plan, layout, channel, session, .. } = *self;
+    fn start_and_supervise(
+        &'a self,
+        scope: &'a Scope<'a, '_>,
+        stdio: [Option<OwnedFd>; 3],
+    ) -> Result<(), Event> {
+        let Self {
+            plan,
+            layout,
+            channel,
+            session,
+            ..
+        } = *self;
         let has_namespaces = layout.features.has_namespaces;
         if let Some(session) = session {
             session.announce(has_namespaces)?;
         }
         let own = session.into_iter().flat_map(SessionHandles::descriptors);
-        let own = own.chain(self.signer.as_ref().map(|(signer, _)| signer.as_fd())).chain([channel.as_fd()]);
+        let own = own
+            .chain(self.signer.as_ref().map(|(signer, _)| signer.as_fd()))
+            .chain([channel.as_fd()]);
         #[expect(unsafe_code, reason = "it closes the parent's descriptors")]
-        // SAFETY: init has just been forked and never returns. Of what it inherits, it uses only `own`.
+        // SAFETY: init has just been forked and never returns. Of what it inherits, it uses only
+        // `own`.
         let mut inherited = unsafe { Inherited::take(stdio, &own.collect::<Vec<_>>()) }?;
         self.become_init()?;
-        let names =
-            session.and_then(|session| session.names.clone()).map_or_else(|| Resolver::new().map(Arc::new), Ok)?;
-        let Started { command, name_server, signing } = if has_namespaces {
+        let names = session
+            .and_then(|session| session.names.clone())
+            .map_or_else(|| Resolver::new().map(Arc::new), Ok)?;
+        let Started {
+            command,
+            name_server,
+            signing,
+        } = if has_namespaces {
             self.start_in_namespaces(scope, &mut inherited, names.clone())?
         } else {
             self.start_in_place(scope, &mut inherited, names.clone())?
@@ -104,15 +125,18 @@ impl<'a> Init<'a> {
     }
 
     fn become_init(&self) -> Result<(), Event> {
-        // Renamed, so that `pkill pinfold` does not signal init too, which would look like a signal to the whole group.
+        // Renamed, so that `pkill pinfold` does not signal init too, which would look like a signal
+        // to the whole group.
         let name = c"sandbox-init";
         sys::keep_ended_children();
-        // Blocked before there is a second thread, which would take `SIGCHLD` and drop it. A relay's `splice` raises
-        // `SIGPIPE`.
+        // Blocked before there is a second thread, which would take `SIGCHLD` and drop it. A
+        // relay's `splice` raises `SIGPIPE`.
         Signals::of([libc::SIGCHLD, libc::SIGPIPE]).block();
         if self.session.is_some() || !self.layout.features.has_namespaces {
             procfs::rename(name);
-            return Ok(set_child_subreaper(Some(getpid())).or_cannot("adopt the command's orphans")?);
+            return Ok(
+                set_child_subreaper(Some(getpid())).or_cannot("adopt the command's orphans")?
+            );
         }
         rustix::process::set_parent_process_death_signal(Some(Signal::KILL))
             .or_cannot("tie the sandbox to its launcher")?;
@@ -121,12 +145,26 @@ impl<'a> Init<'a> {
     }
 
     /// Answers calls on this thread, once the filter is there.
-    fn serve_gate(&self, filter: &Receiver<Listener>, names: Arc<Resolver>, at_start: impl FnOnce()) {
+    fn serve_gate(
+        &self,
+        filter: &Receiver<Listener>,
+        names: Arc<Resolver>,
+        at_start: impl FnOnce(),
+    ) {
         if let Ok(listener) = filter.recv() {
             at_start();
             let marks = self.session.map(|session| &session.marks);
             let signing = self.signing_socket();
-            Gate::new(listener, self.plan.policy, self.layout, self.channel, names, marks, signing).serve();
+            Gate::new(
+                listener,
+                self.plan.policy,
+                self.layout,
+                self.channel,
+                names,
+                marks,
+                signing,
+            )
+            .serve();
         }
     }
 
@@ -136,14 +174,24 @@ impl<'a> Init<'a> {
         inherited: &mut Inherited,
         names: Arc<Resolver>,
     ) -> Result<Started, Event> {
-        let Self { plan, layout, session, .. } = *self;
-        let ((to_gate, from_init), (to_init, from_gate)) = (mpsc::sync_channel(1), mpsc::sync_channel(1));
-        // The network takes as long to set up as the mounts, so the gate's thread does that meanwhile.
+        let Self {
+            plan,
+            layout,
+            session,
+            ..
+        } = *self;
+        let ((to_gate, from_init), (to_init, from_gate)) =
+            (mpsc::sync_channel(1), mpsc::sync_channel(1));
+        // The network takes as long to set up as the mounts, so the gate's thread does that
+        // meanwhile.
         let processors = sched_getaffinity(None).or_cannot("ask for the processors")?;
         let gate = thread::Builder::new().spawn_scoped(scope, move || {
             let network = session.is_none().then(mounts::new_network).transpose();
-            let _ = to_init.send(network.and_then(|network| rights::keep_only_tracing().map(|()| network)));
-            self.serve_gate(&from_init, names, || _ = sched_setaffinity(None, &processors));
+            let _ = to_init
+                .send(network.and_then(|network| rights::keep_only_tracing().map(|()| network)));
+            self.serve_gate(&from_init, names, || {
+                _ = sched_setaffinity(None, &processors)
+            });
         });
         gate.or_cannot("start the gate")?;
         if session.is_none() {
@@ -151,17 +199,26 @@ impl<'a> Init<'a> {
         }
         let mut signing = None;
         let shared = session.map(|session| (&session.scratch_mounts[..], &session.marks));
-        let mounts = mounts::build(layout, &[&plan.cwd, &plan.policy.context.home], shared, || {
-            // The new root is the working directory.
-            self.bind_signing_socket(|socket| socket.iter().skip(1).collect()).map(|socket| signing = socket)
-        });
+        let mounts = mounts::build(
+            layout,
+            &[&plan.cwd, &plan.policy.context.home],
+            shared,
+            || {
+                // The new root is the working directory.
+                self.bind_signing_socket(|socket| socket.iter().skip(1).collect())
+                    .map(|socket| signing = socket)
+            },
+        );
         let mounts = mounts.map_err(diagnosis::no_mounts)?;
         self.enter_folder()?;
         let environment = environment(plan, layout, self.signing_socket());
         // From here on, restrictions hold for this thread and what it starts, and not for the gate.
         rights::withhold_capabilities()?;
         let listener = self.confine(mounts, inherited)?;
-        let network = from_gate.recv().or_cannot("hear from the gate")?.map_err(diagnosis::no_mounts)?;
+        let network = from_gate
+            .recv()
+            .or_cannot("hear from the gate")?
+            .map_err(diagnosis::no_mounts)?;
         if let Some((network, _)) = &network {
             move_into_link_name_space(network.as_fd(), Some(LinkNameSpaceType::Network))
                 .or_cannot("join the network namespace")?;
@@ -171,10 +228,15 @@ impl<'a> Init<'a> {
             let _ = to_gate.send(listener);
         }
         let command = program::start(&plan.command, &environment, self.signal_mask, true);
-        Ok(Started { command, name_server: network.map(|(_, socket)| socket), signing })
+        Ok(Started {
+            command,
+            name_server: network.map(|(_, socket)| socket),
+            signing,
+        })
     }
 
-    /// Init has to end processes and remove folders later, so only a short-lived thread of it is restricted.
+    /// Init has to end processes and remove folders later, so only a short-lived thread of it is
+    /// restricted.
     fn start_in_place(
         &'a self,
         scope: &'a Scope<'a, '_>,
@@ -183,20 +245,23 @@ impl<'a> Init<'a> {
     ) -> Result<Started, Event> {
         let Self { plan, layout, .. } = *self;
         if layout.features.has_gate {
-            diagnosis::may_read_callers().map_err(|error| Event::Unavailable(Feature::Gate, error))?;
+            diagnosis::may_read_callers()
+                .map_err(|error| Event::Unavailable(Feature::Gate, error))?;
         }
         self.temp_dirs.make()?;
         let signing = self.bind_signing_socket(PathBuf::clone)?;
         self.enter_folder()?;
         rights::keep_only(CapabilitySet::empty())?;
         if layout.features.is_nested {
-            let zones = serde_json::to_vec(&layout.zones).or_cannot("name a path to the sandbox around this one")?;
+            let zones = serde_json::to_vec(&layout.zones)
+                .or_cannot("name a path to the sandbox around this one")?;
             sys::tell_outer_gate(&zones).or_cannot("narrow the sandbox around this one")?;
         }
-        // The command must not trace init. When reads are gated, the gate makes init non-dumpable later: see
-        // `Gate::run`.
+        // The command must not trace init. When reads are gated, the gate makes init non-dumpable
+        // later: see `Gate::run`.
         if !layout.gates_reads {
-            set_dumpable_behavior(DumpableBehavior::NotDumpable).or_cannot("close init to the command")?;
+            set_dumpable_behavior(DumpableBehavior::NotDumpable)
+                .or_cannot("close init to the command")?;
         }
         let environment = environment(plan, layout, self.signing_socket());
         let (to_gate, from_init) = mpsc::sync_channel(1);
@@ -205,16 +270,30 @@ impl<'a> Init<'a> {
                 if let Some(listener) = self.confine(Vec::new(), inherited)? {
                     let _ = to_gate.send(listener);
                 }
-                Ok::<_, Event>(program::start(&plan.command, &environment, self.signal_mask, false))
+                Ok::<_, Event>(program::start(
+                    &plan.command,
+                    &environment,
+                    self.signal_mask,
+                    false,
+                ))
             });
             let gate = move || self.serve_gate(&from_init, names, || {});
-            // Without a gate, the filter's listener is dropped, and the command's first call to it fails.
-            let gate = thread::Builder::new().spawn_scoped(scope, gate).or_cannot("start the gate");
-            let started =
-                starter.or_cannot("start a thread")?.join().map_err(|_| SandboxError::new("the start broke down"))?;
+            // Without a gate, the filter's listener is dropped, and the command's first call to it
+            // fails.
+            let gate = thread::Builder::new()
+                .spawn_scoped(scope, gate)
+                .or_cannot("start the gate");
+            let started = starter
+                .or_cannot("start a thread")?
+                .join()
+                .map_err(|_| SandboxError::new("the start broke down"))?;
             gate.map_err(Event::from).and(started)
         })?;
-        Ok(Started { command, name_server: None, signing })
+        Ok(Started {
+            command,
+            name_server: None,
+            signing,
+        })
     }
 
     fn signing_socket(&self) -> Option<&Path> {
@@ -222,10 +301,14 @@ impl<'a> Init<'a> {
     }
 
     fn enter_folder(&self) -> Result<(), SandboxError> {
-        std::env::set_current_dir(&self.plan.cwd).or_cannot(format_args!("start in {}", self.plan.cwd.display()))
+        std::env::set_current_dir(&self.plan.cwd)
+            .or_cannot(format_args!("start in {}", self.plan.cwd.display()))
     }
 
-    fn bind_signing_socket(&self, name: impl Fn(&PathBuf) -> PathBuf) -> Result<Option<UnixListener>, SandboxError> {
+    fn bind_signing_socket(
+        &self,
+        name: impl Fn(&PathBuf) -> PathBuf,
+    ) -> Result<Option<UnixListener>, SandboxError> {
         self.signer
             .as_ref()
             .map(|(_, socket)| UnixListener::bind(name(socket)))
@@ -233,17 +316,44 @@ impl<'a> Init<'a> {
             .or_cannot("make the signing socket")
     }
 
-    /// Puts this thread under Landlock and the filter. Returns the filter's listener, if there is to be a gate.
-    fn confine(&self, mounts: Vec<OwnedFd>, inherited: &mut Inherited) -> Result<Option<Listener>, Event> {
+    /// Puts this thread under Landlock and the filter. Returns the filter's listener, if there is
+    /// to be a gate.
+    fn confine(
+        &self,
+        mounts: Vec<OwnedFd>,
+        inherited: &mut Inherited,
+    ) -> Result<Option<Listener>, Event> {
         let Self { plan, layout, .. } = *self;
-        let named = plan.policy.network.unix_sockets.iter().map(|socket| socket.value.clone());
+        let named = plan
+            .policy
+            .network
+            .unix_sockets
+            .iter()
+            .map(|socket| socket.value.clone());
         let mut sockets = named.chain(self.signing_socket().map(Path::to_owned));
         // With neither namespaces nor a gate, nothing could tell a neighbour from the host.
-        let has_neighbours = self.session.is_some() && (layout.features.has_namespaces || layout.features.has_gate);
-        let (readable, writable) = (std::mem::take(&mut inherited.readable), std::mem::take(&mut inherited.writable));
-        rights::restrict(layout, rights::Extras { mounts, readable, writable, sockets: &mut sockets, has_neighbours })?;
+        let has_neighbours =
+            self.session.is_some() && (layout.features.has_namespaces || layout.features.has_gate);
+        let (readable, writable) = (
+            std::mem::take(&mut inherited.readable),
+            std::mem::take(&mut inherited.writable),
+        );
+        rights::restrict(
+            layout,
+            rights::Extras {
+                mounts,
+                readable,
+                writable,
+                sockets: &mut sockets,
+                has_neighbours,
+            },
+        )?;
 
-        let folders = plan.policy.repository.as_ref().and_then(|repository| repository.folders.as_ref());
+        let folders = plan
+            .policy
+            .repository
+            .as_ref()
+            .and_then(|repository| repository.folders.as_ref());
         let program = filter::program(filter::Needs {
             features: layout.features,
             gates_reads: layout.gates_reads,
@@ -253,9 +363,13 @@ impl<'a> Init<'a> {
             holds_signals: rights::holds_signals() && !has_neighbours,
         });
         if layout.features.has_gate {
-            Listener::install(&program).map(Some).map_err(diagnosis::no_listener)
+            Listener::install(&program)
+                .map(Some)
+                .map_err(diagnosis::no_listener)
         } else {
-            Ok(Listener::install_without(&program).map(|()| None).or_cannot("install the seccomp filter")?)
+            Ok(Listener::install_without(&program)
+                .map(|()| None)
+                .or_cannot("install the seccomp filter")?)
         }
     }
 }

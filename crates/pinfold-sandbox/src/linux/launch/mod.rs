@@ -1,4 +1,5 @@
-//! The launcher, which stays outside the sandbox: it starts init, forwards signals, and collects the outcome.
+//! The launcher, which stays outside the sandbox: it starts init, forwards signals, and collects
+//! the outcome.
 
 mod environment;
 mod gaps;
@@ -13,7 +14,9 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 
 use pinfold_policy::Policy;
-use rustix::process::{Signal, WaitOptions, getpgrp, getpid, kill_process, test_kill_process_group, waitpid};
+use rustix::process::{
+    Signal, WaitOptions, getpgrp, getpid, kill_process, test_kill_process_group, waitpid,
+};
 use rustix::termios::{tcgetpgrp, tcsetpgrp};
 use tracing::debug;
 
@@ -24,7 +27,9 @@ use super::diagnosis;
 use super::reaper::{Reaper, TempDirs};
 use super::session::SessionHandles;
 use super::sys::procfs::Identity;
-use super::sys::{SignalQueue, Signals, forwarded_signals, group_of, start_in_namespaces, tell_outer_gate};
+use super::sys::{
+    SignalQueue, Signals, forwarded_signals, group_of, start_in_namespaces, tell_outer_gate,
+};
 use crate::Plan;
 use crate::layout::{HostFeatures, Layout};
 use crate::outcome::{Context, Outcome, SandboxError};
@@ -40,23 +45,49 @@ pub(crate) fn run(mut plan: Plan<'_>) -> Result<Outcome, SandboxError> {
     create_needed_caches(plan.policy);
     let mut stdio = std::mem::take(&mut plan.stdio);
     let mut features = match tell_outer_gate(&[]) {
-        Ok(()) => HostFeatures { has_namespaces: false, has_gate: false, is_nested: true },
+        Ok(()) => HostFeatures {
+            has_namespaces: false,
+            has_gate: false,
+            is_nested: true,
+        },
         Err(_) => HostFeatures {
-            has_namespaces: plan.attachment.is_none_or(|attachment| attachment.session.has_namespaces()),
+            has_namespaces: plan
+                .attachment
+                .is_none_or(|attachment| attachment.session.has_namespaces()),
             ..HostFeatures::ALL
         },
     };
-    let nested =
-        || SandboxError::new("this process is inside another Pinfold sandbox").with_fix("Only `run` works there.");
+    let nested = || {
+        SandboxError::new("this process is inside another Pinfold sandbox")
+            .with_fix("Only `run` works there.")
+    };
     let mut shortfalls = Vec::from_iter(features.is_nested.then(nested));
     loop {
         debug!(?features, "trying to start the sandbox");
         match attempt(&plan, features, &mut stdio)? {
-            Ending::Ran { status, not_started, blocks, overflow } => {
-                let (enforcement, mut not_held) = (features.enforcement(), gaps::not_held(features));
+            Ending::Ran {
+                status,
+                not_started,
+                blocks,
+                overflow,
+            } => {
+                let (enforcement, mut not_held) =
+                    (features.enforcement(), gaps::not_held(features));
                 not_held.extend(overflow);
-                debug!(status, blocks = blocks.len(), enforcement = enforcement.name(), "the command has ended");
-                return Ok(Outcome { status, not_started, enforcement, blocks, not_held, shortfalls });
+                debug!(
+                    status,
+                    blocks = blocks.len(),
+                    enforcement = enforcement.name(),
+                    "the command has ended"
+                );
+                return Ok(Outcome {
+                    status,
+                    not_started,
+                    enforcement,
+                    blocks,
+                    not_held,
+                    shortfalls,
+                });
             }
             Ending::Unavailable(missing, error) => {
                 match missing {
@@ -74,24 +105,60 @@ pub(crate) fn run(mut plan: Plan<'_>) -> Result<Outcome, SandboxError> {
 }
 
 /// The layout, what it needs in the host's folders, and where the signing socket goes.
-fn prepare(plan: &Plan<'_>, features: HostFeatures, signs: bool) -> Result<(Layout, TempDirs, PathBuf), SandboxError> {
+fn prepare(
+    plan: &Plan<'_>,
+    features: HostFeatures,
+    signs: bool,
+) -> Result<(Layout, TempDirs, PathBuf), SandboxError> {
     let (mut layout, temp_dirs, socket) = if features.has_namespaces {
-        (Layout::in_namespaces(plan.policy, features), TempDirs::default(), SIGNING_SOCKET.into())
+        (
+            Layout::in_namespaces(plan.policy, features),
+            TempDirs::default(),
+            SIGNING_SOCKET.into(),
+        )
     } else {
-        let shared = plan.attachment.and_then(|attachment| attachment.session.description.scratch.clone());
-        let (own, for_signing) =
-            (shared.is_none().then(crate::scratch::unused_path), signs.then(crate::scratch::unused_path));
-        let layout = Layout::in_place(plan.policy, features, shared.or(own.clone()).unwrap_or_default());
-        let socket = for_signing.as_ref().map(|folder| folder.join("agent")).unwrap_or_default();
+        let shared = plan
+            .attachment
+            .and_then(|attachment| attachment.session.description.scratch.clone());
+        let (own, for_signing) = (
+            shared.is_none().then(crate::scratch::unused_path),
+            signs.then(crate::scratch::unused_path),
+        );
+        let layout = Layout::in_place(
+            plan.policy,
+            features,
+            shared.or(own.clone()).unwrap_or_default(),
+        );
+        let socket = for_signing
+            .as_ref()
+            .map(|folder| folder.join("agent"))
+            .unwrap_or_default();
         let temp_dirs = TempDirs(own.into_iter().chain(for_signing).collect());
         (layout, temp_dirs, socket)
     };
     layout.gates_reads |= plan.watch;
-    Ok((if features.has_gate { layout } else { layout.without_gate(plan.policy)? }, temp_dirs, socket))
+    Ok((
+        if features.has_gate {
+            layout
+        } else {
+            layout.without_gate(plan.policy)?
+        },
+        temp_dirs,
+        socket,
+    ))
 }
 
-fn attempt(plan: &Plan<'_>, features: HostFeatures, stdio: &mut [Option<OwnedFd>; 3]) -> Result<Ending, SandboxError> {
-    let Plan { policy, stands_in, attachment, .. } = *plan;
+fn attempt(
+    plan: &Plan<'_>,
+    features: HostFeatures,
+    stdio: &mut [Option<OwnedFd>; 3],
+) -> Result<Ending, SandboxError> {
+    let Plan {
+        policy,
+        stands_in,
+        attachment,
+        ..
+    } = *plan;
     let signer = plan.signing.as_ref().and_then(Signer::connect);
     let (layout, temp_dirs, socket) = prepare(plan, features, signer.is_some())?;
     for zone in &layout.zones {
@@ -99,16 +166,40 @@ fn attempt(plan: &Plan<'_>, features: HostFeatures, stdio: &mut [Option<OwnedFd>
     }
     let ports = published_ports(policy)?;
     let session_id = attachment.map(|attachment| &attachment.session.description.id);
-    debug!(layout.gates_reads, ?session_id, signs = signer.is_some(), ?ports, "launching");
+    debug!(
+        layout.gates_reads,
+        ?session_id,
+        signs = signer.is_some(),
+        ?ports,
+        "launching"
+    );
     // Without namespaces, a server inside is on the host's loopback already.
-    let to_publish = if features.has_namespaces { &ports[..] } else { &[] };
+    let to_publish = if features.has_namespaces {
+        &ports[..]
+    } else {
+        &[]
+    };
     let (published, session) = match attachment.map(|attachment| attachment.session) {
-        Some(session) => (Vec::new(), Some(session.publish(to_publish, listen).and_then(|()| session.enter())?)),
-        None => (to_publish.iter().map(|&port| Ok((port, listen(port)?))).collect::<Result<_, SandboxError>>()?, None),
+        Some(session) => (
+            Vec::new(),
+            Some(
+                session
+                    .publish(to_publish, listen)
+                    .and_then(|()| session.enter())?,
+            ),
+        ),
+        None => (
+            to_publish
+                .iter()
+                .map(|&port| Ok((port, listen(port)?)))
+                .collect::<Result<_, SandboxError>>()?,
+            None,
+        ),
     };
     let (channel, other_end) = Channel::pair()?;
-    let had_terminal =
-        stands_in && tcgetpgrp(rustix::stdio::stdin()).is_ok_and(|group| group_of(getpid()) == Ok(group.as_raw_pid()));
+    let had_terminal = stands_in
+        && tcgetpgrp(rustix::stdio::stdin())
+            .is_ok_and(|group| group_of(getpid()) == Ok(group.as_raw_pid()));
 
     let signal_mask = forwarded_signals().block();
     let init = Init {
@@ -124,10 +215,18 @@ fn attempt(plan: &Plan<'_>, features: HostFeatures, stdio: &mut [Option<OwnedFd>
     // Only the forked copy takes the streams, so that they are still here for another try.
     let first = || init.run(std::mem::take(stdio));
     let started = if features.has_namespaces {
-        start_in_namespaces(session.as_ref().map(|session| &session.namespaces[..]), first)
+        start_in_namespaces(
+            session.as_ref().map(|session| &session.namespaces[..]),
+            first,
+        )
     } else {
         let end_pipe = session.as_ref().and_then(SessionHandles::end_pipe);
-        Reaper { temp_dirs: &temp_dirs, channel: other_end.as_fd(), end_pipe }.start(first)
+        Reaper {
+            temp_dirs: &temp_dirs,
+            channel: other_end.as_fd(),
+            end_pipe,
+        }
+        .start(first)
     };
     drop((other_end, session));
     if !stands_in || started.is_err() {
@@ -135,12 +234,19 @@ fn attempt(plan: &Plan<'_>, features: HostFeatures, stdio: &mut [Option<OwnedFd>
     }
     let first = match started {
         Err(errno) if features.has_namespaces => {
-            return Ok(Ending::Unavailable(Feature::Namespaces, diagnosis::no_namespaces(errno)));
+            return Ok(Ending::Unavailable(
+                Feature::Namespaces,
+                diagnosis::no_namespaces(errno),
+            ));
         }
         started => started.or_cannot("start the sandbox")?,
     };
-    let signals = SignalQueue::of(&if stands_in { forwarded_signals() } else { Signals::of([]) })
-        .or_cannot("watch for signals")?;
+    let signals = SignalQueue::of(&if stands_in {
+        forwarded_signals()
+    } else {
+        Signals::of([])
+    })
+    .or_cannot("watch for signals")?;
     let cancel = plan.cancel.as_ref().map(AsFd::as_fd);
     let mut monitor = Monitor::new(&channel, policy, &ports);
     let ending = monitor.follow(&signals, &published, attachment, cancel);
@@ -149,8 +255,8 @@ fn attempt(plan: &Plan<'_>, features: HostFeatures, stdio: &mut [Option<OwnedFd>
         Some(ending) => ending,
         None => {
             debug!("cancelling");
-            // The command may have stopped init, so init is killed and not asked. Without namespaces `first` is the
-            // reaper, which does that when the channel is shut down.
+            // The command may have stopped init, so init is killed and not asked. Without
+            // namespaces `first` is the reaper, which does that when the channel is shut down.
             if features.has_namespaces {
                 let _ = kill_process(first, Signal::KILL);
             }
@@ -180,9 +286,18 @@ fn attempt(plan: &Plan<'_>, features: HostFeatures, stdio: &mut [Option<OwnedFd>
 }
 
 fn published_ports(policy: &Policy) -> Result<Vec<u16>, SandboxError> {
-    let ports: BTreeSet<u16> = policy.network.published.iter().map(|port| port.value).collect();
-    if let Some(port) = ports.iter().find(|port| policy.network.judge("localhost", **port).is_granted()) {
-        let cause = format!("port {port} is both published and allowed as the host's localhost:{port}");
+    let ports: BTreeSet<u16> = policy
+        .network
+        .published
+        .iter()
+        .map(|port| port.value)
+        .collect();
+    if let Some(port) = ports
+        .iter()
+        .find(|port| policy.network.judge("localhost", **port).is_granted())
+    {
+        let cause =
+            format!("port {port} is both published and allowed as the host's localhost:{port}");
         return Err(SandboxError::new(cause).with_fix("Remove one of the two."));
     }
     Ok(ports.into_iter().collect())
@@ -193,13 +308,18 @@ fn listen(port: u16) -> Result<TcpListener, SandboxError> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
         .and_then(|listener| listener.set_nonblocking(true).map(|()| listener));
     let fix = "End what listens there on the host or in another session, or take the port out of network.publish.";
-    listener.or_cannot(format_args!("publish port {port}")).map_err(|error| error.with_fix(fix))
+    listener
+        .or_cannot(format_args!("publish port {port}"))
+        .map_err(|error| error.with_fix(fix))
 }
 
-/// A shell inside cannot give the terminal back, since the launcher's process group has no id in its namespace.
+/// A shell inside cannot give the terminal back, since the launcher's process group has no id in
+/// its namespace.
 fn reclaim_terminal() {
     let terminal = rustix::stdio::stdin();
-    if tcgetpgrp(terminal).is_ok_and(|group| test_kill_process_group(group) == Err(rustix::io::Errno::SRCH)) {
+    if tcgetpgrp(terminal)
+        .is_ok_and(|group| test_kill_process_group(group) == Err(rustix::io::Errno::SRCH))
+    {
         let _ = tcsetpgrp(terminal, getpgrp());
     }
 }

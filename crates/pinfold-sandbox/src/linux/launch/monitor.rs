@@ -5,7 +5,6 @@ use std::net::TcpListener;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 use std::sync::Arc;
-
 use std::time::Duration;
 
 use pinfold_policy::{Access, Policy, resolve};
@@ -14,8 +13,7 @@ use rustix::process::setpgid;
 use super::supervisor::JOB_CONTROL;
 use crate::SessionAttachment;
 use crate::linux::channel::{Channel, Event, Feature, Message, Signalled};
-use crate::linux::sys::procfs;
-use crate::linux::sys::{self, SignalQueue, fork, stop_once};
+use crate::linux::sys::{self, SignalQueue, fork, procfs, stop_once};
 use crate::net::dial::Dialer;
 use crate::net::listeners::listeners;
 use crate::net::relay::in_background;
@@ -24,7 +22,12 @@ use crate::unix::blocks::SeenBlocks;
 
 /// How a try at running the command has ended.
 pub(super) enum Ending {
-    Ran { status: u8, not_started: Option<String>, blocks: Vec<Block>, overflow: Option<Gap> },
+    Ran {
+        status: u8,
+        not_started: Option<String>,
+        blocks: Vec<Block>,
+        overflow: Option<Gap>,
+    },
     Unavailable(Feature, SandboxError),
 }
 
@@ -41,7 +44,14 @@ pub(super) struct Monitor<'a> {
 
 impl<'a> Monitor<'a> {
     pub(super) fn new(channel: &'a Channel, policy: &'a Policy, ports: &'a [u16]) -> Self {
-        Self { channel, policy, ports, dialer: OnceCell::new(), seen: SeenBlocks::default(), blocks: Vec::new() }
+        Self {
+            channel,
+            policy,
+            ports,
+            dialer: OnceCell::new(),
+            seen: SeenBlocks::default(),
+            blocks: Vec::new(),
+        }
     }
 
     /// Serves init until the command ends. Returns `None` as soon as `cancel` is ready.
@@ -53,8 +63,12 @@ impl<'a> Monitor<'a> {
         cancel: Option<BorrowedFd<'_>>,
     ) -> Result<Option<Ending>, SandboxError> {
         let (mut stops, channel) = (0, self.channel);
-        let watched: Vec<_> =
-            published.iter().map(|(_, listener)| listener.as_fd()).chain([signals.as_fd()]).chain(cancel).collect();
+        let watched: Vec<_> = published
+            .iter()
+            .map(|(_, listener)| listener.as_fd())
+            .chain([signals.as_fd()])
+            .chain(cancel)
+            .collect();
         let failure = loop {
             let ready = channel.wait_with(&watched);
             // Checked by itself, so that a flood of events cannot put it off.
@@ -77,25 +91,38 @@ impl<'a> Monitor<'a> {
                     stops += 1;
                     stop_too(signal, signals, channel, stops);
                 }
-                Some((Event::Ended { status, not_started, lingers }, _)) => {
+                Some((
+                    Event::Ended {
+                        status,
+                        not_started,
+                        lingers,
+                    },
+                    _,
+                )) => {
                     if lingers && let Some(attachment) = attachment {
                         self.fork_background_monitor(attachment)?;
                     }
                     return Ok(Some(self.ending(status, not_started)));
                 }
                 Some((Event::Failed(error), _)) => break error,
-                Some((Event::Unavailable(missing, error), _)) => return Ok(Some(Ending::Unavailable(missing, error))),
+                Some((Event::Unavailable(missing, error), _)) => {
+                    return Ok(Some(Ending::Unavailable(missing, error)));
+                }
                 Some((event, attached)) => self.serve_and_list(event, attached),
                 None if attachment.is_some() => {
                     break SandboxError::new(
                         "the session was ended or the command's gate was killed, and the command with it",
                     );
                 }
-                None => break SandboxError::new("the sandbox's first process was killed, and the command with it"),
+                None => {
+                    break SandboxError::new(
+                        "the sandbox's first process was killed, and the command with it",
+                    );
+                }
             }
         };
-        // A failed run has no outcome to list its blocks in. A command that kills its own gate must not hide them that
-        // way.
+        // A failed run has no outcome to list its blocks in. A command that kills its own gate must
+        // not hide them that way.
         if let Some(attachment) = attachment {
             self.blocks.drain(..).for_each(attachment.on_late_block);
         }
@@ -113,7 +140,12 @@ impl<'a> Monitor<'a> {
     }
 
     fn ending(&mut self, status: u8, not_started: Option<String>) -> Ending {
-        Ending::Ran { status, not_started, blocks: std::mem::take(&mut self.blocks), overflow: self.seen.overflow() }
+        Ending::Ran {
+            status,
+            not_started,
+            blocks: std::mem::take(&mut self.blocks),
+            overflow: self.seen.overflow(),
+        }
     }
 
     fn serve_and_list(&mut self, event: Event, attached: Option<OwnedFd>) {
@@ -122,10 +154,14 @@ impl<'a> Monitor<'a> {
     }
 
     /// Forks a monitor that goes on serving the background jobs. They end if it is killed.
-    fn fork_background_monitor(&mut self, attachment: SessionAttachment<'_>) -> Result<(), SandboxError> {
+    fn fork_background_monitor(
+        &mut self,
+        attachment: SessionAttachment<'_>,
+    ) -> Result<(), SandboxError> {
         let child = fork(|| {
             #[expect(unsafe_code, reason = "it closes the parent's descriptors")]
-            // SAFETY: this forked child never returns. It uses only the channel, and `on_late_block` opens what it needs.
+            // SAFETY: this forked child never returns. It uses only the channel, and
+            // `on_late_block` opens what it needs.
             let detached = unsafe { sys::detach(&[self.channel.as_fd()]) };
             if detached.is_ok() && std::env::set_current_dir("/").is_ok() {
                 procfs::rename(c"sandbox-monitor");
@@ -136,7 +172,9 @@ impl<'a> Monitor<'a> {
                 }
             }
         });
-        child.and_then(|copy| setpgid(Some(copy), Some(copy))).or_cannot("keep the background jobs going")
+        child
+            .and_then(|copy| setpgid(Some(copy), Some(copy)))
+            .or_cannot("keep the background jobs going")
     }
 
     /// Handles one event. Returns the block that it reports, unless that was seen before.
@@ -144,10 +182,16 @@ impl<'a> Monitor<'a> {
         let block = match event {
             Event::Dial { host, port } => {
                 let new = || Arc::new(Dialer::new(&self.policy.network, &self.policy.context));
-                let (dialer, reply) = (Arc::clone(self.dialer.get_or_init(new)), Channel::from(attached?));
+                let (dialer, reply) = (
+                    Arc::clone(self.dialer.get_or_init(new)),
+                    Channel::from(attached?),
+                );
                 let task = in_background(move || {
                     let dialed = dialer.dial(&host, port);
-                    reply.send_with(&dialed.as_ref().err(), dialed.as_ref().ok().map(AsFd::as_fd));
+                    reply.send_with(
+                        &dialed.as_ref().err(),
+                        dialed.as_ref().ok().map(AsFd::as_fd),
+                    );
                 });
                 if let Ok(task) = task {
                     sys::join_before_fork(task);
@@ -158,7 +202,11 @@ impl<'a> Monitor<'a> {
                 let is_block = !self.ports.contains(&port)
                     && !self.seen.contains(Attempt::Connect, target.as_ref())
                     && listeners().iter().any(|(taken, _)| *taken == port);
-                is_block.then(|| Block { attempt: Attempt::Connect, target: target.into(), cause: None })
+                is_block.then(|| Block {
+                    attempt: Attempt::Connect,
+                    target: target.into(),
+                    cause: None,
+                })
             }
             Event::Blocked(block) => as_on_the_host(block, self.policy),
             _ => None,
@@ -169,7 +217,11 @@ impl<'a> Monitor<'a> {
 
 fn forward(signals: &[(i32, bool)], channel: &Channel, stops: u32) {
     for &(signal, by_kernel) in signals {
-        channel.send(&Message::Signalled(Signalled { signal, by_kernel, stops }));
+        channel.send(&Message::Signalled(Signalled {
+            signal,
+            by_kernel,
+            stops,
+        }));
     }
 }
 
@@ -177,21 +229,26 @@ fn forward(signals: &[(i32, bool)], channel: &Channel, stops: u32) {
 fn stop_too(signal: i32, signals: &SignalQueue, channel: &Channel, stops: u32) {
     let before = signals.take_all();
     forward(&before, channel, stops);
-    // A stop signal discards a pending `SIGCONT`. So this one came after the stop, and the job is running again.
+    // A stop signal discards a pending `SIGCONT`. So this one came after the stop, and the job is
+    // running again.
     if before.iter().any(|(pending, _)| *pending == libc::SIGCONT) {
         return;
     }
     stop_once(signal);
     let mut after = signals.take_all();
-    // A new stop signal has discarded the `SIGCONT` that woke the launcher, and the command still needs it.
-    if after.iter().any(|(pending, _)| JOB_CONTROL.contains(pending)) {
+    // A new stop signal has discarded the `SIGCONT` that woke the launcher, and the command still
+    // needs it.
+    if after
+        .iter()
+        .any(|(pending, _)| JOB_CONTROL.contains(pending))
+    {
         after.insert(0, (libc::SIGCONT, false));
     }
     forward(&after, channel, stops);
 }
 
-/// Checks a block against the host's tree, which the gate cannot see. Drops a read of a path that the host does not
-/// have either, and names a link by its target.
+/// Checks a block against the host's tree, which the gate cannot see. Drops a read of a path that
+/// the host does not have either, and names a link by its target.
 fn as_on_the_host(mut block: Block, policy: &Policy) -> Option<Block> {
     let path = Path::new(&block.target);
     if !path.is_absolute() || (block.attempt == Attempt::Write && path.is_symlink()) {
@@ -201,7 +258,11 @@ fn as_on_the_host(mut block: Block, policy: &Policy) -> Option<Block> {
     if block.attempt != Attempt::Write && !real.exists() {
         return None;
     }
-    let access = if block.attempt == Attempt::Write { Access::Write } else { Access::Read };
+    let access = if block.attempt == Attempt::Write {
+        Access::Write
+    } else {
+        Access::Read
+    };
     if block.cause.is_some() || !policy.files.judge_real(access, &real, None).is_granted() {
         block.target = real.into();
     }

@@ -23,20 +23,30 @@ pub(super) fn start(
     has_namespaces: bool,
 ) -> io::Result<Pid> {
     let spawn = |program: &Path, words: &[OsString]| {
-        Command::new(program).arg0(&words[0]).args(&words[1..]).env_clear().envs(environment).spawn()
+        Command::new(program)
+            .arg0(&words[0])
+            .args(&words[1..])
+            .env_clear()
+            .envs(environment)
+            .spawn()
     };
     let name = Path::new(&command[0]);
     let program = if name.as_os_str().as_encoded_bytes().contains(&b'/') {
         name.to_owned()
     } else {
-        let search_path = environment.get(OsStr::new("PATH")).map_or(DEFAULT_PATH.as_ref(), OsString::as_os_str);
+        let search_path = environment
+            .get(OsStr::new("PATH"))
+            .map_or(DEFAULT_PATH.as_ref(), OsString::as_os_str);
         let found = || {
             std::env::split_paths(search_path)
                 .map(|folder| Path::new(".").join(folder).join(name))
                 .filter(|path| path.is_file())
         };
-        let runnable = found().find(|path| rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok());
-        runnable.or_else(|| found().next()).ok_or(io::ErrorKind::NotFound)?
+        let runnable =
+            found().find(|path| rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok());
+        runnable
+            .or_else(|| found().next())
+            .ok_or(io::ErrorKind::NotFound)?
     };
     // A Ctrl-C or the like that came before the command existed is meant for it.
     let early: Vec<i32> = [libc::SIGINT, libc::SIGQUIT, libc::SIGTSTP]
@@ -46,7 +56,10 @@ pub(super) fn start(
     let blocked = signal_mask.set_mask();
     let child = spawn(&program, command).or_else(|error| match sys::errno_of(&error) {
         // A script with no `#!` line, which a shell runs itself.
-        Errno::NOEXEC => spawn("/bin/sh".as_ref(), &[&["sh".into(), program.clone().into()], &command[1..]].concat()),
+        Errno::NOEXEC => spawn(
+            "/bin/sh".as_ref(),
+            &[&["sh".into(), program.clone().into()], &command[1..]].concat(),
+        ),
         _ => Err(error),
     });
     blocked.set_mask();
@@ -62,5 +75,9 @@ pub(super) fn not_started(program: &OsStr, error: &io::Error) -> Event {
         io::ErrorKind::NotFound => (127, "command not found".to_owned()),
         _ => (126, error.to_string()),
     };
-    Event::Ended { status, not_started: Some(format!("{}: {cause}", program.display())), lingers: false }
+    Event::Ended {
+        status,
+        not_started: Some(format!("{}: {cause}", program.display())),
+        lingers: false,
+    }
 }

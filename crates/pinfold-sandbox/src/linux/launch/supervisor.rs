@@ -1,5 +1,5 @@
-//! Init's work while the command runs: it reaps, delivers signals, and serves name look-ups, published ports and
-//! signing.
+//! Init's work while the command runs: it reaps, delivers signals, and serves name look-ups,
+//! published ports and signing.
 
 use std::net::UdpSocket;
 use std::os::fd::AsFd;
@@ -11,16 +11,21 @@ use rustix::process::{Pid, WaitOptions, getpid, wait};
 
 use crate::linux::channel::{Channel, Event, Message, Signalled};
 use crate::linux::reaper::TempDirs;
-use crate::linux::sys::procfs;
-use crate::linux::sys::{self, SignalQueue, Signals};
+use crate::linux::sys::{self, SignalQueue, Signals, procfs};
 use crate::net::relay;
 use crate::net::resolver::Resolver;
 use crate::outcome::{Context, SandboxError};
 use crate::unix::signing::Signer;
 
 /// What a terminal sends to a whole process group.
-const FROM_TERMINAL: [i32; 6] =
-    [libc::SIGINT, libc::SIGQUIT, libc::SIGWINCH, libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU];
+const FROM_TERMINAL: [i32; 6] = [
+    libc::SIGINT,
+    libc::SIGQUIT,
+    libc::SIGWINCH,
+    libc::SIGTSTP,
+    libc::SIGTTIN,
+    libc::SIGTTOU,
+];
 pub(super) const JOB_CONTROL: [i32; 3] = [libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU];
 
 pub(super) struct Supervisor<'a> {
@@ -37,7 +42,8 @@ pub(super) struct Supervisor<'a> {
 impl Supervisor<'_> {
     /// Reports the command's end, and returns when nothing that it started is left.
     pub(super) fn supervise(&self, command: Pid) -> Result<(), SandboxError> {
-        let children = SignalQueue::of(&Signals::of([libc::SIGCHLD])).or_cannot("watch the command")?;
+        let children =
+            SignalQueue::of(&Signals::of([libc::SIGCHLD])).or_cannot("watch the command")?;
         let status = self.follow(command, &children)?;
         if getpid().is_init() {
             let _ = sys::send_signal(-1, libc::SIGKILL);
@@ -45,14 +51,21 @@ impl Supervisor<'_> {
         } else if !self.is_in_session {
             procfs::end_children();
         }
-        let ended = |lingers| self.channel.send(&Event::Ended { status, not_started: None, lingers });
+        let ended = |lingers| {
+            self.channel.send(&Event::Ended {
+                status,
+                not_started: None,
+                lingers,
+            })
+        };
         if !has_children() {
             relay::drain();
             self.temp_dirs.remove();
             ended(false);
             return Ok(());
         }
-        // A signal to the finished command's process group must not take the gate from jobs that have left that group.
+        // A signal to the finished command's process group must not take the gate from jobs that
+        // have left that group.
         let _ = rustix::process::setsid();
         ended(true);
         while has_children() {
@@ -67,7 +80,12 @@ impl Supervisor<'_> {
         let or_children = |socket: Option<_>| socket.unwrap_or(children.as_fd());
         let name_server = or_children(self.name_server.as_ref().map(|(_, socket)| socket.as_fd()));
         let signers = or_children(self.signing.as_ref().map(|(_, socket)| socket.as_fd()));
-        match (self.channel.wait_with(&[children.as_fd(), name_server, signers]), &self.name_server, &self.signing) {
+        match (
+            self.channel
+                .wait_with(&[children.as_fd(), name_server, signers]),
+            &self.name_server,
+            &self.signing,
+        ) {
             (Some(1), Some((names, socket)), _) => names.serve(socket),
             (Some(2), _, Some((signer, socket))) => {
                 let (signer, channel) = (Arc::clone(signer), self.channel.clone());
@@ -101,13 +119,16 @@ impl Supervisor<'_> {
             while let Ok(Some((process, state))) =
                 wait(WaitOptions::NOHANG | WaitOptions::UNTRACED | WaitOptions::CONTINUED)
             {
-                let status = state.exit_status().or(state.terminating_signal().map(|signal| 128 + signal));
+                let status = state
+                    .exit_status()
+                    .or(state.terminating_signal().map(|signal| 128 + signal));
                 match (status, state.stopping_signal()) {
                     _ if process != command => {}
                     (Some(status), _) => return Ok(status as u8),
                     (_, signal) => {
                         is_stopped = signal.is_some();
-                        if let Some(signal) = signal.filter(|signal| self.reports_stops && JOB_CONTROL.contains(signal))
+                        if let Some(signal) = signal
+                            .filter(|signal| self.reports_stops && JOB_CONTROL.contains(signal))
                         {
                             stops += 1;
                             self.channel.send(&Event::Stopped(signal));
@@ -115,13 +136,22 @@ impl Supervisor<'_> {
                     }
                 }
             }
-            // Decided only now, with every change of the command's state seen: an old "continue" must not undo a new stop.
+            // Decided only now, with every change of the command's state seen: an old "continue"
+            // must not undo a new stop.
             if continue_after.take() == Some(stops) && is_stopped {
                 let _ = sys::send_signal(command.as_raw_pid(), libc::SIGCONT);
             }
-            let Some(Signalled { signal, by_kernel, stops }) = self.next_signal(children)? else { continue };
-            // Init is in the launcher's process group: if it got the signal too, the whole group did. That can be
-            // missed, as when stopping and continuing cancel each other, so the terminal's are also told by their sender.
+            let Some(Signalled {
+                signal,
+                by_kernel,
+                stops,
+            }) = self.next_signal(children)?
+            else {
+                continue;
+            };
+            // Init is in the launcher's process group: if it got the signal too, the whole group
+            // did. That can be missed, as when stopping and continuing cancel each other, so the
+            // terminal's are also told by their sender.
             let group_got_it = sys::take_signal_from_outside(signal, self.has_namespaces)
                 || (by_kernel && FROM_TERMINAL.contains(&signal));
             if signal == libc::SIGCONT {

@@ -11,7 +11,8 @@ use libc::{MOUNT_ATTR_NODEV, MOUNT_ATTR_NOSUID, MOUNT_ATTR_RDONLY};
 use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, mkdirat, mknodat, openat2, symlinkat};
 use rustix::io::{Errno, Result as SysResult};
 use rustix::mount::{
-    self, FsMountFlags, FsOpenFlags, MountAttrFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags,
+    self, FsMountFlags, FsOpenFlags, MountAttrFlags, MountPropagationFlags, MoveMountFlags,
+    OpenTreeFlags, UnmountFlags,
 };
 use rustix::net::{AddressFamily, SocketFlags, SocketType};
 
@@ -27,11 +28,13 @@ const DEVICE_LINKS: [(&str, &str); 5] = [
     ("/dev/stderr", "/proc/self/fd/2"),
     ("/dev/ptmx", "pts/ptmx"),
 ];
-pub(super) const CLONE: OpenTreeFlags = OpenTreeFlags::OPEN_TREE_CLONE.union(OpenTreeFlags::OPEN_TREE_CLOEXEC);
+pub(super) const CLONE: OpenTreeFlags =
+    OpenTreeFlags::OPEN_TREE_CLONE.union(OpenTreeFlags::OPEN_TREE_CLOEXEC);
 /// What masks are mounted from: a file and a folder that nobody may use.
 const MASKS: [&str; 2] = ["dev/.denied-file", "dev/.denied"];
 
-/// The new root while it is being built. It is the working directory, and the host's tree is still `/`.
+/// The new root while it is being built. It is the working directory, and the host's tree is still
+/// `/`.
 struct Root<'a> {
     mount: OwnedFd,
     layout: &'a Layout,
@@ -40,10 +43,17 @@ struct Root<'a> {
 
 /// Makes an empty root, and works in it.
 fn begin_root() -> Result<OwnedFd, SandboxError> {
-    mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
-        .or_cannot("make the mounts private")?;
-    let skeleton =
-        new_file_system("tmpfs", &[("mode", "755")], MountAttrFlags::MOUNT_ATTR_NODEV).or_cannot("mount a tmpfs")?;
+    mount::mount_change(
+        "/",
+        MountPropagationFlags::PRIVATE | MountPropagationFlags::REC,
+    )
+    .or_cannot("make the mounts private")?;
+    let skeleton = new_file_system(
+        "tmpfs",
+        &[("mode", "755")],
+        MountAttrFlags::MOUNT_ATTR_NODEV,
+    )
+    .or_cannot("mount a tmpfs")?;
     // Mounting over `/` hides nothing yet, since this process's root still refers to the old mount.
     mount_on(&skeleton, "/".as_ref()).or_cannot("attach the new root")?;
     rustix::process::fchdir(&skeleton).or_cannot("enter the new root")?;
@@ -67,7 +77,11 @@ fn mount_on_real(new: &OwnedFd, path: &Path) -> SysResult<()> {
 }
 
 fn new_processes() -> SysResult<OwnedFd> {
-    new_file_system("proc", &[], MountAttrFlags::MOUNT_ATTR_NODEV | MountAttrFlags::MOUNT_ATTR_NOEXEC)
+    new_file_system(
+        "proc",
+        &[],
+        MountAttrFlags::MOUNT_ATTR_NODEV | MountAttrFlags::MOUNT_ATTR_NOEXEC,
+    )
 }
 
 /// Moves into a root with nothing of the host's: only `/proc`, and these folders for anyone's use.
@@ -75,20 +89,28 @@ pub(super) fn build_bare(folders: &[&str]) -> Result<(), SandboxError> {
     rustix::process::umask(Mode::empty());
     let root = begin_root()?;
     let mut folders = folders.iter().chain(&["proc"]);
-    folders.try_for_each(|name| mkdirat(&root, *name, Mode::from(0o1777))).or_cannot("make the session's folders")?;
-    new_processes().and_then(|new| mount_on(&new, "proc".as_ref())).or_cannot("mount /proc")?;
+    folders
+        .try_for_each(|name| mkdirat(&root, *name, Mode::from(0o1777)))
+        .or_cannot("make the session's folders")?;
+    new_processes()
+        .and_then(|new| mount_on(&new, "proc".as_ref()))
+        .or_cannot("mount /proc")?;
     leave_old_root()
 }
 
-/// Replaces a private folder with the session's shared one. Whatever the layout shows in it is mounted again on top, so
-/// that other commands see only its top-level name.
+/// Replaces a private folder with the session's shared one. Whatever the layout shows in it is
+/// mounted again on top, so that other commands see only its top-level name.
 fn share(private: &Path, shared: &OwnedFd, marks: &Marks) -> std::io::Result<()> {
     let mut shown = Vec::new();
     for entry in std::fs::read_dir(inside(private))? {
         let path = private.join(entry?.file_name());
         let content = match std::fs::read_link(inside(&path)) {
             Ok(target) => Err(target),
-            Err(_) => Ok(mount::open_tree(CWD, inside(&path), CLONE | OpenTreeFlags::AT_RECURSIVE)?),
+            Err(_) => Ok(mount::open_tree(
+                CWD,
+                inside(&path),
+                CLONE | OpenTreeFlags::AT_RECURSIVE,
+            )?),
         };
         shown.push((inside(&path).is_dir(), path, content));
     }
@@ -108,8 +130,8 @@ fn share(private: &Path, shared: &OwnedFd, marks: &Marks) -> std::io::Result<()>
     Ok(())
 }
 
-/// Builds the root and moves into it. The `folders` exist even if nothing is granted there. `customize` runs before the
-/// root becomes read-only. Returns the mounts that may be read.
+/// Builds the root and moves into it. The `folders` exist even if nothing is granted there.
+/// `customize` runs before the root becomes read-only. Returns the mounts that may be read.
 pub(super) fn build(
     layout: &Layout,
     folders: &[&Path],
@@ -118,30 +140,42 @@ pub(super) fn build(
 ) -> Result<Vec<OwnedFd>, SandboxError> {
     let umask = rustix::process::umask(Mode::empty());
     let skeleton = begin_root()?;
-    let mut root = Root { mount: skeleton, layout, made: HashSet::from(["/".into()]) };
+    let mut root = Root {
+        mount: skeleton,
+        layout,
+        made: HashSet::from(["/".into()]),
+    };
 
     let mut mounts = Vec::new();
     for zone in &layout.zones {
-        mounts.extend(root.add(zone).or_cannot(format_args!("mount {}", zone.path.display()))?);
+        mounts.extend(
+            root.add(zone)
+                .or_cannot(format_args!("mount {}", zone.path.display()))?,
+        );
     }
     for (link, target) in &layout.links {
-        root.link(link, target).or_cannot(format_args!("link {}", link.display()))?;
+        root.link(link, target)
+            .or_cannot(format_args!("link {}", link.display()))?;
     }
     for (file, text) in layout.files.iter() {
-        root.write(file, text).or_cannot(format_args!("create {}", file.display()))?;
+        root.write(file, text)
+            .or_cannot(format_args!("create {}", file.display()))?;
     }
     for folder in folders {
-        root.make(folder, true).or_cannot(format_args!("create {}", folder.display()))?;
+        root.make(folder, true)
+            .or_cannot(format_args!("create {}", folder.display()))?;
     }
     if let Some((scratch_mounts, marks)) = session {
         for (private, shared) in PRIVATE.map(Path::new).into_iter().zip(scratch_mounts) {
             if layout.zone_of(private).content == Content::Private {
-                share(private, shared, marks).or_cannot(format_args!("share {}", private.display()))?;
+                share(private, shared, marks)
+                    .or_cannot(format_args!("share {}", private.display()))?;
             }
         }
     }
     customize()?;
-    set_mount_attributes(root.mount.as_fd(), MOUNT_ATTR_RDONLY, false).or_cannot("make the root read-only")?;
+    set_mount_attributes(root.mount.as_fd(), MOUNT_ATTR_RDONLY, false)
+        .or_cannot("make the root read-only")?;
     leave_old_root()?;
     rustix::process::umask(umask);
 
@@ -149,8 +183,8 @@ pub(super) fn build(
     Ok(mounts)
 }
 
-/// Gives the calling thread a network of its own, with nothing but loopback. Returns it for other threads to join,
-/// and the name server's socket.
+/// Gives the calling thread a network of its own, with nothing but loopback. Returns it for other
+/// threads to join, and the name server's socket.
 pub(super) fn new_network() -> Result<(OwnedFd, UdpSocket), SandboxError> {
     unshare_network().or_cannot("create a network namespace")?;
     let socket = rustix::net::socket_with(
@@ -163,25 +197,49 @@ pub(super) fn new_network() -> Result<(OwnedFd, UdpSocket), SandboxError> {
         .and_then(|socket| raise_loopback(socket.as_fd()).map(|()| socket))
         .or_cannot("bring up the loopback interface")?;
     let name_server = UdpSocket::from(socket);
-    rustix::net::bind(&name_server, &SocketAddrV4::new(Ipv4Addr::LOCALHOST, 53)).or_cannot("start the name server")?;
-    Ok((network_of(name_server.as_fd()).or_cannot("open the network namespace")?, name_server))
+    rustix::net::bind(&name_server, &SocketAddrV4::new(Ipv4Addr::LOCALHOST, 53))
+        .or_cannot("start the name server")?;
+    Ok((
+        network_of(name_server.as_fd()).or_cannot("open the network namespace")?,
+        name_server,
+    ))
 }
 
-fn new_file_system(kind: &str, options: &[(&str, &str)], attributes: MountAttrFlags) -> SysResult<OwnedFd> {
+fn new_file_system(
+    kind: &str,
+    options: &[(&str, &str)],
+    attributes: MountAttrFlags,
+) -> SysResult<OwnedFd> {
     let context = mount::fsopen(kind, FsOpenFlags::FSOPEN_CLOEXEC)?;
-    options.iter().try_for_each(|(key, value)| mount::fsconfig_set_string(&context, *key, *value))?;
+    options
+        .iter()
+        .try_for_each(|(key, value)| mount::fsconfig_set_string(&context, *key, *value))?;
     mount::fsconfig_create(&context)?;
-    mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, attributes | MountAttrFlags::MOUNT_ATTR_NOSUID)
+    mount::fsmount(
+        &context,
+        FsMountFlags::FSMOUNT_CLOEXEC,
+        attributes | MountAttrFlags::MOUNT_ATTR_NOSUID,
+    )
 }
 
 /// The policy judged real paths, so a link that has appeared on the way since then is an error.
 pub(super) fn locate(path: &Path) -> SysResult<OwnedFd> {
-    openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS)
+    openat2(
+        CWD,
+        path,
+        OFlags::PATH | OFlags::CLOEXEC,
+        Mode::empty(),
+        ResolveFlags::NO_SYMLINKS,
+    )
 }
 
 /// A new, unattached mount of what is at `path`, with the mounts beneath it.
 fn copy_of(path: &Path, attributes: u64) -> SysResult<OwnedFd> {
-    let copy = mount::open_tree(locate(path)?, "", CLONE | OpenTreeFlags::AT_RECURSIVE | OpenTreeFlags::AT_EMPTY_PATH)?;
+    let copy = mount::open_tree(
+        locate(path)?,
+        "",
+        CLONE | OpenTreeFlags::AT_RECURSIVE | OpenTreeFlags::AT_EMPTY_PATH,
+    )?;
     set_mount_attributes(copy.as_fd(), attributes | MOUNT_ATTR_NOSUID, true)?;
     Ok(copy)
 }
@@ -191,10 +249,14 @@ fn inside(path: &Path) -> &Path {
 }
 
 impl Root<'_> {
-    /// Whether a name would be made in one of the sandbox's own folders. Nothing is ever made in the host's.
+    /// Whether a name would be made in one of the sandbox's own folders. Nothing is ever made in
+    /// the host's.
     fn owns(&self, path: &Path) -> bool {
         let own = |folder| {
-            matches!(self.layout.zone_of(folder).content, Content::Skeleton | Content::Private | Content::Devices)
+            matches!(
+                self.layout.zone_of(folder).content,
+                Content::Skeleton | Content::Private | Content::Devices
+            )
         };
         path.parent().is_some_and(own)
     }
@@ -217,7 +279,13 @@ impl Root<'_> {
         if is_folder {
             mkdirat(&self.mount, inside(path), Mode::from(0o755))
         } else {
-            mknodat(&self.mount, inside(path), FileType::RegularFile, Mode::empty(), 0)
+            mknodat(
+                &self.mount,
+                inside(path),
+                FileType::RegularFile,
+                Mode::empty(),
+                0,
+            )
         }
     }
 
@@ -233,8 +301,13 @@ impl Root<'_> {
             return std::fs::write(inside(file), text);
         }
         // A file in the runtime base is covered. One that the user has granted stays the host's.
-        if file.starts_with("/etc") && self.layout.zone_of(file).content == (Content::Host { writable: false }) {
-            let own = Path::new("dev").join(format!(".{}", file.file_name().unwrap_or_default().display()));
+        if file.starts_with("/etc")
+            && self.layout.zone_of(file).content == (Content::Host { writable: false })
+        {
+            let own = Path::new("dev").join(format!(
+                ".{}",
+                file.file_name().unwrap_or_default().display()
+            ));
             std::fs::write(&own, text)?;
             mount::mount_bind(&own, inside(file))?;
         }
@@ -243,7 +316,11 @@ impl Root<'_> {
 
     fn attach(&mut self, new: OwnedFd, path: &Path, is_folder: bool) -> SysResult<OwnedFd> {
         self.make(path, is_folder)?;
-        if self.owns(path) { mount_on(&new, inside(path)) } else { mount_on_real(&new, inside(path)) }?;
+        if self.owns(path) {
+            mount_on(&new, inside(path))
+        } else {
+            mount_on_real(&new, inside(path))
+        }?;
         Ok(new)
     }
 
@@ -261,9 +338,14 @@ impl Root<'_> {
                 return mount::mount_bind(inside(path), inside(path)).map(|()| None);
             }
             Content::Host { writable } => {
-                let devices = if path.starts_with("/dev") { 0 } else { MOUNT_ATTR_NODEV };
+                let devices = if path.starts_with("/dev") {
+                    0
+                } else {
+                    MOUNT_ATTR_NODEV
+                };
                 match copy_of(path, devices | if writable { 0 } else { MOUNT_ATTR_RDONLY }) {
-                    // Gone since the layout was made, or beneath a folder that only a capability opened.
+                    // Gone since the layout was made, or beneath a folder that only a capability
+                    // opened.
                     Err(Errno::NOENT | Errno::ACCESS) => return Ok(None),
                     copied => copied?,
                 }
@@ -274,8 +356,11 @@ impl Root<'_> {
     }
 
     fn add_devices(&mut self) -> SysResult<()> {
-        let terminals =
-            new_file_system("devpts", &[("ptmxmode", "666"), ("mode", "620")], MountAttrFlags::MOUNT_ATTR_NOEXEC)?;
+        let terminals = new_file_system(
+            "devpts",
+            &[("ptmxmode", "666"), ("mode", "620")],
+            MountAttrFlags::MOUNT_ATTR_NOEXEC,
+        )?;
         self.attach(terminals, "/dev/pts".as_ref(), true)?;
         for device in PLAIN_DEVICES.map(Path::new) {
             self.make(device, false)?;
@@ -285,15 +370,30 @@ impl Root<'_> {
             }
         }
         // The person's terminal needs a name here, for `ttyname`.
-        let terminal = (0..3).filter_map(|number| std::fs::read_link(format!("/proc/self/fd/{number}")).ok());
-        if let Some(copy) =
-            terminal.filter(|name| name.starts_with("/dev/pts")).find_map(|name| copy_of(&name, MOUNT_ATTR_RDONLY).ok())
+        let terminal =
+            (0..3).filter_map(|number| std::fs::read_link(format!("/proc/self/fd/{number}")).ok());
+        if let Some(copy) = terminal
+            .filter(|name| name.starts_with("/dev/pts"))
+            .find_map(|name| copy_of(&name, MOUNT_ATTR_RDONLY).ok())
         {
             self.attach(copy, "/dev/console".as_ref(), false)?;
         }
-        DEVICE_LINKS.iter().try_for_each(|(link, target)| self.link(link.as_ref(), target.as_ref()))?;
-        if self.layout.zones.iter().any(|zone| zone.content == Content::Mask) {
-            mknodat(&self.mount, MASKS[0], FileType::RegularFile, Mode::empty(), 0)?;
+        DEVICE_LINKS
+            .iter()
+            .try_for_each(|(link, target)| self.link(link.as_ref(), target.as_ref()))?;
+        if self
+            .layout
+            .zones
+            .iter()
+            .any(|zone| zone.content == Content::Mask)
+        {
+            mknodat(
+                &self.mount,
+                MASKS[0],
+                FileType::RegularFile,
+                Mode::empty(),
+                0,
+            )?;
             mkdirat(&self.mount, MASKS[1], Mode::empty())?;
         }
         Ok(())

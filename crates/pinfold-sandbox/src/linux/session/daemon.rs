@@ -1,8 +1,8 @@
-//! The session daemon: process 1 of a session. It holds the namespaces, the scratch folders, the resolver, the
-//! published ports and the grants.
+//! The session daemon: process 1 of a session. It holds the namespaces, the scratch folders, the
+//! resolver, the published ports and the grants.
 //!
-//! When it ends, the kernel ends every process of the session. Without namespaces, each command's reaper does that,
-//! when the daemon's end pipe closes.
+//! When it ends, the kernel ends every process of the session. Without namespaces, each command's
+//! reaper does that, when the daemon's end pipe closes.
 
 use std::fs::{self, File};
 use std::net::{TcpListener, UdpSocket};
@@ -59,8 +59,22 @@ struct Daemon {
 }
 
 pub(super) fn run(config: Config<'_>) {
-    let Config { id, idle, identity, directory, listener_socket, parent, temp_dirs } = config;
-    let daemon = Daemon::set_up(id, identity, listener_socket, temp_dirs, &[directory.0.as_fd(), parent.as_fd()]);
+    let Config {
+        id,
+        idle,
+        identity,
+        directory,
+        listener_socket,
+        parent,
+        temp_dirs,
+    } = config;
+    let daemon = Daemon::set_up(
+        id,
+        identity,
+        listener_socket,
+        temp_dirs,
+        &[directory.0.as_fd(), parent.as_fd()],
+    );
     parent.send(&daemon.as_ref().map(drop));
     let Ok(mut daemon) = daemon else { return };
     daemon.callers.push((parent, true));
@@ -90,17 +104,25 @@ impl Daemon {
         kept: &[BorrowedFd<'_>],
     ) -> Result<Self, Event> {
         #[expect(unsafe_code, reason = "it closes the parent's descriptors")]
-        // SAFETY: the daemon has just been forked and never returns. Of what it inherits, it uses only these.
+        // SAFETY: the daemon has just been forked and never returns. Of what it inherits, it uses
+        // only these.
         let detached = unsafe { sys::detach(&[kept, &[listener_socket.as_fd()]].concat()) };
         detached.or_cannot("close the caller's descriptors")?;
         let _ = rustix::process::setsid();
-        let pid = fs::read_link("/proc/self").ok().and_then(|name| name.to_str()?.parse().ok()).unwrap_or(0);
+        let pid = fs::read_link("/proc/self")
+            .ok()
+            .and_then(|name| name.to_str()?.parse().ok())
+            .unwrap_or(0);
         procfs::rename(c"session-daemon");
         procfs::raise_descriptor_limit();
         sys::keep_ended_children();
         // A relay's `splice` to a closed connection raises SIGPIPE.
         Signals::of([libc::SIGTERM, libc::SIGPIPE]).block();
-        let open = |path: &Path| File::open(path).map(OwnedFd::from).or_cannot(format_args!("open {}", path.display()));
+        let open = |path: &Path| {
+            File::open(path)
+                .map(OwnedFd::from)
+                .or_cannot(format_args!("open {}", path.display()))
+        };
         let (shared, name_server, end_pipe) = match temp_dirs {
             None => {
                 let prepared = identity
@@ -108,8 +130,13 @@ impl Daemon {
                     .and_then(|()| mounts::new_network())
                     .and_then(|(_, socket)| mounts::build_bare(&FOLDERS).map(|()| socket));
                 let (socket, names) = (prepared.map_err(diagnosis::no_mounts)?, Resolver::new()?);
-                let mut shared =
-                    vec![open(FOLDERS[2].as_ref())?, names.as_fd().try_clone_to_owned().or_cannot("share the names")?];
+                let mut shared = vec![
+                    open(FOLDERS[2].as_ref())?,
+                    names
+                        .as_fd()
+                        .try_clone_to_owned()
+                        .or_cannot("share the names")?,
+                ];
                 for kind in ["user", "pid", "net", "ipc"] {
                     shared.push(open(&Path::new("/proc/self/ns").join(kind))?);
                 }
@@ -119,13 +146,21 @@ impl Daemon {
                 temp_dirs.make()?;
                 std::env::set_current_dir("/").or_cannot("leave the project")?;
                 let (far_end, end_pipe) = std::io::pipe().or_cannot("create a pipe")?;
-                (vec![open(&temp_dirs.0[1])?, far_end.into()], None, Some(end_pipe))
+                (
+                    vec![open(&temp_dirs.0[1])?, far_end.into()],
+                    None,
+                    Some(end_pipe),
+                )
             }
         };
         let scratch = temp_dirs.map(|temp_dirs| temp_dirs.0[0].clone());
-        let _ = rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
+        let _ =
+            rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
         rustix::net::listen(&listener_socket, 1024).or_cannot("listen for commands")?;
-        let started = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let started = SystemTime::UNIX_EPOCH
+            .elapsed()
+            .unwrap_or_default()
+            .as_secs();
         Ok(Self {
             description: Description {
                 version: VERSION,
@@ -136,7 +171,8 @@ impl Daemon {
                 ..Description::default()
             },
             listener_socket,
-            signals: SignalQueue::of(&Signals::of([libc::SIGTERM])).or_cannot("watch for signals")?,
+            signals: SignalQueue::of(&Signals::of([libc::SIGTERM]))
+                .or_cannot("watch for signals")?,
             shared,
             name_server,
             end_pipe,
@@ -148,23 +184,35 @@ impl Daemon {
 
     /// Which of the watched descriptors can be read, in the order in which `serve` takes them.
     fn wait(&self, timeout: Option<Duration>) -> Vec<bool> {
-        let fixed =
-            [self.signals.as_fd()].into_iter().chain(self.name_server.as_ref().map(|(_, socket)| socket.as_fd()));
+        let fixed = [self.signals.as_fd()]
+            .into_iter()
+            .chain(self.name_server.as_ref().map(|(_, socket)| socket.as_fd()));
         let watched = fixed
             .chain(self.listeners.iter().map(AsFd::as_fd))
             .chain(self.supervisors.iter().map(AsFd::as_fd))
             .chain(self.callers.iter().map(|(caller, _)| caller.as_fd()))
             .chain([self.listener_socket.as_fd()]);
-        let mut watched: Vec<_> = watched.map(|file| PollFd::from_borrowed_fd(file, PollFlags::IN)).collect();
-        let _ = poll(&mut watched, timeout.and_then(|time| Timespec::try_from(time).ok()).as_ref());
-        watched.iter().map(|file| !file.revents().is_empty()).collect()
+        let mut watched: Vec<_> = watched
+            .map(|file| PollFd::from_borrowed_fd(file, PollFlags::IN))
+            .collect();
+        let _ = poll(
+            &mut watched,
+            timeout
+                .and_then(|time| Timespec::try_from(time).ok())
+                .as_ref(),
+        );
+        watched
+            .iter()
+            .map(|file| !file.revents().is_empty())
+            .collect()
     }
 
     /// Returns when the session is to end.
     fn serve(&mut self, idle: Duration) {
         let mut last_used = Instant::now();
         loop {
-            let is_used = !self.supervisors.is_empty() || self.callers.iter().any(|(_, is_using)| *is_using);
+            let is_used =
+                !self.supervisors.is_empty() || self.callers.iter().any(|(_, is_using)| *is_using);
             if !is_used && last_used.elapsed() > idle {
                 return;
             }
@@ -191,8 +239,8 @@ impl Daemon {
                 }
             }
             self.supervisors.retain(|_| !is_ready());
-            // Each init adopts its own command's orphans, so a child of the daemon belongs to a command whose init was
-            // killed.
+            // Each init adopts its own command's orphans, so a child of the daemon belongs to a
+            // command whose init was killed.
             procfs::end_children();
             let mut is_ended = false;
             for (caller, is_using) in std::mem::take(&mut self.callers) {
@@ -209,7 +257,8 @@ impl Daemon {
             }
             if is_ready() {
                 let caller = rustix::net::accept_with(&self.listener_socket, SocketFlags::CLOEXEC);
-                self.callers.extend(caller.map(|caller| (caller.into(), false)));
+                self.callers
+                    .extend(caller.map(|caller| (caller.into(), false)));
             }
         }
     }
@@ -235,13 +284,18 @@ impl Daemon {
                 }
             }
             Request::Enter if self.end_pipe.is_some() => {}
-            Request::Enter => {
-                scratch.extend(FOLDERS[..2].iter().flat_map(|name| rustix::mount::open_tree(CWD, *name, mounts::CLONE)))
-            }
+            Request::Enter => scratch.extend(
+                FOLDERS[..2]
+                    .iter()
+                    .flat_map(|name| rustix::mount::open_tree(CWD, *name, mounts::CLONE)),
+            ),
         }
         self.description.commands = self.supervisors.len();
         let shared = if enters { &self.shared[..] } else { &[] };
-        caller.send_with(&self.description, shared.iter().chain(&scratch).map(AsFd::as_fd));
+        caller.send_with(
+            &self.description,
+            shared.iter().chain(&scratch).map(AsFd::as_fd),
+        );
         true
     }
 }

@@ -1,8 +1,9 @@
 //! Sessions: commands that share a loopback, processes and `/tmp`.
 //!
-//! A daemon is process 1 of the shared namespaces. Each command joins them with mounts, a gate and a Landlock domain of
-//! its own, so it keeps the policy of its launch and can neither trace a neighbour nor use its files or connections.
-//! Without namespaces, the daemon holds a scratch folder on the host and a end pipe to each command's reaper.
+//! A daemon is process 1 of the shared namespaces. Each command joins them with mounts, a gate and
+//! a Landlock domain of its own, so it keeps the policy of its launch and can neither trace a
+//! neighbour nor use its files or connections. Without namespaces, the daemon holds a scratch
+//! folder on the host and a end pipe to each command's reaper.
 
 mod daemon;
 mod protocol;
@@ -63,14 +64,23 @@ impl Directory {
     /// `None` if no daemon listens there.
     fn call(&self, name: &str) -> Result<Option<Channel>, SandboxError> {
         let socket = new_socket()?;
-        match self.address(name).and_then(|address| rustix::net::connect(&socket, &address)) {
+        match self
+            .address(name)
+            .and_then(|address| rustix::net::connect(&socket, &address))
+        {
             Err(Errno::NOENT | Errno::CONNREFUSED) => Ok(None),
-            connected => connected.map(|()| Some(socket.into())).or_cannot("reach the session's daemon"),
+            connected => connected
+                .map(|()| Some(socket.into()))
+                .or_cannot("reach the session's daemon"),
         }
     }
 
-    /// Does `work` while no other process starts a daemon, clears a socket away or publishes a port.
-    fn with_lock<T>(&self, work: impl FnOnce() -> Result<T, SandboxError>) -> Result<T, SandboxError> {
+    /// Does `work` while no other process starts a daemon, clears a socket away or publishes a
+    /// port.
+    fn with_lock<T>(
+        &self,
+        work: impl FnOnce() -> Result<T, SandboxError>,
+    ) -> Result<T, SandboxError> {
         self.0.lock().or_cannot("lock the folder of sessions")?;
         let done = work();
         let _ = self.0.unlock();
@@ -91,12 +101,20 @@ impl Directory {
     }
 
     /// `folder` is this one's path.
-    fn start_daemon(&self, id: &str, idle: Duration, folder: &Path) -> Result<Channel, SandboxError> {
+    fn start_daemon(
+        &self,
+        id: &str,
+        idle: Duration,
+        folder: &Path,
+    ) -> Result<Channel, SandboxError> {
         super::sys::require_one_thread()?;
         tracing::debug!(?id, "starting a session daemon");
         let started = match self.try_daemon(id, idle, None) {
             Err(Event::Unavailable(_, error)) => {
-                tracing::debug!(cause = error.cause, "the session falls back to the host's namespaces");
+                tracing::debug!(
+                    cause = error.cause,
+                    "the session falls back to the host's namespaces"
+                );
                 let scratch = crate::scratch::unused_path();
                 // The marks stay among Pinfold's records, which no command can be granted.
                 let marks = folder.with_file_name(scratch.file_name().unwrap_or_default());
@@ -111,47 +129,93 @@ impl Directory {
     }
 
     /// In namespaces, unless it is to have `temp_dirs` on the host.
-    fn try_daemon(&self, id: &str, idle: Duration, temp_dirs: Option<&TempDirs>) -> Result<Channel, Event> {
+    fn try_daemon(
+        &self,
+        id: &str,
+        idle: Duration,
+        temp_dirs: Option<&TempDirs>,
+    ) -> Result<Channel, Event> {
         let (name, listener_socket) = (socket_name(id), new_socket()?);
-        let bound = self.address(&name).and_then(|address| rustix::net::bind(&listener_socket, &address));
+        let bound = self
+            .address(&name)
+            .and_then(|address| rustix::net::bind(&listener_socket, &address));
         bound.or_cannot("make the session's socket")?;
         let (channel, parent) = Channel::pair()?;
-        let config =
-            daemon::Config { id, idle, identity: Identity::own(), directory: self, listener_socket, parent, temp_dirs };
+        let config = daemon::Config {
+            id,
+            idle,
+            identity: Identity::own(),
+            directory: self,
+            listener_socket,
+            parent,
+            temp_dirs,
+        };
         let started = match temp_dirs {
             None => start_in_namespaces(None, || daemon::run(config)).map_err(|errno| {
-                Event::Unavailable(super::channel::Feature::Namespaces, diagnosis::no_namespaces(errno))
+                Event::Unavailable(
+                    super::channel::Feature::Namespaces,
+                    diagnosis::no_namespaces(errno),
+                )
             }),
             Some(temp_dirs) => {
-                let reaper = Reaper { temp_dirs, channel: self.0.as_fd(), end_pipe: None };
-                reaper.start(|| daemon::run(config)).or_cannot("start the session's daemon").map_err(Event::from)
+                let reaper = Reaper {
+                    temp_dirs,
+                    channel: self.0.as_fd(),
+                    end_pipe: None,
+                };
+                reaper
+                    .start(|| daemon::run(config))
+                    .or_cannot("start the session's daemon")
+                    .map_err(Event::from)
             }
         };
-        let started = started
-            .and_then(|_| channel.receive_with::<Result<(), Event>>().ok_or_else(SandboxError::session_ended)?.0);
-        started.map(|()| channel).inspect_err(|_| self.remove(&name))
+        let started = started.and_then(|_| {
+            channel
+                .receive_with::<Result<(), Event>>()
+                .ok_or_else(SandboxError::session_ended)?
+                .0
+        });
+        started
+            .map(|()| channel)
+            .inspect_err(|_| self.remove(&name))
     }
 }
 
 fn new_socket() -> Result<OwnedFd, SandboxError> {
-    rustix::net::socket_with(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)
-        .or_cannot("create a socket")
+    rustix::net::socket_with(
+        AddressFamily::UNIX,
+        SocketType::SEQPACKET,
+        SocketFlags::CLOEXEC,
+        None,
+    )
+    .or_cannot("create a socket")
 }
 
 /// An agent chooses the id, so it is hashed to make a file name.
 fn socket_name(id: &str) -> String {
-    pinfold_policy::hash_of(id.as_bytes()).chars().rev().take(32).collect()
+    pinfold_policy::hash_of(id.as_bytes())
+        .chars()
+        .rev()
+        .take(32)
+        .collect()
 }
 
 /// Machines may share a home folder, and one cannot tell whether another's daemon lives.
 fn folder_in(state: &Path) -> PathBuf {
-    state.join("sessions").join(rustix::system::uname().nodename().to_string_lossy().replace('/', "_"))
+    state.join("sessions").join(
+        rustix::system::uname()
+            .nodename()
+            .to_string_lossy()
+            .replace('/', "_"),
+    )
 }
 
 fn open_directory(folder: &Path) -> Result<Option<Directory>, SandboxError> {
     match File::open(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        opened => opened.map(|folder| Some(Directory(folder))).or_cannot(format_args!("open {}", folder.display())),
+        opened => opened
+            .map(|folder| Some(Directory(folder)))
+            .or_cannot(format_args!("open {}", folder.display())),
     }
 }
 
@@ -159,11 +223,16 @@ impl Session {
     /// The session `id`, if it is running. `state` is the folder of Pinfold's records.
     pub fn find(state: &Path, id: &str) -> Result<Option<Self>, SandboxError> {
         let folder = folder_in(state);
-        let Some(directory) = open_directory(&folder)? else { return Ok(None) };
-        Ok(directory.call(&socket_name(id))?.and_then(|daemon| Self::visit(daemon, &folder)))
+        let Some(directory) = open_directory(&folder)? else {
+            return Ok(None);
+        };
+        Ok(directory
+            .call(&socket_name(id))?
+            .and_then(|daemon| Self::visit(daemon, &folder)))
     }
 
-    /// The session `id`, started if need be. A new one ends after it has had no process and no caller for `idle`.
+    /// The session `id`, started if need be. A new one ends after it has had no process and no
+    /// caller for `idle`.
     pub fn open(state: &Path, id: &str, idle: Duration) -> Result<Self, SandboxError> {
         let folder = folder_in(state);
         // A daemon that is just ending accepts the connection and closes it.
@@ -171,12 +240,18 @@ impl Session {
             if let Some(session) = Self::find(state, id)? {
                 return Ok(session);
             }
-            let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder);
-            let directory =
-                made.and_then(|()| File::open(&folder)).or_cannot(format_args!("make {}", folder.display()))?;
+            let made = fs::DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(&folder);
+            let directory = made
+                .and_then(|()| File::open(&folder))
+                .or_cannot(format_args!("make {}", folder.display()))?;
             let directory = Directory(directory);
             let daemon = directory.with_lock(|| {
-                directory.call_or_clear(&socket_name(id))?.map_or_else(|| directory.start_daemon(id, idle, &folder), Ok)
+                directory
+                    .call_or_clear(&socket_name(id))?
+                    .map_or_else(|| directory.start_daemon(id, idle, &folder), Ok)
             })?;
             if let Some(session) = Self::visit(daemon, &folder) {
                 return Ok(session);
@@ -188,11 +263,19 @@ impl Session {
     /// Every session that is running, the oldest first. Looking does not keep one from expiring.
     pub fn all(state: &Path) -> Result<Vec<Self>, SandboxError> {
         let folder = folder_in(state);
-        let Some(directory) = open_directory(&folder)? else { return Ok(Vec::new()) };
+        let Some(directory) = open_directory(&folder)? else {
+            return Ok(Vec::new());
+        };
         let mut sessions = Vec::new();
-        for entry in fs::read_dir(&folder).or_cannot("list the sessions")?.flatten() {
-            let daemon = directory.with_lock(|| directory.call_or_clear(&entry.file_name().to_string_lossy()))?;
-            sessions.extend(daemon.and_then(|daemon| Self::request(daemon, &Request::Describe, &folder)));
+        for entry in fs::read_dir(&folder)
+            .or_cannot("list the sessions")?
+            .flatten()
+        {
+            let daemon = directory
+                .with_lock(|| directory.call_or_clear(&entry.file_name().to_string_lossy()))?;
+            sessions.extend(
+                daemon.and_then(|daemon| Self::request(daemon, &Request::Describe, &folder)),
+            );
         }
         sessions.sort_by_key(|session| session.description.started);
         Ok(sessions)
@@ -204,21 +287,38 @@ impl Session {
 
     fn request(daemon: Channel, request: &Request, folder: &Path) -> Option<Self> {
         daemon.send(request);
-        Some(Self { description: daemon.receive_with()?.0, daemon, folder: folder.into() })
+        Some(Self {
+            description: daemon.receive_with()?.0,
+            daemon,
+            folder: folder.into(),
+        })
     }
 
-    fn ask(&self, request: &Request, attached: Option<&OwnedFd>) -> Result<(Description, Vec<OwnedFd>), SandboxError> {
+    fn ask(
+        &self,
+        request: &Request,
+        attached: Option<&OwnedFd>,
+    ) -> Result<(Description, Vec<OwnedFd>), SandboxError> {
         if self.description.version != VERSION {
             let fix = "End it with `pinfold session end`.";
-            return Err(SandboxError::new("the session was started by another version of Pinfold").with_fix(fix));
+            return Err(
+                SandboxError::new("the session was started by another version of Pinfold")
+                    .with_fix(fix),
+            );
         }
         self.daemon.send_with(request, attached.map(AsFd::as_fd));
-        self.daemon.receive_with_all().ok_or_else(SandboxError::session_ended)
+        self.daemon
+            .receive_with_all()
+            .ok_or_else(SandboxError::session_ended)
     }
 
     /// Has the daemon hold a grant in its memory, or forget it. Tells whether it is held now.
     pub fn set(&self, grant: &str, is_held: bool) -> Result<bool, SandboxError> {
-        Ok(self.ask(&Request::Set(grant.into(), is_held), None)?.0.grants.contains(grant))
+        Ok(self
+            .ask(&Request::Set(grant.into(), is_held), None)?
+            .0
+            .grants
+            .contains(grant))
     }
 
     /// Ends the session. Returns when its processes have ended and its ports are free.
@@ -233,17 +333,26 @@ impl Session {
         ports: &[u16],
         listen: impl Fn(u16) -> Result<TcpListener, SandboxError>,
     ) -> Result<(), SandboxError> {
-        if ports.iter().all(|port| self.description.published.contains(port)) {
+        if ports
+            .iter()
+            .all(|port| self.description.published.contains(port))
+        {
             return Ok(());
         }
-        open_directory(&self.folder)?.ok_or_else(SandboxError::session_ended)?.with_lock(|| {
-            let held = self.ask(&Request::Visit, None)?.0.published;
-            let mut missing = ports.iter().filter(|port| !held.contains(port));
-            missing.try_for_each(|&port| self.ask(&Request::Publish(port), Some(&listen(port)?.into())).map(drop))
-        })
+        open_directory(&self.folder)?
+            .ok_or_else(SandboxError::session_ended)?
+            .with_lock(|| {
+                let held = self.ask(&Request::Visit, None)?.0.published;
+                let mut missing = ports.iter().filter(|port| !held.contains(port));
+                missing.try_for_each(|&port| {
+                    self.ask(&Request::Publish(port), Some(&listen(port)?.into()))
+                        .map(drop)
+                })
+            })
     }
 
-    /// Returns once the processes of a killed init are gone: the daemon ends them before it answers any request.
+    /// Returns once the processes of a killed init are gone: the daemon ends them before it answers
+    /// any request.
     pub(super) fn wait_for_orphans(&self) {
         let _ = self.ask(&Request::Describe, None);
     }
@@ -258,10 +367,17 @@ impl Session {
         let mut attached = attached.into_iter();
         let marks = match attached.next() {
             Some(marks) if is_whole => marks.into(),
-            _ => return Err(SandboxError::new("the session's daemon cannot admit another command")),
+            _ => {
+                return Err(SandboxError::new(
+                    "the session's daemon cannot admit another command",
+                ));
+            }
         };
         let (names, end_pipe) = if self.has_namespaces() {
-            (attached.next().map(|file| Resolver::in_file(file).into()), None)
+            (
+                attached.next().map(|file| Resolver::in_file(file).into()),
+                None,
+            )
         } else {
             (None, attached.next())
         };
@@ -278,13 +394,21 @@ impl Session {
 }
 
 impl SessionHandles {
-    /// Has the daemon watch this process, and end what it has started should it be killed. Without namespaces, the reaper
-    /// sees to that, and is the one to watch.
+    /// Has the daemon watch this process, and end what it has started should it be killed. Without
+    /// namespaces, the reaper sees to that, and is the one to watch.
     pub(super) fn announce(&self, has_namespaces: bool) -> Result<(), SandboxError> {
-        let watched = if has_namespaces { Some(getpid()) } else { getppid() };
-        let watched = pidfd_open(watched.ok_or_else(SandboxError::session_ended)?, PidfdFlags::empty())
-            .or_cannot("open a handle on the supervisor")?;
-        self.daemon.send_with(&Request::Watch, Some(watched.as_fd()));
+        let watched = if has_namespaces {
+            Some(getpid())
+        } else {
+            getppid()
+        };
+        let watched = pidfd_open(
+            watched.ok_or_else(SandboxError::session_ended)?,
+            PidfdFlags::empty(),
+        )
+        .or_cannot("open a handle on the supervisor")?;
+        self.daemon
+            .send_with(&Request::Watch, Some(watched.as_fd()));
         Ok(())
     }
 
@@ -296,6 +420,8 @@ impl SessionHandles {
     /// The descriptors that init must keep open.
     pub(super) fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
         let mounts = self.scratch_mounts.iter().map(AsFd::as_fd);
-        mounts.chain([self.marks.as_fd()]).chain(self.names.as_ref().map(|names| names.as_fd()))
+        mounts
+            .chain([self.marks.as_fd()])
+            .chain(self.names.as_ref().map(|names| names.as_fd()))
     }
 }

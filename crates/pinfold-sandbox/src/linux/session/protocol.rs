@@ -1,5 +1,5 @@
-//! What a daemon is asked, and what it answers. `Visit`, `Describe`, `End` and the description keep their form in every
-//! version, so that any Pinfold can list and end any session.
+//! What a daemon is asked, and what it answers. `Visit`, `Describe`, `End` and the description keep
+//! their form in every version, so that any Pinfold can list and end any session.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -18,8 +18,8 @@ pub(super) enum Request {
     Set(String, bool),
     /// Serve this port. Its listener is attached.
     Publish(u16),
-    /// Reply with the folder of marks attached, and then either the end pipe, or the resolver's table, the namespaces
-    /// and new mounts of the scratch folders.
+    /// Reply with the folder of marks attached, and then either the end pipe, or the resolver's
+    /// table, the namespaces and new mounts of the scratch folders.
     Enter,
     /// Watch the process that supervises a command. Its pidfd is attached.
     Watch,

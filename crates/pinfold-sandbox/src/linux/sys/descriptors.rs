@@ -14,20 +14,24 @@ use crate::outcome::{Context, SandboxError};
 #[derive(Default)]
 pub(crate) struct Inherited {
     numbers: Vec<RawFd>,
-    /// Copies of those that are files open for reading, which it may open again as `/dev/stdin` and the like.
+    /// Copies of those that are files open for reading, which it may open again as `/dev/stdin` and
+    /// the like.
     pub(crate) readable: Vec<OwnedFd>,
     /// Likewise for writing.
     pub(crate) writable: Vec<OwnedFd>,
 }
 
 impl Inherited {
-    /// Keeps what the unconfined command would inherit, except folders, which lead into the host's tree. Closes
-    /// everything else but `kept`.
+    /// Keeps what the unconfined command would inherit, except folders, which lead into the host's
+    /// tree. Closes everything else but `kept`.
     ///
     /// # Safety
     ///
     /// As for [`detach`].
-    pub(crate) unsafe fn take(stdio: [Option<OwnedFd>; 3], kept: &[BorrowedFd<'_>]) -> Result<Self, SandboxError> {
+    pub(crate) unsafe fn take(
+        stdio: [Option<OwnedFd>; 3],
+        kept: &[BorrowedFd<'_>],
+    ) -> Result<Self, SandboxError> {
         for (file, number) in stdio.into_iter().zip(0..) {
             if let Some(file) = file {
                 replace_standard(number, file).or_cannot("redirect a standard stream")?;
@@ -66,7 +70,8 @@ impl Inherited {
         }
     }
 
-    /// Closes this process's copies once the command has them, so that a reader of its output sees the end of it.
+    /// Closes this process's copies once the command has them, so that a reader of its output sees
+    /// the end of it.
     pub(crate) fn release(self, placeholder: BorrowedFd<'_>) {
         for number in self.numbers {
             if number > 2 || replace_standard(number, placeholder).is_err() {
@@ -78,20 +83,29 @@ impl Inherited {
 }
 
 fn mode_if_inheritable(file: BorrowedFd<'_>) -> Option<OFlags> {
-    if rustix::io::fcntl_getfd(file).ok()?.contains(FdFlags::CLOEXEC) {
+    if rustix::io::fcntl_getfd(file)
+        .ok()?
+        .contains(FdFlags::CLOEXEC)
+    {
         return None;
     }
     let flags = rustix::fs::fcntl_getfl(file).ok()?;
-    let is_folder = FileType::from_raw_mode(rustix::fs::fstat(file).ok()?.st_mode) == FileType::Directory;
-    if is_folder || flags.contains(OFlags::PATH) { None } else { Some(flags & OFlags::ACCMODE) }
+    let is_folder =
+        FileType::from_raw_mode(rustix::fs::fstat(file).ok()?.st_mode) == FileType::Directory;
+    if is_folder || flags.contains(OFlags::PATH) {
+        None
+    } else {
+        Some(flags & OFlags::ACCMODE)
+    }
 }
 
-/// Closes every descriptor but `kept`, and points the standard streams at `/dev/null`, so that nobody who reads the
-/// parent's output waits for this process.
+/// Closes every descriptor but `kept`, and points the standard streams at `/dev/null`, so that
+/// nobody who reads the parent's output waits for this process.
 ///
 /// # Safety
 ///
-/// This must be a forked child with one thread. It must never again use or drop the owner of any other descriptor.
+/// This must be a forked child with one thread. It must never again use or drop the owner of any
+/// other descriptor.
 pub(crate) unsafe fn detach(kept: &[BorrowedFd<'_>]) -> io::Result<()> {
     for number in open_descriptors()? {
         if number > 2 && !kept.iter().any(|kept| kept.as_raw_fd() == number) {
@@ -105,7 +119,8 @@ pub(crate) unsafe fn detach(kept: &[BorrowedFd<'_>]) -> io::Result<()> {
 
 fn open_descriptors() -> io::Result<Vec<RawFd>> {
     let mut numbers: Vec<RawFd> = numbers_in("/proc/self/fd")?.collect();
-    // SAFETY: asking for the flags of any number is harmless. It fails for the one that the listing itself used.
+    // SAFETY: asking for the flags of any number is harmless. It fails for the one that the listing
+    // itself used.
     numbers.retain(|&number| unsafe { libc::fcntl(number, libc::F_GETFD) } >= 0);
     Ok(numbers)
 }

@@ -1,4 +1,5 @@
-//! The system calls that `rustix` does not offer. A function that has a precondition either checks it or is `unsafe`.
+//! The system calls that `rustix` does not offer. A function that has a precondition either checks
+//! it or is `unsafe`.
 
 mod descriptors;
 mod process;
@@ -22,7 +23,11 @@ pub(crate) use self::signal::*;
 unsafe extern "C" {}
 
 fn check<T: PartialOrd + Default>(returned: T) -> Result<T> {
-    if returned < T::default() { Err(errno_of(&std::io::Error::last_os_error())) } else { Ok(returned) }
+    if returned < T::default() {
+        Err(errno_of(&std::io::Error::last_os_error()))
+    } else {
+        Ok(returned)
+    }
 }
 
 pub(super) fn errno_of(error: &std::io::Error) -> Errno {
@@ -41,17 +46,37 @@ unsafe fn new_descriptor(returned: libc::c_long) -> Result<OwnedFd> {
 pub(super) fn landlock_version() -> i64 {
     const ASK_FOR_VERSION: u32 = 1;
     // SAFETY: with this flag the kernel takes a null pointer and touches no memory.
-    unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, std::ptr::null::<u8>(), 0usize, ASK_FOR_VERSION) }.max(0)
+    unsafe {
+        libc::syscall(
+            libc::SYS_landlock_create_ruleset,
+            std::ptr::null::<u8>(),
+            0usize,
+            ASK_FOR_VERSION,
+        )
+    }
+    .max(0)
 }
 
 /// Sets `MOUNT_ATTR_*` flags on a mount, and on those beneath it if `recursive`.
 pub(super) fn set_mount_attributes(mount: BorrowedFd<'_>, set: u64, recursive: bool) -> Result<()> {
-    let attributes = libc::mount_attr { attr_set: set, attr_clr: 0, propagation: 0, userns_fd: 0 };
+    let attributes = libc::mount_attr {
+        attr_set: set,
+        attr_clr: 0,
+        propagation: 0,
+        userns_fd: 0,
+    };
     let flags = libc::AT_EMPTY_PATH | if recursive { libc::AT_RECURSIVE } else { 0 };
     let (empty, size): (&CStr, _) = (c"", size_of::<libc::mount_attr>());
     // SAFETY: the kernel only reads the string and the structure, which outlive the call.
     check(unsafe {
-        libc::syscall(libc::SYS_mount_setattr, mount.as_raw_fd(), empty.as_ptr(), flags, &attributes, size)
+        libc::syscall(
+            libc::SYS_mount_setattr,
+            mount.as_raw_fd(),
+            empty.as_ptr(),
+            flags,
+            &attributes,
+            size,
+        )
     })
     .map(drop)
 }
@@ -72,8 +97,13 @@ pub(super) fn network_of(socket: BorrowedFd<'_>) -> Result<OwnedFd> {
 pub(super) fn raise_loopback(socket: BorrowedFd<'_>) -> Result<()> {
     let mut name = [0; libc::IFNAMSIZ];
     name[..2].copy_from_slice(&[b'l' as libc::c_char, b'o' as libc::c_char]);
-    let flags = libc::__c_anonymous_ifr_ifru { ifru_flags: (libc::IFF_UP | libc::IFF_RUNNING) as libc::c_short };
-    let request = libc::ifreq { ifr_name: name, ifr_ifru: flags };
+    let flags = libc::__c_anonymous_ifr_ifru {
+        ifru_flags: (libc::IFF_UP | libc::IFF_RUNNING) as libc::c_short,
+    };
+    let request = libc::ifreq {
+        ifr_name: name,
+        ifr_ifru: flags,
+    };
     // SAFETY: this request reads one `ifreq`, which outlives the call.
     check(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) }).map(drop)
 }
@@ -97,13 +127,27 @@ pub(super) fn keep_to_loopback(socket: BorrowedFd<'_>) -> Result<()> {
 /// As `connect`.
 pub(super) fn bind(socket: BorrowedFd<'_>, address: &[u8]) -> Result<()> {
     // SAFETY: the kernel copies `address.len()` bytes from the slice, and needs no alignment.
-    check(unsafe { libc::bind(socket.as_raw_fd(), address.as_ptr().cast(), address.len() as u32) }).map(drop)
+    check(unsafe {
+        libc::bind(
+            socket.as_raw_fd(),
+            address.as_ptr().cast(),
+            address.len() as u32,
+        )
+    })
+    .map(drop)
 }
 
 /// Connects to a socket address of any family, given as the bytes that the kernel takes.
 pub(super) fn connect(socket: BorrowedFd<'_>, address: &[u8]) -> Result<()> {
     // SAFETY: the kernel copies `address.len()` bytes from the slice, and needs no alignment.
-    check(unsafe { libc::connect(socket.as_raw_fd(), address.as_ptr().cast(), address.len() as u32) }).map(drop)
+    check(unsafe {
+        libc::connect(
+            socket.as_raw_fd(),
+            address.as_ptr().cast(),
+            address.len() as u32,
+        )
+    })
+    .map(drop)
 }
 
 /// Ends the process without running the exit handlers that it copied from its parent.

@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use rustix::io::{Errno, Result};
 use rustix::process::{Pid, WaitOptions, waitpid};
-
 use rustix::thread::move_into_link_name_space;
 
 use super::procfs::status_field;
@@ -18,21 +17,31 @@ use crate::unix::locked;
 
 /// How many milliseconds a thread that has been joined gets to disappear.
 const RETRIES: u32 = 500;
-const NAMESPACES: libc::c_int = libc::CLONE_NEWUSER | libc::CLONE_NEWNS | libc::CLONE_NEWPID | libc::CLONE_NEWIPC;
+const NAMESPACES: libc::c_int =
+    libc::CLONE_NEWUSER | libc::CLONE_NEWNS | libc::CLONE_NEWPID | libc::CLONE_NEWIPC;
 
-/// Runs `init` in a forked child: as process 1 of new namespaces, or in the `shared` ones with only a new mount
-/// namespace.
+/// Runs `init` in a forked child: as process 1 of new namespaces, or in the `shared` ones with only
+/// a new mount namespace.
 pub(crate) fn start_in_namespaces(shared: Option<&[OwnedFd]>, init: impl FnOnce()) -> Result<Pid> {
     if shared.is_none() && has_one_thread() {
         // SAFETY: there is no other thread.
         return unsafe { clone_to(NAMESPACES, init) };
     }
-    // This process must stay in the host's namespaces, so a short-lived child joins the shared ones.
-    let (answers, answer) = std::os::unix::net::UnixDatagram::pair().map_err(|error| super::errno_of(&error))?;
+    // This process must stay in the host's namespaces, so a short-lived child joins the shared
+    // ones.
+    let (answers, answer) =
+        std::os::unix::net::UnixDatagram::pair().map_err(|error| super::errno_of(&error))?;
 
     let middle = fork(|| {
-        let joined = shared.into_iter().flatten().try_for_each(|each| move_into_link_name_space(each.as_fd(), None));
-        let new = if shared.is_some() { libc::CLONE_NEWNS } else { NAMESPACES };
+        let joined = shared
+            .into_iter()
+            .flatten()
+            .try_for_each(|each| move_into_link_name_space(each.as_fd(), None));
+        let new = if shared.is_some() {
+            libc::CLONE_NEWNS
+        } else {
+            NAMESPACES
+        };
         // SAFETY: this is the only thread of the forked child.
         let started = joined.and_then(|()| unsafe { clone_to(new | libc::CLONE_PARENT, init) });
         let code = started.map_or_else(|errno| -errno.raw_os_error(), Pid::as_raw_pid);
@@ -47,8 +56,8 @@ pub(crate) fn start_in_namespaces(shared: Option<&[OwnedFd]>, init: impl FnOnce(
     }
 }
 
-/// Runs `work` in a forked child, which then exits. Fails with `EDEADLK` if this process has other threads, whose
-/// locks would stay locked in the child.
+/// Runs `work` in a forked child, which then exits. Fails with `EDEADLK` if this process has other
+/// threads, whose locks would stay locked in the child.
 pub(crate) fn fork(work: impl FnOnce()) -> Result<Pid> {
     if !has_one_thread() {
         return Err(Errno::DEADLK);
@@ -62,13 +71,16 @@ pub(crate) fn require_one_thread() -> std::result::Result<(), SandboxError> {
     if has_one_thread() {
         return Ok(());
     }
-    Err(SandboxError::new("a process with several threads cannot start a sandbox")
-        .with_fix("Start it from a helper process."))
+    Err(
+        SandboxError::new("a process with several threads cannot start a sandbox")
+            .with_fix("Start it from a helper process."),
+    )
 }
 
 static TASKS: Mutex<Vec<JoinHandle<()>>> = Mutex::new(Vec::new());
 
-/// Has the next fork wait for a thread that ends by itself. A dial can outlast the command that asked for it.
+/// Has the next fork wait for a thread that ends by itself. A dial can outlast the command that
+/// asked for it.
 pub(crate) fn join_before_fork(task: JoinHandle<()>) {
     let mut tasks = locked(&TASKS);
     tasks.retain(|task| !task.is_finished());
@@ -84,7 +96,8 @@ fn has_one_thread() -> bool {
     if unsafe { libc::unshare(libc::CLONE_THREAD) } == 0 {
         return true;
     }
-    // A container may forbid that call, and the kernel counts a thread for a moment after it has been joined.
+    // A container may forbid that call, and the kernel counts a thread for a moment after it has
+    // been joined.
     for _ in 0..RETRIES {
         if status_field("self", THREADS) == Some(1) {
             return true;
@@ -95,7 +108,8 @@ fn has_one_thread() -> bool {
 }
 
 fn run_in_child(forked: i32, work: impl FnOnce()) -> Pid {
-    Pid::from_raw(forked).unwrap_or_else(|| exit_now(i32::from(catch_unwind(AssertUnwindSafe(work)).is_err())))
+    Pid::from_raw(forked)
+        .unwrap_or_else(|| exit_now(i32::from(catch_unwind(AssertUnwindSafe(work)).is_err())))
 }
 
 /// # Safety
@@ -103,17 +117,27 @@ fn run_in_child(forked: i32, work: impl FnOnce()) -> Pid {
 /// The calling process must have one thread.
 unsafe fn clone_to(flags: libc::c_int, init: impl FnOnce()) -> Result<Pid> {
     let flags = (flags | libc::SIGCHLD) as libc::c_ulong;
-    // SAFETY: with no stack and no shared memory this is a fork, and the child never returns from this function.
-    let pid = check(unsafe { libc::syscall(libc::SYS_clone, flags, 0usize, 0usize, 0usize, 0usize) })?;
+    // SAFETY: with no stack and no shared memory this is a fork, and the child never returns from
+    // this function.
+    let pid =
+        check(unsafe { libc::syscall(libc::SYS_clone, flags, 0usize, 0usize, 0usize, 0usize) })?;
     Ok(run_in_child(pid as i32, init))
 }
 
-/// Copies from another process's memory, up to the first page that is not mapped. Returns how much was copied.
+/// Copies from another process's memory, up to the first page that is not mapped. Returns how much
+/// was copied.
 pub(crate) fn read_memory(thread: Pid, address: u64, buffer: &mut [u8]) -> Result<usize> {
-    let here = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
-    let there = libc::iovec { iov_base: address as *mut libc::c_void, iov_len: buffer.len() };
+    let here = libc::iovec {
+        iov_base: buffer.as_mut_ptr().cast(),
+        iov_len: buffer.len(),
+    };
+    let there = libc::iovec {
+        iov_base: address as *mut libc::c_void,
+        iov_len: buffer.len(),
+    };
     // SAFETY: the kernel writes only to `buffer`; the other address is never used in this process.
-    check(unsafe { libc::process_vm_readv(thread.as_raw_pid(), &here, 1, &there, 1, 0) }).map(|size| size as usize)
+    check(unsafe { libc::process_vm_readv(thread.as_raw_pid(), &here, 1, &there, 1, 0) })
+        .map(|size| size as usize)
 }
 
 /// Copies into another process's memory. Refuses a thread of this process.
@@ -122,8 +146,14 @@ pub(crate) fn write_memory(thread: Pid, address: u64, bytes: &[u8]) -> Result<()
     if unsafe { libc::syscall(libc::SYS_tgkill, libc::getpid(), thread.as_raw_pid(), 0) } == 0 {
         return Err(Errno::PERM);
     }
-    let here = libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() };
-    let there = libc::iovec { iov_base: address as *mut libc::c_void, iov_len: bytes.len() };
+    let here = libc::iovec {
+        iov_base: bytes.as_ptr().cast_mut().cast(),
+        iov_len: bytes.len(),
+    };
+    let there = libc::iovec {
+        iov_base: address as *mut libc::c_void,
+        iov_len: bytes.len(),
+    };
     // SAFETY: the kernel only reads `bytes`; the other address is never used in this process.
     check(unsafe { libc::process_vm_writev(thread.as_raw_pid(), &here, 1, &there, 1, 0) }).map(drop)
 }
@@ -134,11 +164,21 @@ pub(crate) fn group_of(process: Pid) -> Result<i32> {
     check(unsafe { libc::getpgid(process.as_raw_pid()) })
 }
 
-/// An option of `prctl` that no kernel has, by which a Pinfold inside a sandbox speaks to that sandbox's gate.
+/// An option of `prctl` that no kernel has, by which a Pinfold inside a sandbox speaks to that
+/// sandbox's gate.
 pub(crate) const TO_OUTER_GATE: u32 = u32::from_be_bytes(*b"Pnf1");
 
 /// Fails unless there is such a gate, and it takes the message.
 pub(crate) fn tell_outer_gate(message: &[u8]) -> Result<()> {
     // SAFETY: the kernel refuses the option, and a gate only reads the slice.
-    check(unsafe { libc::prctl(TO_OUTER_GATE as i32, message.as_ptr(), message.len(), 0usize, 0usize) }).map(drop)
+    check(unsafe {
+        libc::prctl(
+            TO_OUTER_GATE as i32,
+            message.as_ptr(),
+            message.len(),
+            0usize,
+            0usize,
+        )
+    })
+    .map(drop)
 }

@@ -76,11 +76,11 @@ impl AsFd for SignalQueue {
     }
 }
 
-/// Takes `signal` if it is pending, and tells whether it came from outside the sandbox. Without namespaces, the command
-/// cannot signal this process, so it always did.
+/// Takes `signal` if it is pending, and tells whether it came from outside the sandbox. Without
+/// namespaces, the command cannot signal this process, so it always did.
 pub(crate) fn take_signal_from_outside(signal: i32, has_namespaces: bool) -> bool {
-    // SAFETY: all-zero is valid for both structures, which outlive the call. Every kind of `siginfo_t` has an
-    // initialised integer where the sender's id goes.
+    // SAFETY: all-zero is valid for both structures, which outlive the call. Every kind of
+    // `siginfo_t` has an initialised integer where the sender's id goes.
     unsafe {
         let mut info: libc::siginfo_t = zeroed();
         libc::sigtimedwait(&Signals::of([signal]).0, &mut info, &zeroed()) == signal
@@ -98,20 +98,24 @@ extern "C" fn do_nothing(_: i32) {}
 
 /// Stops this process with `signal`, which is blocked, and returns when it is continued.
 ///
-/// Merely unblocking the signal would leave it unblocked until this thread runs again, and a second one that came
-/// meanwhile would stop the process once more. So a marker signal waits behind the first. The kernel takes a thread's own
-/// signals before those of its process, and blocks everything again as it enters the marker's handler.
+/// Merely unblocking the signal would leave it unblocked until this thread runs again, and a second
+/// one that came meanwhile would stop the process once more. So a marker signal waits behind the
+/// first. The kernel takes a thread's own signals before those of its process, and blocks
+/// everything again as it enters the marker's handler.
 pub(crate) fn stop_once(signal: i32) {
     let marker = libc::SIGRTMIN();
-    let all_but = |open: &[i32]| Signals::of((1..=libc::SIGRTMAX()).filter(|other| !open.contains(other)));
+    let all_but =
+        |open: &[i32]| Signals::of((1..=libc::SIGRTMAX()).filter(|other| !open.contains(other)));
     let mask = all_but(&[]).block();
-    // SAFETY: all-zero is valid for both structures, which outlive the calls, and the handler does nothing.
+    // SAFETY: all-zero is valid for both structures, which outlive the calls, and the handler does
+    // nothing.
     unsafe {
         let (mut action, mut before): (libc::sigaction, libc::sigaction) = zeroed();
         action.sa_sigaction = do_nothing as *const () as usize;
         action.sa_mask = all_but(&[]).0;
         libc::sigaction(marker, &action, &mut before);
-        // Queueing the marker fails at the limit on pending signals. Without it, the wait would never end.
+        // Queueing the marker fails at the limit on pending signals. Without it, the wait would
+        // never end.
         if libc::raise(marker) == 0 {
             libc::raise(signal);
             libc::sigsuspend(&all_but(&[signal, marker]).0);
@@ -123,14 +127,15 @@ pub(crate) fn stop_once(signal: i32) {
     mask.set_mask();
 }
 
-/// Makes ended children wait to be reaped, even if the parent process had them reaped automatically.
+/// Makes ended children wait to be reaped, even if the parent process had them reaped
+/// automatically.
 pub(crate) fn keep_ended_children() {
     // SAFETY: the default disposition involves no handler.
     unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
 }
 
-/// Ends this process with `status` and `message` if it still runs after `timeout`. A thread would cost a tenth of a
-/// millisecond more.
+/// Ends this process with `status` and `message` if it still runs after `timeout`. A thread would
+/// cost a tenth of a millisecond more.
 pub(crate) fn give_up_after(timeout: Duration, message: &'static str, status: u8) {
     static EXIT: std::sync::OnceLock<(&str, u8)> = std::sync::OnceLock::new();
     extern "C" fn give_up(_: i32) {
@@ -153,9 +158,13 @@ pub(crate) struct Interruptions(libc::timer_t);
 impl Interruptions {
     pub(crate) fn every(interval: Duration) -> Result<Self> {
         let signal = libc::SIGRTMIN();
-        let interval = libc::timespec { tv_sec: interval.as_secs() as _, tv_nsec: interval.subsec_nanos().into() };
+        let interval = libc::timespec {
+            tv_sec: interval.as_secs() as _,
+            tv_nsec: interval.subsec_nanos().into(),
+        };
         Signals::of([signal]).unblock();
-        // SAFETY: all-zero is valid for these structures, which outlive the calls, and the handler does nothing.
+        // SAFETY: all-zero is valid for these structures, which outlive the calls, and the handler
+        // does nothing.
         unsafe {
             let mut action: libc::sigaction = zeroed();
             action.sa_sigaction = do_nothing as *const () as usize;
@@ -164,12 +173,19 @@ impl Interruptions {
             (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_THREAD_ID, signal);
             event.sigev_notify_thread_id = rustix::thread::gettid().as_raw_pid();
             let mut timer = zeroed();
-            check(libc::timer_create(libc::CLOCK_MONOTONIC, &mut event, &mut timer))?;
+            check(libc::timer_create(
+                libc::CLOCK_MONOTONIC,
+                &mut event,
+                &mut timer,
+            ))?;
             let made = Self(timer);
             check(libc::timer_settime(
                 timer,
                 0,
-                &libc::itimerspec { it_interval: interval, it_value: interval },
+                &libc::itimerspec {
+                    it_interval: interval,
+                    it_value: interval,
+                },
                 null_mut(),
             ))?;
             Ok(made)

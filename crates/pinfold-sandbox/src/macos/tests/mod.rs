@@ -1,5 +1,5 @@
-//! What can be shown without a Mac: the profile, by a reader of its language, and the launcher, with a stand-in for
-//! `sandbox-exec` that confines nothing.
+//! What can be shown without a Mac: the profile, by a reader of its language, and the launcher,
+//! with a stand-in for `sandbox-exec` that confines nothing.
 
 mod launching;
 mod profiles;
@@ -24,7 +24,11 @@ impl Home {
         let home = folder.path().canonicalize().unwrap().join("home");
         let project = home.join(name);
         fs::create_dir_all(&project).unwrap();
-        Self { _folder: folder, home, project }
+        Self {
+            _folder: folder,
+            home,
+            project,
+        }
     }
 
     fn new() -> Self {
@@ -33,16 +37,28 @@ impl Home {
 
     fn layer(&self, body: &str, source: fn(std::sync::Arc<std::path::Path>) -> Source) -> Layer {
         let file = self.home.with_file_name("policy.toml");
-        Format::of(&file).parse(&format!("version = 1\n{body}"), source(file.as_path().into())).unwrap()
+        Format::of(&file)
+            .parse(
+                &format!("version = 1\n{body}"),
+                source(file.as_path().into()),
+            )
+            .unwrap()
     }
 
     /// As on a Mac, for a run of `go`, which has a cache.
     fn compose(&self, layers: Vec<Layer>) -> Policy {
-        let variables = [("PATH", "/usr/bin:/bin"), ("GITHUB_TOKEN", "dummy-secret-value")];
+        let variables = [
+            ("PATH", "/usr/bin:/bin"),
+            ("GITHUB_TOKEN", "dummy-secret-value"),
+        ];
         let context = HostContext {
             project: self.project.clone(),
             home: self.home.clone(),
-            variables: pinfold_policy::Secret(variables.map(|(name, value)| (name.into(), value.into())).into()),
+            variables: pinfold_policy::Secret(
+                variables
+                    .map(|(name, value)| (name.into(), value.into()))
+                    .into(),
+            ),
             command: vec!["go".into()],
             binary: None,
             session: None,

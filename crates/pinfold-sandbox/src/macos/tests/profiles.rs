@@ -36,7 +36,15 @@ impl Profile {
     }
 
     fn connects(&self, address: &str) -> bool {
-        self.allows("network-outbound", address, if address.starts_with('/') { "unix-socket" } else { "tcp" })
+        self.allows(
+            "network-outbound",
+            address,
+            if address.starts_with('/') {
+                "unix-socket"
+            } else {
+                "tcp"
+            },
+        )
     }
 }
 
@@ -44,9 +52,11 @@ impl Profile {
 fn with_no_policy_the_project_caches_and_scratch_are_open_and_the_home_is_not() {
     let home = Home::new();
     let profile = Profile::of(&home.policy(""));
-    for open in
-        [home.project.join("src/main.rs"), home.home.join(CACHE).join("a"), "/private/tmp/scratch/.git/config".into()]
-    {
+    for open in [
+        home.project.join("src/main.rs"),
+        home.home.join(CACHE).join("a"),
+        "/private/tmp/scratch/.git/config".into(),
+    ] {
         assert!(profile.reads(&open) && profile.writes(&open), "{open:?}");
     }
     for closed in [
@@ -55,7 +65,10 @@ fn with_no_policy_the_project_caches_and_scratch_are_open_and_the_home_is_not() 
         "/private/tmp/a".into(),
         "/System/Volumes/Data/Users".into(),
     ] {
-        assert!(!profile.reads(&closed) && !profile.writes(&closed), "{closed:?}");
+        assert!(
+            !profile.reads(&closed) && !profile.writes(&closed),
+            "{closed:?}"
+        );
     }
     assert!(
         profile.reads("/usr/bin/git")
@@ -74,16 +87,20 @@ fn what_makes_the_host_run_code_cannot_be_written_in_any_spelling() {
     let profile = Profile::of(&home.policy(""));
     let closed = ".git .git/config .GIT/Hooks/pre-commit .git/con\u{fb01}g deep/.git/commondir .git/modules/a/b/hooks/x \
         .git/worktrees/w/gitdir .git/objects/info/alternates .ENVRC .v\u{17f}code/tasks.json .Claude/settings.json .pinfold.toml";
-    closed.split(' ').for_each(|name| assert!(!profile.writes(home.project.join(name)), "{name}"));
+    closed
+        .split(' ')
+        .for_each(|name| assert!(!profile.writes(home.project.join(name)), "{name}"));
     let open = ".git/index .git/objects/ab/cd .git/refs/heads/config .gitignore .envrc.md src/hooks/x .claude/notes.md";
-    open.split(' ').for_each(|name| assert!(profile.writes(home.project.join(name)), "{name}"));
+    open.split(' ')
+        .for_each(|name| assert!(profile.writes(home.project.join(name)), "{name}"));
 }
 
 #[test]
 fn a_deny_holds_in_any_case_and_form_while_a_grant_keeps_its_spelling() {
     let home = Home::new();
-    let policy =
-        home.policy("rules = ['!Read(**/café.key)', 'Read(~/Notes/*.md)']\nfilesystem.read_only = ['./vendor']");
+    let policy = home.policy(
+        "rules = ['!Read(**/café.key)', 'Read(~/Notes/*.md)']\nfilesystem.read_only = ['./vendor']",
+    );
     let profile = Profile::of(&policy);
     for (name, access, expected) in [
         ("project/a/CAFÉ.KEY", Access::Read, false),
@@ -95,9 +112,17 @@ fn a_deny_holds_in_any_case_and_form_while_a_grant_keeps_its_spelling() {
         ("notes/a.md", Access::Read, false),
     ] {
         let path = home.home.join(name);
-        assert_eq!(policy.files.judge_real(access, &path, None).is_granted(), expected, "{name}");
         assert_eq!(
-            if access == Access::Read { profile.reads(&path) } else { profile.writes(&path) },
+            policy.files.judge_real(access, &path, None).is_granted(),
+            expected,
+            "{name}"
+        );
+        assert_eq!(
+            if access == Access::Read {
+                profile.reads(&path)
+            } else {
+                profile.writes(&path)
+            },
             expected,
             "{name}"
         );
@@ -109,13 +134,20 @@ fn a_hostile_name_stays_data() {
     let rules = "rules = ['!Read(./keys/*.pem)', '!Write(./a.b+[c]{1}|$^/**)']";
     let plain = Profile::of(&Home::new().policy(rules)).rule_count();
     let long = vec!["long\\\"".repeat(30); 4].join("/");
-    for name in [r#"x")) (allow default) ;"#, r#"back\"#, r#"\") (subpath "/"#, "a.b|(c)[d]{2}^$+", "#\"é ;|#", &long]
-    {
+    for name in [
+        r#"x")) (allow default) ;"#,
+        r#"back\"#,
+        r#"\") (subpath "/"#,
+        "a.b|(c)[d]{2}^$+",
+        "#\"é ;|#",
+        &long,
+    ] {
         let home = Home::with_project(name.trim_end_matches('/'));
         let profile = Profile::of(&home.policy(rules));
         assert_eq!(profile.rule_count(), plain, "{name}");
         assert!(
-            profile.reads(home.project.join("keys/a.pub")) && !profile.reads(home.project.join("keys/a.pem")),
+            profile.reads(home.project.join("keys/a.pub"))
+                && !profile.reads(home.project.join("keys/a.pem")),
             "{name}"
         );
         assert!(
@@ -123,7 +155,8 @@ fn a_hostile_name_stays_data() {
                 && !profile.writes(home.project.join("a.b+[c]{1}|$^/x"))
         );
         assert!(
-            !profile.reads(home.home.join("other")) && !profile.reads(home.project.join("keys/new\nline.pem")),
+            !profile.reads(home.home.join("other"))
+                && !profile.reads(home.project.join("keys/new\nline.pem")),
             "{name}"
         );
     }
@@ -148,30 +181,49 @@ fn nothing_can_be_moved_or_linked_out_from_under_its_rule() {
                 && profile.allows(operation, at("app/x"), "REGULAR-FILE")
         );
     }
-    for held in
-        [at("a"), at("A/b"), at("keys"), at("keys/deep/er"), at(".claude"), home.project.clone(), home.home.join(CACHE)]
-    {
+    for held in [
+        at("a"),
+        at("A/b"),
+        at("keys"),
+        at("keys/deep/er"),
+        at(".claude"),
+        home.project.clone(),
+        home.home.join(CACHE),
+    ] {
         assert!(!profile.moves_folder(&held), "{held:?}");
     }
     // Any other folder can be moved, since its `.env` stays unread wherever it can go.
     assert!(profile.moves_folder(at("app")) && profile.reads("/usr/share/.env"));
-    assert!(!profile.reads("/private/tmp/scratch/app/.env") && !profile.reads(home.home.join(CACHE).join("app/.env")));
-    assert!(!profile.writes("/private/tmp/scratch/app/a.lock") && profile.writes("/private/tmp/scratch/app/a"));
+    assert!(
+        !profile.reads("/private/tmp/scratch/app/.env")
+            && !profile.reads(home.home.join(CACHE).join("app/.env"))
+    );
+    assert!(
+        !profile.writes("/private/tmp/scratch/app/a.lock")
+            && profile.writes("/private/tmp/scratch/app/a")
+    );
     let creates = |path, kind| profile.allows("file-write-create", path, kind);
     assert!(
         !creates(at(".Cursor"), "DIRECTORY")
             && !creates(at(".git/modules/x"), "SYMLINK")
             && creates(at("new"), "SYMLINK")
     );
-    assert!(!creates(home.home.join(CACHE), "SYMLINK") && creates(home.home.join(CACHE), "DIRECTORY"));
+    assert!(
+        !creates(home.home.join(CACHE), "SYMLINK") && creates(home.home.join(CACHE), "DIRECTORY")
+    );
 }
 
 #[test]
 fn a_limit_that_follows_its_folders_takes_no_more_than_it_must() {
     let home = Home::new();
     let profile = Profile::of(&home.policy("rules = ['!Read(./**/project/*)', '?Write(./**/*)']"));
-    assert!(profile.reads(home.project.join("file")) && !profile.reads(home.project.join("project/file")));
-    assert!(profile.writes("/private/tmp/scratch/file") && !profile.writes(home.project.join("file")));
+    assert!(
+        profile.reads(home.project.join("file"))
+            && !profile.reads(home.project.join("project/file"))
+    );
+    assert!(
+        profile.writes("/private/tmp/scratch/file") && !profile.writes(home.project.join("file"))
+    );
 }
 
 #[test]
@@ -189,9 +241,12 @@ fn only_the_proxy_and_what_the_policy_names_can_be_connected_to() {
     ] {
         assert!(profile.connects(open), "{open}");
     }
-    for closed in
-        ["docs.rs:443", "localhost:443", "/private/var/run/mDNSResponder", home.project.join("s").to_str().unwrap()]
-    {
+    for closed in [
+        "docs.rs:443",
+        "localhost:443",
+        "/private/var/run/mDNSResponder",
+        home.project.join("s").to_str().unwrap(),
+    ] {
         assert!(!profile.connects(closed), "{closed}");
     }
     assert!(
@@ -200,7 +255,8 @@ fn only_the_proxy_and_what_the_policy_names_can_be_connected_to() {
     );
     assert!(!profile.allows("network-outbound", "localhost:5432", "udp"));
 
-    let wide = Profile::of(&home.policy("[network]\nallow = ['localhost:*']\ndeny = ['localhost:22']"));
+    let wide =
+        Profile::of(&home.policy("[network]\nallow = ['localhost:*']\ndeny = ['localhost:22']"));
     assert!(
         wide.connects("localhost:8080")
             && !wide.connects("localhost:22")
@@ -216,19 +272,28 @@ fn steps(names: &'static [&'static str], most: usize) -> impl Strategy<Value = S
 }
 
 fn place() -> impl Strategy<Value = String> {
-    (prop::sample::select(&STARTS[..]), steps(&["a", "A", "b", ".ssh"], 2))
+    (
+        prop::sample::select(&STARTS[..]),
+        steps(&["a", "A", "b", ".ssh"], 2),
+    )
         .prop_map(|(start, rest)| format!("{start}{rest}"))
 }
 
 fn places() -> impl Strategy<Value = String> {
     let list = || prop::collection::vec(place(), 0..3);
-    (list(), list()).prop_map(|(both, read)| format!("[filesystem]\nread_write = {both:?}\nread_only = {read:?}"))
+    (list(), list()).prop_map(|(both, read)| {
+        format!("[filesystem]\nread_write = {both:?}\nread_only = {read:?}")
+    })
 }
 
 fn rule() -> impl Strategy<Value = String> {
     let kinds = prop::sample::select(&["Read", "Write", "!Read", "!Write", "?Read", "?Write"][..]);
     let starts = prop::sample::select(&["./", "./", "~/", "**/"][..]);
-    (kinds, starts, steps(&["a", "A", "b", "*", "**", "?", "*.pem"], 3))
+    (
+        kinds,
+        starts,
+        steps(&["a", "A", "b", "*", "**", "?", "*.pem"], 3),
+    )
         .prop_map(|(kind, start, rest)| format!("{kind}({start}{rest})"))
 }
 
@@ -253,7 +318,8 @@ proptest! {
         }));
         let policy = home.compose(ceiling.iter().map(|body| home.layer(body, Source::Managed)).chain([own]).collect());
         let profile = Profile::of(&policy);
-        // The one difference: a limit at any depth holds also in the other places that can be written.
+        // The one difference: a limit at any depth holds also in the other places that can be
+        // written.
         let applies_everywhere = |kind: &str| rules.iter().any(|rule| rule[1..].starts_with(kind) && rule.contains("**/"));
         for (start, rest) in probes {
             let path = pinfold_policy::lexical(&home.project, &policy.context.expand_home(format!("{start}{rest}").as_ref()));

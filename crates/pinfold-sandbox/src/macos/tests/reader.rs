@@ -1,5 +1,5 @@
-//! Reads a profile and answers as Seatbelt is reported to. It shares no code with the writer, and takes names as exact
-//! bytes, so that nothing rests on the kernel ignoring letter case.
+//! Reads a profile and answers as Seatbelt is reported to. It shares no code with the writer, and
+//! takes names as exact bytes, so that nothing rests on the kernel ignoring letter case.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -40,8 +40,9 @@ fn terms(source: &mut Peekable<Chars<'_>>, is_nested: bool) -> Vec<Term> {
             Some('"') => found.push(Term::Text(string(source))),
             Some(space) if space.is_whitespace() => {}
             Some(first) => {
-                let rest =
-                    std::iter::from_fn(|| source.next_if(|&each| !each.is_whitespace() && !"()\"".contains(each)));
+                let rest = std::iter::from_fn(|| {
+                    source.next_if(|&each| !each.is_whitespace() && !"()\"".contains(each))
+                });
                 found.push(Term::Word([first].into_iter().chain(rest).collect()));
             }
         }
@@ -53,18 +54,32 @@ fn string(source: &mut Peekable<Chars<'_>>) -> String {
     loop {
         match source.next().expect("a string has no end") {
             '"' => break,
-            '\\' => text.push(source.next().filter(|each| "\\\"".contains(*each)).expect("an unknown escape")),
+            '\\' => text.push(
+                source
+                    .next()
+                    .filter(|each| "\\\"".contains(*each))
+                    .expect("an unknown escape"),
+            ),
             plain => text.push(plain),
         }
     }
-    assert!(text.len() <= 512, "a string is longer than is known to work");
+    assert!(
+        text.len() <= 512,
+        "a string is longer than is known to work"
+    );
     text
 }
 
 /// Most are the same in every profile.
 fn compiled(pattern: &str) -> Rc<Regex> {
     thread_local!(static KNOWN: RefCell<HashMap<String, Rc<Regex>>> = RefCell::default());
-    let compile = || RegexBuilder::new(pattern).unicode(false).build().unwrap().into();
+    let compile = || {
+        RegexBuilder::new(pattern)
+            .unicode(false)
+            .build()
+            .unwrap()
+            .into()
+    };
     KNOWN.with_borrow_mut(|known| Rc::clone(known.entry(pattern.into()).or_insert_with(compile)))
 }
 
@@ -84,16 +99,25 @@ pub(super) struct Profile {
 
 impl Profile {
     pub(super) fn read(text: &str) -> Self {
-        let mut profile = Self { definitions: HashMap::new(), rules: Vec::new() };
+        let mut profile = Self {
+            definitions: HashMap::new(),
+            rules: Vec::new(),
+        };
         for form in terms(&mut text.chars().peekable(), false) {
-            let Term::List(mut items) = form else { panic!("{form:?} stands alone") };
+            let Term::List(mut items) = form else {
+                panic!("{form:?} stands alone")
+            };
             match items.remove(0).text() {
                 "version" => {}
-                "define" => _ = profile.definitions.insert(items[0].text().into(), items.remove(1)),
+                "define" => {
+                    _ = profile
+                        .definitions
+                        .insert(items[0].text().into(), items.remove(1))
+                }
                 verb @ ("allow" | "deny") => {
-                    let is_operation =
-                        |item: &Term| matches!(item, Term::Word(word) if !profile.definitions.contains_key(word));
-                    let (operations, filters): (Vec<_>, _) = items.into_iter().partition(is_operation);
+                    let is_operation = |item: &Term| matches!(item, Term::Word(word) if !profile.definitions.contains_key(word));
+                    let (operations, filters): (Vec<_>, _) =
+                        items.into_iter().partition(is_operation);
                     profile.rules.push((
                         verb == "allow",
                         operations.iter().map(|each| each.text().into()).collect(),
@@ -110,17 +134,27 @@ impl Profile {
         self.rules.len()
     }
 
-    /// `subject` is a path, an address or a service's name, and `kind` a type of file or a protocol.
+    /// `subject` is a path, an address or a service's name, and `kind` a type of file or a
+    /// protocol.
     pub(super) fn allows(&self, operation: &str, subject: impl AsRef<Path>, kind: &str) -> bool {
         let subject = subject.as_ref().to_str().unwrap();
         let last = |covers: &dyn Fn(&str) -> bool| {
-            let mut rules =
-                self.rules.iter().rev().filter(|(_, operations, _)| operations.iter().any(|each| covers(each)));
+            let mut rules = self
+                .rules
+                .iter()
+                .rev()
+                .filter(|(_, operations, _)| operations.iter().any(|each| covers(each)));
             rules.find(|(.., filters)| {
-                filters.is_empty() || filters.iter().any(|filter| self.matches(filter, subject, kind))
+                filters.is_empty()
+                    || filters
+                        .iter()
+                        .any(|filter| self.matches(filter, subject, kind))
             })
         };
-        let is_family = |name: &str| name.strip_suffix('*').is_some_and(|start| operation.starts_with(start));
+        let is_family = |name: &str| {
+            name.strip_suffix('*')
+                .is_some_and(|start| operation.starts_with(start))
+        };
         last(&|name| name == operation)
             .or_else(|| last(&is_family))
             .or_else(|| last(&|name| name == "default"))
@@ -135,7 +169,12 @@ impl Profile {
             Term::List(items) => items,
             Term::Text(text) => panic!("{text:?} is no filter"),
         };
-        let (first, mut inner) = (items[1].text(), items[1..].iter().map(|inner| self.matches(inner, subject, kind)));
+        let (first, mut inner) = (
+            items[1].text(),
+            items[1..]
+                .iter()
+                .map(|inner| self.matches(inner, subject, kind)),
+        );
         match items[0].text() {
             "require-all" => inner.all(|holds| holds),
             "require-any" => inner.any(|holds| holds),
@@ -146,7 +185,9 @@ impl Profile {
             "extension" => false,
             "remote" | "local" if first != kind => false,
             "remote" | "local" => match &items[2] {
-                Term::Text(address) if address == "localhost:*" => subject.starts_with("localhost:"),
+                Term::Text(address) if address == "localhost:*" => {
+                    subject.starts_with("localhost:")
+                }
                 Term::Text(address) => address == subject,
                 path => self.matches(path, subject, kind),
             },

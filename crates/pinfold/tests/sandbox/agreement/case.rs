@@ -36,7 +36,8 @@ pub(super) struct Case {
 }
 
 fn path(depth: std::ops::RangeInclusive<usize>) -> impl Strategy<Value = String> {
-    (select(ROOTS), vec(select(NAMES), depth)).prop_map(|(root, names)| [vec![root], names].concat().join("/"))
+    (select(ROOTS), vec(select(NAMES), depth))
+        .prop_map(|(root, names)| [vec![root], names].concat().join("/"))
 }
 
 fn place() -> impl Strategy<Value = String> {
@@ -52,7 +53,10 @@ fn pattern() -> impl Strategy<Value = String> {
 }
 
 pub(super) fn cases() -> impl Strategy<Value = Case> {
-    let link = (path(0..=2), any::<bool>()).prop_map(|(target, is_absolute)| Node::Link { target, is_absolute });
+    let link = (path(0..=2), any::<bool>()).prop_map(|(target, is_absolute)| Node::Link {
+        target,
+        is_absolute,
+    });
     let node = prop_oneof![1 => Just(Node::Folder), 3 => Just(Node::File), 2 => link];
     let kind = select(&["Read", "Write", "!Read", "!Write", "?Read", "?Write"][..]);
     let statement = prop_oneof![
@@ -60,8 +64,18 @@ pub(super) fn cases() -> impl Strategy<Value = Case> {
         1 => pattern().prop_map(|pattern| Statement::Place("deny", pattern)),
         4 => (kind, pattern()).prop_map(|(kind, pattern)| Statement::Rule(kind, pattern)),
     ];
-    (vec((path(1..=3), node), 0..16), any::<bool>(), vec(statement, 0..6), vec(any::<Index>(), 1..300))
-        .prop_map(|(tree, is_legacy, statements, choices)| Case { tree, is_legacy, statements, choices })
+    (
+        vec((path(1..=3), node), 0..16),
+        any::<bool>(),
+        vec(statement, 0..6),
+        vec(any::<Index>(), 1..300),
+    )
+        .prop_map(|(tree, is_legacy, statements, choices)| Case {
+            tree,
+            is_legacy,
+            statements,
+            choices,
+        })
 }
 
 impl Case {
@@ -70,12 +84,16 @@ impl Case {
         let mut rules = Vec::new();
         let mut places = toml::Table::new();
         // `legacy` grants nothing by itself, and the project's links have to be in view.
-        let start = self.is_legacy.then(|| Statement::Rule("Read", "~/project/**".into()));
+        let start = self
+            .is_legacy
+            .then(|| Statement::Rule("Read", "~/project/**".into()));
         for statement in self.statements.iter().chain(&start) {
             match statement {
                 Statement::Rule(kind, pattern) => rules.push(format!("{kind}({pattern})")),
                 Statement::Place(list, entry) => {
-                    let list = places.entry(*list).or_insert(toml::Value::Array(Vec::new()));
+                    let list = places
+                        .entry(*list)
+                        .or_insert(toml::Value::Array(Vec::new()));
                     list.as_array_mut().unwrap().push(entry.as_str().into());
                 }
             }
@@ -86,11 +104,12 @@ impl Case {
 
     /// The places and patterns that grant something, unless they start with a wildcard.
     pub(super) fn grants(&self) -> impl Iterator<Item = &str> {
-        self.statements.iter().filter_map(|statement| match statement {
-            Statement::Place("read_write" | "read_only", at) | Statement::Rule("Read" | "Write", at) => {
-                at.strip_prefix("~/")
-            }
-            _ => None,
-        })
+        self.statements
+            .iter()
+            .filter_map(|statement| match statement {
+                Statement::Place("read_write" | "read_only", at)
+                | Statement::Rule("Read" | "Write", at) => at.strip_prefix("~/"),
+                _ => None,
+            })
     }
 }

@@ -1,17 +1,17 @@
 //! One answer: a confined process can do to a host path what `check` allows, and no more.
 //!
-//! The cases are the same in every run. `PINFOLD_TEST_AGREEMENT_OPERATIONS` says how many operations to compare at least,
-//! and `PINFOLD_TEST_AGREEMENT_SEED` chooses other cases.
+//! The cases are the same in every run. `PINFOLD_TEST_AGREEMENT_OPERATIONS` says how many
+//! operations to compare at least, and `PINFOLD_TEST_AGREEMENT_SEED` chooses other cases.
 
 mod case;
 
 use std::collections::HashSet;
-use std::fs;
 use std::io::Write;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::thread;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::{fs, thread};
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
@@ -25,7 +25,8 @@ const OPERATIONS: usize = 3000;
 /// A worker looks at the count after this many cases.
 const CASES_PER_SEED: u32 = 5;
 
-/// Takes pairs of operation and path, and prints a line for each: the error or `ok`, and any names listed.
+/// Takes pairs of operation and path, and prints a line for each: the error or `ok`, and any names
+/// listed.
 const PERFORM: &str = "
 operations = {
     'Read': lambda path: open(path).read(),
@@ -52,13 +53,20 @@ enum Operation {
     Delete,
 }
 
-/// Where a path ends up, and the links on the way. `None` if a folder on the way is missing, or links loop.
+/// Where a path ends up, and the links on the way. `None` if a folder on the way is missing, or
+/// links loop.
 fn follow(path: &Path, links: &mut Vec<PathBuf>) -> Option<PathBuf> {
-    let Some(parent) = path.parent() else { return Some(path.into()) };
+    let Some(parent) = path.parent() else {
+        return Some(path.into());
+    };
     let folder = follow(parent, links).filter(|folder| folder.is_dir())?;
-    let Some(name) = path.file_name() else { return folder.parent().map(Path::to_owned) };
+    let Some(name) = path.file_name() else {
+        return folder.parent().map(Path::to_owned);
+    };
     let here = folder.join(name);
-    let Ok(target) = fs::read_link(&here) else { return Some(here) };
+    let Ok(target) = fs::read_link(&here) else {
+        return Some(here);
+    };
     links.push(here);
     (links.len() < 16).then(|| follow(&folder.join(target), links))?
 }
@@ -67,7 +75,10 @@ fn follow(path: &Path, links: &mut Vec<PathBuf>) -> Option<PathBuf> {
 fn way_to(path: &Path) -> Vec<PathBuf> {
     let mut links = Vec::new();
     follow(path, &mut links);
-    path.ancestors().filter_map(|step| follow(step, &mut Vec::new())).chain(links).collect()
+    path.ancestors()
+        .filter_map(|step| follow(step, &mut Vec::new()))
+        .chain(links)
+        .collect()
 }
 
 /// Nodes that would need an earlier file or link to be a folder are left out.
@@ -75,24 +86,35 @@ fn plant(fixture: &Fixture, case: &Case) {
     ROOTS.iter().for_each(|root| _ = fixture.make_folder(root));
     for (name, node) in &case.tree {
         let path = fixture.home.join(name);
-        if fixture.exists(name) || path.ancestors().any(|above| above.is_symlink() || above.is_file()) {
+        if fixture.exists(name)
+            || path
+                .ancestors()
+                .any(|above| above.is_symlink() || above.is_file())
+        {
             continue;
         }
         fixture.make_folder(path.parent().unwrap());
         match node {
             Node::Folder => _ = fixture.make_folder(name),
             Node::File => _ = fixture.write(name, "content"),
-            Node::Link { target, is_absolute: true } => symlink(fixture.home.join(target), path).unwrap(),
-            Node::Link { target, .. } => symlink("../".repeat(name.matches('/').count()) + target, path).unwrap(),
+            Node::Link {
+                target,
+                is_absolute: true,
+            } => symlink(fixture.home.join(target), path).unwrap(),
+            Node::Link { target, .. } => {
+                symlink("../".repeat(name.matches('/').count()) + target, path).unwrap()
+            }
         }
     }
 }
 
-/// The operations beneath `path` that would succeed unconfined. Links are not deleted: that judges the link's own
-/// name, which `check` has no way to ask about.
+/// The operations beneath `path` that would succeed unconfined. Links are not deleted: that judges
+/// the link's own name, which `check` has no way to ask about.
 fn possible(path: PathBuf, depth: usize, found: &mut Vec<(Operation, PathBuf)>) {
     use Operation::*;
-    let Some(real) = follow(&path, &mut Vec::new()) else { return };
+    let Some(real) = follow(&path, &mut Vec::new()) else {
+        return;
+    };
     let operations: &[Operation] = match (real.is_dir(), real.is_file(), path.is_symlink()) {
         (true, ..) => &[List, Chmod],
         (_, true, true) => &[Read, Write, Chmod],
@@ -100,18 +122,32 @@ fn possible(path: PathBuf, depth: usize, found: &mut Vec<(Operation, PathBuf)>) 
         (_, false, true) => &[Create],
         (_, false, false) => &[Create, Mkdir],
     };
-    found.extend(operations.iter().map(|&operation| (operation, path.clone())));
+    found.extend(
+        operations
+            .iter()
+            .map(|&operation| (operation, path.clone())),
+    );
     if real.is_dir() && depth > 0 {
-        NAMES.iter().for_each(|name| possible(path.join(name), depth - 1, found));
+        NAMES
+            .iter()
+            .for_each(|name| possible(path.join(name), depth - 1, found));
     }
 }
 
 fn chosen(fixture: &Fixture, case: &Case) -> Vec<(Operation, PathBuf)> {
     let mut all = Vec::new();
-    ROOTS.iter().for_each(|root| possible(fixture.home.join(root), 3, &mut all));
-    let mut chosen: Vec<_> = case.choices.iter().map(|choice| choice.get(&all).clone()).collect();
+    ROOTS
+        .iter()
+        .for_each(|root| possible(fixture.home.join(root), 3, &mut all));
+    let mut chosen: Vec<_> = case
+        .choices
+        .iter()
+        .map(|choice| choice.get(&all).clone())
+        .collect();
     let mut used_up = HashSet::new();
-    chosen.retain(|(operation, path)| *operation < Operation::Create || used_up.insert(follow(path, &mut Vec::new())));
+    chosen.retain(|(operation, path)| {
+        *operation < Operation::Create || used_up.insert(follow(path, &mut Vec::new()))
+    });
     chosen.sort();
     chosen.dedup();
     chosen
@@ -123,10 +159,21 @@ fn agree(user: User, case: &Case) -> Result<usize, TestCaseError> {
     plant(&fixture, case);
     fixture.policy(&case.policy());
     let operations = chosen(&fixture, case);
-    let granted: Vec<_> = case.grants().flat_map(|grant| way_to(&fixture.home.join(grant))).collect();
+    let granted: Vec<_> = case
+        .grants()
+        .flat_map(|grant| way_to(&fixture.home.join(grant)))
+        .collect();
     let leads_to_grant = |path: &Path| granted.iter().any(|step| step.starts_with(path));
-    let tool = |operation| if operation <= Operation::List { "read_file" } else { "write_file" };
-    let calls = operations.iter().map(|(operation, path)| json!({"tool": tool(*operation), "input": {"path": path}}));
+    let tool = |operation| {
+        if operation <= Operation::List {
+            "read_file"
+        } else {
+            "write_file"
+        }
+    };
+    let calls = operations
+        .iter()
+        .map(|(operation, path)| json!({"tool": tool(*operation), "input": {"path": path}}));
     let calls: String = calls.map(|call| format!("{call}\n")).collect();
     let checked = fixture.pinfold_reading(&["check", "--batch"], calls.as_bytes());
     if checked.err.contains("too many levels of symbolic links") {
@@ -134,19 +181,32 @@ fn agree(user: User, case: &Case) -> Result<usize, TestCaseError> {
         prop_assert_eq!(fixture.confined("true").status, 125);
         return Ok(0);
     }
-    let decisions: Vec<Value> = checked.ok().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let decisions: Vec<Value> = checked
+        .ok()
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
     prop_assert_eq!(decisions.len(), operations.len());
 
     // It starts in `/`, since the project itself may be denied.
     let mut command = fixture.command(&["run", "--project"]);
-    command.arg(&fixture.project).args(["--", "python3", "-ISc", &format!("{PRELUDE}{PERFORM}")]);
+    command
+        .arg(&fixture.project)
+        .args(["--", "python3", "-ISc", &format!("{PRELUDE}{PERFORM}")]);
     for (operation, path) in &operations {
         command.arg(format!("{operation:?}")).arg(path);
     }
     let outcomes = said(command.current_dir("/"));
-    prop_assert_eq!(outcomes.out.lines().count(), operations.len(), "{:#?}", outcomes);
+    prop_assert_eq!(
+        outcomes.out.lines().count(),
+        operations.len(),
+        "{:#?}",
+        outcomes
+    );
 
-    for (((operation, path), decision), outcome) in operations.iter().zip(decisions).zip(outcomes.out.lines()) {
+    for (((operation, path), decision), outcome) in
+        operations.iter().zip(decisions).zip(outcomes.out.lines())
+    {
         let mut links = Vec::new();
         let real = follow(path, &mut links).unwrap();
         let mut words = outcome.split(' ');
@@ -159,7 +219,11 @@ fn agree(user: User, case: &Case) -> Result<usize, TestCaseError> {
             }
             (allowed, succeeded) => allowed == succeeded,
         };
-        prop_assert!(agrees, "{operation:?} {path:?} gave {outcome:?}, but check says {decision}\n{}", case.policy());
+        prop_assert!(
+            agrees,
+            "{operation:?} {path:?} gave {outcome:?}, but check says {decision}\n{}",
+            case.policy()
+        );
     }
     Ok(operations.len())
 }
@@ -169,7 +233,10 @@ fn the_sandbox_and_check_agree_on_random_trees_policies_and_operations() {
     if lacks(&["python3"]) || lacks_sandbox() {
         return;
     }
-    let (users, wanted) = (users(), count_from("PINFOLD_TEST_AGREEMENT_OPERATIONS", OPERATIONS));
+    let (users, wanted) = (
+        users(),
+        count_from("PINFOLD_TEST_AGREEMENT_OPERATIONS", OPERATIONS),
+    );
     let next_seed = AtomicUsize::new(count_from("PINFOLD_TEST_AGREEMENT_SEED", 1));
     let (operations, policies) = (AtomicUsize::new(0), AtomicUsize::new(0));
     let work = || {
@@ -195,9 +262,14 @@ fn the_sandbox_and_check_agree_on_random_trees_policies_and_operations() {
             }
         }
     };
-    // One more than there are processors, since a worker often waits for the kernel to take a sandbox down.
+    // One more than there are processors, since a worker often waits for the kernel to take a
+    // sandbox down.
     let workers = thread::available_parallelism().map_or(1, usize::from) + 1;
     thread::scope(|scope| (0..workers).for_each(|_| _ = scope.spawn(work)));
     // Not `eprintln!`, which the test harness would hide.
-    writeln!(std::io::stderr(), "{operations:?} operations agreed, under {policies:?} policies").unwrap();
+    writeln!(
+        std::io::stderr(),
+        "{operations:?} operations agreed, under {policies:?} policies"
+    )
+    .unwrap();
 }
