@@ -1,6 +1,5 @@
 //! Runs one command of a preparation or a preflight in the sandbox.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -70,7 +69,7 @@ impl Runner<'_> {
                 .context()
                 .relocatable("CARGO_HOME", ".cargo")
                 .join("config.toml");
-            let _ = fs::remove_file(cache.join("config.toml"));
+            let _ = std::fs::remove_file(cache.join("config.toml"));
             if own.is_file() {
                 std::os::unix::fs::symlink(own, cache.join("config.toml"))?;
             }

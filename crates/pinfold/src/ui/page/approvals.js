@@ -28,7 +28,7 @@ function card(waiting, home) {
   setTimeout(() => buttons.forEach((button) => button && (button.disabled = false)), SETTLE_MS);
   return el(
     "article",
-    "card waiting",
+    "card petition",
     el("h2", "", waiting.title, el("small", "", `${waiting.via} in ${fromHome(waiting.project, home)}`)),
     el("p", "code", waiting.subject),
     content && el("p", "code", content),
