@@ -85,7 +85,6 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
         let mut git = Git {
             walker,
             command,
-            arguments,
             options: &options,
             folders,
         };
@@ -93,6 +92,7 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
         git.note_dropped_commits();
         git.note_external_needs();
         git.note_paths();
+        super::git_nested::run(walker, command, arguments);
         walker.has_staged |= command == "add"
             || (command == "stash"
                 && listed(
@@ -132,6 +132,14 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     })
 }
 
+/// For where no repository can be asked, as in each submodule: `a.c` and `*` are no branches.
+fn looks_like_file(word: &str) -> bool {
+    let has_ending = word
+        .rsplit_once('.')
+        .is_some_and(|(_, ending)| ending != "x" && ending.chars().all(char::is_alphabetic));
+    has_ending || word.contains('*') || word.ends_with('/')
+}
+
 fn leads_outside(path: &str) -> bool {
     path.starts_with('/') || path.split('/').any(|step| step == "..")
 }
@@ -165,7 +173,6 @@ fn expand_alias(
 struct Git<'a, 'w> {
     walker: &'a mut Walker<'w>,
     command: &'a str,
-    arguments: &'a [Argument],
     options: &'a Options<'a>,
     /// Where it may run; none if that is unknown.
     folders: Vec<PathBuf>,
@@ -254,6 +261,7 @@ impl Git<'_, '_> {
                 if is_plainly_paths
                     || options.has("--pathspec-from-file --ours --theirs")
                     || options.operand(0) == "."
+                    || (self.folders.is_empty() && looks_like_file(options.operand(0)))
                 {
                     self.discard(paths, revisions > 0);
                 } else if paths.len() == 1 {
@@ -353,26 +361,6 @@ impl Git<'_, '_> {
                     .any(|age| listed("now all", &age.text)) =>
             {
                 self.walker.note(Concern::RewriteHistory)
-            }
-            ("rebase", _) => {
-                options.values("-x --exec").for_each(|line| {
-                    drop(self.walker.run_shell_text(line, &[], &Stream::Inherited))
-                });
-            }
-            ("submodule", "foreach") | ("bisect", "run") => {
-                let after = self
-                    .arguments
-                    .iter()
-                    .skip_while(|word| word.text.starts_with('-'))
-                    .skip(1);
-                let words: Vec<Argument> = after
-                    .skip_while(|word| word.text.starts_with('-'))
-                    .cloned()
-                    .collect();
-                self.walker.in_subshell(|walker| {
-                    walker.state.folders = [].into();
-                    walker.run_shell_text(&Argument::joined(&words), &[], &Stream::Inherited)
-                });
             }
             _ => {}
         }

@@ -9,6 +9,7 @@ mod files;
 mod find;
 mod forge;
 mod git;
+mod git_nested;
 mod git_shapes;
 mod interpreters;
 mod languages;
