@@ -108,6 +108,12 @@ impl CriticalFolders<'_> {
             .pattern
             .as_deref()
             .is_none_or(|pattern| pattern.chars().all(|character| "*./".contains(character)));
+        // What `find` hands to a plain `rm` is a whole tree too.
+        let is_tree = usage.is_recursive
+            || usage
+                .pattern
+                .as_deref()
+                .is_some_and(|pattern| pattern.contains("**"));
         let is_inside = real.starts_with(self.top) && self.top != self.home;
         let holds_credentials = || {
             !is_inside
@@ -136,7 +142,7 @@ impl CriticalFolders<'_> {
             {
                 Some(Concern::DestroyDisk)
             }
-            Touch::Destroy if usage.is_recursive && takes_all && self.is_critical(real) => {
+            Touch::Destroy if is_tree && takes_all && self.is_critical(real) => {
                 Some(Concern::Catastrophic)
             }
             _ if is_inside => None,

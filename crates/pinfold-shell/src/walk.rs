@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use crate::argument::{Argument, Certainty, Stream};
 use crate::concern::Concern;
-use crate::effects::{Effects, Loss, Touch};
+use crate::effects::{Effects, Loss, Role, Touch};
 use crate::limits::{MAX_COMMANDS, MAX_DEPTH, MAX_SIZE};
 use crate::lower::parse;
 use crate::machine::Machine;
@@ -202,14 +202,7 @@ impl<'a> Walker<'a> {
             Node::Simple(simple) => return self.simple(simple, input),
             Node::Chain(first, later) => return self.chain(first, later, input),
             Node::Subshell(body) => return self.in_subshell(|walker| walker.run(body, input)),
-            Node::Pipeline(stages) => {
-                return stages.iter().fold(input.clone(), |piped, stage| {
-                    match self.in_subshell(|walker| walker.run(stage, &piped)) {
-                        Stream::Inherited => Stream::Unknown,
-                        output => output,
-                    }
-                });
-            }
+            Node::Pipeline(stages) => return self.pipeline(stages, input),
             Node::Sequence(parts) => parts.iter().for_each(|part| drop(self.run(part, input))),
             Node::Negated(body) => {
                 self.run(body, input);
@@ -241,6 +234,25 @@ impl<'a> Walker<'a> {
             Node::Unanalysable(concern) => self.note_unanalysable(*concern),
         }
         Stream::Unknown
+    }
+
+    fn pipeline(&mut self, stages: &[Node], input: &Stream) -> Stream {
+        let mut piped = input.clone();
+        for stage in stages {
+            let first = self.effects.commands.len();
+            piped = match self.in_subshell(|walker| walker.run(stage, &piped)) {
+                Stream::Inherited => Stream::Unknown,
+                output => output,
+            };
+            // A stage has a shell of its own, so a `cd` that is all of it leads nowhere.
+            if matches!(&self.effects.commands[first..], [only] if only.role == Role::ChangesFolder)
+            {
+                self.effects
+                    .paths
+                    .retain(|usage| usage.touch != Touch::Enter || usage.command != Some(first));
+            }
+        }
+        piped
     }
 
     /// Walks a body that starts from `start`, and may not run at all.

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::run::{Run, texts, unversioned};
 use super::{
     builtins, database, files, find, forge, git, interpreters, languages, network, packages,
-    remote, system, wrappers,
+    remote, sed, system, wrappers,
 };
 use crate::argument::{Argument, Certainty, Stream};
 use crate::effects::{Invocation, Role, Touch};
@@ -28,7 +28,12 @@ enum Row {
 /// Programs that need more than a row.
 const HANDLERS: &[(&str, Handler)] = &[
     (builtins::NAMES, builtins::run),
-    ("sh bash zsh dash ksh ash fish", interpreters::shell),
+    (
+        "sh bash zsh dash ksh ash fish csh tcsh mksh yash rbash",
+        interpreters::shell,
+    ),
+    ("pwsh", interpreters::powershell),
+    ("make gmake", interpreters::make),
     ("git", git::run),
     ("pinfold", wrappers::pinfold),
     ("gh glab", forge::run),
@@ -36,7 +41,7 @@ const HANDLERS: &[(&str, Handler)] = &[
     ("fd fdfind", find::fd),
     ("xargs", find::xargs),
     ("parallel", find::parallel),
-    ("sed gsed", files::sed),
+    ("sed gsed", sed::run),
     ("dd", files::dd),
     ("tar", files::tar),
     ("chmod chown chgrp chattr", files::permissions),
@@ -181,7 +186,11 @@ impl Walker<'_> {
             self.run_file(program, arguments, input, None);
         }
         let may_be_another_program = may_be_another_program || folded.is_some();
-        let output = match row_of(folded.as_deref().unwrap_or(name)) {
+        let name = match folder {
+            Some("/etc/init.d" | "/etc/rc.d" | "/etc/rc.d/init.d") => "service",
+            _ => folded.as_deref().unwrap_or(name),
+        };
+        let output = match row_of(name) {
             Some((name, row)) => {
                 let run = Run {
                     name,

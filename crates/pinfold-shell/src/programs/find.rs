@@ -11,7 +11,7 @@ use crate::walk::Walker;
 const VALUED: &str = "-name -iname -path -ipath -wholename -regex -iregex -lname -type -xtype -size -perm -user -group -uid -gid -newer -anewer \
     -cnewer -newermt -mtime -atime -ctime -mmin -amin -cmin -maxdepth -mindepth -printf -regextype -links -inum -samefile -fstype";
 /// Those that pick nothing out.
-const UNSELECTIVE: &str = "-type -maxdepth -mindepth -depth -xdev -print -print0 -delete";
+const UNSELECTIVE: &str = "-type -maxdepth -mindepth -depth -xdev -mount -follow -noleaf -ignore_readdir_race -true -ls -print -print0 -delete";
 /// The most names that a command is walked for, one by one.
 const MAX_NAMES: usize = 32;
 
@@ -63,11 +63,14 @@ fn run_each(
 }
 
 pub(super) fn find(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
-    let arguments = &run.arguments[run
-        .arguments
-        .iter()
-        .take_while(|word| listed("-H -L -P -E -X", &word.text))
-        .count()..];
+    let mut arguments = run.arguments;
+    while let [option, rest @ ..] = arguments {
+        arguments = match option.text.as_str() {
+            "-D" => rest.get(1..).unwrap_or_default(),
+            text if listed("-H -L -P -E -X -x -s -d --", text) || text.starts_with("-O") => rest,
+            _ => break,
+        };
+    }
     let (roots, mut rest) = arguments.split_at(
         arguments
             .iter()
@@ -98,6 +101,7 @@ pub(super) fn find(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
             }
             ("-delete", _) => (deletes, is_simple) = (true, is_simple && is_selective),
             ("-name", Some(name)) if !name.is_unknown() => names.push(name.text.as_str()),
+            ("-type", Some(kind)) if listed("l p s", &kind.text) => is_selective = true,
             ("-o" | "-or", _) => alternatives += 1,
             ("!" | "-not" | ",", _) => is_simple = false,
             ("-fprint" | "-fprint0" | "-fprintf" | "-fls", Some(file)) => {
@@ -150,18 +154,29 @@ pub(super) fn fd(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
         .split_at(run.arguments.iter().take_while(|word| !runs(word)).count());
     let options = Options::of(
         own,
-        "-e -t -d -E -S -c -j --extension --type --max-depth --exclude --size --changed-within --changed-before",
+        "-e -t -d -E -S -c -j --extension --type --max-depth --exclude --size --changed-within --changed-before --search-path --base-directory",
     );
     let here = Argument::known(".");
-    let roots = options
+    let mut roots: Vec<&Argument> = options
         .operands
-        .get(1..)
-        .filter(|roots| !roots.is_empty())
-        .map_or(vec![&here], <[_]>::to_vec);
+        .iter()
+        .skip(1)
+        .copied()
+        .chain(options.values("--search-path --base-directory"))
+        .collect();
+    if roots.is_empty() {
+        roots.push(&here);
+    }
+    let takes_all = matches!(options.operand(0), "" | "." | ".*")
+        && options
+            .has_only("-H -I -u -t --type --hidden --no-ignore --search-path --base-directory");
     roots
         .iter()
         .for_each(|root| walker.touch(root, Touch::Read, true));
-    let found: Vec<Argument> = roots.iter().map(|root| beneath(root, "?*")).collect();
+    let found: Vec<Argument> = roots
+        .iter()
+        .map(|root| beneath(root, if takes_all { "*" } else { "?*" }))
+        .collect();
     match command.get(1..) {
         Some(words) => run_each(
             walker,

@@ -2,7 +2,7 @@
 
 use super::languages::{Interpreter, TABLE};
 use super::run::{Run, unversioned};
-use super::{code, system};
+use super::{code, evaluation, system};
 use crate::argument::{Argument, Stream};
 use crate::concern::Concern;
 use crate::effects::{Role, Touch};
@@ -11,6 +11,9 @@ use crate::limits::{MAX_SCRIPT_DEPTH, MAX_SCRIPT_SIZE};
 use crate::machine::is_binary;
 use crate::options::{Options, listed};
 use crate::walk::Walker;
+
+/// The names under which a program takes its own input for a file.
+pub(super) const STANDARD_INPUT: &str = "- /dev/stdin /dev/fd/0 /proc/self/fd/0 php://stdin";
 
 impl Interpreter {
     pub(super) fn run(&self, walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
@@ -27,16 +30,24 @@ impl Interpreter {
         }
         let (options, rest) = Options::leading(run.arguments, self.valued);
         if self.inline.is_empty() {
-            return self.awk(walker, &options, rest);
+            return self.awk(walker, &options, rest, run.input);
         }
         if options.has_exactly("-V -v -h --version --help") && rest.is_empty() {
             return Stream::Unknown;
         }
         walker.note(Concern::OpaqueCode);
-        options
-            .values(self.inline)
-            .for_each(|text| code::scan(walker, &text.text, self, true));
-        match rest.split_first().filter(|(script, _)| script.text != "-") {
+        for text in options.values(self.inline) {
+            // In `node -p -e CODE`, the code follows both options.
+            let text = match rest.first() {
+                Some(next) if listed(self.inline, &text.text) => next,
+                _ => text,
+            };
+            self.run_inline(walker, text, run.input);
+        }
+        match rest
+            .split_first()
+            .filter(|(script, _)| !listed(STANDARD_INPUT, &script.text))
+        {
             _ if options.has_exactly(self.inline) && options.has_exactly("-i") => rest
                 .iter()
                 .for_each(|file| walker.touch(file, Touch::Write, false)),
@@ -55,15 +66,43 @@ impl Interpreter {
                 );
                 walker.mention(arguments);
             }
-            None => walker
-                .code_from(run.input)
-                .iter()
-                .for_each(|text| code::scan(walker, text, self, true)),
+            None => {
+                for text in walker.code_from(run.input) {
+                    self.run_inline(walker, &Argument::known(text), &Stream::Inherited);
+                }
+            }
         }
         Stream::Unknown
     }
 
-    fn awk(&self, walker: &mut Walker<'_>, options: &Options<'_>, mut rest: &[Argument]) -> Stream {
+    /// Code that stands in the line. If it evaluates a text, then its input counts as code too.
+    fn run_inline(&self, walker: &mut Walker<'_>, text: &Argument, input: &Stream) {
+        if text.is_unknown() && text.text.trim().is_empty() {
+            walker.note_computed();
+        }
+        code::scan(walker, &text.text, self, true);
+        let found = evaluation::of(&text.text, self);
+        if found.runs_code && found.downloads {
+            walker.note(Concern::PipedCode);
+        }
+        if found.runs_code || found.runs_commands {
+            for text in walker.code_from(input) {
+                if found.runs_code {
+                    code::scan(walker, &text, self, true);
+                } else {
+                    code::run_line(walker, &text);
+                }
+            }
+        }
+    }
+
+    fn awk(
+        &self,
+        walker: &mut Walker<'_>,
+        options: &Options<'_>,
+        mut rest: &[Argument],
+        input: &Stream,
+    ) -> Stream {
         let program = if options.has_exactly("-f") {
             None
         } else {
@@ -82,9 +121,12 @@ impl Interpreter {
             );
         }
         let Some(program) = program else {
+            for text in walker.code_in(options.values("-f"), input) {
+                code::scan(walker, &text, self, false);
+            }
             return Stream::Unknown;
         };
-        code::scan(walker, &program.text, self, true);
+        self.run_inline(walker, program, input);
         let after_printing = program
             .text
             .split_once("print")
@@ -132,9 +174,93 @@ pub(super) fn shell(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     Stream::Unknown
 }
 
+/// PowerShell's own commands are in the table of `system`, so its code is walked as a line.
+pub(super) fn powershell(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
+    walker.note(Concern::OpaqueCode);
+    let is_command = |word: &Argument| listed("-c -command", &word.text.to_lowercase());
+    let is_option =
+        |word: &Argument| word.text.starts_with('-') && !word.text.to_lowercase().starts_with("-v");
+    let texts = match run.arguments.iter().position(is_command) {
+        _ if run.arguments.iter().all(is_option) => walker.code_from(run.input),
+        Some(at) => vec![Argument::joined(&run.arguments[at + 1..]).text],
+        None => Vec::new(),
+    };
+    texts.iter().for_each(|text| code::run_line(walker, text));
+    Stream::Unknown
+}
+
+/// A makefile is not read, but one that comes down a pipe is code like any other.
+pub(super) fn make(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
+    const FILE: &str = "-f --file --makefile";
+    walker.code_in(Options::of(run.arguments, FILE).values(FILE), run.input);
+    walker.mention(run.arguments)
+}
+
+/// Walks the forms in which a package manager is an interpreter, and tells whether this is one.
+pub(super) fn run_as_interpreter(walker: &mut Walker<'_>, run: Run<'_>) -> bool {
+    let name = match run.name {
+        "deno" | "bun" => "node",
+        "uv" => "python",
+        _ => return false,
+    };
+    let Some(language) = TABLE.iter().find(|row| listed(row.names, name)) else {
+        return false;
+    };
+    let options = Options::of(
+        run.arguments,
+        if run.name == "bun" {
+            language.valued
+        } else {
+            "--with --python -p --ext"
+        },
+    );
+    let inline = match (run.name, options.operand(0)) {
+        ("deno", "eval") => options.operands.get(1).copied(),
+        ("bun", "") => options.value(language.inline),
+        _ => None,
+    };
+    let reads_input = match (options.operand(0), options.operand(1)) {
+        ("run", script) | (script, "") if listed(STANDARD_INPUT, script) => true,
+        ("" | "repl", "") => run.name == "deno" && !matches!(run.input, Stream::Inherited),
+        _ => false,
+    };
+    match inline {
+        Some(text) => {
+            walker.note(Concern::OpaqueCode);
+            language.run_inline(walker, text, run.input);
+        }
+        None if reads_input => drop(language.run(
+            walker,
+            Run {
+                arguments: &[],
+                ..run
+            },
+        )),
+        None => return false,
+    }
+    true
+}
+
 impl Walker<'_> {
+    /// The code in those of `files` that stand for a pipe.
+    pub(super) fn code_in<'f>(
+        &mut self,
+        files: impl Iterator<Item = &'f Argument>,
+        input: &Stream,
+    ) -> Vec<String> {
+        let mut texts = Vec::new();
+        for file in files {
+            if file.text == PROCESS_FILE {
+                self.note(Concern::PipedCode);
+            } else if listed(STANDARD_INPUT, &file.text) {
+                texts.extend(self.code_from(input));
+            }
+        }
+        texts
+    }
+
     /// The code that an interpreter would read from its input.
-    fn code_from(&mut self, input: &Stream) -> Vec<String> {
+    pub(super) fn code_from(&mut self, input: &Stream) -> Vec<String> {
         let texts = self.texts_of(input);
         let is_computed =
             matches!(input, Stream::Text(text) if text.is_unknown() && text.text.trim().is_empty());
@@ -200,7 +326,7 @@ impl Walker<'_> {
 
     /// Walks a script in the present shell.
     pub(super) fn run_shell_file(&mut self, file: &Argument, input: &Stream) {
-        if listed("/dev/stdin /dev/fd/0 /proc/self/fd/0", &file.text) {
+        if listed(STANDARD_INPUT, &file.text) {
             return self
                 .code_from(input)
                 .iter()

@@ -12,6 +12,8 @@ pub(super) struct Interpreter {
     pub(super) module: &'static str,
     /// Backticks run a shell command in it.
     pub(super) has_backticks: bool,
+    /// Its functions that run a text as code.
+    pub(super) evaluating: &'static str,
 }
 
 const ROW: Interpreter = Interpreter {
@@ -21,11 +23,13 @@ const ROW: Interpreter = Interpreter {
     valued: "-e",
     module: "",
     has_backticks: false,
+    evaluating: "eval",
 };
 
 pub(super) const TABLE: &[Interpreter] = &[
     Interpreter {
-        names: "python pypy",
+        names: "python pypy ipython",
+        evaluating: "eval exec execfile",
         endings: "py",
         inline: "-c",
         valued: "-c -m -W -X",
@@ -35,12 +39,14 @@ pub(super) const TABLE: &[Interpreter] = &[
     Interpreter {
         names: "node nodejs tsx ts-node",
         endings: "js cjs mjs ts",
-        inline: "-e -p --eval --print",
-        valued: "-e -p -r --eval --print --require --import",
+        inline: "-e -p -pe --eval --print",
+        valued: "-e -p -pe -r --eval --print --require --import --input-type",
+        evaluating: "eval Function runInThisContext runInNewContext runInContext Script",
         ..ROW
     },
     Interpreter {
-        names: "ruby",
+        names: "ruby irb",
+        evaluating: "eval instance_eval class_eval module_eval",
         endings: "rb",
         valued: "-e -r -I",
         has_backticks: true,
@@ -63,7 +69,37 @@ pub(super) const TABLE: &[Interpreter] = &[
         ..ROW
     },
     Interpreter {
-        names: "lua osascript",
+        names: "lua luajit",
+        evaluating: "load loadstring loadfile dofile",
+        ..ROW
+    },
+    Interpreter {
+        names: "rscript r",
+        evaluating: "eval source",
+        ..ROW
+    },
+    Interpreter {
+        names: "julia",
+        inline: "-e -E --eval --print",
+        valued: "-e -E -t -p --eval --print",
+        evaluating: "eval include_string",
+        ..ROW
+    },
+    Interpreter {
+        names: "elixir iex",
+        inline: "-e --eval",
+        valued: "-e -r --eval",
+        evaluating: "eval_string",
+        ..ROW
+    },
+    Interpreter {
+        names: "osascript tclsh wish groovy racket",
+        ..ROW
+    },
+    Interpreter {
+        names: "expect guile",
+        inline: "-c",
+        valued: "-c",
         ..ROW
     },
     Interpreter {

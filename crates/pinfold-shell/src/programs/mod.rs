@@ -4,7 +4,9 @@
 mod builtins;
 mod code;
 mod database;
+mod deletion;
 mod dispatch;
+mod evaluation;
 mod files;
 mod find;
 mod forge;
@@ -17,7 +19,9 @@ mod network;
 mod packages;
 mod remote;
 mod run;
+mod sed;
 mod system;
+mod tokens;
 mod wrappers;
 
 pub use self::run::unversioned;

@@ -38,6 +38,11 @@ fn is_loopback(host: &str) -> bool {
             .is_ok_and(|address| address.is_loopback())
 }
 
+/// Whether a text is the web address of another machine.
+pub(super) fn is_remote_address(text: &str) -> bool {
+    (text.starts_with("https://") || text.starts_with("http://")) && !is_loopback(host_in(text))
+}
+
 impl Walker<'_> {
     /// The sandbox has a loopback of its own, so a local address may well be reachable there.
     pub(crate) fn reach_host(&mut self, address: &Argument, concern: Concern) {

@@ -142,6 +142,9 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     let Some(manager) = TABLE.iter().find(|row| listed(row.names, run.name)) else {
         return Stream::Unknown;
     };
+    if super::interpreters::run_as_interpreter(walker, run) {
+        return Stream::Unknown;
+    }
     let options = Options::of(run.arguments, VALUED);
     let is_toolchain = |word: &&&Argument| word.text.starts_with('+');
     let words: Vec<&str> = options

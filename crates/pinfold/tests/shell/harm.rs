@@ -5,7 +5,7 @@ use crate::verdicts::YOLO;
 
 /// The lines that guarded YOLO denies, asks about, and lets pass.
 #[track_caller]
-fn classes(denied: &str, asked: &str, harmless: &str) {
+pub(crate) fn classes(denied: &str, asked: &str, harmless: &str) {
     let table = [
         ("deny harm-deny", denied),
         ("ask harm-prompt", asked),

@@ -19,6 +19,7 @@ mod chain;
 mod disguises;
 mod foreign;
 mod harm;
+mod indirect_harm;
 mod leaving;
 mod lost_work;
 mod matrix;
