@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::json::{Node, with_root};
-use super::{copilot, native, path_scope, rule_list};
+use super::{copilot, invisible, native, path_scope, rule_list};
 use crate::error::PolicyError;
 use crate::layer::Layer;
 use crate::origin::Source;
@@ -48,7 +48,7 @@ impl Format {
             Self::Json => read_json(text, &mut layer),
             Self::RuleList => rule_list::read(text, &mut layer),
         };
-        parsed.map_err(|error| error.in_file(layer.source.file()))?;
+        parsed.map_err(|error| invisible::explain(error, text).in_file(layer.source.file()))?;
         Ok(layer)
     }
 }

@@ -68,6 +68,13 @@ impl<'a> Node<'a> {
             )
         };
         let mut members: Vec<_> = object.properties.iter().map(member).collect();
+        // Such a key looks like a known one, and would be passed over.
+        if let Some((_, member)) = members
+            .iter()
+            .find(|(key, _)| super::invisible::describe(key).is_some())
+        {
+            return Err(member.error("has a character in its name that cannot be seen"));
+        }
         members.sort_by_key(|(key, _)| *key);
         match members.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             Some(pair) => Err(pair[1].1.error("stands twice")),

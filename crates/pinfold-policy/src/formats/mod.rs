@@ -3,6 +3,7 @@
 mod claude;
 mod copilot;
 mod format;
+mod invisible;
 mod json;
 mod lines;
 mod native;

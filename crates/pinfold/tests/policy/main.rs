@@ -13,6 +13,7 @@ mod debug_output;
 mod editing;
 mod formats;
 mod import;
+mod invisible;
 mod managed;
 mod mistakes;
 mod path_scope;
