@@ -131,6 +131,7 @@ impl FilterFlags {
             event: self.event,
             grep: self.grep.clone(),
             since: self.since,
+            ..Filter::default()
         }
     }
 }

@@ -7,6 +7,7 @@ mod question;
 mod remember;
 mod retry;
 #[allow(missing_docs, reason = "internal")]
+mod secret;
 mod token;
 
 pub use self::key::ApprovalKey;
@@ -14,4 +15,5 @@ pub use self::pending::{Pending, PendingApproval};
 pub use self::question::{Answer, Question, QuestionKind};
 pub use self::remember::rules_for;
 pub(crate) use self::retry::retry_question;
+pub(crate) use self::secret::opens_secret;
 pub use self::token::{ExecToken, TokenError};

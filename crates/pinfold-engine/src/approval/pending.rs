@@ -7,7 +7,7 @@ use pinfold_policy::{HostContext, hash_of};
 use serde::{Deserialize, Serialize};
 
 use super::key::ApprovalKey;
-use super::question::Question;
+use super::question::{Answer, Question};
 use crate::decision::RequiredAccess;
 use crate::policy::Options;
 use crate::state::Records;
@@ -18,6 +18,8 @@ const MAX_KEPT: usize = 200;
 const ID_LENGTH: usize = 12;
 /// More of a call's content than this is not kept for showing. The approval is for all of it.
 const MAX_CONTENT: usize = 64 << 10;
+
+const DECLINED: &str = "This same call was declined before.";
 
 /// A question that nobody could be asked at once.
 #[derive(Serialize, Deserialize)]
@@ -68,6 +70,7 @@ impl PendingApproval {
             "project": self.options.project, "session": self.options.session,
             "title": title, "subject": subject, "content": content, "concerns": concerns,
             "consequence": access.as_ref().map(RequiredAccess::consequence), "rules": rules,
+            "declined": concerns.iter().any(|concern| concern == DECLINED),
         })
     }
 }
@@ -84,13 +87,17 @@ fn approved(key: &str) -> String {
     format!("{}.approved", id_of(key))
 }
 
+fn declined(key: &str) -> String {
+    format!("{}.declined", id_of(key))
+}
+
 fn prompted(call: &str) -> String {
     format!("{}.prompted", &hash_of(call.as_bytes())[..32])
 }
 
-/// A question that a client puts to the person itself.
+/// A question that a client puts to the person itself, or that was declined.
 #[derive(Serialize, Deserialize)]
-struct Prompted {
+struct QuestionRef {
     key: String,
 }
 
@@ -134,6 +141,31 @@ impl Pending {
         self.0.replace(&approved(&waiting.key), waiting)
     }
 
+    /// Remembers a no for a day, or forgets it after a yes.
+    pub(crate) fn note_answer(&self, key: &ApprovalKey, answer: Answer) -> io::Result<()> {
+        let name = declined(key.as_str());
+        if answer != Answer::No {
+            self.0.remove(&name);
+            return Ok(());
+        }
+        self.0.sweep(QUESTION_LIFE, MAX_KEPT);
+        self.0.replace(
+            &name,
+            &QuestionRef {
+                key: key.as_str().into(),
+            },
+        )
+    }
+
+    /// Has a question say so if its last answer was a no.
+    pub(crate) fn mark_if_declined(&self, question: &mut Question) {
+        question.concerns.retain(|concern| concern != DECLINED);
+        let age = self.0.age(&declined(question.key.as_str()));
+        if age.is_some_and(|age| age < QUESTION_LIFE) {
+            question.concerns.insert(0, DECLINED.into());
+        }
+    }
+
     /// The question with this key, if it still waits.
     pub(crate) fn question(&self, key: &ApprovalKey) -> Option<Question> {
         Some(self.find(key, asked, QUESTION_LIFE)?.question)
@@ -163,7 +195,7 @@ impl Pending {
         match question {
             Some(question) => self.0.replace(
                 &prompted(call),
-                &Prompted {
+                &QuestionRef {
                     key: question.key.as_str().into(),
                 },
             ),
@@ -175,7 +207,7 @@ impl Pending {
     pub(crate) fn take_left_to_client(&self, call: &str) -> io::Result<Option<PendingApproval>> {
         let name = prompted(call);
         match self.0.read(&name)? {
-            Some(Prompted { key }) if self.0.remove(&name) => {
+            Some(QuestionRef { key }) if self.0.remove(&name) => {
                 Ok(self.read(&asked(&key), QUESTION_LIFE))
             }
             _ => Ok(None),

@@ -48,6 +48,7 @@ impl Engine {
             // `approve` would save the rules to the user's file, which this engine does not read.
             question.rules.clear();
         }
+        self.pending().mark_if_declined(&mut question);
         let waiting = PendingApproval::new(question, self.options.clone(), &self.via);
         self.pending().keep(&waiting)?;
         Ok(waiting.id().into())
@@ -88,7 +89,8 @@ impl Engine {
 
     /// Succeeds only on a yes.
     #[doc(hidden)]
-    pub fn ask(&self, question: Question, approver: &mut dyn Approver) -> Result<(), Error> {
+    pub fn ask(&self, mut question: Question, approver: &mut dyn Approver) -> Result<(), Error> {
+        self.pending().mark_if_declined(&mut question);
         match approver.ask(&question)? {
             None => Err(Error::NeedsApproval(question.into())),
             Some(answer) if self.settle(&question, answer, approver)? => Ok(()),
@@ -134,6 +136,7 @@ impl Engine {
             ),
         };
         tracing::debug!(?answer, ?decider, kind = ?question.kind, "the question is answered");
+        self.pending().note_answer(&question.key, answer)?;
         let run = question.access.as_ref().map(RequiredAccess::run);
         let mut entry = Entry::answer(decider, question.kind, RecordedAnswer::Given(answer), run);
         if answer == Answer::Always {
@@ -236,6 +239,9 @@ impl Engine {
             (Request::Files(Use::Read, _), _) => {}
             _ if call.input == json!({}) => {}
             _ => question.content = call.input.to_string(),
+        }
+        if crate::approval::opens_secret(policy.composed(), request) {
+            (question.rules, question.grant) = (Vec::new(), None);
         }
         question
     }

@@ -26,7 +26,13 @@ pub struct Filter {
     /// Its kind.
     pub event: Option<EventKind>,
     /// A text that its subject or target holds.
+    #[serde(skip)]
     pub grep: Option<String>,
+    /// A text that its subject, target or client holds, in any letter case.
+    #[serde(rename = "grep")]
+    pub search: Option<String>,
+    /// The client or server that its call came through.
+    pub via: Option<String>,
     /// Its greatest age.
     pub since: Option<Duration>,
 }
@@ -41,12 +47,14 @@ impl Filter {
             humantime::format_rfc3339_millis(time.max(SystemTime::UNIX_EPOCH)).to_string()
         });
         let project = project.map(Path::to_string_lossy);
+        let search = self.search.as_ref().map(|text| text.trim().to_lowercase());
         move |record| {
             let (kind, target) = match &record.event {
                 Event::Decision(_) => (EventKind::Decision, ""),
                 Event::Answer(_) => (EventKind::Answer, ""),
                 Event::Block(block) => (EventKind::Block, block.target.as_str()),
             };
+            let via = record.via.as_deref().unwrap_or_default();
             self.verdict.is_none_or(|verdict| verdict == record.verdict)
                 && self.event.is_none_or(|event| event == kind)
                 && project
@@ -56,6 +64,12 @@ impl Filter {
                     .grep
                     .as_ref()
                     .is_none_or(|text| record.subject.contains(text) || target.contains(text))
+                && self.via.as_ref().is_none_or(|wanted| wanted == via)
+                && search.as_ref().is_none_or(|text| {
+                    [record.subject.as_str(), target, via]
+                        .iter()
+                        .any(|field| field.to_lowercase().contains(text))
+                })
                 && earliest
                     .as_ref()
                     .is_none_or(|earliest| record.time >= *earliest)

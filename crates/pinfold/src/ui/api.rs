@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::PageError;
 use super::http::Response;
+use crate::clients::{CLIENTS, Client};
 use crate::{Answer, Call, Engine};
 
 pub(crate) struct Api {
@@ -58,6 +59,7 @@ impl Api {
             "records" => self.records(parse(body)?)?,
             "export" => return Ok(self.export(parse(body)?)),
             "approvals" => self.approvals(),
+            "clients" => self.clients(),
             "answer" => self.answer(&parse(body)?)?,
             "policy" => self.policy()?,
             "change" => self.change(parse(body)?)?,
@@ -75,6 +77,21 @@ impl Api {
                 .evaluate(Call::of_kind(kind, subject))
                 .decision()
         ))
+    }
+
+    /// Each client as `pinfold status` sees it.
+    fn clients(&self) -> Value {
+        let describe = |client: &&Client| {
+            let mut shown = match client.protection(&self.context) {
+                Ok(protection) => json!(protection),
+                Err(error) => {
+                    json!({"client": client.name, "present": true, "protected": false, "problems": [error.to_string()]})
+                }
+            };
+            shown["title"] = client.title.into();
+            shown
+        };
+        CLIENTS.iter().map(describe).collect()
     }
 
     /// The oldest first, so that a new one moves no button.

@@ -1,6 +1,6 @@
 //! The ledger as the page lists, charts and exports it.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::io::Write;
 
 use pinfold_engine::ledger::{Filter, Ledger, Record};
@@ -52,12 +52,13 @@ fn cell(value: &Value) -> String {
 }
 
 impl Api {
-    /// Returns the position to go on from.
+    /// Returns the position to go on from, and the clients of all the records that were read.
     fn each_match(
         &self,
         query: &Query,
         mut each: impl FnMut(Record) -> Result<(), PageError>,
-    ) -> Result<Value, PageError> {
+    ) -> Result<(Value, BTreeSet<String>), PageError> {
+        let mut clients = BTreeSet::new();
         let matches = query
             .filter
             .matcher(query.here.then_some(&self.context.project));
@@ -65,18 +66,19 @@ impl Api {
         let mut records = Ledger::of(&self.context).records_from(position)?;
         for record in records.readable() {
             let record = record?;
+            clients.extend(record.via.clone());
             if matches(&record) {
                 each(record)?;
             }
         }
-        Ok(json!(records.position()))
+        Ok((json!(records.position()), clients))
     }
 
     /// The newest of the records since the query's position, and how many of each verdict there are
     /// in each minute.
     pub(super) fn records(&self, query: Query) -> Result<Value, PageError> {
         let (mut rows, mut minutes) = (VecDeque::new(), BTreeMap::<String, [usize; 3]>::new());
-        let position = self.each_match(&query, |record| {
+        let (position, clients) = self.each_match(&query, |record| {
             let [allowed, asked, denied] = minutes
                 .entry(record.time.chars().take(MINUTE).collect())
                 .or_default();
@@ -93,7 +95,7 @@ impl Api {
             .iter()
             .map(|record| serde_json::from_str(record.json()))
             .collect::<Result<_, _>>()?;
-        Ok(json!({"rows": rows, "minutes": minutes, "position": position}))
+        Ok(json!({"rows": rows, "minutes": minutes, "position": position, "clients": clients}))
     }
 
     pub(super) fn export(&self, query: Query) -> Response<'_> {

@@ -33,6 +33,7 @@ const FILES: &[(&str, &str, &str)] = &[
     ("/dom.js", SCRIPT, include_str!("page/dom.js")),
     ("/activity.js", SCRIPT, include_str!("page/activity.js")),
     ("/approvals.js", SCRIPT, include_str!("page/approvals.js")),
+    ("/clients.js", SCRIPT, include_str!("page/clients.js")),
     ("/policy.js", SCRIPT, include_str!("page/policy.js")),
     ("/settings.js", SCRIPT, include_str!("page/settings.js")),
     ("/editor.js", SCRIPT, include_str!("page/editor.js")),

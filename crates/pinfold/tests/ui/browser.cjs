@@ -29,6 +29,13 @@ async function saving(page, action) {
 }
 
 const steps = {
+  async "a new user learns that no client is protected, and how to start"(page) {
+    await shows(page, "#clients", /No client is protected.*pinfold install/);
+    await counts(page, "#link.allow", 0);
+    execFileSync(binary, ["install", "claude"]);
+    await shows(page, "#clients", "Claude Code: protected");
+    await shows(page, "#link.allow", "live");
+  },
   async "decisions appear as they are made, and filters narrow the list and the chart"(page) {
     await shows(page, "#rows-note", "No record matches");
     ["project/README.md", "project/src/main.rs", ".local/state/pinfold/ledger/head"].forEach(read);
@@ -36,7 +43,7 @@ const steps = {
     assert.deepEqual(await page.locator("#totals b").allTextContents(), ["2", "0", "1"]);
     assert.ok((await page.locator("#chart > div").last().locator(".allow").boundingBox()).height > 10);
     await page.selectOption("[name=verdict]", "allow");
-    await page.fill("[name=grep]", "README");
+    await page.fill("[name=grep]", "readme");
     await counts(page, ".row", 1);
     assert.deepEqual(await page.locator("#totals b").allTextContents(), ["1", "0", "0"]);
   },
@@ -46,9 +53,39 @@ const steps = {
     await page.selectOption("[name=verdict]", "");
     await page.fill("[name=grep]", "");
   },
+  async "the client filter goes by who made the call"(page) {
+    read("project/codex.md");
+    const input = JSON.stringify({ hook_event_name: "PreToolUse", permission_mode: "default", cwd: process.cwd(), tool_name: "Bash", tool_input: { command: "ls" } });
+    execFileSync(binary, ["hook", "codex"], { input });
+    await counts(page, ".row", 5);
+    await page.fill("[name=grep]", "Codex");
+    await counts(page, ".row", 2);
+    await page.fill("[name=grep]", "");
+    await page.selectOption("[name=via]", "codex");
+    await counts(page, ".row", 1);
+    const [download] = await Promise.all([page.waitForEvent("download"), page.click("#export-jsonl")]);
+    assert.equal(JSON.parse(fs.readFileSync(await download.path(), "utf8")).subject, "ls");
+    await page.selectOption("[name=via]", "");
+  },
+  async "a secret can be allowed only once, and a double click answers once"(page) {
+    let answers = 0;
+    page.on("request", (request) => (answers += Number(request.url().endsWith("/answer"))));
+    assert.equal(read(".ssh/id_rsa"), "ask");
+    await counts(page, ".petition", 1);
+    assert.deepEqual(await page.locator(".petition button").allTextContents(), ["Allow once", "Decline"]);
+    await page.locator(".petition button", { hasText: "Allow once" }).dblclick();
+    await counts(page, ".petition", 0);
+    await shows(page, "#toast.allow", "Approved");
+    assert.equal(answers, 1);
+    assert.equal(read(".ssh/id_rsa"), "allow");
+  },
   async "each answer does what its button says"(page) {
     for (const [button, verdicts] of [["Decline", []], ["Allow once", ["allow"]], ["Always", ["allow", "allow"]]]) {
       assert.equal(read("outside/notes.txt"), "ask");
+      await counts(page, ".petition", 1);
+      const wasDeclined = button === "Allow once";
+      assert.equal(await page.locator(".petition .tag", { hasText: "declined before" }).count(), Number(wasDeclined));
+      assert.equal(execFileSync(binary, ["approve", "--list"]).includes("declined before"), wasDeclined);
       await page.locator(".petition button", { hasText: button }).click();
       await counts(page, ".petition", 0);
       assert.deepEqual(verdicts.map(() => read("outside/notes.txt")), verdicts);

@@ -11,10 +11,11 @@ const TYPING_MS = 200;
 
 /** What has been read under one choice of filters. */
 function begin() {
-  const { grep, verdict, event, since, here } = fields("filters");
+  const { grep, via, verdict, event, since, here } = fields("filters");
   const span = Number(since) * 1000;
   const filter = {
     grep: grep || null,
+    via: via || null,
     verdict: verdict || null,
     event: event || null,
     since: span ? { secs: span / 1000, nanos: 0 } : null,
@@ -25,6 +26,8 @@ function begin() {
 }
 
 let reading = begin();
+/** The clients that the filter offers. @type {Set<string>} */
+const clients = new Set();
 
 /** @param {number | string} time @param {boolean} exact */
 function clock(time, exact = false) {
@@ -83,6 +86,10 @@ export async function refreshActivity() {
   const rows = byId("rows");
   if (!mine.position) rows.replaceChildren();
   mine.position = feed.position;
+  for (const value of feed.clients.filter((client) => !clients.has(client))) {
+    clients.add(value);
+    byId("via").append(Object.assign(el("option", "", value), { value }));
+  }
   for (const [minute, counts] of Object.entries(feed.minutes)) {
     const time = Date.parse(`${minute}Z`);
     if (time) mine.minutes.set(time, counts.map((count, verdict) => count + (mine.minutes.get(time)?.[verdict] ?? 0)));

@@ -5,9 +5,10 @@
  *   reasons?: {text: string}[]}} Decision
  * @typedef {Decision & {seq: number, time: string, event: string, subject: string, project: string, via?: string,
  *   session?: string, answer?: string, decider?: string, note?: string, access?: string, target?: string}} LedgerRecord
- * @typedef {{rows: LedgerRecord[], minutes: Record<string, number[]>, position: unknown}} Feed
+ * @typedef {{rows: LedgerRecord[], minutes: Record<string, number[]>, position: unknown, clients: string[]}} Feed
+ * @typedef {{client: string, title: string, present: boolean, protected: boolean, problems: string[]}} Client
  * @typedef {{seal: string, via: string, project: string, title: string, subject: string, content: string,
- *   concerns: string[], consequence?: string, rules: string[], grant?: string}} PendingApproval
+ *   concerns: string[], consequence?: string, rules: string[], grant?: string, declined: boolean}} PendingApproval
  * @typedef {{level: string, path?: string, text: string, source: string, file?: string, line?: number,
  *   locked: boolean}} Statement
  * @typedef {{name: string, value: string | boolean, locked: boolean, file?: string}} Switch
@@ -19,7 +20,7 @@
  * @typedef {{home: string, project: string, file: string, revision: string, text?: string, schema?: Schema,
  *   effective?: Effective, error?: string}} PolicyState
  * @typedef {{records: Feed, approvals: PendingApproval[], answer: {note?: string}, policy: PolicyState, try: Decision,
- *   change: {revision: string}, validate: string[],
+ *   change: {revision: string}, validate: string[], clients: Client[],
  *   learn: {revision: string, text?: string, explanation: string[]}}} Answers
  */
 

@@ -8,6 +8,16 @@ const SETTLE_MS = 700;
 
 let shown = "";
 
+/** The second half of a double click must not land on what has moved into the card's place. */
+function ignoreRepeatedClick() {
+  const ignore = (/** @type {MouseEvent} */ event) => {
+    if (event.detail < 2) return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  document.addEventListener("click", ignore, { capture: true, signal: AbortSignal.timeout(SETTLE_MS) });
+}
+
 /** @param {import("./api.js").PendingApproval} waiting @param {string} home */
 function card(waiting, home) {
   const { seal, rules, grant, consequence, content } = waiting;
@@ -19,17 +29,29 @@ function card(waiting, home) {
   };
   const buttons = Object.entries(choices).map(([answer, label]) => {
     const onclick = handler(async () => {
-      const { note } = await ask("answer", { seal, answer });
+      enable(false);
+      ignoreRepeatedClick();
+      const { note } = await ask("answer", { seal, answer }).catch((error) => {
+        enable(true);
+        throw error;
+      });
       toast(answer === "no" ? "Declined." : `Approved${note ? `, and ${note}` : "."} Have the agent make the same call again.`);
       await refreshApprovals(home);
     });
-    return label && Object.assign(el("button", answer === "once" ? "primary" : "", label), { onclick, disabled: true });
+    return label && Object.assign(el("button", answer === (waiting.declined ? "no" : "once") ? "primary" : "", label), { onclick, disabled: true });
   });
-  setTimeout(() => buttons.forEach((button) => button && (button.disabled = false)), SETTLE_MS);
+  /** @param {boolean} on @returns {void} */
+  const enable = (on) => buttons.forEach((button) => button && (button.disabled = !on));
+  setTimeout(() => enable(true), SETTLE_MS);
   return el(
     "article",
     "card petition",
-    el("h2", "", waiting.title, el("small", "", `${waiting.via} in ${fromHome(waiting.project, home)}`)),
+    el(
+      "div",
+      "bar",
+      el("h2", "", waiting.title, el("small", "", `${waiting.via} in ${fromHome(waiting.project, home)}`)),
+      waiting.declined && el("b", "tag deny", "declined before"),
+    ),
     el("p", "code", waiting.subject),
     content && el("p", "code", content),
     bullets([...waiting.concerns, ...(consequence ? [consequence] : [])]),

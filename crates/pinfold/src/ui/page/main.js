@@ -3,6 +3,7 @@
 import { refreshActivity } from "./activity.js";
 import { ask } from "./api.js";
 import { refreshApprovals } from "./approvals.js";
+import { refreshClients } from "./clients.js";
 import { banner, byId, cause, fill, fromHome } from "./dom.js";
 import { showText } from "./editor.js";
 import { showPolicy } from "./policy.js";
@@ -34,9 +35,14 @@ async function refreshPolicy(force = false) {
 
 async function poll() {
   const approvals = refreshPolicy().then(({ home }) => refreshApprovals(home));
-  const trouble = await Promise.all([approvals, refreshActivity()]).then(() => undefined, cause);
+  let tone = "deny";
+  const trouble = await Promise.all([refreshClients(), approvals, refreshActivity()]).then(([isAnyProtected]) => {
+    // Green would suggest that something is being guarded.
+    tone = isAnyProtected ? "allow" : "";
+    return undefined;
+  }, cause);
   banner("trouble", trouble);
-  Object.assign(byId("link"), { textContent: trouble ? "offline" : "live", className: `tag ${trouble ? "deny" : "allow"}` });
+  Object.assign(byId("link"), { textContent: trouble ? "offline" : "live", className: `tag ${tone}` });
   setTimeout(poll, POLL_MS);
 }
 
