@@ -16,6 +16,7 @@ mod floods;
 mod git_protection;
 mod git_work;
 mod in_place;
+mod interruptions;
 mod job_control;
 mod lesser_hosts;
 mod library;

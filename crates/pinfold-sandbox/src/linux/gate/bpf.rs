@@ -41,6 +41,26 @@ pub(super) struct Case {
     pub(super) otherwise: Action,
 }
 
+/// What the filter that is assembled from `cases` does with a call.
+pub(super) fn action_for(cases: &[Case], number: i64, arguments: [u64; 6]) -> Action {
+    let word = |index: u32| arguments[index as usize] as u32;
+    let mut otherwise = Action::Allow;
+    for case in cases.iter().filter(|case| case.number == number) {
+        for &(test, action) in &case.tests {
+            let holds = match test {
+                Test::Is(index, value) => word(index) == value,
+                Test::HasAny(index, bits) => word(index) & bits != 0,
+                Test::MaskedIs(index, mask, value) => word(index) & mask == value,
+            };
+            if holds {
+                return action;
+            }
+        }
+        otherwise = case.otherwise;
+    }
+    otherwise
+}
+
 fn instruction(code: u32, k: u32, if_true: usize, if_false: usize) -> sock_filter {
     let near = |skipped| {
         u8::try_from(skipped).expect("the table of calls is small enough for short jumps")

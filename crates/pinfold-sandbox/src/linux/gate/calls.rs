@@ -130,6 +130,11 @@ calls! {
         libc::SYS_access => Ok(gate.probe(caller, &a.text(0)?)),
         libc::SYS_faccessat => Ok(gate.probe(caller, &a.text(1)?)),
         libc::SYS_prctl => gate.nested.add(caller, a.raw(1), a.raw(2)),
+        libc::SYS_rt_sigaction => match (a.stored::<8>(a.raw(1)), a.stored::<8>(a.raw(1).wrapping_add(8))) {
+            (Ok(handler), Ok(flags)) => gate.set_handler(a.call, caller, handler, flags),
+            _ => Ok(Reply::Proceed),
+        },
+        libc::SYS_ptrace => gate.make_way_for_debugger(a.call),
         libc::SYS_kill => gate.kill(caller, a.number(0), a.number(1)),
         libc::SYS_pidfd_send_signal => gate.kill_by_handle(caller, a.number(0), a.number(1)),
         libc::SYS_setpriority => gate.permit_process(caller, a.number(1)),

@@ -4,7 +4,7 @@ use libc::{EAFNOSUPPORT, ENOSYS, EPERM};
 
 use super::bpf::Action::{Allow, Fail, Gate};
 use super::bpf::Test::{HasAny, Is, MaskedIs};
-use super::bpf::{Action, Case, Test, assemble};
+use super::bpf::{Action, Case, Test, action_for, assemble};
 use super::calls::{ADJUSTING, ALWAYS_GATED, SIGNALLING, SYS_FCHMODAT2};
 use crate::layout::HostFeatures;
 use crate::linux::sys::TO_OUTER_GATE;
@@ -88,6 +88,25 @@ const SHARED_IPC: &[i64] = &[
     libc::SYS_mq_unlink,
 ];
 
+/// The signals whose handlers `restarts` hears of: those that timers, profilers, children and
+/// threads send to a program that then goes on. Each one here costs every `posix_spawn` a gated
+/// call. With those that end a program, every shell and Python would be traced.
+const WATCHED_SIGNALS: [i32; 12] = [
+    libc::SIGALRM,
+    libc::SIGVTALRM,
+    libc::SIGPROF,
+    libc::SIGCHLD,
+    libc::SIGUSR1,
+    libc::SIGUSR2,
+    libc::SIGIO,
+    libc::SIGURG,
+    libc::SIGWINCH,
+    // `SIGRTMIN` in glibc and in musl, and `SIGRTMAX`.
+    34,
+    35,
+    64,
+];
+
 const F_SETOWN_EX: u32 = 15;
 /// `FIOSETOWN` and `SIOCSPGRP`.
 const OWNER_REQUESTS: [u32; 2] = [0x8901, 0x8902];
@@ -105,9 +124,19 @@ pub(crate) struct Needs {
     pub(crate) holds_datagrams: bool,
     /// Landlock keeps signals inside.
     pub(crate) holds_signals: bool,
+    /// Init has to trace some processes: see `restarts`.
+    pub(crate) watches_handlers: bool,
 }
 
 pub(crate) fn program(needs: Needs) -> Vec<libc::sock_filter> {
+    assemble(cases(needs), FIRST_UNKNOWN_CALL)
+}
+
+pub(super) fn is_gated(needs: Needs, number: i64, arguments: [u64; 6]) -> bool {
+    matches!(action_for(&cases(needs), number, arguments), Gate)
+}
+
+fn cases(needs: Needs) -> Vec<Case> {
     let HostFeatures {
         has_namespaces,
         has_gate,
@@ -125,7 +154,7 @@ pub(crate) fn program(needs: Needs) -> Vec<libc::sock_filter> {
     if !has_namespaces && has_gate {
         cases.extend(without_network_namespace());
     }
-    assemble(cases, FIRST_UNKNOWN_CALL)
+    cases
 }
 
 fn all(numbers: &[i64], action: Action) -> impl Iterator<Item = Case> {
@@ -229,6 +258,25 @@ fn with_gate(needs: Needs) -> Vec<Case> {
     #[cfg(target_arch = "x86_64")]
     cases.push(case(libc::SYS_access, [], probing));
     cases.push(case(libc::SYS_faccessat, [], probing));
+    if needs.watches_handlers {
+        let watched = WATCHED_SIGNALS.map(|signal| (Is(0, signal as u32), Gate));
+        let only_asks = (Is(1, 0), Allow);
+        cases.push(case(
+            libc::SYS_rt_sigaction,
+            [only_asks].into_iter().chain(watched),
+            Allow,
+        ));
+        let attaching = [
+            libc::PTRACE_TRACEME,
+            libc::PTRACE_ATTACH,
+            libc::PTRACE_SEIZE,
+        ];
+        cases.push(case(
+            libc::SYS_ptrace,
+            attaching.map(|request| (Is(0, request as _), Gate)),
+            Allow,
+        ));
+    }
     cases.push(case(libc::SYS_kill, [(Is(0, 0), Gate)], Allow));
     cases.push(case(libc::SYS_prctl, [(Is(0, TO_OUTER_GATE), Gate)], Allow));
     cases
@@ -361,6 +409,7 @@ mod tests {
                 gates_probes: false,
                 holds_datagrams,
                 holds_signals: true,
+                watches_handlers: false,
             };
             let _listener = Listener::install(&program(needs)).ok()?;
             Some((UnixStream::pair().is_ok(), UnixDatagram::pair().is_ok()))

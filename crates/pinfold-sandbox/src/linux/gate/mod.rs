@@ -20,6 +20,7 @@ mod open;
 mod outbound;
 mod paths;
 mod permit;
+pub(super) mod restarts;
 mod signals;
 mod sockets;
 mod terminals;

@@ -6,16 +6,14 @@ use std::time::Duration;
 use rustix::io::{Errno, Result};
 
 use super::caller::Caller;
+use super::restarts::leave_interrupted;
 use super::workers::send;
 use super::{Gate, Reply};
-use crate::linux::sys::Interruptions;
+use crate::linux::sys::{Interruptions, RESTART_IF_ASKED};
 use crate::net::relay::in_background;
 
 /// How long a signal to a waiting caller can go unnoticed.
 const SIGNAL_CHECK_INTERVAL: Duration = Duration::from_millis(25);
-/// The kernel's own code for "run the signal's handler, then restart the call or fail it with
-/// `EINTR`".
-const RESTART: Errno = Errno::from_raw_os_error(512);
 
 impl Gate<'_> {
     /// Runs `attempt` until it ends other than by being interrupted, or the caller gets a signal or
@@ -39,6 +37,9 @@ impl Gate<'_> {
                 }
             });
             drop(attempt);
+            if matches!(reply, Err(RESTART_IF_ASKED)) {
+                leave_interrupted(thread);
+            }
             send(&listener, id, reply);
         };
         in_background(work)
@@ -62,6 +63,6 @@ pub(super) fn pending_signal(caller: &Caller) -> Result<()> {
         // The signal may go to another thread. This one would then see the raw restart code as its
         // error.
         (0, _) if threads > 1 => Err(Errno::INTR),
-        _ => Err(RESTART),
+        _ => Err(RESTART_IF_ASKED),
     }
 }

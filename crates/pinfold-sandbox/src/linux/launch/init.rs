@@ -26,6 +26,7 @@ use crate::Plan;
 use crate::layout::Layout;
 use crate::linux::channel::{Channel, Event, Feature};
 use crate::linux::diagnosis;
+use crate::linux::gate::restarts::Tracer;
 use crate::linux::gate::{Gate, filter};
 use crate::linux::mounts::{self, rights};
 use crate::linux::reaper::TempDirs;
@@ -90,6 +91,7 @@ impl<'a> Init<'a> {
         // `own`.
         let mut inherited = unsafe { Inherited::take(stdio, &own.collect::<Vec<_>>()) }?;
         self.become_init()?;
+        let needs = self.needs();
         let names = session
             .and_then(|session| session.names.clone())
             .map_or_else(|| Resolver::new().map(Arc::new), Ok)?;
@@ -107,6 +109,7 @@ impl<'a> Init<'a> {
         let _ = set_dumpable_behavior(DumpableBehavior::NotDumpable);
         inherited.release(channel.as_fd());
         let supervisor = Supervisor {
+            tracer: Tracer::new(needs),
             channel,
             name_server: name_server.map(|socket| (&*names, socket)),
             signing: self.signer.as_ref().map(|(signer, _)| *signer).zip(signing),
@@ -316,6 +319,30 @@ impl<'a> Init<'a> {
             .or_cannot("make the signing socket")
     }
 
+    /// With neither namespaces nor a gate, nothing could tell a neighbour from the host.
+    fn has_neighbours(&self) -> bool {
+        let features = self.layout.features;
+        self.session.is_some() && (features.has_namespaces || features.has_gate)
+    }
+
+    fn needs(&self) -> filter::Needs {
+        let Self { plan, layout, .. } = *self;
+        let folders = plan
+            .policy
+            .repository
+            .as_ref()
+            .and_then(|repository| repository.folders.as_ref());
+        filter::Needs {
+            features: layout.features,
+            gates_reads: layout.gates_reads,
+            gates_probes: layout.gates_reads
+                && folders.is_some_and(|folders| !folders.common.join("info/exclude").exists()),
+            holds_datagrams: rights::holds_sockets(),
+            holds_signals: rights::holds_signals() && !self.has_neighbours(),
+            watches_handlers: cfg!(target_arch = "x86_64") && !sys::restarts_untaken_calls(),
+        }
+    }
+
     /// Puts this thread under Landlock and the filter. Returns the filter's listener, if there is
     /// to be a gate.
     fn confine(
@@ -331,9 +358,6 @@ impl<'a> Init<'a> {
             .iter()
             .map(|socket| socket.value.clone());
         let mut sockets = named.chain(self.signing_socket().map(Path::to_owned));
-        // With neither namespaces nor a gate, nothing could tell a neighbour from the host.
-        let has_neighbours =
-            self.session.is_some() && (layout.features.has_namespaces || layout.features.has_gate);
         let (readable, writable) = (
             std::mem::take(&mut inherited.readable),
             std::mem::take(&mut inherited.writable),
@@ -345,23 +369,11 @@ impl<'a> Init<'a> {
                 readable,
                 writable,
                 sockets: &mut sockets,
-                has_neighbours,
+                has_neighbours: self.has_neighbours(),
             },
         )?;
 
-        let folders = plan
-            .policy
-            .repository
-            .as_ref()
-            .and_then(|repository| repository.folders.as_ref());
-        let program = filter::program(filter::Needs {
-            features: layout.features,
-            gates_reads: layout.gates_reads,
-            gates_probes: layout.gates_reads
-                && folders.is_some_and(|folders| !folders.common.join("info/exclude").exists()),
-            holds_datagrams: rights::holds_sockets(),
-            holds_signals: rights::holds_signals() && !has_neighbours,
-        });
+        let program = filter::program(self.needs());
         if layout.features.has_gate {
             Listener::install(&program)
                 .map(Some)

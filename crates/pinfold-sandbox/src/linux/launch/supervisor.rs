@@ -7,9 +7,10 @@ use std::os::unix::net::UnixListener;
 use std::sync::Arc;
 
 use rustix::io::Errno;
-use rustix::process::{Pid, WaitOptions, getpid, wait};
+use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions, getpid, wait, waitid};
 
 use crate::linux::channel::{Channel, Event, Message, Signalled};
+use crate::linux::gate::restarts::Tracer;
 use crate::linux::reaper::TempDirs;
 use crate::linux::sys::{self, SignalQueue, Signals, procfs};
 use crate::net::relay;
@@ -30,6 +31,7 @@ pub(super) const JOB_CONTROL: [i32; 3] = [libc::SIGTSTP, libc::SIGTTIN, libc::SI
 
 pub(super) struct Supervisor<'a> {
     pub(super) channel: &'a Channel,
+    pub(super) tracer: Tracer,
     /// `None` in a session, whose daemon answers.
     pub(super) name_server: Option<(&'a Resolver, UdpSocket)>,
     pub(super) signing: Option<(&'a Arc<Signer>, UnixListener)>,
@@ -58,7 +60,7 @@ impl Supervisor<'_> {
                 lingers,
             })
         };
-        if !has_children() {
+        if !self.has_children() {
             relay::drain();
             self.temp_dirs.remove();
             ended(false);
@@ -68,7 +70,7 @@ impl Supervisor<'_> {
         // have left that group.
         let _ = rustix::process::setsid();
         ended(true);
-        while has_children() {
+        while self.has_children() {
             self.next_signal(&children)?;
         }
         relay::drain();
@@ -116,9 +118,7 @@ impl Supervisor<'_> {
     fn follow(&self, command: Pid, children: &SignalQueue) -> Result<u8, SandboxError> {
         let (mut stops, mut is_stopped, mut continue_after) = (0, false, None);
         loop {
-            while let Ok(Some((process, state))) =
-                wait(WaitOptions::NOHANG | WaitOptions::UNTRACED | WaitOptions::CONTINUED)
-            {
+            while let Ok(Some((process, state))) = self.tracer.next_change() {
                 let status = state
                     .exit_status()
                     .or(state.terminating_signal().map(|signal| 128 + signal));
@@ -135,6 +135,11 @@ impl Supervisor<'_> {
                         }
                     }
                 }
+            }
+            // Asked of the command alone: the news of a traced process would be lost to its parent.
+            if is_stopped {
+                let continued = WaitIdOptions::CONTINUED | WaitIdOptions::NOHANG;
+                is_stopped = !matches!(waitid(WaitId::Pid(command), continued), Ok(Some(_)));
             }
             // Decided only now, with every change of the command's state seen: an old "continue"
             // must not undo a new stop.
@@ -161,14 +166,14 @@ impl Supervisor<'_> {
             }
         }
     }
-}
 
-/// Reaps those that have ended, and tells whether any is left.
-fn has_children() -> bool {
-    loop {
-        match wait(WaitOptions::NOHANG) {
-            Ok(Some(_)) => {}
-            waited => return waited.is_ok(),
+    /// Reaps those that have ended, and tells whether any is left.
+    fn has_children(&self) -> bool {
+        loop {
+            match self.tracer.next_change() {
+                Ok(Some(_)) => {}
+                waited => return waited.is_ok(),
+            }
         }
     }
 }

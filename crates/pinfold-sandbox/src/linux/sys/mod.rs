@@ -6,6 +6,7 @@ mod process;
 pub(super) mod procfs;
 mod seccomp;
 mod signal;
+mod trace;
 
 use std::ffi::CStr;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
@@ -16,6 +17,7 @@ pub(super) use self::descriptors::*;
 pub(super) use self::process::*;
 pub(super) use self::seccomp::*;
 pub(crate) use self::signal::*;
+pub(super) use self::trace::*;
 
 // The unwinder is linked in, since loading it as `libgcc_s.so` takes a twentieth of a whole launch.
 #[cfg(all(target_env = "gnu", not(target_feature = "crt-static")))]
