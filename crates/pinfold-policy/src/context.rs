@@ -115,6 +115,17 @@ impl HostContext {
             .join("pinfold")
     }
 
+    /// The host's folder that the session's commands have as `/tmp`.
+    pub fn session_tmp(&self) -> Option<PathBuf> {
+        match &self.session {
+            #[cfg(target_os = "linux")]
+            Some(id) if self.platform == Platform::HOST => {
+                Some(crate::session_tmp(&self.state_folder(), id))
+            }
+            _ => None,
+        }
+    }
+
     /// The folder of the caches that preparation fills.
     pub fn cache_folder(&self) -> PathBuf {
         self.relocatable("XDG_CACHE_HOME", ".cache").join("pinfold")

@@ -42,6 +42,8 @@ mod resolve;
 mod restrictions;
 mod rule;
 mod ruling;
+#[cfg(target_os = "linux")]
+mod scratch;
 mod secret;
 mod settings;
 pub mod sources;
@@ -77,5 +79,7 @@ pub use resolve::{Resolution, is_within, lexical, resolve, resolve_with};
 pub use restrictions::StepRestrictions;
 pub use rule::{Kind, Rule, Subject, command_words};
 pub use ruling::{MatchKind, Ruling, Verdict};
+#[cfg(target_os = "linux")]
+pub use scratch::{file_tool_mark, scratch_parent, session_tmp};
 pub use secret::Secret;
 pub use settings::{AutoApprove, Setting, SettingValue, ShellMode};

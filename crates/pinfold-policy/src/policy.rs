@@ -194,6 +194,9 @@ impl Policy {
         }
         let protects = profiles.has(Profile::Standard) || !is_unrestricted;
         collector.add_built_in(protects)?;
+        if profiles.grants_automatically() {
+            collector.grant_session_tmp();
+        }
         stated_entries(&layers, &mut collector)?;
         if let Some(restrictions) = restrictions {
             restrictions.narrow(&mut collector.entries);

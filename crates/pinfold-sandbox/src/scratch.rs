@@ -34,7 +34,10 @@ impl Drop for ScratchDir {
 /// A path for a scratch folder that nobody can guess, for when another process is to create and
 /// remove it.
 pub(crate) fn unused_path() -> PathBuf {
-    parent().join(format!(
+    let parent = parent();
+    #[cfg(target_os = "linux")]
+    let parent = pinfold_policy::scratch_parent(&parent);
+    parent.join(format!(
         "pinfold-{:016x}",
         RandomState::new().hash_one(std::process::id())
     ))

@@ -27,6 +27,9 @@ impl Engine {
         approver: &mut dyn Approver,
     ) -> Result<Authorization, Error> {
         let decision = &evaluation.decision;
+        if decision.verdict() != Verdict::Deny {
+            self.prepare_tmp(evaluation.request())?;
+        }
         let is_approved =
             decision.verdict() == Verdict::Ask && self.pending().take(&evaluation.key()).is_some();
         self.record(evaluation, is_approved)?;

@@ -8,6 +8,7 @@ use crate::approval::{Answer, QuestionKind};
 use crate::exec::{Child, Job, Pipes};
 use crate::ledger::{Decider, Entry, RecordedAnswer};
 use crate::policy::{Grant, Grants};
+use crate::request::Request;
 use crate::session::{self, SessionError, SessionInfo};
 
 impl Engine {
@@ -56,17 +57,43 @@ impl Engine {
         self.record_grant(grant, RecordedAnswer::Revoked, decider)
     }
 
-    /// Has the session hold a grant, or forget it.
-    pub(super) fn hold(&self, grant: &str, is_held: bool) -> Result<(), Error> {
-        let (state, id) = (self.context().state_folder(), self.session_id()?);
+    /// Starts the session if a file tool is about to use its `/tmp`, which lasts as long as it
+    /// does.
+    pub(super) fn prepare_tmp(&self, request: &Request) -> Result<(), Error> {
+        let (Request::Files(_, targets), Some(folder)) = (request, self.context().session_tmp())
+        else {
+            return Ok(());
+        };
+        let mut names = targets.iter().flat_map(|target| {
+            let spellings = target.subject.spellings().iter().map(AsRef::as_ref);
+            spellings.chain([target.subject.real()])
+        });
+        if names.any(|name| name.starts_with(&folder)) {
+            self.start_session()?;
+            // If it has not started, this gives the cause.
+            session::open(&self.context().state_folder(), self.session_id()?)?;
+            #[cfg(target_os = "linux")]
+            let _ = std::fs::File::create_new(pinfold_policy::file_tool_mark(&folder));
+        }
+        Ok(())
+    }
+
+    fn start_session(&self) -> Result<(), Error> {
         if cfg!(target_os = "linux") && self.find_session()?.is_none() {
             // Starting a session forks, and this process may have threads.
             let job = Job::OpenSession {
-                state: state.clone().into(),
-                id: id.into(),
+                state: self.context().state_folder().into(),
+                id: self.session_id()?.into(),
             };
             let _ = Child::start(&job, Default::default(), Pipes::Separate, None)?.wait()?;
         }
+        Ok(())
+    }
+
+    /// Has the session hold a grant, or forget it.
+    pub(super) fn hold(&self, grant: &str, is_held: bool) -> Result<(), Error> {
+        let (state, id) = (self.context().state_folder(), self.session_id()?);
+        self.start_session()?;
         if session::open(&state, id)?
             .set(grant, is_held)
             .map_err(SessionError::from)?

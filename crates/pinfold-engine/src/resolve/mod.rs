@@ -10,6 +10,7 @@ mod lost_work;
 mod machine;
 pub mod patch;
 mod picking;
+mod tmp;
 
 use serde_json::json;
 

@@ -1,7 +1,8 @@
 //! The `apply_patch` format: which files a patch touches.
 
 const ADD: &str = "*** Add File:";
-const HEADERS: [&str; 4] = [ADD, "*** Update File:", "*** Delete File:", "*** Move to:"];
+const MOVE: &str = "*** Move to:";
+const HEADERS: [&str; 4] = [ADD, "*** Update File:", "*** Delete File:", MOVE];
 
 /// Every path that a patch names, and whether it only adds files. Clients take an indented header
 /// for one, so this does.
@@ -20,6 +21,24 @@ pub fn paths(patch: &str) -> (Vec<&str>, bool) {
         named.iter().map(|(_, path)| *path).collect(),
         !named.is_empty() && named.iter().all(|(header, _)| *header == ADD),
     )
+}
+
+/// The patch with other paths. `replacement` gets each path, and whether the patch creates it.
+pub(super) fn with_paths(
+    patch: &str,
+    replacement: impl Fn(&str, bool) -> Option<String>,
+) -> String {
+    let replaced = |line: &str| {
+        let header = HEADERS
+            .into_iter()
+            .find(|header| line.starts_with(header))?;
+        let path = replacement(line[header.len()..].trim(), [ADD, MOVE].contains(&header))?;
+        Some(format!("{header} {path}{}", &line[line.trim_end().len()..]))
+    };
+    patch
+        .split_inclusive('\n')
+        .map(|line| replaced(line).unwrap_or_else(|| line.into()))
+        .collect()
 }
 
 /// A shell line that is nothing but `[cd FOLDER &&] apply_patch` with a here-document.

@@ -152,6 +152,15 @@ impl Collector<'_> {
         self.protect_git()
     }
 
+    /// Lets file tools use what the session's commands have as `/tmp`.
+    pub(crate) fn grant_session_tmp(&mut self) {
+        if let Some(folder) = self.context.session_tmp() {
+            let origin = Origin::automatic(Source::BuiltIn, "the session's /tmp");
+            let role = Role::Automatic(Rights::BOTH);
+            self.entries.push(Entry::subtree(role, folder, origin));
+        }
+    }
+
     fn protect_clients(&mut self) {
         let origin = Origin::automatic(Source::BuiltIn, "agent and editor settings");
         let home = self.context.home.as_path();

@@ -4,11 +4,17 @@
 use std::fs;
 use std::path::PathBuf;
 
-use pinfold_policy::{Access, Policy};
+use pinfold_policy::{Access, Policy, SCRATCH};
 
 use super::{Content, HostFeatures, Layout, PLAIN_DEVICES, TERMINAL_DEVICES, Zone, host};
 
 impl Layout {
+    /// Whether the gate sends `/tmp` to the scratch folder. It does not if the host's is granted.
+    pub(crate) fn links_tmp(&self) -> bool {
+        !self.features.has_namespaces
+            && self.features.has_gate
+            && self.zone_of(SCRATCH.as_ref()).content == Content::Skeleton
+    }
     pub(crate) fn in_place(policy: &Policy, features: HostFeatures, scratch: PathBuf) -> Self {
         let mut layout = Self::of_grants(policy, features);
         let streams =

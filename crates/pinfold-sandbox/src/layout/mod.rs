@@ -181,7 +181,12 @@ impl Layout {
             .files
             .reaches()
             .filter(|reach| !is_denied_whole(policy, reach.root));
-        let reaches: Vec<Reach<'_>> = reaches.filter(can_be_held).collect();
+        let mut reaches: Vec<Reach<'_>> = reaches.filter(can_be_held).collect();
+        if let Some(tmp) = policy.context.session_tmp()
+            && !pinfold_policy::file_tool_mark(&tmp).exists()
+        {
+            reaches.retain(|reach| reach.root != tmp);
+        }
         let wholes = reaches
             .iter()
             .filter(|reach| reach.entry.is_subtree() && reach.entry.role.grants(Access::Read));

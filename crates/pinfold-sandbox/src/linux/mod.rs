@@ -23,6 +23,7 @@ mod reaper;
 mod session;
 #[expect(unsafe_code, reason = "the system calls that have no safe wrapper")]
 mod sys;
+mod tmp;
 mod unconfined;
 
 pub(crate) use self::launch::run;

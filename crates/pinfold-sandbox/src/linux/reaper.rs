@@ -28,7 +28,13 @@ impl TempDirs {
     }
 
     pub(super) fn remove(&self) {
-        self.0.iter().for_each(|folder| scratch::remove(folder));
+        for folder in &self.0 {
+            // The links go first, so a folder that is gone has none.
+            if folder.exists() {
+                super::tmp::remove_links(folder);
+                scratch::remove(folder);
+            }
+        }
     }
 }
 

@@ -148,6 +148,7 @@ fn read(mut payload: Value) -> Result<HookEvent, ClientError> {
             && ASKING_MODES
                 .iter()
                 .any(|mode| payload["permission_mode"] == *mode),
+        ignores_rewrite: !is_itself,
         keeps_folder: is_itself && proposal.tool == "Bash",
         keeps_prompt: payload["permission_mode"] == "plan",
         expects_block: proposal.input["dangerouslyDisableSandbox"] == true,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use jsonc_parser::ParseOptions;
 use pinfold_engine::resolve::patch::PatchLine;
-use pinfold_policy::{HostContext, hash_of};
+use pinfold_policy::{HostContext, SCRATCH, hash_of};
 use serde_json::{Value, json};
 
 use super::own_rules::OwnRules;
@@ -123,7 +123,9 @@ fn read(mut payload: Value) -> Result<HookEvent, ClientError> {
                     .unwrap_or_default()
                     .join(line.folder.unwrap_or_default()),
             ),
-            rewritten: (line.quoted() != command.trim()).then(|| json!({"command": line.quoted()})),
+            rewritten: (line.quoted() != command.trim() || line.patch.contains(SCRATCH))
+                .then(|| json!({"command": line.quoted()})),
+            ignores_rewrite: !line.patch.contains(SCRATCH),
             is_sent_twice: true,
             ..proposal
         };

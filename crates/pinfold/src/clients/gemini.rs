@@ -217,6 +217,7 @@ fn read(mut payload: Value) -> Result<HookEvent, ClientError> {
             {
                 return Err(ClientError::GlobLeavesFolder);
             }
+            proposal.ignores_rewrite = true;
             let roots = patterns
                 .iter()
                 .map(|pattern| cwd.join(fixed_part(pattern)))

@@ -38,6 +38,8 @@ pub(crate) struct Proposal {
     /// The input that it is to run with, if that is not what the model sent. The call is judged by
     /// `input`.
     pub(crate) rewritten: Option<Value>,
+    /// The client would not make the call with a changed `input`.
+    pub(crate) ignores_rewrite: bool,
     /// Files that the client reads for the call, although its input has them in no path field.
     pub(crate) also_reads: Vec<PathBuf>,
     /// The client will ask a person, or else refuse. Set only where it has been seen to.

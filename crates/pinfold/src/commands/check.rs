@@ -45,7 +45,8 @@ impl Check {
         let (Some(kind), Some(subject)) = (&self.kind, &self.subject) else {
             return Ok(batch(&engine, &cwd).map(|()| 0)?);
         };
-        let evaluation = engine.evaluate(Call::of_kind(kind, subject).in_folder(cwd));
+        let call = Call::of_kind(kind, subject).in_folder(cwd);
+        let evaluation = engine.evaluate(engine.policy().with_tmp_moved(call));
         let decision = evaluation.decision();
         if self.json {
             writeln!(io::stdout(), "{}", serde_json::to_string(&decision)?)?;
@@ -104,7 +105,9 @@ fn batch(engine: &Engine, cwd: &Path) -> io::Result<()> {
                 let folder = cwd.join(engine.context().expand_home(call.folder().unwrap_or(cwd)));
                 serde_json::to_writer(
                     &mut output,
-                    engine.evaluate(call.in_folder(folder)).decision(),
+                    engine
+                        .evaluate(engine.policy().with_tmp_moved(call.in_folder(folder)))
+                        .decision(),
                 )?;
             }
             Err(cause) => {

@@ -48,10 +48,12 @@ pub(super) fn judge(
         own_rules = Some(rules);
         unwrap_line(proposal)?;
     }
+    let engine = warned(Engine::open_in(context, &options, client.name)?);
+    let tmp_note = move_tmp_paths(proposal, &engine);
     let hook = HookContext {
         client,
         proposal,
-        engine: warned(Engine::open_in(context, &options, client.name)?),
+        engine,
     };
 
     let evaluation = hook.evaluate();
@@ -75,8 +77,35 @@ pub(super) fn judge(
         &evaluation.knowing(facts),
         input.or_else(|| proposal.rewritten.clone()),
     );
-    proposal.note = note;
+    proposal.note = note.or(tmp_note);
     reply
+}
+
+/// Sends a file tool's paths in `/tmp` to the session's folder. Returns a note for the model, if
+/// any has moved.
+fn move_tmp_paths(proposal: &mut Proposal, engine: &Engine) -> Option<String> {
+    if !proposal.mcp.is_empty() || proposal.ignores_rewrite {
+        return None;
+    }
+    let moved = |input: &Value| {
+        let mut input = input.clone();
+        engine
+            .policy()
+            .move_tmp_paths(&proposal.tool, proposal.cwd.as_deref(), &mut input);
+        input
+    };
+    let input = moved(&proposal.input);
+    if input == proposal.input {
+        return None;
+    }
+    proposal.rewritten = Some(moved(
+        proposal.rewritten.as_ref().unwrap_or(&proposal.input),
+    ));
+    proposal.input = input;
+    Some(format!(
+        "This session's /tmp is kept in {}. If a tool does not find a file in /tmp, give it that path.",
+        engine.context().session_tmp()?.display()
+    ))
 }
 
 /// Takes off a wrapper that the model has typed, and the mark of a request.

@@ -73,7 +73,8 @@ pub(super) const TOOLS: &[Tool] = &[
 impl Task<'_> {
     /// The real paths of a call, if it may be made.
     fn admit_paths(&self, tool: &str, input: Value) -> Result<Vec<PathBuf>, ToolError> {
-        match self.admit(Call::tool(tool, input))?.request() {
+        let call = self.engine.policy().with_tmp_moved(Call::tool(tool, input));
+        match self.admit(call)?.request() {
             Request::Files(_, targets) => Ok(targets
                 .iter()
                 .map(|target| target.subject.real().into())
@@ -97,21 +98,21 @@ impl Task<'_> {
     /// and made.
     fn writable(&self, tool: &str) -> Result<PathBuf, ToolError> {
         let context = self.engine.context();
-        let target = Target::resolve(
-            &context.project,
-            &context.expand_home(self.text("path").as_ref()),
-        )?;
+        let mut input = json!({"path": self.input["path"], "content": self.input["content"]});
+        self.engine.policy().move_tmp_paths(tool, None, &mut input);
+        let path = input["path"].as_str().unwrap_or_default();
+        let target = Target::resolve(&context.project, &context.expand_home(path.as_ref()))?;
+        // The session makes its own `/tmp`, when the call is let through.
+        let tmp = context.session_tmp();
         let missing: Vec<_> = target
             .real()
             .ancestors()
             .skip(1)
-            .take_while(|folder| !folder.exists())
+            .take_while(|folder| !folder.exists() && Some(*folder) != tmp.as_deref())
             .map(Path::to_string_lossy)
             .collect();
-        let mut paths = self.admit_paths(
-            tool,
-            json!({"path": self.input["path"], "paths": missing, "content": self.input["content"]}),
-        )?;
+        input["paths"] = json!(missing);
+        let mut paths = self.admit_paths(tool, input)?;
         paths
             .drain(1..)
             .rev()

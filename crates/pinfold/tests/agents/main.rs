@@ -19,6 +19,7 @@ mod mcp_serve;
 mod mcp_tasks;
 mod mcp_wrap;
 mod modes;
+mod one_tmp;
 mod own_rules;
 mod real_clients;
 mod replay;

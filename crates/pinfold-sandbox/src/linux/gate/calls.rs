@@ -4,16 +4,18 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 use libc::{AT_EMPTY_PATH, AT_FDCWD, AT_REMOVEDIR, AT_SYMLINK_FOLLOW, AT_SYMLINK_NOFOLLOW};
+use pinfold_policy::Access;
 use rustix::fs::{OFlags, RenameFlags};
 use rustix::io::{Errno, Result};
 
 use super::attributes::{Change, Times};
 use super::caller::Caller;
 use super::open::Request;
-use super::paths::{Object, WrittenPath};
+use super::paths::{Object, WrittenPath, target_at};
+use super::tmp::TmpRedirect;
 use super::{Gate, Reply};
 use crate::layout::{Content, Layout};
-use crate::linux::sys::Notification;
+use crate::linux::sys::{Notification, errno_of};
 
 pub(super) const SYS_FCHMODAT2: i64 = 452;
 /// Calls that send a signal to the process or thread in their first argument.
@@ -45,7 +47,7 @@ macro_rules! calls {
         impl Gate<'_> {
             pub(super) fn handle(&self, call: &Notification, $caller: &Caller) -> Result<Reply> {
                 let $gate = self;
-                let $arguments = Arguments { call, caller: $caller, layout: self.layout };
+                let $arguments = Arguments { call, caller: $caller, layout: self.layout, tmp: TmpRedirect::new(self.layout) };
                 match call.number {
                     $($(#[$only])? $always => $then,)*
                     $($(#[$only_sometimes])? $sometimes => $otherwise,)*
@@ -69,7 +71,10 @@ calls! {
         libc::SYS_mkdirat => gate.make_folder(caller, &a.at(0)?, a.word(2)),
         libc::SYS_mknodat => gate.make_node(caller, &a.at(0)?, a.word(2)),
         libc::SYS_symlinkat => gate.make_link(caller, &a.text(0)?, &a.at(1)?),
-        libc::SYS_unlinkat => gate.remove(caller, &a.at(0)?, a.flags(2, AT_REMOVEDIR)? != 0),
+        libc::SYS_unlinkat => match a.flags(2, AT_REMOVEDIR)? {
+            0 => a.unlink(gate, a.number(0), 1),
+            _ => gate.remove(caller, &a.at(0)?, true),
+        },
         libc::SYS_linkat => {
             let flags = a.flags(4, AT_SYMLINK_FOLLOW | AT_EMPTY_PATH)?;
             gate.hard_link(caller, a.object(0, flags ^ AT_SYMLINK_FOLLOW)?, &a.at(2)?)
@@ -100,7 +105,7 @@ calls! {
         #[cfg(target_arch = "x86_64")]
         libc::SYS_symlink => gate.make_link(caller, &a.text(0)?, &a.path(1)?),
         #[cfg(target_arch = "x86_64")]
-        libc::SYS_unlink => gate.remove(caller, &a.path(0)?, false),
+        libc::SYS_unlink => a.unlink(gate, AT_FDCWD, 0),
         #[cfg(target_arch = "x86_64")]
         libc::SYS_rmdir => gate.remove(caller, &a.path(0)?, true),
         #[cfg(target_arch = "x86_64")]
@@ -122,8 +127,18 @@ calls! {
     }
     sometimes {
         #[cfg(target_arch = "x86_64")]
-        libc::SYS_open => gate.open(caller, a.call.id, &a.path(0)?, OFlags::from_bits_retain(a.word(1)), a.word(2)),
-        libc::SYS_openat => gate.open(caller, a.call.id, &a.at(0)?, OFlags::from_bits_retain(a.word(2)), a.word(3)),
+        libc::SYS_open => {
+            if a.is_left_to_landlock(AT_FDCWD, 0) {
+                return Ok(Reply::Proceed);
+            }
+            gate.open(caller, a.call.id, &a.path(0)?, OFlags::from_bits_retain(a.word(1)), a.word(2))
+        },
+        libc::SYS_openat => {
+            if a.is_left_to_landlock(a.number(0), 1) {
+                return Ok(Reply::Proceed);
+            }
+            gate.open(caller, a.call.id, &a.at(0)?, OFlags::from_bits_retain(a.word(2)), a.word(3))
+        },
         libc::SYS_execve => gate.run(caller, a.followed(0)?),
         libc::SYS_execveat => gate.run(caller, a.object(0, a.number(4))?),
         #[cfg(target_arch = "x86_64")]
@@ -166,6 +181,7 @@ impl Gate<'_> {
             call,
             caller,
             layout: self.layout,
+            tmp: TmpRedirect::new(self.layout),
         };
         let flags = OFlags::from_bits_retain(a.word(2));
         if call.number != libc::SYS_openat
@@ -173,6 +189,9 @@ impl Gate<'_> {
             || flags.intersects(OFlags::ACCMODE | OFlags::CREATE | OFlags::TRUNC)
         {
             return None;
+        }
+        if a.is_left_to_landlock(a.number(0), 1) {
+            return Some(Ok(Reply::Proceed));
         }
         let written = a.at(0).ok()?;
         self.open_fast(
@@ -187,6 +206,7 @@ struct Arguments<'a> {
     call: &'a Notification,
     caller: &'a Caller,
     layout: &'a Layout,
+    tmp: TmpRedirect<'a>,
 }
 
 impl Arguments<'_> {
@@ -239,7 +259,38 @@ impl Arguments<'_> {
                 .join(OsStr::from_bytes(&[b".shm-", name].concat()));
             return WrittenPath::new(self.caller, folder, moved.into());
         }
-        WrittenPath::new(self.caller, folder, text)
+        Ok(self.tmp.apply(WrittenPath::new(self.caller, folder, text)?))
+    }
+
+    /// Whether an open only reads, and came here in case it is in `/tmp`, which it is not.
+    fn is_left_to_landlock(&self, folder: i32, index: usize) -> bool {
+        let flags = OFlags::from_bits_retain(self.word(index + 1));
+        if self.layout.gates_reads
+            || flags.intersects(OFlags::ACCMODE | OFlags::CREATE | OFlags::TRUNC)
+        {
+            return false;
+        }
+        self.text(index)
+            .and_then(|text| WrittenPath::new(self.caller, folder, text))
+            .map_or(true, |written| self.tmp.moved(&written).is_none())
+    }
+
+    /// Removes a file, or the folder that a link at the top of `/tmp` stands for.
+    fn unlink(&self, gate: &Gate<'_>, folder: i32, index: usize) -> Result<Reply> {
+        let text = self.text(index)?;
+        let written = self.written(folder, text.clone())?;
+        if self.layout.links_tmp()
+            && let Some(tree) =
+                self.tmp
+                    .linked_folder(&WrittenPath::new(self.caller, folder, text)?)
+        {
+            gate.permit(Access::Write, &target_at(tree.clone()))?;
+            gate.unless_pinned(&tree)?;
+            return std::fs::remove_dir_all(tree)
+                .map(|()| Reply::Done)
+                .map_err(|error| errno_of(&error));
+        }
+        gate.remove(self.caller, &written, false)
     }
 
     /// A folder's descriptor, and a path from it.

@@ -243,13 +243,20 @@ fn with_gate(needs: Needs) -> Vec<Case> {
     let mut cases: Vec<Case> = all(ALWAYS_GATED, Gate).collect();
     let [reading, probing] =
         [needs.gates_reads, needs.gates_probes].map(|gates| if gates { Gate } else { Allow });
+    // Without namespaces, the names in `/tmp` are links, and `/tmp` itself is closed. Opens that
+    // would mind that have to be redirected.
+    let gated = if needs.features.has_namespaces {
+        CHANGING
+    } else {
+        CHANGING | libc::O_NOFOLLOW | libc::O_DIRECTORY
+    };
     // An `O_PATH` descriptor gives no access by itself, and the gate could not hand one over.
     cases.extend(OPENING.iter().map(|&(number, flags)| {
         case(
             number,
             [
                 (HasAny(flags, libc::O_PATH as u32), Allow),
-                (HasAny(flags, CHANGING as u32), Gate),
+                (HasAny(flags, gated as u32), Gate),
             ],
             reading,
         )

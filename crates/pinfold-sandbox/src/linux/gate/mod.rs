@@ -24,6 +24,7 @@ pub(super) mod restarts;
 mod signals;
 mod sockets;
 mod terminals;
+mod tmp;
 mod tree;
 mod waiting;
 mod workers;

@@ -108,13 +108,6 @@ impl Gate<'_> {
         mode: u32,
     ) -> Result<Reply> {
         let request = Request::new(caller, id, written, flags, mode)?;
-        // The C library's `tmpfile` does not heed `TMPDIR`.
-        if self.is_in_place()
-            && flags.contains(TMPFILE)
-            && written.text == Path::new(pinfold_policy::SCRATCH)
-        {
-            return self.open_name(request, &target_at(self.layout.scratch.clone()), None);
-        }
         if let Some(reply) = self.open_fast(request, written) {
             return reply;
         }

@@ -107,7 +107,7 @@ impl Gate<'_> {
                 Some("This part of /dev and /proc is closed in the sandbox.".into())
             }
             Content::Skeleton if self.is_in_place() && match_of(name) == MatchKind::Scratch => {
-                Some("On this host the sandbox has no /tmp of its own. Use $TMPDIR.".into())
+                Some("This name in /tmp belongs to another program or session. Use another name, or $TMPDIR.".into())
             }
             _ => None,
         };

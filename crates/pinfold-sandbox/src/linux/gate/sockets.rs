@@ -58,7 +58,8 @@ impl Gate<'_> {
             return self.bind_without_a_file(caller, socket, address);
         };
         let socket = self.socket_of(caller, socket)?;
-        let written = WrittenPath::new(caller, libc::AT_FDCWD, path)?;
+        let tmp = super::tmp::TmpRedirect::new(self.layout);
+        let written = tmp.apply(WrittenPath::new(caller, libc::AT_FDCWD, path)?);
         let slot = self.free_slot(caller, &written).map_err(|errno| {
             if errno == Errno::EXIST {
                 Errno::ADDRINUSE

@@ -48,6 +48,8 @@ pub(super) struct Init<'a> {
     /// The signer, and the path of its socket.
     pub(super) signer: Option<(&'a Arc<Signer>, PathBuf)>,
     pub(super) temp_dirs: &'a TempDirs,
+    /// The host's folder to mount as `/tmp`, where no session has one.
+    pub(super) own_tmp: Option<&'a Path>,
 }
 
 /// The command, and the sockets that init serves for it.
@@ -206,6 +208,7 @@ impl<'a> Init<'a> {
             layout,
             &[&plan.cwd, &plan.policy.context.home],
             shared,
+            self.own_tmp,
             || {
                 // The new root is the working directory.
                 self.bind_signing_socket(|socket| socket.iter().skip(1).collect())
@@ -252,6 +255,9 @@ impl<'a> Init<'a> {
                 .map_err(|error| Event::Unavailable(Feature::Gate, error))?;
         }
         self.temp_dirs.make()?;
+        if layout.links_tmp() {
+            crate::linux::tmp::add_links(&layout.scratch);
+        }
         let signing = self.bind_signing_socket(PathBuf::clone)?;
         self.enter_folder()?;
         rights::keep_only(CapabilitySet::empty())?;

@@ -30,6 +30,7 @@ use super::sys::procfs::Identity;
 use super::sys::{
     SignalQueue, Signals, forwarded_signals, group_of, start_in_namespaces, tell_outer_gate,
 };
+use super::tmp::TmpFolder;
 use crate::Plan;
 use crate::layout::{HostFeatures, Layout};
 use crate::outcome::{Context, Outcome, SandboxError};
@@ -202,6 +203,12 @@ fn attempt(
             .is_ok_and(|group| group_of(getpid()) == Ok(group.as_raw_pid()));
 
     let signal_mask = forwarded_signals().block();
+    // On a host with nowhere to write, `/tmp` stays in memory.
+    let own_tmp = if features.has_namespaces && attachment.is_none() {
+        TmpFolder::create(crate::scratch::unused_path().join("tmp")).ok()
+    } else {
+        None
+    };
     let init = Init {
         plan,
         layout: &layout,
@@ -211,6 +218,7 @@ fn attempt(
         session: session.as_ref(),
         signer: signer.as_ref().map(|signer| (signer, socket)),
         temp_dirs: &temp_dirs,
+        own_tmp: own_tmp.as_ref().map(|tmp| tmp.path.as_path()),
     };
     // Only the forked copy takes the streams, so that they are still here for another try.
     let first = || init.run(std::mem::take(stdio));
@@ -229,6 +237,12 @@ fn attempt(
         .start(first)
     };
     drop((other_end, session));
+    let mut cleaner = None;
+    match (&own_tmp, started) {
+        (Some(tmp), Ok(init)) => cleaner = tmp.remove_after(init, false).ok(),
+        (Some(tmp), Err(_)) => tmp.remove(),
+        (None, _) => {}
+    }
     if !stands_in || started.is_err() {
         signal_mask.set_mask();
     }
@@ -277,7 +291,12 @@ fn attempt(
     let must_wait = is_cancelled || (cancel.is_some() && attachment.is_none());
     if must_wait || !(stands_in && has_run) {
         drop(channel);
-        let _ = rustix::io::retry_on_intr(|| waitpid(Some(first), WaitOptions::empty()));
+        for child in [first].into_iter().chain(cleaner) {
+            let _ = rustix::io::retry_on_intr(|| waitpid(Some(child), WaitOptions::empty()));
+        }
+    }
+    if let Some(tmp) = own_tmp {
+        tmp.remove();
     }
     if is_cancelled && let Some(attachment) = attachment {
         attachment.session.wait_for_orphans();

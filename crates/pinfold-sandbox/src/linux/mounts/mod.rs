@@ -84,23 +84,27 @@ fn new_processes() -> SysResult<OwnedFd> {
     )
 }
 
-/// Moves into a root with nothing of the host's: only `/proc`, and these folders for anyone's use.
-pub(super) fn build_bare(folders: &[&str]) -> Result<(), SandboxError> {
+/// Moves into a root that has only `/proc`, and these folders for anyone's use. The host's folder
+/// `tmp` is mounted on the one of that name.
+pub(super) fn build_bare(folders: &[&str], tmp: &Path) -> Result<(), SandboxError> {
     rustix::process::umask(Mode::empty());
     let root = begin_root()?;
     let mut folders = folders.iter().chain(&["proc"]);
     folders
         .try_for_each(|name| mkdirat(&root, *name, Mode::from(0o1777)))
         .or_cannot("make the session's folders")?;
+    copy_of(tmp, MOUNT_ATTR_NODEV)
+        .and_then(|new| mount_on(&new, "tmp".as_ref()))
+        .or_cannot("mount /tmp")?;
     new_processes()
         .and_then(|new| mount_on(&new, "proc".as_ref()))
         .or_cannot("mount /proc")?;
     leave_old_root()
 }
 
-/// Replaces a private folder with the session's shared one. Whatever the layout shows in it is
+/// Replaces a private folder with one on disk, or a session's. Whatever the layout shows in it is
 /// mounted again on top, so that other commands see only its top-level name.
-fn share(private: &Path, shared: &OwnedFd, marks: &Marks) -> std::io::Result<()> {
+fn share(private: &Path, shared: &OwnedFd, marks: Option<&Marks>) -> std::io::Result<()> {
     let mut shown = Vec::new();
     for entry in std::fs::read_dir(inside(private))? {
         let path = private.join(entry?.file_name());
@@ -116,7 +120,9 @@ fn share(private: &Path, shared: &OwnedFd, marks: &Marks) -> std::io::Result<()>
     }
     mount_on(shared, inside(private))?;
     for (is_folder, path, content) in shown {
-        marks.pin(&path)?;
+        if let Some(marks) = marks {
+            marks.pin(&path)?;
+        }
         // An earlier command may have made it.
         let _ = match &content {
             Err(target) => symlinkat(target, CWD, inside(&path)),
@@ -136,6 +142,7 @@ pub(super) fn build(
     layout: &Layout,
     folders: &[&Path],
     session: Option<(&[OwnedFd], &Marks)>,
+    own_tmp: Option<&Path>,
     customize: impl FnOnce() -> Result<(), SandboxError>,
 ) -> Result<Vec<OwnedFd>, SandboxError> {
     let umask = rustix::process::umask(Mode::empty());
@@ -168,10 +175,16 @@ pub(super) fn build(
     if let Some((scratch_mounts, marks)) = session {
         for (private, shared) in PRIVATE.map(Path::new).into_iter().zip(scratch_mounts) {
             if layout.zone_of(private).content == Content::Private {
-                share(private, shared, marks)
+                share(private, shared, Some(marks))
                     .or_cannot(format_args!("share {}", private.display()))?;
             }
         }
+    }
+    if let Some(folder) = own_tmp
+        && layout.zone_of(&layout.scratch).content == Content::Private
+    {
+        let new = copy_of(folder, MOUNT_ATTR_NODEV).or_cannot("mount /tmp")?;
+        share(&layout.scratch, &new, None).or_cannot("mount /tmp")?;
     }
     customize()?;
     set_mount_attributes(root.mount.as_fd(), MOUNT_ATTR_RDONLY, false)

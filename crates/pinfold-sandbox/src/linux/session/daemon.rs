@@ -40,7 +40,9 @@ pub(super) struct Config<'a> {
     pub(super) listener_socket: OwnedFd,
     /// The channel on which the result of the start is reported.
     pub(super) parent: Channel,
-    /// Without namespaces: the scratch folder and the folder of marks.
+    /// The host's folder that is the session's `/tmp`.
+    pub(super) tmp: &'a Path,
+    /// Without namespaces: the folder of marks.
     pub(super) temp_dirs: Option<&'a TempDirs>,
 }
 
@@ -66,12 +68,14 @@ pub(super) fn run(config: Config<'_>) {
         directory,
         listener_socket,
         parent,
+        tmp,
         temp_dirs,
     } = config;
     let daemon = Daemon::set_up(
         id,
         identity,
         listener_socket,
+        tmp,
         temp_dirs,
         &[directory.0.as_fd(), parent.as_fd()],
     );
@@ -100,6 +104,7 @@ impl Daemon {
         id: &str,
         identity: Identity,
         listener_socket: OwnedFd,
+        tmp: &Path,
         temp_dirs: Option<&TempDirs>,
         kept: &[BorrowedFd<'_>],
     ) -> Result<Self, Event> {
@@ -128,7 +133,7 @@ impl Daemon {
                 let prepared = identity
                     .map()
                     .and_then(|()| mounts::new_network())
-                    .and_then(|(_, socket)| mounts::build_bare(&FOLDERS).map(|()| socket));
+                    .and_then(|(_, socket)| mounts::build_bare(&FOLDERS, tmp).map(|()| socket));
                 let (socket, names) = (prepared.map_err(diagnosis::no_mounts)?, Resolver::new()?);
                 let mut shared = vec![
                     open(FOLDERS[2].as_ref())?,
@@ -147,13 +152,13 @@ impl Daemon {
                 std::env::set_current_dir("/").or_cannot("leave the project")?;
                 let (far_end, end_pipe) = std::io::pipe().or_cannot("create a pipe")?;
                 (
-                    vec![open(&temp_dirs.0[1])?, far_end.into()],
+                    vec![open(&temp_dirs.0[0])?, far_end.into()],
                     None,
                     Some(end_pipe),
                 )
             }
         };
-        let scratch = temp_dirs.map(|temp_dirs| temp_dirs.0[0].clone());
+        let scratch = temp_dirs.is_some().then(|| tmp.into());
         let _ =
             rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
         rustix::net::listen(&listener_socket, 1024).or_cannot("listen for commands")?;
@@ -168,6 +173,7 @@ impl Daemon {
                 pid,
                 started,
                 scratch,
+                tmp: tmp.into(),
                 ..Description::default()
             },
             listener_socket,

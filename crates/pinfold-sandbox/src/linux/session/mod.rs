@@ -29,6 +29,7 @@ use super::marks::Marks;
 use super::reaper::{Reaper, TempDirs};
 use super::sys::procfs::{Identity, own_name};
 use super::sys::start_in_namespaces;
+use super::tmp::{self, TmpFolder};
 use crate::net::resolver::Resolver;
 use crate::outcome::{Context, SandboxError};
 
@@ -106,26 +107,31 @@ impl Directory {
         id: &str,
         idle: Duration,
         folder: &Path,
+        tmp: PathBuf,
     ) -> Result<Channel, SandboxError> {
         super::sys::require_one_thread()?;
+        let tmp =
+            TmpFolder::create(tmp.clone()).or_cannot(format_args!("make {}", tmp.display()))?;
         tracing::debug!(?id, "starting a session daemon");
-        let started = match self.try_daemon(id, idle, None) {
+        let started = match self.try_daemon(id, idle, &tmp, None) {
             Err(Event::Unavailable(_, error)) => {
                 tracing::debug!(
                     cause = error.cause,
                     "the session falls back to the host's namespaces"
                 );
-                let scratch = crate::scratch::unused_path();
+                let unused = crate::scratch::unused_path();
                 // The marks stay among Pinfold's records, which no command can be granted.
-                let marks = folder.with_file_name(scratch.file_name().unwrap_or_default());
-                self.try_daemon(id, idle, Some(&TempDirs(vec![scratch, marks])))
+                let marks = folder.with_file_name(unused.file_name().unwrap_or_default());
+                self.try_daemon(id, idle, &tmp, Some(&TempDirs(vec![marks])))
             }
             started => started,
         };
-        started.map_err(|failure| match failure {
-            Event::Failed(error) | Event::Unavailable(_, error) => error,
-            _ => SandboxError::session_ended(),
-        })
+        started
+            .inspect_err(|_| tmp.remove())
+            .map_err(|failure| match failure {
+                Event::Failed(error) | Event::Unavailable(_, error) => error,
+                _ => SandboxError::session_ended(),
+            })
     }
 
     /// In namespaces, unless it is to have `temp_dirs` on the host.
@@ -133,6 +139,7 @@ impl Directory {
         &self,
         id: &str,
         idle: Duration,
+        tmp: &TmpFolder,
         temp_dirs: Option<&TempDirs>,
     ) -> Result<Channel, Event> {
         let (name, listener_socket) = (socket_name(id), new_socket()?);
@@ -148,6 +155,7 @@ impl Directory {
             directory: self,
             listener_socket,
             parent,
+            tmp: &tmp.path,
             temp_dirs,
         };
         let started = match temp_dirs {
@@ -169,11 +177,14 @@ impl Directory {
                     .map_err(Event::from)
             }
         };
-        let started = started.and_then(|_| {
+        let started = started.and_then(|daemon| {
             channel
                 .receive_with::<Result<(), Event>>()
                 .ok_or_else(SandboxError::session_ended)?
-                .0
+                .0?;
+            tmp.remove_after(daemon, temp_dirs.is_some())
+                .or_cannot("watch the session's daemon")?;
+            Ok(())
         });
         started
             .map(|()| channel)
@@ -249,9 +260,17 @@ impl Session {
                 .or_cannot(format_args!("make {}", folder.display()))?;
             let directory = Directory(directory);
             let daemon = directory.with_lock(|| {
-                directory
-                    .call_or_clear(&socket_name(id))?
-                    .map_or_else(|| directory.start_daemon(id, idle, &folder), Ok)
+                directory.call_or_clear(&socket_name(id))?.map_or_else(
+                    || {
+                        directory.start_daemon(
+                            id,
+                            idle,
+                            &folder,
+                            pinfold_policy::session_tmp(state, id),
+                        )
+                    },
+                    Ok,
+                )
             })?;
             if let Some(session) = Self::visit(daemon, &folder) {
                 return Ok(session);
@@ -321,10 +340,15 @@ impl Session {
             .contains(grant))
     }
 
-    /// Ends the session. Returns when its processes have ended and its ports are free.
+    /// Ends the session. Returns when its processes and files are gone, and its ports are free.
     pub fn end(self) {
+        let outer = self.description.tmp.parent().map(tmp::open_own);
         self.daemon.send(&Request::End);
         self.daemon.receive_with::<Description>();
+        if let Some(Ok(outer)) = outer {
+            // The process that removes the folder holds this lock until it has.
+            let _ = outer.lock_shared();
+        }
     }
 
     /// Has the daemon serve these ports from now on. `listen` binds one that it does not have yet.

@@ -43,6 +43,8 @@ pub struct Description {
     pub published: Vec<u16>,
     /// The scratch folder on the host, for a session that has no namespaces.
     pub scratch: Option<PathBuf>,
+    /// The host's folder that is its `/tmp`.
+    pub(super) tmp: PathBuf,
     /// What the person has granted for its length.
     pub grants: BTreeSet<String>,
 }

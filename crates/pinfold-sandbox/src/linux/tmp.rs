@@ -1,0 +1,147 @@
+//! A sandbox's `/tmp`, which is a folder on the host's disk.
+//!
+//! With namespaces, the folder is mounted at `/tmp`. Without them, the kernel looks `/tmp/NAME` up
+//! in the host's own `/tmp`, so each name at the top of the folder gets a link there. Landlock
+//! judges where a link leads, so only the sandbox that owns the folder can use it.
+
+use std::ffi::OsStr;
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use pinfold_policy::SCRATCH;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::{Mode, OFlags};
+use rustix::process::{Pid, PidfdFlags, geteuid, pidfd_open, setsid};
+
+use super::sys::{self, procfs};
+use crate::scratch;
+
+/// How often, and how long each time, to wait for the folder of an earlier session to be removed.
+const TRIES: u32 = 6000;
+const PAUSE: Duration = Duration::from_millis(10);
+
+/// The folder, inside one that only its owner can enter, whatever mode a command gives to `/tmp`.
+pub(super) struct TmpFolder {
+    pub(super) path: PathBuf,
+    outer: PathBuf,
+    /// The outer folder, which is locked until it has been removed.
+    lock: File,
+}
+
+impl TmpFolder {
+    /// Makes the folder at `path`, and the one above it. What a crash has left there is removed.
+    pub(super) fn create(path: PathBuf) -> io::Result<Self> {
+        let outer = path.parent().ok_or(io::ErrorKind::InvalidInput)?.to_owned();
+        for _ in 0..TRIES {
+            let is_new = match scratch::create(&outer) {
+                Ok(()) => true,
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => false,
+                Err(error) => return Err(error),
+            };
+            let lock = match open_own(&outer) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                opened => opened?,
+            };
+            match lock.try_lock() {
+                Err(TryLockError::WouldBlock) => std::thread::sleep(PAUSE),
+                Err(TryLockError::Error(error)) => return Err(error),
+                Ok(()) if is_new => {
+                    fs::create_dir(&path)?;
+                    fs::set_permissions(&path, fs::Permissions::from_mode(0o1777))?;
+                    return Ok(Self { path, outer, lock });
+                }
+                Ok(()) => {
+                    remove_links(&path);
+                    scratch::remove(&outer);
+                    if outer.exists() {
+                        return Err(io::ErrorKind::DirectoryNotEmpty.into());
+                    }
+                }
+            }
+        }
+        Err(io::ErrorKind::ResourceBusy.into())
+    }
+
+    /// Call this only once no confined process is left.
+    pub(super) fn remove(&self) {
+        scratch::remove(&self.path);
+        scratch::remove(&self.outer);
+    }
+
+    /// Starts a process that removes the folder when the child `last` has ended, even if the caller
+    /// and its whole process group are killed. `has_links`: the sandbox has no namespaces.
+    pub(super) fn remove_after(&self, last: Pid, has_links: bool) -> rustix::io::Result<Pid> {
+        let ended = pidfd_open(last, PidfdFlags::empty())?;
+        sys::fork(|| {
+            let _ = setsid();
+            sys::forwarded_signals().block();
+            #[expect(unsafe_code, reason = "it closes the parent's descriptors")]
+            // SAFETY: this forked child never returns, and uses no other descriptor from here on.
+            let _ = unsafe { sys::detach(&[ended.as_fd(), self.lock.as_fd()]) };
+            let _ = std::env::set_current_dir("/");
+            procfs::rename(c"tmp-cleaner");
+            let _ =
+                rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&ended, PollFlags::IN)], None));
+            if has_links {
+                remove_links(&self.path);
+            }
+            self.remove();
+        })
+    }
+}
+
+/// A session's folder has a name that can be worked out, so another user may have taken it.
+pub(super) fn open_own(outer: &Path) -> io::Result<File> {
+    let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let folder = File::from(rustix::fs::open(outer, flags, Mode::empty())?);
+    if folder.metadata()?.uid() != geteuid().as_raw() {
+        return Err(io::Error::other("it belongs to another user"));
+    }
+    Ok(folder)
+}
+
+/// Whether the host's `/tmp/NAME` is the link to that name in `folder`.
+pub(super) fn is_linked(folder: &Path, name: &OsStr) -> bool {
+    fs::read_link(Path::new(SCRATCH).join(name)).is_ok_and(|target| target == folder.join(name))
+}
+
+/// Whether programs on the host look for their sockets under such a name, as in `.X11-unix` and
+/// `tmux-1000`. A link there would lead them to a confined process.
+pub(super) fn is_reserved(name: &OsStr) -> bool {
+    let name = name.to_string_lossy();
+    (name.starts_with('.') && name.ends_with("-unix")) || name.ends_with(&format!("-{}", geteuid()))
+}
+
+/// Makes or removes the link for a name, according to whether `folder` has that name now.
+pub(super) fn update_link(folder: &Path, name: &OsStr) {
+    let (link, target) = (Path::new(SCRATCH).join(name), folder.join(name));
+    if target.symlink_metadata().is_err() {
+        if is_linked(folder, name) {
+            let _ = fs::remove_file(link);
+        }
+    } else if !is_reserved(name) {
+        // It fails if the link is there already, or the host has the name.
+        let _ = symlink(target, link);
+    }
+}
+
+/// Links the names that file tools have made since the last command.
+pub(super) fn add_links(folder: &Path) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        update_link(folder, &entry.file_name());
+    }
+}
+
+pub(super) fn remove_links(folder: &Path) {
+    for entry in fs::read_dir(SCRATCH).into_iter().flatten().flatten() {
+        if entry.file_type().is_ok_and(|kind| kind.is_symlink())
+            && is_linked(folder, &entry.file_name())
+        {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
