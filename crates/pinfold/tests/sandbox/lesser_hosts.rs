@@ -98,14 +98,10 @@ fn landlock_takes_over_however_the_namespaces_are_refused() {
 #[test]
 fn status_and_the_report_say_what_is_not_held_and_how_to_get_it_back() {
     with_everything(|fixture| {
-        // Whether a signal can interrupt a gated call depends on the kernel, and not on the mode.
-        let ids = |report: &serde_json::Value| -> Vec<String> {
-            let gaps = report["not_held"].as_array().unwrap().iter();
-            gaps.map(|gap| gap["id"].as_str().unwrap().to_owned())
-                .filter(|id| id != "interrupted-calls")
-                .collect()
-        };
-        assert_eq!(ids(&fixture.pinfold(&["status", "--json"]).json()), [""; 0]);
+        assert_eq!(
+            fixture.pinfold(&["status", "--json"]).json()["not_held"],
+            serde_json::json!([])
+        );
         let status = fixture.pinfold_lacking("namespaces", &["status"]).ok();
         assert_mentions(
             &status,
@@ -122,7 +118,13 @@ fn status_and_the_report_say_what_is_not_held_and_how_to_get_it_back() {
         report.ok();
         let report: serde_json::Value =
             serde_json::from_str(&fixture.read("report").unwrap()).unwrap();
-        assert_eq!(ids(&report), ["names", "process-list", "loopback"]);
+        let ids: Vec<_> = report["not_held"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|gap| &gap["id"])
+            .collect();
+        assert_eq!(ids, ["names", "process-list", "loopback"]);
     });
 }
 

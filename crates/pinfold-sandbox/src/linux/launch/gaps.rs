@@ -2,7 +2,6 @@
 
 use crate::layout::HostFeatures;
 use crate::linux::mounts::rights::{holds_signals, holds_sockets};
-use crate::linux::sys::restarts_untaken_calls;
 use crate::outcome::Gap;
 
 pub(super) fn not_held(
@@ -68,15 +67,6 @@ pub(super) fn not_held(
             has_landlock_alone && !holds_signals(),
             "signals",
             "Any of your processes can be signalled, also those that hold and end this sandbox.",
-        ),
-        (
-            has_gate && !restarts_untaken_calls(),
-            "interrupted-calls",
-            if cfg!(target_arch = "x86_64") {
-                "A file or socket call can fail with EINTR under a debugger, under a timer of tens of microseconds, or in a program that catches only signals such as Ctrl-C's."
-            } else {
-                "A handler without SA_RESTART can fail a file or socket call with EINTR."
-            },
         ),
     ];
     gaps.into_iter()

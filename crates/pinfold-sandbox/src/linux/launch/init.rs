@@ -345,7 +345,7 @@ impl<'a> Init<'a> {
                 && folders.is_some_and(|folders| !folders.common.join("info/exclude").exists()),
             holds_datagrams: rights::holds_sockets(),
             holds_signals: rights::holds_signals() && !self.has_neighbours(),
-            watches_handlers: cfg!(target_arch = "x86_64") && !sys::restarts_untaken_calls(),
+            watches_handlers: cfg!(target_arch = "x86_64"),
         }
     }
 

@@ -11,23 +11,6 @@ use super::{check, new_descriptor};
 /// `SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP`: caller and gate hand one processor back and forth.
 const SYNC_WAKE_UP: libc::c_ulong = 1;
 
-/// `SECCOMP_FILTER_FLAG_RESTART_BEFORE_RECV`, which is newer than Linux 7.3.
-const RESTART_BEFORE_RECV: libc::c_ulong = 1 << 6;
-
-/// Whether the kernel restarts a call that a signal interrupts before the gate has taken it.
-pub(crate) fn restarts_untaken_calls() -> bool {
-    let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | RESTART_BEFORE_RECV;
-    // SAFETY: the kernel checks the flags, and then refuses the null program.
-    check(unsafe {
-        libc::syscall(
-            libc::SYS_seccomp,
-            libc::SECCOMP_SET_MODE_FILTER,
-            flags,
-            0usize,
-        )
-    }) == Err(Errno::FAULT)
-}
-
 /// A call that waits for the gate's answer.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Notification {
@@ -60,21 +43,15 @@ impl Listener {
                 ))
             }
         };
-        let restart = if restarts_untaken_calls() {
-            RESTART_BEFORE_RECV
-        } else {
-            0
-        };
         // Without this flag (Linux 5.19), a signal can restart a call that the gate has already
         // performed.
-        let listener =
-            install(libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV | restart).or_else(|errno| {
-                if errno == Errno::INVAL {
-                    install(0)
-                } else {
-                    Err(errno)
-                }
-            })?;
+        let listener = install(libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV).or_else(|errno| {
+            if errno == Errno::INVAL {
+                install(0)
+            } else {
+                Err(errno)
+            }
+        })?;
         // SAFETY: this request takes its argument by value. Kernels before 6.6 refuse it, and are
         // only slower.
         unsafe {
