@@ -1,5 +1,5 @@
-//! The table of files that agent clients and editors run, or take a command from: adding one is
-//! adding a row.
+//! The tables of agent clients' files: those that a client or an editor runs, and those that an
+//! agent may read. Adding one is adding a row.
 
 /// In the folder that a client starts in, in the folders above it, and in the home folder.
 pub(crate) const SETTINGS: &[&str] = &[
@@ -103,3 +103,40 @@ pub(crate) const PACKAGE_FOLDERS: &[&str] = &[
     ".pnpm-store",
     ".yarn",
 ];
+
+/// What a client has its model read: the variable that moves a folder, the usual folder in the
+/// home, and names in it. Logins, settings and transcripts lie beside these, and must not be
+/// listed.
+pub(crate) const INSTRUCTIONS: &[(&str, &str, &str)] = &[
+    ("", ".agents", "skills plugins AGENTS.md"),
+    (
+        "CLAUDE_CONFIG_DIR",
+        ".claude",
+        "skills plugins commands agents rules output-styles CLAUDE.md",
+    ),
+    (
+        "CODEX_HOME",
+        ".codex",
+        "skills plugins prompts AGENTS.md AGENTS.override.md",
+    ),
+    (
+        "GEMINI_CLI_HOME",
+        "",
+        ".gemini/skills .gemini/commands .gemini/GEMINI.md",
+    ),
+    (
+        "COPILOT_HOME",
+        ".copilot",
+        "skills agents instructions copilot-instructions.md",
+    ),
+    (
+        "XDG_CONFIG_HOME",
+        ".config",
+        "agents/skills opencode/skill opencode/skills opencode/agent opencode/agents opencode/command \
+         opencode/commands opencode/AGENTS.md",
+    ),
+    ("", ".cursor", "skills skills-cursor rules commands plugins"),
+];
+
+/// In a `plugins` folder: the plugins' own state, and lists of addresses that can hold a token.
+pub(crate) const PLUGIN_STATE: &[&str] = &["data", "known_marketplaces.json", "config.json"];

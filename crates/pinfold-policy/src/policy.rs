@@ -198,6 +198,11 @@ impl Policy {
             collector.grant_session_tmp();
         }
         stated_entries(&layers, &mut collector)?;
+        if is_unrestricted && wants(Setting::WorkingDirectory) {
+            collector.grant_instructions();
+            collector.grant_saved_output();
+            collector.grant_other_worktrees();
+        }
         if let Some(restrictions) = restrictions {
             restrictions.narrow(&mut collector.entries);
         }

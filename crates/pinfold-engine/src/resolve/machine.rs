@@ -95,6 +95,10 @@ pub(super) fn is_scratch(real: &Path, policy: &Policy) -> bool {
         .entries()
         .iter()
         .filter(|entry| entry.role.is_grant())
+        // Claude Code has its agent write scratch files beside the output of its tasks.
+        .filter(|entry| {
+            entry.origin.text != pinfold_policy::AGENT_OUTPUT || real.starts_with(&entry.root)
+        })
         .map(|entry| entry.root.as_path());
     let mut shown = grants
         .chain([policy.context.home.as_path(), &policy.context.project])

@@ -8,7 +8,8 @@ use std::{env, fs};
 use super::built_in::{CREDENTIALS, RUNTIME_BASE};
 use super::collector::{Cache, Collector};
 use super::toolchains::{
-    BESIDE_BIN, LIST_VARIABLES, Location, PLACE_VARIABLES, TOOLCHAINS, Toolchain,
+    BESIDE_BIN, DEPENDENCY_SOURCES, LIST_VARIABLES, Location, PLACE_VARIABLES, TOOLCHAINS,
+    Toolchain,
 };
 use crate::access::Rights;
 use crate::environment::has_address_with_password;
@@ -75,7 +76,6 @@ impl Collector<'_> {
             .iter()
             .flat_map(env::split_paths)
             .collect();
-        self.grant_linked_program(&search_path);
 
         let command: Vec<_> = self
             .context
@@ -103,6 +103,36 @@ impl Collector<'_> {
                 .filter_map(|location| self.locate(location));
             if used || launchers.any(|(folder, _)| search_path.contains(&folder)) {
                 self.grant_toolchain(toolchain, used, named);
+            }
+        }
+        self.grant_dependency_sources();
+        // The first word counts as it is written too, since `words` has lost any version.
+        let first = command.first().map(AsRef::as_ref);
+        let named: Vec<&str> = first
+            .into_iter()
+            .filter(|word: &&str| !word.contains('/'))
+            .chain(words)
+            .collect();
+        self.grant_linked_programs(&search_path, &named);
+    }
+
+    /// Agents look things up in a dependency's source, also where no manifest is at the project's
+    /// top.
+    fn grant_dependency_sources(&mut self) {
+        let origin = Origin::automatic(Source::DevTools, "the sources of dependencies");
+        for location in DEPENDENCY_SOURCES {
+            if let Some((path, _)) = self.locate(location)
+                && let Some((resolution, exists)) = self.look_up(&path)
+                && !self
+                    .entries
+                    .iter()
+                    .any(|entry| entry.role.is_grant() && is_within(&resolution.real, &entry.root))
+                && self.is_tool_place(&path, &resolution, &origin)
+            {
+                if exists {
+                    self.links.extend(resolution.links);
+                }
+                self.grant(Rights::READ, resolution.real, &origin);
             }
         }
     }
@@ -230,7 +260,12 @@ impl Collector<'_> {
     }
 
     /// Whether `path` is safe to grant as a tool. If it is not, a note usually says why.
-    fn is_tool_place(&mut self, path: &Path, resolution: &Resolution, origin: &Origin) -> bool {
+    pub(super) fn is_tool_place(
+        &mut self,
+        path: &Path,
+        resolution: &Resolution,
+        origin: &Origin,
+    ) -> bool {
         let (real, home) = (&resolution.real, &self.context.home);
         let mut xdg = XDG
             .iter()
@@ -288,7 +323,7 @@ impl Collector<'_> {
         })
     }
 
-    fn grant_beside_bin(&mut self, bin: &Path, origin: &Arc<Origin>) {
+    pub(super) fn grant_beside_bin(&mut self, bin: &Path, origin: &Arc<Origin>) {
         let home = &self.context.home;
         let Some(prefix) = bin
             .parent()
@@ -302,28 +337,6 @@ impl Collector<'_> {
             .filter(|name| **name != "share" || !prefix.ends_with(".local"))
         {
             self.grant_tool(Rights::READ, &prefix.join(name), origin);
-        }
-    }
-
-    /// Grants the command's program and its libraries, if `PATH` holds only a link to it.
-    fn grant_linked_program(&mut self, search_path: &[PathBuf]) {
-        let Some(program) = self.context.command.first().map(Path::new) else {
-            return;
-        };
-        if program.components().count() != 1 {
-            return;
-        }
-        let mut candidates = search_path
-            .iter()
-            .filter(|folder| folder.is_absolute())
-            .map(|folder| folder.join(program));
-        let found = candidates.find(|path| path.is_file());
-        let origin = Origin::automatic(Source::DevTools, "PATH");
-        let real = found
-            .filter(|path| path.is_symlink())
-            .and_then(|path| self.grant_tool(Rights::READ, &path, &origin));
-        if let Some(bin) = real.as_deref().and_then(Path::parent) {
-            self.grant_beside_bin(bin, &origin);
         }
     }
 }

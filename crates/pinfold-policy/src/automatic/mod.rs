@@ -1,12 +1,16 @@
 //! What Pinfold grants and protects by itself.
 
+mod agents;
 mod built_in;
 mod collector;
 mod dev_tools;
+mod linked_programs;
 mod prepared;
 mod project;
 mod toolchains;
+mod worktrees;
 
+pub use self::agents::AGENT_OUTPUT;
 pub use self::built_in::{RUNTIME_BASE, SCRATCH};
 pub use self::collector::Cache;
 pub(crate) use self::collector::Collector;

@@ -291,3 +291,9 @@ pub(super) const PLACE_VARIABLES: &[&str] = &[
 /// What programs in a `bin` folder load from beside it.
 pub(super) const BESIDE_BIN: &[&str] =
     &["lib", "lib64", "libexec", "include", "share", "pyvenv.cfg"];
+
+/// Where package managers unpack dependencies outside the project. Any command may read these.
+pub(super) const DEPENDENCY_SOURCES: &[Location] = &[
+    &["$GOMODCACHE", "$GOPATH/pkg/mod", "go/pkg/mod"],
+    &["$CARGO_HOME/registry/src", ".cargo/registry/src"],
+];

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::config::{Pair, parse_config, read_small};
 use crate::context::HostContext;
+use crate::platform::real_path;
 use crate::resolve::resolve;
 
 /// The checkout that holds the project.
@@ -122,6 +123,25 @@ impl Folders {
         subfolders(&self.common.join("worktrees"))
             .filter_map(top)
             .collect()
+    }
+
+    /// The real tops of the repository's checkouts that do not lie in `top`. A command can write a
+    /// worktree's entry, so one counts only if the folder that it names points back at it.
+    pub(crate) fn checkouts_outside(&self, top: &Path) -> Vec<PathBuf> {
+        let mut tops = self.worktrees();
+        tops.retain(|other| !other.starts_with(top));
+        let mut checkouts: Vec<PathBuf> = tops
+            .iter()
+            .filter_map(|other| real_path(other).ok())
+            .filter(|other| {
+                folders_named_by(other, &other.join(".git"))
+                    .is_some_and(|folders| folders.common == self.common)
+            })
+            .collect();
+        if self.own != self.common && self.common.ends_with(".git") {
+            checkouts.extend(self.common.parent().map(Path::to_owned));
+        }
+        checkouts
     }
 
     /// The git folders of its submodules, at any depth.

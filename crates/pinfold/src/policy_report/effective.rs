@@ -144,6 +144,7 @@ fn paths<'a>(policy: &'a Policy, layout: &Layout) -> Vec<Statement<'a>> {
         .files
         .reaches()
         .filter(|reach| !is_omitted(reach.entry))
+        .filter(|reach| reach.entry.role != Role::Automatic(Rights::READ) || reach.root.exists())
         .map(|reach| (reach.entry, reach.root));
     let limits = policy.files.entries().iter().filter(|entry| {
         !entry.role.is_grant() && !matches!(entry.role, Role::Project | Role::Packages)
