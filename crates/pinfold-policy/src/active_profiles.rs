@@ -18,7 +18,8 @@ pub struct ActiveProfiles {
 }
 
 impl ActiveProfiles {
-    pub(crate) fn compose(layers: &[Layer], notes: &mut Vec<Note>) -> Self {
+    /// The profiles that these sources put in force.
+    pub fn compose(layers: &[Layer], notes: &mut Vec<Note>) -> Self {
         let of =
             |wanted: fn(&Source) -> bool| layers.iter().filter(move |layer| wanted(&layer.source));
         let own = || of(|source| matches!(source, Source::User(_) | Source::Inline));

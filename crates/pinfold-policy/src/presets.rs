@@ -21,6 +21,8 @@ struct Preset {
     files: &'static [(&'static str, &'static str, &'static str)],
     /// The keys that do so in those files.
     keys: &'static [&'static str],
+    /// None of its hosts is a forge.
+    is_only_packages: bool,
 }
 
 const ROW: Preset = Preset {
@@ -30,6 +32,7 @@ const ROW: Preset = Preset {
     passing: 1,
     files: &[],
     keys: &[],
+    is_only_packages: true,
 };
 
 const TABLE: &[Preset] = &[
@@ -45,6 +48,7 @@ const TABLE: &[Preset] = &[
         passing: 2,
         files: &[("", "", ".npmrc")],
         keys: &["registry"],
+        ..ROW
     },
     Preset {
         name: "pypi",
@@ -90,11 +94,13 @@ const TABLE: &[Preset] = &[
     },
     Preset {
         name: "composer",
+        is_only_packages: false,
         usual: "repo.packagist.org api.github.com codeload.github.com",
         ..ROW
     },
     Preset {
         name: "github",
+        is_only_packages: false,
         usual: "github.com api.github.com codeload.github.com *.githubusercontent.com",
         ..ROW
     },
@@ -203,6 +209,29 @@ impl AllowedHost {
 pub struct Registries(pub(crate) BTreeMap<&'static str, Vec<HostPattern>>);
 
 impl Registries {
+    /// The preset, such as `@npm`, that a `host:port` is a package registry of. `None` if several
+    /// have it, as a mirror may.
+    pub fn preset_of(target: &str, context: &HostContext) -> Option<String> {
+        let pattern = HostPattern::parse(target).ok()?;
+        let (host, port) = pattern.sample();
+        let mut having = TABLE.iter().filter(|preset| {
+            hosts(preset.name, context, &mut Vec::new())
+                .iter()
+                .any(|each| each.allows(host, port))
+        });
+        match (having.next(), having.next()) {
+            (Some(preset), None) if preset.is_only_packages => Some(format!("@{}", preset.name)),
+            _ => None,
+        }
+    }
+
+    /// Whether an entry is a preset whose hosts are all package registries.
+    pub fn is_for_packages(entry: &str) -> bool {
+        entry
+            .strip_prefix('@')
+            .is_some_and(|name| presets(name).any(|preset| preset.is_only_packages))
+    }
+
     /// Looks up the presets among these entries.
     pub fn find<'a>(entries: impl IntoIterator<Item = &'a str>, context: &HostContext) -> Self {
         let mut found = BTreeMap::new();

@@ -13,6 +13,7 @@ mod token;
 pub use self::key::ApprovalKey;
 pub use self::pending::{Pending, PendingApproval};
 pub use self::question::{Answer, Question, QuestionKind};
+pub(crate) use self::remember::registries_for;
 pub use self::remember::rules_for;
 pub(crate) use self::retry::retry_question;
 pub(crate) use self::secret::opens_secret;

@@ -71,6 +71,7 @@ impl PendingApproval {
             "title": title, "subject": subject, "content": content, "concerns": concerns,
             "consequence": access.as_ref().map(RequiredAccess::consequence), "rules": rules,
             "declined": concerns.iter().any(|concern| concern == DECLINED),
+            "always": self.question.offers(Answer::Always).then(|| self.question.saved_by_always()),
         })
     }
 }

@@ -13,7 +13,7 @@ pub enum Answer {
     Once,
     /// Yes, until the session ends.
     Session,
-    /// Yes, and save the question's rules.
+    /// Yes, and save the question's rules or registries.
     Always,
     /// No.
     No,
@@ -70,8 +70,12 @@ pub struct Question {
     pub access: Option<RequiredAccess>,
     /// The name of the grant that [`Answer::Session`] would give, if that is offered.
     pub grant: Option<String>,
-    /// The rules that [`Answer::Always`] would save; none if that is not offered.
+    /// The rules that [`Answer::Always`] would save.
     pub rules: Vec<String>,
+    /// In place of rules: the presets, such as `@npm`, that [`Answer::Always`] would allow for this
+    /// project.
+    #[serde(default)]
+    pub registries: Vec<String>,
     #[doc(hidden)]
     #[serde(skip)]
     pub key: ApprovalKey,
@@ -106,6 +110,7 @@ impl Question {
             access: None,
             grant: None,
             rules: Vec::new(),
+            registries: Vec::new(),
             key,
         }
     }
@@ -115,8 +120,19 @@ impl Question {
         match answer {
             Answer::Once | Answer::No => true,
             Answer::Session => self.grant.is_some(),
-            Answer::Always => !self.rules.is_empty(),
+            Answer::Always => !self.rules.is_empty() || !self.registries.is_empty(),
         }
+    }
+
+    /// What [`Answer::Always`] would save, in words that can follow "save".
+    pub fn saved_by_always(&self) -> String {
+        if self.registries.is_empty() {
+            return self.rules.join(" and ");
+        }
+        format!(
+            "access to the {} registries for this project's sandboxed commands",
+            self.registries.join(" and ").replace('@', "")
+        )
     }
 
     /// The concerns and the consequence as one paragraph.

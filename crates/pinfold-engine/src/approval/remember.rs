@@ -1,12 +1,12 @@
 //! The rules that "always" saves: short, reusable, and with no secret in them.
 
-use pinfold_policy::{Access, Kind, Layer, MatchKind, Source, Target, Verdict};
+use pinfold_policy::{Access, Kind, Layer, MatchKind, Registries, Source, Target, Verdict};
 use pinfold_shell::{Invocation, Role, unversioned};
 
 use crate::call::Call;
-use crate::decision::{Decision, Run, ShellDetails};
+use crate::decision::{Decision, RequiredAccess, Run, ShellDetails};
 use crate::mask::Mask;
-use crate::policy::Policy;
+use crate::policy::{Policy, layer_allowing};
 use crate::request::tools::searches_content;
 use crate::request::{Line, Request};
 
@@ -200,4 +200,36 @@ pub fn rules_for(
         }
     }
     rules
+}
+
+/// The package registries that this access consists of; none if it holds anything else.
+pub(super) fn only_registries(access: &RequiredAccess) -> Vec<String> {
+    let is_all = access.run == Run::Widened
+        && access.paths.is_empty()
+        && access
+            .hosts
+            .iter()
+            .all(|host| Registries::is_for_packages(host));
+    if is_all {
+        access.hosts.clone()
+    } else {
+        Vec::new()
+    }
+}
+
+/// The package registries with which the call would run unasked in the sandbox, if that is all that
+/// it needs.
+pub(crate) fn registries_for(policy: &Policy, call: &Call, decision: &Decision) -> Vec<String> {
+    let presets = decision
+        .required_access()
+        .map(only_registries)
+        .unwrap_or_default();
+    if !presets.is_empty()
+        && let Ok(layer) = layer_allowing(&presets)
+        && let Ok(wider) = policy.with(layer)
+        && wider.decide_resolved(&wider.resolve(call)).verdict() == Verdict::Allow
+    {
+        return presets;
+    }
+    Vec::new()
 }

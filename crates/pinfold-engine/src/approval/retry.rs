@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use pinfold_policy::{Access, Approval, MatchKind, Policy, Profile, Setting};
+use pinfold_policy::{Access, Approval, MatchKind, Policy, Profile, Registries, Setting};
 
 use super::key::ApprovalKey;
 use super::question::{Question, QuestionKind};
+use super::remember::only_registries;
 use crate::decision::{RequiredAccess, Run};
 use crate::outcome::{Attempt, Block, Outcome};
 
@@ -52,6 +53,7 @@ pub(crate) fn retry_question(
         can_stay_inside |= !matches!(remedy, Remedy::LeaveSandbox);
         match remedy {
             Remedy::Path(path) => wider.paths.push(path),
+            Remedy::Host(host) if wider.hosts.contains(&host) => {}
             Remedy::Host(host) => wider.hosts.push(host),
             Remedy::LeaveSandbox => {}
         }
@@ -67,13 +69,23 @@ pub(crate) fn retry_question(
         "the command was blocked and failed. Retry once?",
     );
     // Leaving the sandbox is the last resort: it is offered only when no grant would help.
-    let access = Some(if can_stay_inside {
+    let access = if can_stay_inside {
         wider
     } else {
         RequiredAccess::HOST
-    });
+    };
+    let mut registries = Vec::new();
+    if policy
+        .profiles
+        .all()
+        .iter()
+        .all(|each| *each == Profile::Standard)
+    {
+        registries = only_registries(&access);
+    }
     Some(Question {
-        access,
+        registries,
+        access: Some(access),
         ..Question::new(QuestionKind::Retry, key, title, line, concerns)
     })
 }
@@ -83,7 +95,10 @@ fn remedy(block: &Block, policy: &Policy) -> Option<Remedy> {
     if block.attempt() == Attempt::Connect {
         return match block.host_ruling(policy) {
             Some(ruling) if ruling.matched == MatchKind::Uncovered => {
-                Some(Remedy::Host(block.target().to_string_lossy().into()))
+                // A registry has several hosts, and a build would be blocked at each in turn.
+                let host = block.target().to_string_lossy();
+                let preset = Registries::preset_of(&host, &policy.context);
+                Some(Remedy::Host(preset.unwrap_or_else(|| host.into())))
             }
             // A cause of its own, such as a name that leads to a denied address, is no reason to
             // leave.

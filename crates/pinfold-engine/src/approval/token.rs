@@ -40,6 +40,9 @@ pub struct ExecToken {
     pub wider: Option<Question>,
     /// The question that the client puts to the person itself.
     pub asked: Option<Question>,
+    /// The client's prompt has said that a yes to that question holds always.
+    #[serde(default)]
+    pub asks_for_always: bool,
     /// What the agent does to have the person asked for a wider run, if its client can ask.
     pub how_to_ask: Option<String>,
     /// The folder in which the line ends is handed back to the client's shell.

@@ -4,18 +4,20 @@
 use std::path::PathBuf;
 use std::sync::PoisonError;
 
-use pinfold_policy::{Layer, Profile, Setting, Source, Verdict};
+use pinfold_policy::{Profile, Setting, Verdict};
 use serde_json::json;
 
 use super::approver::Approver;
 use super::authorization::Authorization;
 use super::error::Error;
 use super::setup::{Engine, Evaluation, PolicySource};
-use crate::approval::{Answer, ApprovalKey, PendingApproval, Question, QuestionKind, rules_for};
+use crate::approval::{
+    Answer, ApprovalKey, PendingApproval, Question, QuestionKind, registries_for, rules_for,
+};
 use crate::decide::grant_that_answers;
 use crate::decision::{RequiredAccess, Run, Scope};
 use crate::ledger::{Decider, Entry, RecordedAnswer};
-use crate::policy::PolicyError;
+use crate::policy::{PolicyError, ProjectRegistries, layer_allowing};
 use crate::request::{Request, Use};
 
 impl Engine {
@@ -50,6 +52,7 @@ impl Engine {
         if matches!(self.source, PolicySource::Caller(_)) {
             // `approve` would save the rules to the user's file, which this engine does not read.
             question.rules.clear();
+            question.registries.clear();
         }
         self.pending().mark_if_declined(&mut question);
         let waiting = PendingApproval::new(question, self.options.clone(), &self.via);
@@ -127,7 +130,7 @@ impl Engine {
             Ok((answer, Some(file))) => {
                 let note = format!(
                     "saved {} in {}.",
-                    question.rules.join(" and "),
+                    question.saved_by_always(),
                     file.display()
                 );
                 (answer, Some(file), Some(note))
@@ -143,7 +146,10 @@ impl Engine {
         let run = question.access.as_ref().map(RequiredAccess::run);
         let mut entry = Entry::answer(decider, question.kind, RecordedAnswer::Given(answer), run);
         if answer == Answer::Always {
-            entry = entry.saving(&question.rules, saved_in.as_deref());
+            entry = entry.saving(
+                &[&question.rules[..], &question.registries].concat(),
+                saved_in.as_deref(),
+            );
         }
         Entry::record(
             vec![entry],
@@ -164,7 +170,7 @@ impl Engine {
             _ if !question.offers(answer) => return Ok((Answer::Once, None)),
             (Answer::Session, Some(grant), _) => self.hold(grant, true)?,
             (Answer::Always, _, PolicySource::Caller(policy)) => {
-                let mut layer = Layer::new(Source::Inline);
+                let mut layer = layer_allowing(&question.registries).map_err(PolicyError::from)?;
                 question
                     .rules
                     .iter()
@@ -172,6 +178,10 @@ impl Engine {
                     .map_err(PolicyError::from)?;
                 let mut policy = policy.lock().unwrap_or_else(PoisonError::into_inner);
                 *policy = policy.with(layer)?;
+            }
+            (Answer::Always, ..) if !question.registries.is_empty() => {
+                let file = ProjectRegistries::of(self.context()).allow(&question.registries)?;
+                return Ok((answer, Some(file)));
             }
             (Answer::Always, ..) => {
                 question
@@ -222,7 +232,10 @@ impl Engine {
             &request.subject(call),
             concerns,
         );
-        question.rules = rules_for(policy, call, request, decision);
+        question.registries = registries_for(policy, call, decision);
+        if question.registries.is_empty() {
+            question.rules = rules_for(policy, call, request, decision);
+        }
         match (request, &decision.shell) {
             (Request::Shell(line), Some(details)) => {
                 question.title = match details.outside_read {

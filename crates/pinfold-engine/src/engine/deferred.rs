@@ -18,8 +18,13 @@ impl Engine {
     /// Keeps a question for `pinfold approve`, and returns the sentence that tells an agent so.
     pub fn how_to_approve(&self, question: &Question) -> Result<String, Error> {
         let id = self.keep(question)?;
+        let always = if question.registries.is_empty() {
+            ""
+        } else {
+            " (with `--always`, for this project from now on)"
+        };
         Ok(format!(
-            "The person can allow it by running `pinfold approve {id}` in their own terminal; then make exactly the same call again."
+            "The person can allow it by running `pinfold approve {id}` in their own terminal{always}; then make exactly the same call again."
         ))
     }
 
@@ -51,7 +56,12 @@ impl Engine {
         let evaluation = self.evaluate(Call::shell(&token.line).in_folder(cwd));
         // The client had to ask before it ran the wrapper.
         if let Some(question) = &token.asked {
-            self.apply_answer(question, Answer::Once, Decider::Client)?;
+            let answer = if token.asks_for_always {
+                Answer::Always
+            } else {
+                Answer::Once
+            };
+            self.apply_answer(question, answer, Decider::Client)?;
             let key = match (&token.wider, &token.approved) {
                 (None, Some(key)) => Some(ApprovalKey::stored(key)),
                 _ => self.retry_key(&evaluation),

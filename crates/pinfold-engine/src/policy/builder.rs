@@ -4,10 +4,13 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use pinfold_policy::formats::Format;
-use pinfold_policy::{HostContext, Layer, Rights, Secret, Setting, Source, sources};
+use pinfold_policy::{
+    ActiveProfiles, HostContext, Layer, Profile, Rights, Secret, Setting, Source, sources,
+};
 
 use super::composed::{Policy, PolicyError};
 use super::grants::Grants;
+use super::registries::ProjectRegistries;
 
 impl Policy {
     /// The policy that the `pinfold` command would use in `project`.
@@ -60,6 +63,8 @@ pub struct PolicyBuilder {
     session: Option<String>,
     /// `None` unless the session is running.
     grants: Option<Grants>,
+    /// What the person has answered "always" to in this project counts too.
+    uses_answers: bool,
 }
 
 impl PolicyBuilder {
@@ -160,7 +165,8 @@ impl PolicyBuilder {
     }
 
     /// Composes what was given with the user's file and the project's trusted one.
-    pub fn load(self) -> Result<Policy, PolicyError> {
+    pub fn load(mut self) -> Result<Policy, PolicyError> {
+        self.uses_answers = true;
         self.compose(|file, context| {
             Ok(sources::user_layer(file, context)?
                 .into_iter()
@@ -198,6 +204,15 @@ impl PolicyBuilder {
         }
         if !self.statements.is_empty() {
             layers.push(inline);
+        }
+        if self.uses_answers
+            && let Some(registries) = ProjectRegistries::of(&context).layer()?
+        {
+            // The answer was given under `standard`, and must not loosen a stricter profile.
+            let profiles = ActiveProfiles::compose(&layers, &mut Vec::new());
+            if profiles.all().iter().all(|each| *each == Profile::Standard) {
+                layers.push(registries);
+            }
         }
         Policy::compose(layers, context, self.grants)
     }

@@ -5,6 +5,7 @@ mod composed;
 mod file;
 mod grants;
 mod options;
+mod registries;
 
 pub use self::builder::PolicyBuilder;
 pub use self::composed::{Policy, PolicyError};
@@ -12,3 +13,5 @@ pub use self::file::{PolicyText, SaveError};
 pub use self::grants::{Grant, Grants};
 pub(crate) use self::grants::{LINE_GRANT, UNRECORDED};
 pub use self::options::Options;
+pub use self::registries::ProjectRegistries;
+pub(crate) use self::registries::layer_allowing;

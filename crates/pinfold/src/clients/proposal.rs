@@ -54,6 +54,8 @@ pub(crate) struct Proposal {
     pub(crate) keeps_folder: bool,
     /// The model expects the sandbox to block the line.
     pub(crate) expects_block: bool,
+    /// The model wants the person asked whether to allow the line's registries always.
+    pub(crate) asks_for_always: bool,
     /// The client reads its answer in Claude Code's form.
     pub(crate) in_claude_form: bool,
     pub(crate) transcript: Option<PathBuf>,

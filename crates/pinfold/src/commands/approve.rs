@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use clap::Args;
 use pinfold_engine::approval::{Pending, PendingApproval};
+use pinfold_engine::policy::{Options, ProjectRegistries};
 
 use super::error::{CommandError, Exit};
 use crate::args::own_context;
@@ -14,6 +15,12 @@ use crate::{Answer, Engine};
 pub(crate) struct Approve {
     /// The id that the agent was given [default: each call that waits]
     id: Option<String>,
+    /// Answer "always", where the question offers that
+    #[arg(long, requires = "id")]
+    always: bool,
+    /// Take back the package registries that were allowed always for this project
+    #[arg(long, conflicts_with_all = ["id", "list", "json"])]
+    forget: bool,
     /// Only list the calls that wait
     #[arg(long, conflicts_with = "id")]
     list: bool,
@@ -37,6 +44,15 @@ impl Approve {
         if std::env::var_os(pinfold_sandbox::MARKER).is_some() {
             return Err(CommandError::ApprovalFromSandbox);
         }
+        if self.forget {
+            let context = Options::default().context()?;
+            say(if ProjectRegistries::of(&context).forget() {
+                "This project's next install will ask again."
+            } else {
+                "No registry is allowed always for this project."
+            })?;
+            return Ok(0);
+        }
         let mut all = Pending::of(&own_context()?).all();
         all.retain(|(_, waiting)| {
             self.id
@@ -58,7 +74,8 @@ impl Approve {
             None if all.is_empty() => complain("no call waits for an approval."),
             _ => {}
         }
-        let (mut terminal, mut status) = (Terminal::find().filter(|_| !self.list), 0);
+        let (mut terminal, mut status) =
+            (Terminal::find().filter(|_| !self.list && !self.always), 0);
         for (age, mut waiting) in all {
             let (origin, subject) = (origin(age, &waiting), waiting.question.subject.clone());
             let answer = match &mut terminal {
@@ -72,7 +89,14 @@ impl Approve {
                     if self.id.is_none() {
                         continue;
                     }
-                    Answer::Once
+                    if self.always && waiting.question.offers(Answer::Always) {
+                        Answer::Always
+                    } else {
+                        if self.always {
+                            complain("this call can only be allowed once.");
+                        }
+                        Answer::Once
+                    }
                 }
             };
             Engine::answer_pending(&waiting, answer)?

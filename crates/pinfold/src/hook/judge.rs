@@ -22,6 +22,9 @@ use crate::{Engine, Error, Evaluation, Nobody, Question, Run, Verdict};
 /// A command that starts with this line asks for the access that the sandbox refused it, or is
 /// expected to refuse.
 const REQUEST_MARK: &str = "# pinfold: request";
+/// As that one, and the question is whether to allow the line's package registries always. A
+/// client's prompt has only yes and no, so "always" has to be a question of its own.
+const ALWAYS_MARK: &str = "# pinfold: always";
 /// The most of an explanation that goes into a model's context.
 const MAX_REASON: usize = 1500;
 
@@ -117,7 +120,8 @@ fn unwrap_line(proposal: &mut Proposal) -> Result<(), HookError> {
     let requested = line
         .trim_start()
         .split_once('\n')
-        .filter(|(first, _)| first.trim() == REQUEST_MARK);
+        .filter(|(first, _)| [REQUEST_MARK, ALWAYS_MARK].contains(&first.trim()));
+    proposal.asks_for_always = requested.is_some_and(|(first, _)| first.trim() == ALWAYS_MARK);
     proposal.expects_block |= requested.is_some();
     let line = requested.map_or(&*line, |(_, rest)| rest).to_owned();
     if line != sent {
@@ -260,6 +264,7 @@ impl HookContext<'_> {
         match (token.asked.clone(), self.proposal.can_ask) {
             (None, _) => Ok(self.pass(evaluation, Some(self.wrap(line, token)?))),
             (Some(question), true) => {
+                token.asks_for_always = self.asks_for_always(&question);
                 self.ask_through_client(&question, Some(self.wrap(line, token)?))
             }
             (Some(question), false) => self.keep_for_approval(&question),
@@ -290,10 +295,28 @@ impl HookContext<'_> {
             short(question.explanation()),
             self.engine.how_to_approve(question)?,
         );
+        let (before, after) = if self.asks_for_always(question) {
+            let saved = question.saved_by_always();
+            (
+                format!("Yes means ALWAYS: it saves {saved}. "),
+                String::new(),
+            )
+        } else if question.registries.is_empty() {
+            Default::default()
+        } else {
+            let offer = format!(
+                " Yes holds once. For \"always for this project\", say no, and tell the agent: send it again under the line `{ALWAYS_MARK}`."
+            );
+            (String::new(), offer)
+        };
         Ok(Reply::Ask {
             input,
-            reason: format!("Pinfold: {why} If nobody can be asked here: {how}"),
+            reason: format!("Pinfold: {before}{why}{after} If nobody can be asked here: {how}"),
         })
+    }
+
+    fn asks_for_always(&self, question: &Question) -> bool {
+        self.proposal.asks_for_always && !question.registries.is_empty()
     }
 
     fn keep_for_approval(&self, question: &Question) -> Result<Reply, HookError> {

@@ -88,7 +88,7 @@ fn message(question: &Question) -> String {
     if question.offers(Answer::Always) {
         lines.push(inert(format_args!(
             "\"always\" saves {}.",
-            question.rules.join(" and ")
+            question.saved_by_always()
         )));
     }
     lines.join("\n")

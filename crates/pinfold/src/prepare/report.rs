@@ -128,6 +128,7 @@ impl Report {
             commands.join("; ")
         )];
         question.rules.clear();
+        question.registries.clear();
         question
     }
 }

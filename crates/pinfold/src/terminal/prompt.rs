@@ -79,10 +79,10 @@ impl Terminal {
                 .as_ref()
                 .map(|access| format!("{}\n", inert(access.consequence()))),
         );
-        let always = if question.rules.is_empty() {
-            String::new()
+        let always = if question.offers(Answer::Always) {
+            format!("[a]lways, saving {}; ", inert(question.saved_by_always()))
         } else {
-            format!("[a]lways, saving {}; ", inert(question.rules.join(" and ")))
+            String::new()
         };
         let scope = |grant| {
             if grant == Grant::OutsideRead.name() {

@@ -15,6 +15,7 @@ mod approvals;
 mod connection;
 mod fields;
 mod install;
+mod installing_packages;
 mod mcp_serve;
 mod mcp_tasks;
 mod mcp_wrap;

@@ -8,7 +8,8 @@
  * @typedef {{rows: LedgerRecord[], minutes: Record<string, number[]>, position: unknown, clients: string[]}} Feed
  * @typedef {{client: string, title: string, present: boolean, protected: boolean, problems: string[]}} Client
  * @typedef {{seal: string, via: string, project: string, title: string, subject: string, content: string,
- *   concerns: string[], consequence?: string, rules: string[], grant?: string, declined: boolean}} PendingApproval
+ *   concerns: string[], consequence?: string, rules: string[], always?: string, grant?: string,
+ *   declined: boolean}} PendingApproval
  * @typedef {{level: string, path?: string, text: string, source: string, file?: string, line?: number,
  *   locked: boolean}} Statement
  * @typedef {{name: string, value: string | boolean, locked: boolean, file?: string}} Switch

@@ -20,11 +20,11 @@ function ignoreRepeatedClick() {
 
 /** @param {import("./api.js").PendingApproval} waiting @param {string} home */
 function card(waiting, home) {
-  const { seal, rules, grant, consequence, content } = waiting;
+  const { seal, always, grant, consequence, content } = waiting;
   const choices = {
     once: "Allow once",
     session: grant && `Allow ${grant === "outside-read" ? "every plain outside read" : "this line"} for the session`,
-    always: rules.length > 0 && `Always: save ${rules.join(" and ")}`,
+    always: always && `Always: save ${always}`,
     no: "Decline",
   };
   const buttons = Object.entries(choices).map(([answer, label]) => {
