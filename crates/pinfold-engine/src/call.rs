@@ -5,17 +5,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-/// The most bytes of a call's JSON: room for one that writes a large file.
-pub const MAX_CALL: usize = 16 << 20;
-
-/// Parses a JSON object, with or without a byte order mark.
-pub fn parse_object<T: serde::de::DeserializeOwned>(text: &[u8]) -> Result<T, String> {
-    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
-    if !text.trim_ascii_start().starts_with(b"{") {
-        return Err("it is not a JSON object".into());
-    }
-    serde_json::from_slice(text).map_err(|error| error.to_string())
-}
+pub use crate::json::{
+    MAX_CALL, ReadError, check_names, next_line, outline, parse_call, parse_object,
+};
 
 /// A tool call. Its JSON form is that of `pinfold check --batch`.
 ///

@@ -16,6 +16,9 @@ pub mod mask;
 
 pub mod web;
 
+#[allow(missing_docs, reason = "internal")]
+mod json;
+
 pub mod call;
 
 pub mod policy;

@@ -4,8 +4,23 @@ use sha2::{Digest, Sha256};
 
 /// The SHA-256 of `bytes`, in lower-case hexadecimal.
 pub fn hash_of(bytes: &[u8]) -> String {
-    Sha256::digest(bytes)
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+    hex(&Sha256::digest(bytes))
+}
+
+/// As [`hash_of`], for a text that may be too long to hold once more.
+pub fn hash_of_text(text: impl std::fmt::Display) -> String {
+    struct Hasher(Sha256);
+    impl std::fmt::Write for Hasher {
+        fn write_str(&mut self, piece: &str) -> std::fmt::Result {
+            self.0.update(piece);
+            Ok(())
+        }
+    }
+    let mut hasher = Hasher(Sha256::new());
+    let _ = std::fmt::write(&mut hasher, format_args!("{text}"));
+    hex(&hasher.0.finalize())
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -58,7 +58,7 @@ pub use automatic::{AGENT_OUTPUT, Cache, PreparedCache, RUNTIME_BASE, SCRATCH};
 pub use calls::CallRules;
 pub use context::HostContext;
 pub use declared::{Classifier, Operation};
-pub use digest::hash_of;
+pub use digest::{hash_of, hash_of_text};
 pub use environment::{is_secret_name, is_secret_value};
 pub use error::PolicyError;
 pub use files::{Entry, FilePolicy, PathSet, Reach, Role, Target};

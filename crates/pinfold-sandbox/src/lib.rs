@@ -72,6 +72,9 @@ pub struct Plan<'a> {
     pub stands_in: bool,
     /// The session to take part in.
     pub attachment: Option<SessionAttachment<'a>>,
+    /// Called with the next blocks, as they happen and in the outcome's order. The last ones may be
+    /// in the outcome alone; on macOS, all are.
+    pub on_blocks: &'a (dyn Fn(&[Block]) + Sync),
     /// The key that git may sign with.
     pub signing: Option<Signing>,
     /// When this becomes readable or hangs up, every process of the command is killed and the
@@ -88,11 +91,10 @@ pub struct Plan<'a> {
 pub struct SessionAttachment<'a> {
     /// The session.
     pub session: &'a Session,
-    /// Called for each block that no outcome can carry: those of a run that failed, and those of
-    /// background jobs after the command's end.
+    /// Called for each block of a background job after the command's end.
     ///
-    /// For the latter it runs in a forked child that has closed this process's descriptors, so it
-    /// must open what it writes to.
+    /// It runs in a forked child that has closed this process's descriptors, so it must open what
+    /// it writes to.
     pub on_late_block: &'a (dyn Fn(Block) + Sync),
 }
 
@@ -149,6 +151,13 @@ pub fn give_up_after(timeout: std::time::Duration, message: &'static str, status
         let _ = std::io::Write::write_all(&mut std::io::stderr(), message.as_bytes());
         std::process::exit(status.into())
     });
+}
+
+/// Has large blocks of memory go back to the system when they are freed. By default, glibc starts
+/// to keep them after the first, so a few large calls in a row would add up.
+pub fn release_large_blocks() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    linux::release_large_blocks();
 }
 
 /// An exit status as a shell gives it: 128 plus the number of a fatal signal.

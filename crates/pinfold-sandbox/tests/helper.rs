@@ -45,6 +45,7 @@ fn run_script() -> u8 {
         cwd: policy.context.project.clone(),
         watch: false,
         stdio: [null(), None, null()],
+        on_blocks: &|_| {},
         stands_in: true,
         attachment: session.as_ref().map(|session| SessionAttachment {
             session,

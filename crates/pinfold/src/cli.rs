@@ -94,6 +94,7 @@ enum PolicyCommand {
 
 /// Runs the `pinfold` command.
 pub fn main() -> ExitCode {
+    pinfold_sandbox::release_large_blocks();
     start_logging();
     let passes_status_on = std::env::args_os().nth(1).is_some_and(|command| {
         ["run", "shell", "wrapped"]

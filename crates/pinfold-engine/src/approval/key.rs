@@ -3,12 +3,17 @@
 
 use std::path::Path;
 
-use pinfold_policy::{Access, hash_of};
+use pinfold_policy::{Access, hash_of, hash_of_text};
 use serde_json::{Value, json};
 
 use crate::call::Call;
 use crate::decision::{Decision, ReasonId, RequiredAccess, Run};
+use crate::json::start_of;
 use crate::request::Request;
+
+/// The first release escaped the input twice over, which makes it many times longer. An approval
+/// that it left for a larger input is asked for again.
+const MAX_RELEASED_INPUT: usize = 1 << 20;
 
 /// A hash of exactly what is asked for.
 #[derive(Debug, Clone, Default)]
@@ -42,22 +47,29 @@ impl ApprovalKey {
                 let what = json!({"line": *line.text, "cwd": cwd.as_deref().map(Path::as_os_str), "access": access});
                 (
                     what,
-                    format!("({cwd:?}, {:?}, {})", line.text, released_access(access)),
+                    Some(format!(
+                        "({cwd:?}, {:?}, {})",
+                        line.text,
+                        released_access(access)
+                    )),
                 )
             }
             _ => {
-                let (subject, input) = (request.subject(call), call.input.to_string());
-                let what = json!({"subject": subject, "input": hash_of(input.as_bytes())});
-                (what, format!("({subject:?}, {input:?})"))
+                let subject = request.subject(call);
+                let what = json!({"subject": subject, "input": hash_of_text(&call.input)});
+                match start_of(&call.input, MAX_RELEASED_INPUT) {
+                    (input, 0) => (what, Some(format!("({subject:?}, {input:?})"))),
+                    _ => (what, None),
+                }
             }
         };
         Self {
             current: hash(
                 &json!({"format": 2, "project": project.as_os_str(), "call": what, "reasons": reasons}),
             ),
-            released: Some(hash_of(
-                format!("(Some({project:?}), {released:?}, {reasons:?})").as_bytes(),
-            )),
+            released: released.map(|what| {
+                hash_of_text(format_args!("(Some({project:?}), {what:?}, {reasons:?})"))
+            }),
         }
     }
 

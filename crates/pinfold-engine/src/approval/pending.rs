@@ -7,7 +7,7 @@ use pinfold_policy::{HostContext, hash_of};
 use serde::{Deserialize, Serialize};
 
 use super::key::ApprovalKey;
-use super::question::{Answer, Question};
+use super::question::{Answer, MAX_CONTENT, Question};
 use crate::decision::RequiredAccess;
 use crate::policy::Options;
 use crate::state::Records;
@@ -16,8 +16,6 @@ const QUESTION_LIFE: Duration = Duration::from_secs(24 * 60 * 60);
 const APPROVAL_LIFE: Duration = Duration::from_secs(60 * 60);
 const MAX_KEPT: usize = 200;
 const ID_LENGTH: usize = 12;
-/// More of a call's content than this is not kept for showing. The approval is for all of it.
-const MAX_CONTENT: usize = 64 << 10;
 
 const DECLINED: &str = "This same call was declined before.";
 
@@ -38,9 +36,7 @@ impl PendingApproval {
             question
                 .content
                 .truncate(question.content.floor_char_boundary(MAX_CONTENT));
-            question.concerns.push(format!(
-                "The last {hidden} bytes of the call are NOT SHOWN."
-            ));
+            question.note_hidden(hidden);
         }
         Self {
             key: question.key.as_str().into(),

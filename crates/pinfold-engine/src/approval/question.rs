@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::key::ApprovalKey;
 use crate::decision::RequiredAccess;
 
+/// More of a call's content than this is not kept for showing. The approval is for all of it.
+pub(super) const MAX_CONTENT: usize = 64 << 10;
+
 /// An answer to a [`Question`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -113,6 +116,20 @@ impl Question {
             registries: Vec::new(),
             key,
         }
+    }
+
+    /// Makes the content as much of a call's input as is kept for `pinfold approve`.
+    pub(crate) fn show_start_of(&mut self, input: &serde_json::Value) {
+        let (start, hidden) = crate::json::start_of(input, MAX_CONTENT);
+        self.content = start;
+        if hidden > 0 {
+            self.note_hidden(hidden);
+        }
+    }
+
+    pub(super) fn note_hidden(&mut self, bytes: usize) {
+        self.concerns
+            .push(format!("The last {bytes} bytes of the call are NOT SHOWN."));
     }
 
     /// Whether this answer can be given. A yes that is not offered counts as [`Answer::Once`].

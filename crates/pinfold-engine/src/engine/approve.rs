@@ -254,6 +254,10 @@ impl Engine {
             }
             (Request::Files(Use::Read, _), _) => {}
             _ if call.input == json!({}) => {}
+            // Pinfold's own front ends never show more.
+            _ if matches!(self.source, PolicySource::JustRead) => {
+                question.show_start_of(&call.input)
+            }
             _ => question.content = call.input.to_string(),
         }
         if crate::approval::opens_secret(policy.composed(), request) {

@@ -40,7 +40,7 @@ impl Engine {
             Verdict::Ask => Some(evaluation.key().as_str().into()),
             Verdict::Allow | Verdict::Deny => None,
         };
-        let line = evaluation.request().subject(&evaluation.call);
+        let line = evaluation.request().subject(&evaluation.call).into_owned();
         ExecToken {
             line,
             options: self.options.clone(),

@@ -64,7 +64,7 @@ impl<'a> Attempt<'a> {
             cwd,
             watch: self.options.watch,
             subject,
-            restrictions: None,
+            ..Launch::default()
         }
     }
 
@@ -167,7 +167,7 @@ impl Engine {
             cwd: std::env::current_dir()?,
             watch,
             subject,
-            restrictions: None,
+            ..Launch::default()
         };
         Ok(launch.stand_in(self.policy.composed(), session.as_ref(), stdout)?)
     }

@@ -116,6 +116,13 @@ impl Command {
         self
     }
 
+    /// Marks it as a server, all of whose blocks are recorded at once.
+    #[doc(hidden)]
+    pub fn serving(mut self) -> Self {
+        self.launch.is_server = true;
+        self
+    }
+
     /// Records its blocks in the ledger, under this name.
     pub fn recorded_as(mut self, subject: impl Into<String>) -> Self {
         self.launch.subject = Some(subject.into());

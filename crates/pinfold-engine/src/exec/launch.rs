@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
 
 use pinfold_policy::{Policy, StepRestrictions, real_path, stored_path};
 use pinfold_sandbox::{Plan, Session, SessionAttachment, Stream};
@@ -23,6 +24,8 @@ pub(crate) struct Launch {
     pub(crate) watch: bool,
     /// What the ledger calls it. Without one, nothing is recorded.
     pub(crate) subject: Option<String>,
+    /// It runs for as long as its client does, so no record waits for its exit status.
+    pub(crate) is_server: bool,
     /// For a step of a preparation: all that it may change and reach.
     pub(crate) restrictions: Option<StepRestrictions>,
 }
@@ -97,7 +100,14 @@ impl Launch {
         })?;
         let mut notes = Vec::from_iter(session.and_then(take_unrecorded));
         let on_late_block = &|block| self.record_late(&Block(block), policy);
+        let progress = Mutex::new((0_usize, Vec::<Block>::new()));
+        let on_blocks = &|blocks: &[pinfold_sandbox::Block]| {
+            let (reported, waiting) = &mut *progress.lock().unwrap_or_else(PoisonError::into_inner);
+            *reported += blocks.len();
+            waiting.extend(self.record_early(blocks, policy, own));
+        };
         let sandbox = pinfold_sandbox::run(Plan {
+            on_blocks,
             policy,
             command: self.words.clone(),
             cwd: cwd.clone(),
@@ -110,7 +120,12 @@ impl Launch {
             }),
             signing: signing::key_for(policy).and_then(Result::ok),
             cancel,
-        })?;
+        });
+        let (reported, mut unrecorded) = progress
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner);
+        let sandbox = sandbox.inspect_err(|_| _ = self.record(&unrecorded, false, policy, own))?;
+        unrecorded.extend(sandbox.blocks.iter().skip(reported).cloned().map(Block));
         let outcome = Outcome::from(sandbox.clone());
         tracing::debug!(
             status = outcome.status(),
@@ -128,7 +143,7 @@ impl Launch {
         }
         // The command has run, so a ledger that fails can only be reported.
         let ledger_error = self
-            .record(outcome.blocks(), outcome.status() == 0, policy, own)
+            .record(&unrecorded, outcome.status() == 0, policy, own)
             .err();
         notes.extend(
             ledger_error
@@ -172,6 +187,26 @@ impl Launch {
             .iter()
             .map(|block| Entry::block(block, is_noise(block, has_succeeded, held), own));
         Entry::record(entries.collect(), subject, None, own).map_err(|error| error.to_string())
+    }
+
+    /// Records blocks while the command runs, so that they outlast a launcher that is killed.
+    /// Returns those that are left for its end: what the ledger did not take, and a program's own
+    /// probing, where the exit status tells whether it mattered.
+    fn record_early(
+        &self,
+        blocks: &[pinfold_sandbox::Block],
+        held: &Policy,
+        own: &Policy,
+    ) -> Vec<Block> {
+        let (now, mut later): (Vec<_>, Vec<_>) = blocks
+            .iter()
+            .cloned()
+            .map(Block)
+            .partition(|block| self.is_server || !is_noise(block, true, held));
+        if self.record(&now, false, held, own).is_err() {
+            later.extend(now);
+        }
+        later
     }
 
     /// Records what is refused to a background job. Nobody waits for that job, so a failure is left

@@ -79,23 +79,24 @@ pub enum Use {
 
 impl Request {
     /// What the call is about, in a line.
-    pub(crate) fn subject(&self, call: &Call) -> String {
+    pub(crate) fn subject(&self, call: &Call) -> std::borrow::Cow<'_, str> {
         let listed = |verb: &str, mut names: Vec<&str>| {
             names.dedup();
             format!("{verb} {}", names.join(", "))
         };
-        match self {
+        let subject = match self {
             Self::Files(usage, targets) => listed(
                 usage.name(),
                 targets.iter().map(|each| &*each.name).collect(),
             ),
-            Self::Shell(line) => line.text.to_string(),
+            Self::Shell(line) => return (&*line.text).into(),
             Self::Fetch(addresses) => {
                 listed("fetch", addresses.iter().map(|each| &*each.name).collect())
             }
             Self::Other { tool, .. } => format!("call {}", tool.name),
             Self::Unusable(..) => format!("call {}", call.tool),
-        }
+        };
+        subject.into()
     }
 
     /// The call without its content, which is enough to decide it again. A line's text is the

@@ -8,11 +8,13 @@ use serde_json::Value;
 use super::{glob, line, patch};
 use crate::call::Call;
 use crate::decision::Code;
+use crate::json::MAX_NAME;
 use crate::request::tools::{self, Capability, FOLDER_FIELDS, PATH_FIELDS};
 use crate::request::{Named, Request, Use};
 
 /// Far above the paths that one call names.
 const MAX_PATHS: usize = 1000;
+const MAX_ADDRESS_BYTES: usize = 1 << 20;
 
 type Refusal = (Code, String);
 
@@ -40,7 +42,7 @@ fn collect_paths<'a>(
     match value {
         Value::Null => {}
         Value::String(path) if path.trim().is_empty() => {}
-        Value::String(path) => paths.push(path),
+        Value::String(path) => paths.push(short_path(path)?),
         Value::Array(items) => {
             for item in items {
                 collect_paths(field, item, paths)?;
@@ -59,6 +61,15 @@ fn collect_paths<'a>(
         }
     }
     Ok(())
+}
+
+/// Resolving copies a path many times, so one that is far too long is refused first.
+fn short_path(path: &str) -> Result<&str, Refusal> {
+    if path.len() > MAX_NAME {
+        let cause = "The path cannot be resolved: it is longer than 4,096 bytes.";
+        return Err((Code::PathRequired, cause.into()));
+    }
+    Ok(path)
 }
 
 fn all_texts(value: &Value) -> Vec<&str> {
@@ -81,6 +92,13 @@ fn invalid(cause: &str) -> Refusal {
 }
 
 fn request(call: &Call, policy: &Policy, sandbox: Option<bool>) -> Result<Request, Refusal> {
+    let server = call.server.as_deref().unwrap_or_default();
+    let folder = call.folder().map_or(0, |folder| folder.as_os_str().len());
+    if call.tool.len().max(server.len()).max(folder) > MAX_NAME {
+        return Err(invalid(
+            "The call's tool, server or folder has a name of over 64 KiB.",
+        ));
+    }
     let tool = call.tool.trim().to_lowercase();
     if tool.is_empty() {
         return Err(invalid("The call names no tool."));
@@ -194,7 +212,7 @@ impl Reader<'_> {
             let pattern = self.input["pattern"]
                 .as_str()
                 .ok_or_else(|| invalid("The call's `pattern` is not text."))?;
-            if !glob::stays_beneath_its_start(pattern) {
+            if !glob::stays_beneath_its_start(short_path(pattern)?) {
                 return Err(invalid(glob::MAY_LEAVE));
             }
             let fixed = self.policy.context.expand_home(&fixed_part(pattern));
@@ -272,7 +290,9 @@ impl Reader<'_> {
         // Clients give the patch under many names, bare, or in a list of words.
         for (more, adds) in all_texts(self.input).into_iter().map(patch::paths) {
             only_adds &= adds || more.is_empty();
-            paths.extend(more);
+            for path in more.into_iter().take(MAX_PATHS + 1) {
+                paths.push(short_path(path)?);
+            }
         }
         if paths.is_empty() {
             return Err((Code::PathRequired, "The patch names no path.".into()));
@@ -296,7 +316,9 @@ impl Reader<'_> {
                 .texts("prompt")?
                 .into_iter()
                 .flat_map(|prompt| prompt.split(is_javascript_space));
-            let addresses = words.filter(|word| word.contains("://"));
+            let addresses = words
+                .filter(|word| word.contains("://"))
+                .take(MAX_PATHS + 1);
             written.extend(
                 addresses.map(|word| word.trim_start_matches(|each: char| !each.is_alphabetic())),
             );
@@ -305,6 +327,8 @@ impl Reader<'_> {
             return Err(invalid("The call has no `url`."));
         } else if written.len() > MAX_PATHS {
             return Err(invalid("The call names more than 1,000 addresses."));
+        } else if written.iter().map(|each| each.len()).sum::<usize>() > MAX_ADDRESS_BYTES {
+            return Err(invalid("The call's addresses are longer than 1 MiB."));
         }
         let named = |text| {
             let address = Address::parse(text).map_err(|cause| {

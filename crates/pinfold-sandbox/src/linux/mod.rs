@@ -29,4 +29,6 @@ mod unconfined;
 pub(crate) use self::launch::run;
 pub use self::session::{Description, Session};
 pub(crate) use self::sys::give_up_after;
+#[cfg(target_env = "gnu")]
+pub(crate) use self::sys::release_large_blocks;
 pub(crate) use self::unconfined::{is_available, run_unconfined};

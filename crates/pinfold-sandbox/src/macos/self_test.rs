@@ -158,6 +158,7 @@ pub(super) fn faults(sandbox_exec: &Path) -> Result<Vec<String>, SandboxError> {
         cwd: policy.context.project.clone(),
         watch: false,
         stdio: [None, Some(writer.into()), Some(errors.into())],
+        on_blocks: &|_| {},
         stands_in: false,
         attachment: None,
         signing: None,

@@ -3,6 +3,7 @@
 
 use std::path::PathBuf;
 
+use pinfold_engine::call::{ReadError, parse_call};
 use pinfold_engine::request::tools::{Capability, capability};
 use pinfold_policy::HostContext;
 use serde_json::{Value, json};
@@ -128,10 +129,20 @@ fn read(mut payload: Value) -> Result<HookEvent, ClientError> {
     } else {
         // Some versions send the arguments as JSON text, while a patch is plain text.
         let input = payload["toolArgs"].take();
-        let input = input
+        let is_json = |text: &&str| {
+            text.trim_start_matches('\u{feff}')
+                .trim_start()
+                .starts_with('{')
+        };
+        let input = match input
             .as_str()
-            .and_then(|text| serde_json::from_str(text).ok())
-            .unwrap_or(input);
+            .filter(is_json)
+            .map(|text| parse_call(text.as_bytes()))
+        {
+            Some(Ok(parsed)) => parsed,
+            None | Some(Err(ReadError::Malformed(_))) => input,
+            Some(Err(cause)) => return Err(ClientError::Arguments(cause)),
+        };
         let cwd = text(&payload["cwd"]).map(PathBuf::from);
         Proposal {
             session: text(&payload["parentAgentId"]).or_else(|| text(&payload["sessionId"])),

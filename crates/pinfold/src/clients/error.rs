@@ -7,6 +7,8 @@ use pinfold_engine::resolve::glob::MAY_LEAVE;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ClientError {
+    #[error("the call's arguments cannot be read: {0}")]
+    Arguments(pinfold_engine::call::ReadError),
     #[error("the payload names no tool")]
     NoTool,
     #[error("the payload names no workspace")]

@@ -1,10 +1,10 @@
 //! `pinfold check`.
 
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufReader, BufWriter, Write};
 use std::path::Path;
 
 use clap::Args;
-use pinfold_engine::call::{MAX_CALL, parse_object};
+use pinfold_engine::call::{next_line, parse_call};
 use pinfold_engine::outcome::advice;
 
 use super::error::Exit;
@@ -87,19 +87,9 @@ fn batch(engine: &Engine, cwd: &Path) -> io::Result<()> {
         BufReader::new(io::stdin().lock()),
         BufWriter::new(io::stdout().lock()),
     );
-    let mut line = Vec::new();
-    while input
-        .by_ref()
-        .take(MAX_CALL as u64 + 1)
-        .read_until(b'\n', &mut line)?
-        > 0
-    {
-        let call = if line.len() > MAX_CALL && !line.ends_with(b"\n") {
-            input.skip_until(b'\n')?;
-            Err("it is longer than 16 MiB".to_owned())
-        } else {
-            parse_object::<Call>(&line)
-        };
+    while let Some(line) = next_line(&mut input)? {
+        let call = parse_call::<Call>(&line);
+        drop(line);
         match call {
             Ok(call) => {
                 let folder = cwd.join(engine.context().expand_home(call.folder().unwrap_or(cwd)));
@@ -119,7 +109,6 @@ fn batch(engine: &Engine, cwd: &Path) -> io::Result<()> {
         if !input.buffer().contains(&b'\n') {
             output.flush()?;
         }
-        line.clear();
     }
     output.flush()
 }

@@ -53,6 +53,7 @@ pub(super) fn judge(
     }
     let engine = warned(Engine::open_in(context, &options, client.name)?);
     let tmp_note = move_tmp_paths(proposal, &engine);
+    let rewritten = proposal.rewritten.take();
     let hook = HookContext {
         client,
         proposal,
@@ -76,10 +77,7 @@ pub(super) fn judge(
         .chain(guard.facts);
     let (input, note) = guard.skipping.unzip();
 
-    let reply = hook.reply(
-        &evaluation.knowing(facts),
-        input.or_else(|| proposal.rewritten.clone()),
-    );
+    let reply = hook.reply(&evaluation.knowing(facts), input.or(rewritten));
     proposal.note = note.or(tmp_note);
     reply
 }
@@ -154,17 +152,15 @@ impl HookContext<'_> {
             .iter()
             .rev()
             .filter(|(server, _)| !knows_any || is_known(server));
-        let evaluations = readings
-            .map(|(server, tool)| self.engine.evaluate(call.clone().of_server(server, tool)));
-        let rank = |each: &Evaluation| {
-            (
-                knows_any || each.decision().rule().is_some(),
-                each.decision().verdict(),
-            )
+        let rank = |(server, tool): &&(String, String)| {
+            let evaluation = self.engine.evaluate(call.clone().of_server(server, tool));
+            let decision = evaluation.decision();
+            (knows_any || decision.rule().is_some(), decision.verdict())
         };
-        evaluations
-            .max_by_key(rank)
-            .unwrap_or_else(|| self.engine.evaluate(call))
+        self.engine.evaluate(match readings.max_by_key(rank) {
+            Some((server, tool)) => call.of_server(server, tool),
+            None => call,
+        })
     }
 
     /// Why a call may need no question: it is about the client's own workings, or it is judged

@@ -13,8 +13,7 @@ use std::io::{self, Read, Write};
 use std::time::Duration;
 
 use clap::Args;
-use pinfold_engine::call::{MAX_CALL, parse_object};
-use serde_json::Value;
+use pinfold_engine::call::{MAX_CALL, ReadError, check_names, outline, parse_call};
 
 pub(crate) use self::error::HookError;
 pub(crate) use self::wrapped::Wrapped;
@@ -51,22 +50,34 @@ impl Hook {
         Ok(self.answer().unwrap_or_else(|error| block(error)))
     }
 
-    fn answer(self) -> Result<u8, HookError> {
+    fn read_event(&self) -> Result<HookEvent, HookError> {
         let mut bytes = Vec::new();
-        if io::stdin()
+        io::stdin()
             .lock()
             .take(MAX_CALL as u64 + 1)
-            .read_to_end(&mut bytes)?
-            > MAX_CALL
-        {
-            return Err(HookError::PayloadTooLarge);
+            .read_to_end(&mut bytes)?;
+        match parse_call(&bytes).and_then(check_names) {
+            Ok(payload) => {
+                drop(bytes);
+                Ok((self.client.read)(payload)?)
+            }
+            Err(ReadError::TooLong) => Err(HookError::PayloadTooLarge),
+            // The event after a call holds the tool's result, which is not judged.
+            Err(cause) => match outline(&bytes, 1).map(self.client.read) {
+                Some(Ok(event)) if !matches!(event, HookEvent::Proposal(_)) => Ok(event),
+                _ => Err(HookError::MalformedPayload(cause.to_string())),
+            },
         }
-        let payload: Value = parse_object(&bytes).map_err(HookError::MalformedPayload)?;
-        match (self.client.read)(payload)? {
+    }
+
+    fn answer(self) -> Result<u8, HookError> {
+        match self.read_event()? {
             HookEvent::Proposal(mut proposal) => {
                 let reply = judge::judge(self.client, &mut proposal, self.common.options())?;
                 if let Some(output) = (self.client.reply)(&proposal, reply) {
-                    io::stdout().write_all(format!("{output}\n").as_bytes())?;
+                    let mut stdout = io::BufWriter::new(io::stdout().lock());
+                    writeln!(stdout, "{output}")?;
+                    stdout.flush()?;
                 }
             }
             HookEvent::SessionEnd(id) => _ = pinfold_engine::session::end(&state_folder()?, &id)?,

@@ -227,6 +227,7 @@ impl Server {
                 .stdout(stdout);
             let outcome = command
                 .recorded_as(self.command.join(" ".as_ref()).to_string_lossy())
+                .serving()
                 .run()?;
             outcome.notes().iter().for_each(complain);
             outcome.status()

@@ -1,32 +1,31 @@
 //! Asks the person by way of the client, and words a refusal for the model.
 
-use std::time::Duration;
-
 use pinfold_engine::text::inert;
 use serde_json::json;
 
+use super::caller::Caller;
 use super::error::ToolError;
-use super::peer::Peer;
 use crate::{Answer, Approver, Authorization, Engine, Error, Evaluation, Question};
 
-const TIMEOUT: Duration = Duration::from_secs(60 * 60);
 const MAX_SHOWN: usize = 8000;
 
 /// Succeeds only if the call may be made. The error is what the model is told.
 pub(super) fn authorize(
-    mut client: &Peer,
+    mut client: &Caller<'_>,
     engine: &Engine,
     evaluation: &Evaluation,
 ) -> Result<Authorization, ToolError> {
     engine
         .authorize(evaluation, &mut client)
-        .map_err(|error| refusal(engine, error))
+        .map_err(|error| refusal(client, engine, error))
 }
 
 /// What the model is told of an error. A question is left for `pinfold approve`, also after a no:
 /// some clients decline by themselves when nobody is there.
-pub(super) fn refusal(engine: &Engine, error: Error) -> ToolError {
+pub(super) fn refusal(client: &Caller<'_>, engine: &Engine, error: Error) -> ToolError {
     match &error {
+        // The answer comes with the call's next round.
+        _ if client.is_asking() => error.into(),
         Error::NeedsApproval(question) | Error::Declined(question) => {
             match engine.how_to_approve(question) {
                 Ok(how_to_approve) => ToolError::NotApproved {
@@ -40,9 +39,9 @@ pub(super) fn refusal(engine: &Engine, error: Error) -> ToolError {
     }
 }
 
-impl Approver for &Peer {
+impl Approver for &Caller<'_> {
     fn ask(&mut self, question: &Question) -> Result<Option<Answer>, Error> {
-        if !self.can_elicit() {
+        if !self.can_elicit {
             return Ok(None);
         }
         let offered: Vec<Answer> = [Answer::Once, Answer::Session, Answer::Always]
@@ -51,7 +50,7 @@ impl Approver for &Peer {
             .collect();
         let allow = json!({"type": "string", "title": "Allow", "enum": offered, "default": "once"});
         let form = json!({"message": message(question), "requestedSchema": {"type": "object", "properties": {"allow": allow}}});
-        let Some(result) = self.request("elicitation/create", form, TIMEOUT) else {
+        let Some(result) = self.elicit(question.key.as_str(), form) else {
             return Ok(None);
         };
         let chosen = result["content"]["allow"].as_str().unwrap_or("once");
@@ -80,7 +79,7 @@ fn message(question: &Question) -> String {
     );
     if end < shown.len() {
         lines.push(format!(
-            "The last {} bytes are NOT SHOWN.",
+            "At least {} more bytes are NOT SHOWN.",
             shown.len() - end
         ));
     }

@@ -27,6 +27,8 @@ pub(super) enum ToolError {
         name: &'static str,
         kind: &'static str,
     },
+    #[error("`{0}` is longer than 512 KiB.")]
+    TooLong(&'static str),
     #[error("The call names no path.")]
     NoPath,
     #[error("The path names a folder: use create_directory.")]

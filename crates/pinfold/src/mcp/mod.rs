@@ -1,6 +1,7 @@
 //! The Model Context Protocol over standard streams: a guard in front of a server, and a server of
 //! guarded tools.
 
+mod caller;
 mod command;
 mod consent;
 mod definitions;
@@ -11,6 +12,7 @@ mod operations;
 mod peer;
 mod pinned;
 mod preparation;
+mod rounds;
 mod run_command;
 mod search;
 mod serve;

@@ -1,12 +1,12 @@
 //! JSON-RPC with one message a line.
 
 use std::collections::HashMap;
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, Read, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
 
-use pinfold_engine::call::{MAX_CALL, parse_object};
+use pinfold_engine::call::{ReadError, check_names, next_line, outline, parse_call};
 use pinfold_engine::state::random_id;
 use serde_json::{Value, json};
 
@@ -16,15 +16,6 @@ pub(super) const BAD_PARAMETERS: i32 = -32602;
 
 pub(super) fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
     shared.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Why a line is not a message.
-#[derive(Debug, thiserror::Error)]
-pub(super) enum MessageError {
-    #[error("it is longer than 16 MiB")]
-    TooLong,
-    #[error("{0}")]
-    Malformed(String),
 }
 
 /// The other side of a connection.
@@ -39,7 +30,7 @@ pub(super) struct Peer {
 impl Peer {
     pub(super) fn new(output: impl Write + Send + 'static) -> Self {
         Self {
-            output: Mutex::new(Some(Box::new(output))),
+            output: Mutex::new(Some(Box::new(io::BufWriter::new(output)))),
             pending: Mutex::new(Some(HashMap::new())),
             can_elicit: false.into(),
         }
@@ -50,11 +41,9 @@ impl Peer {
     }
 
     /// A peer that is gone is noticed by `listen`.
-    pub(super) fn send(&self, message: &Value) {
+    pub(super) fn send(&self, message: &impl std::fmt::Display) {
         if let Some(output) = locked(&self.output).as_mut() {
-            let _ = output
-                .write_all(format!("{message}\n").as_bytes())
-                .and_then(|()| output.flush());
+            let _ = writeln!(output, "{message}").and_then(|()| output.flush());
         }
     }
 
@@ -93,45 +82,57 @@ impl Peer {
     }
 
     /// Hands on each message until the input ends, except for the answers to our own requests.
+    /// `parse` deals with a line that gives no message.
     pub(super) fn listen(
         &self,
         input: impl Read,
-        mut each: impl FnMut(Result<Value, MessageError>),
+        parse: impl Fn(Vec<u8>) -> Option<Value>,
+        mut each: impl FnMut(Value),
     ) {
-        let (mut input, mut line) = (io::BufReader::new(input), Vec::new());
-        while input
-            .by_ref()
-            .take(MAX_CALL as u64 + 1)
-            .read_until(b'\n', &mut line)
-            .is_ok_and(|size| size > 0)
-        {
-            if line.len() > MAX_CALL && !line.ends_with(b"\n") {
-                let _ = input.skip_until(b'\n');
-                each(Err(MessageError::TooLong));
-            } else if !line.trim_ascii().is_empty() {
-                match parse_object(&line) {
-                    Ok(message) => {
-                        self.note_capabilities(&message);
-                        match self.take_requester(&message) {
-                            Some(requester) => _ = requester.send(message),
-                            None => each(Ok(message)),
-                        }
-                    }
-                    Err(cause) => each(Err(MessageError::Malformed(cause))),
+        let mut input = io::BufReader::new(input);
+        while let Ok(Some(line)) = next_line(&mut input) {
+            if !line.trim_ascii().is_empty()
+                && let Some(message) = parse(line)
+            {
+                self.note_capabilities(&message);
+                match self.take_requester(&message) {
+                    Some(requester) => _ = requester.send(message),
+                    None => each(message),
                 }
             }
-            line.clear();
         }
         *locked(&self.pending) = None;
     }
 
+    /// Listens to the client on standard input, and tells it of each line that cannot be read.
+    pub(super) fn listen_to_client(&self, each: impl FnMut(Value)) {
+        let parse = |line: Vec<u8>| {
+            let (id, cause) = match parse_call(&line).and_then(check_names) {
+                Ok(message) => return Some(message),
+                Err(cause @ ReadError::TooManyValues(_)) => match outline(&line, 1) {
+                    Some(top) if top["method"].is_string() => {
+                        (top["id"].clone(), cause.to_string())
+                    }
+                    _ => (Value::Null, cause.to_string()),
+                },
+                Err(cause) => (Value::Null, cause.to_string()),
+            };
+            self.answer(
+                &id,
+                Err((
+                    NOT_READABLE,
+                    format!("The message cannot be read: {cause}."),
+                )),
+            );
+            None
+        };
+        self.listen(io::stdin(), parse, each);
+    }
+
     fn note_capabilities(&self, message: &Value) {
         if message["method"] == "initialize" {
-            let offered = message["params"]["capabilities"]["elicitation"].as_object();
-            self.can_elicit.store(
-                offered.is_some_and(|modes| modes.is_empty() || modes.contains_key("form")),
-                Ordering::Relaxed,
-            );
+            let can_elicit = takes_forms(&message["params"]["capabilities"]);
+            self.can_elicit.store(can_elicit, Ordering::Relaxed);
         }
     }
 
@@ -144,6 +145,13 @@ impl Peer {
             .as_mut()?
             .remove(message["id"].as_str()?)
     }
+}
+
+/// Whether a client with these capabilities can put a form to the person.
+pub(super) fn takes_forms(capabilities: &Value) -> bool {
+    capabilities["elicitation"]
+        .as_object()
+        .is_some_and(|modes| modes.is_empty() || modes.contains_key("form"))
 }
 
 /// A tool's result that is text.

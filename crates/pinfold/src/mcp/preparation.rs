@@ -78,12 +78,15 @@ fn prepare(task: &Task<'_>) -> Result<String, ToolError> {
             })
         }
         Err(PrepareError::NeedsApproval { question, .. }) => Err(consent::refusal(
+            task.client,
             &task.engine,
             Error::NeedsApproval(question),
         )),
-        Err(PrepareError::Declined(question)) => {
-            Err(consent::refusal(&task.engine, Error::Declined(question)))
-        }
+        Err(PrepareError::Declined(question)) => Err(consent::refusal(
+            task.client,
+            &task.engine,
+            Error::Declined(question),
+        )),
         Err(error) => Err(error.into()),
     }
 }

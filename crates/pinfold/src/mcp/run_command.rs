@@ -48,7 +48,7 @@ impl Approver for ClientApprover<'_> {
     /// The model sees the failure first, and asks for more only if it needs it.
     fn ask_to_retry(&mut self, question: &Question) -> Result<Option<Answer>, Error> {
         let by_person = self.task.engine.how_to_approve(question)?;
-        if self.task.client.can_elicit() {
+        if self.task.client.can_elicit {
             self.notify("To ask the person for this, call again with `expects_sandbox_block`.");
         } else {
             self.notify(&by_person);
@@ -86,7 +86,7 @@ fn run(task: &Task<'_>) -> Result<String, ToolError> {
     let outcome = task
         .engine
         .shell(task.text("command"), &options, &mut approver);
-    let outcome = outcome.map_err(|error| consent::refusal(&task.engine, error))?;
+    let outcome = outcome.map_err(|error| consent::refusal(task.client, &task.engine, error))?;
     let output = format!(
         "{}{}",
         String::from_utf8_lossy(outcome.stdout()),

@@ -8,14 +8,20 @@ use std::{io, thread};
 use pinfold_engine::policy::Options;
 use serde_json::{Value, json};
 
+use super::caller::{Caller, revision};
 use super::error::ToolError;
-use super::peer::{BAD_PARAMETERS, NO_SUCH_METHOD, NOT_READABLE, Peer, locked, tool_result};
+use super::peer::{BAD_PARAMETERS, NO_SUCH_METHOD, Peer, locked};
+use super::rounds::Rounds;
 use super::tool::{Effect, Task, Tool};
 use super::{fetch, files, operations, preparation, run_command, search};
 use crate::Engine;
 use crate::args::warned;
 
+/// The revisions that start with `initialize`.
 const VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+/// The revisions that each request names.
+const STATELESS_VERSIONS: [&str; 1] = ["2026-07-28"];
+const UNSUPPORTED_VERSION: i32 = -32022;
 /// More long calls at once than this are refused.
 const MAX_RUNNING: usize = 64;
 
@@ -35,6 +41,7 @@ fn tools() -> impl Iterator<Item = &'static Tool> {
 struct Server {
     options: Options,
     client: Peer,
+    rounds: Rounds,
     /// The calls that are not answered yet, each with whether it is cancelled.
     in_flight: Mutex<HashMap<String, Arc<AtomicBool>>>,
 }
@@ -44,38 +51,31 @@ pub(crate) fn serve(options: Options) {
     let server = &Server {
         options,
         client: Peer::new(io::stdout()),
+        rounds: Rounds::default(),
         in_flight: Mutex::default(),
     };
     let (queue, queued) = mpsc::channel::<(&Tool, Value)>();
     thread::scope(|scope| {
         scope.spawn(move || {
             let mut running = Vec::new();
-            for (tool, request) in queued {
+            for (tool, mut request) in queued {
+                let caller = Caller::new(&server.client, &server.rounds, &mut request["params"]);
                 running.retain(|call: &thread::ScopedJoinHandle<'_, ()>| !call.is_finished());
                 match tool.effect {
                     Effect::Runs | Effect::Inspects if running.len() >= MAX_RUNNING => {
-                        server.finish(&request["id"], Err(ToolError::TooManyCalls))
+                        server.finish(&request["id"], caller.result(Err(ToolError::TooManyCalls)))
                     }
                     Effect::Runs | Effect::Inspects => {
-                        running.push(scope.spawn(move || server.call(tool, &request)))
+                        running.push(scope.spawn(move || server.call(tool, &request, &caller)))
                     }
-                    _ => server.call(tool, &request),
+                    _ => server.call(tool, &request, &caller),
                 }
             }
         });
-        server.client.listen(io::stdin(), |message| match message {
-            Ok(message) => {
-                if let Some(tool) = server.on_message(&message) {
-                    let _ = queue.send((tool, message));
-                }
+        server.client.listen_to_client(|message| {
+            if let Some(tool) = server.on_message(&message) {
+                let _ = queue.send((tool, message));
             }
-            Err(cause) => server.client.answer(
-                &Value::Null,
-                Err((
-                    NOT_READABLE,
-                    format!("The message cannot be read: {cause}."),
-                )),
-            ),
         });
         drop(queue);
     });
@@ -85,7 +85,8 @@ impl Server {
     /// Answers a message, or returns the tool that it calls.
     fn on_message(&self, message: &Value) -> Option<&'static Tool> {
         let (id, parameters) = (&message["id"], &message["params"]);
-        let outcome = match message["method"].as_str()? {
+        let identity = json!({"name": "pinfold", "version": env!("CARGO_PKG_VERSION")});
+        let mut outcome = match message["method"].as_str()? {
             "notifications/cancelled" => {
                 locked(&self.in_flight)
                     .get(&parameters["requestId"].to_string())?
@@ -93,10 +94,21 @@ impl Server {
                 return None;
             }
             _ if id.is_null() => return None,
+            _ if revision(parameters).is_some_and(|named| !STATELESS_VERSIONS.contains(&named)) => {
+                let data =
+                    json!({"supported": STATELESS_VERSIONS, "requested": revision(parameters)});
+                let error = json!({"code": UNSUPPORTED_VERSION, "message": "Unsupported protocol version", "data": data});
+                self.client
+                    .send(&json!({"jsonrpc": "2.0", "id": id, "error": error}));
+                return None;
+            }
+            "server/discover" => {
+                Ok(json!({"supportedVersions": STATELESS_VERSIONS, "capabilities": {"tools": {}}}))
+            }
             "initialize" => Ok(json!({
                 "protocolVersion": VERSIONS.into_iter().find(|known| parameters["protocolVersion"] == *known).unwrap_or(VERSIONS[0]),
                 "capabilities": {"tools": {}},
-                "serverInfo": {"name": "pinfold", "version": env!("CARGO_PKG_VERSION")},
+                "serverInfo": identity,
             })),
             "ping" => Ok(json!({})),
             "tools/list" => Ok(json!({"tools": tools().map(Tool::definition).collect::<Vec<_>>()})),
@@ -112,12 +124,21 @@ impl Server {
             },
             method => Err((NO_SUCH_METHOD, format!("There is no method {method}."))),
         };
+        if let Ok(result) = &mut outcome
+            && revision(parameters).is_some()
+        {
+            result["resultType"] = "complete".into();
+            // Another release has other tools, so a list is not to be cached.
+            result["ttlMs"] = 0.into();
+            result["cacheScope"] = "private".into();
+            result["_meta"] = json!({"io.modelcontextprotocol/serverInfo": identity});
+        }
         self.client.answer(id, outcome);
         None
     }
 
     /// The policy is read anew for each call, so a change applies to the next.
-    fn call(&self, tool: &Tool, request: &Value) {
+    fn call(&self, tool: &Tool, request: &Value, caller: &Caller<'_>) {
         let (id, input) = (&request["id"], &request["params"]["arguments"]);
         let is_cancelled = &locked(&self.in_flight)
             .get(&id.to_string())
@@ -130,7 +151,7 @@ impl Server {
                 &request["params"]["_meta"]["progressToken"],
             );
             (tool.run)(&Task {
-                client: &self.client,
+                client: caller,
                 engine,
                 input,
                 is_cancelled,
@@ -138,15 +159,15 @@ impl Server {
                 notes: 0.into(),
             })
         };
-        self.finish(id, run());
+        self.finish(id, caller.result(run()));
     }
 
-    fn finish(&self, id: &Value, outcome: Result<String, ToolError>) {
+    fn finish(&self, id: &Value, result: Value) {
         if !locked(&self.in_flight)
             .remove(&id.to_string())
             .is_some_and(|is_cancelled| is_cancelled.load(Ordering::Relaxed))
         {
-            self.client.answer(id, Ok(tool_result(outcome)));
+            self.client.answer(id, Ok(result));
         }
     }
 }

@@ -4,11 +4,15 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use serde_json::{Map, Value, json};
 
+use super::caller::Caller;
 use super::consent;
 use super::error::ToolError;
-use super::peer::Peer;
 use crate::progress::Observer;
 use crate::{Call, Engine, Evaluation};
+
+/// The most bytes of any parameter but those that hold a file's text.
+const MAX_TEXT: usize = 512 << 10;
+const FILE_TEXTS: [&str; 3] = ["content", "old_string", "new_string"];
 
 /// What a tool does to the machine.
 #[derive(PartialEq)]
@@ -32,7 +36,7 @@ pub(super) struct Tool {
 
 /// One call of a tool.
 pub(super) struct Task<'a> {
-    pub(super) client: &'a Peer,
+    pub(super) client: &'a Caller<'a>,
     pub(super) engine: Engine,
     pub(super) input: &'a Value,
     pub(super) is_cancelled: &'a AtomicBool,
@@ -64,7 +68,7 @@ impl Observer for Task<'_> {
         if !self.progress_token.is_null() {
             let progress = self.notes.fetch_add(1, Ordering::Relaxed) + 1;
             let parameters = json!({"progressToken": self.progress_token, "progress": progress, "message": text});
-            self.client.send(&json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": parameters}));
+            self.client.peer.send(&json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": parameters}));
         }
     }
 
@@ -101,6 +105,11 @@ impl Tool {
             let name = written.trim_end_matches('?');
             match (&input[name], kind) {
                 (Value::Null, _) if written.ends_with('?') => {}
+                (Value::String(text), _)
+                    if text.len() > MAX_TEXT && !FILE_TEXTS.contains(&name) =>
+                {
+                    return Err(ToolError::TooLong(name));
+                }
                 (Value::String(_), "string")
                 | (Value::Bool(_), "boolean")
                 | (Value::Object(_), "object") => {}

@@ -16,6 +16,8 @@ mod connection;
 mod fields;
 mod install;
 mod installing_packages;
+mod large_calls;
+mod mcp_revisions;
 mod mcp_serve;
 mod mcp_tasks;
 mod mcp_wrap;

@@ -13,6 +13,7 @@ mod terminal;
 mod approval;
 mod checkout;
 mod configuration;
+mod json_failures;
 mod managers;
 mod mishaps;
 mod registry;

@@ -262,7 +262,7 @@ fn attempt(
     })
     .or_cannot("watch for signals")?;
     let cancel = plan.cancel.as_ref().map(AsFd::as_fd);
-    let mut monitor = Monitor::new(&channel, policy, &ports);
+    let mut monitor = Monitor::new(&channel, policy, &ports, plan.on_blocks);
     let ending = monitor.follow(&signals, &published, attachment, cancel);
     let is_cancelled = matches!(ending, Ok(None));
     let ending = match ending.transpose() {

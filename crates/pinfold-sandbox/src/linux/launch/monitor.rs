@@ -20,6 +20,8 @@ use crate::net::relay::in_background;
 use crate::outcome::{Attempt, Block, CANCELLED, Context, Gap, SandboxError};
 use crate::unix::blocks::SeenBlocks;
 
+const MAX_BATCH: usize = 256;
+
 /// How a try at running the command has ended.
 pub(super) enum Ending {
     Ran {
@@ -40,10 +42,18 @@ pub(super) struct Monitor<'a> {
 
     seen: SeenBlocks,
     blocks: Vec<Block>,
+    on_blocks: &'a dyn Fn(&[Block]),
+    /// How many of the blocks `on_blocks` has had.
+    reported: usize,
 }
 
 impl<'a> Monitor<'a> {
-    pub(super) fn new(channel: &'a Channel, policy: &'a Policy, ports: &'a [u16]) -> Self {
+    pub(super) fn new(
+        channel: &'a Channel,
+        policy: &'a Policy,
+        ports: &'a [u16],
+        on_blocks: &'a dyn Fn(&[Block]),
+    ) -> Self {
         Self {
             channel,
             policy,
@@ -51,6 +61,8 @@ impl<'a> Monitor<'a> {
             dialer: OnceCell::new(),
             seen: SeenBlocks::default(),
             blocks: Vec::new(),
+            on_blocks,
+            reported: 0,
         }
     }
 
@@ -70,6 +82,13 @@ impl<'a> Monitor<'a> {
             .chain(cancel)
             .collect();
         let failure = loop {
+            // A burst is reported in batches, since each report is a write to the ledger.
+            let unreported = self.blocks.len() - self.reported;
+            if unreported >= MAX_BATCH
+                || (unreported > 0 && !crate::unix::is_ready(channel.as_fd(), Duration::ZERO))
+            {
+                self.report();
+            }
             let ready = channel.wait_with(&watched);
             // Checked by itself, so that a flood of events cannot put it off.
             if cancel.is_some_and(|cancel| crate::unix::is_ready(cancel, Duration::ZERO)) {
@@ -123,10 +142,13 @@ impl<'a> Monitor<'a> {
         };
         // A failed run has no outcome to list its blocks in. A command that kills its own gate must
         // not hide them that way.
-        if let Some(attachment) = attachment {
-            self.blocks.drain(..).for_each(attachment.on_late_block);
-        }
+        self.report();
         Err(failure)
+    }
+
+    fn report(&mut self) {
+        (self.on_blocks)(&self.blocks[self.reported..]);
+        self.reported = self.blocks.len();
     }
 
     /// Collects the blocks that a killed init had already sent.

@@ -157,3 +157,9 @@ pub(super) fn exit_now(status: i32) -> ! {
     // SAFETY: this takes no pointer and does not return.
     unsafe { libc::_exit(status) }
 }
+
+#[cfg(target_env = "gnu")]
+pub(crate) fn release_large_blocks() {
+    // SAFETY: this takes no pointer.
+    unsafe { libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20) };
+}

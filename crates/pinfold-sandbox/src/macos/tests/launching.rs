@@ -52,6 +52,7 @@ impl Home {
             cwd: self.project.clone(),
             watch: false,
             stdio,
+            on_blocks: &|_| {},
             stands_in: false,
             attachment: None,
             cancel: None,
