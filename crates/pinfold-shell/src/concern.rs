@@ -87,6 +87,7 @@ concerns! {
     GitFetch "git-fetch" Host Allow "Fetches from a remote repository with your credentials."
     GitPush "git-push" Host Allow "Sends commits to a remote repository."
     GitWorktree "git-worktree" Host Allow "Sets up a git checkout, which writes protected pointers."
+    GitHooks "git-hooks" Unclear Allow "Installs git hooks, which also run when you use git yourself."
     ForgeRead "forge-read" Host Allow "Reads from the code forge with your credentials."
     ForgePost "forge-post" Host Allow "Posts to the code forge in your name."
     HostService "host-service" Host Allow "Uses a service of this machine or your cluster credentials."

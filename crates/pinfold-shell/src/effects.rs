@@ -19,9 +19,24 @@ pub struct Effects {
     pub findings: Vec<Finding>,
     /// What it would destroy. The caller asks git whether any of that is unsaved work.
     pub losses: Vec<Loss>,
+    /// The worktrees and clones that it makes.
+    pub checkouts: Vec<Checkout>,
     /// It has something beyond lists and pipes of literal commands: an assignment, a substitution,
     /// a variable other than `HOME`, a loop, a function, or a wrapper that is not harmless.
     pub is_compound: bool,
+}
+
+/// A new worktree or clone.
+#[derive(Debug, Clone)]
+pub struct Checkout {
+    /// Where it is made.
+    pub folder: PathBuf,
+    /// A folder of the repository that it comes from; `None` if that is on another machine.
+    pub source: Option<PathBuf>,
+    /// What is checked out.
+    pub revision: String,
+    /// It shares the hooks and settings of its source.
+    pub is_worktree: bool,
 }
 
 /// One simple command.
@@ -29,6 +44,9 @@ pub struct Effects {
 pub struct Invocation {
     /// Its words as written, behind harmless wrappers only: what an allow rule has to match.
     pub literal: Vec<String>,
+    /// The same without git's `-C FOLDER`, which is judged as a `cd` is. An allow rule may match
+    /// these too.
+    pub without_folder: Option<Vec<String>>,
     /// Whether the literal words are all known, and no variable such as `PATH` was changed to make
     /// them run other code.
     pub is_allowable: bool,

@@ -29,11 +29,11 @@ mod walk;
 mod tests;
 
 pub use concern::{Concern, Harm, Reach};
-pub use effects::{Effects, Finding, Invocation, Loss, PathUse, Role, Tier, Touch};
+pub use effects::{Checkout, Effects, Finding, Invocation, Loss, PathUse, Role, Tier, Touch};
 pub use foreign::analyse_foreign;
 pub use limits::{MAX_COMMANDS, MAX_DEPTH, MAX_SCRIPT_DEPTH, MAX_SCRIPT_SIZE, MAX_SIZE};
 pub use lower::parses;
-pub use machine::{Machine, is_binary};
+pub use machine::{Machine, Repository, is_binary};
 pub use places::{CREDENTIAL_PATTERNS, CriticalFolders, is_credential};
 pub use programs::unversioned;
 pub use walk::analyse;

@@ -21,6 +21,27 @@ pub trait Machine {
     fn has_remote(&self, name: &str) -> bool;
     /// Whether `owner/name` is the repository that the project's `origin` names.
     fn is_origin(&self, name: &str) -> bool;
+    /// The texts of those scripts of the folder's `package.json` that `names` lists.
+    fn package_scripts(&self, _folder: &Path, _names: &str) -> Vec<String> {
+        Vec::new()
+    }
+    /// What is known of the project's repository, if this folder is in its checkout.
+    fn repository(&self, _folder: &Path) -> Option<Repository> {
+        None
+    }
+}
+
+/// What the commands that set up checkouts and hooks depend on.
+#[derive(Debug, Clone)]
+pub struct Repository {
+    /// The top of the checkout.
+    pub top: PathBuf,
+    /// The `hooks` folder in its git folder.
+    pub hooks: PathBuf,
+    /// Its own `core.hooksPath`.
+    pub hooks_path: Option<String>,
+    /// The addresses of its submodules.
+    pub submodules: Vec<String>,
 }
 
 /// Whether a file that starts so is a compiled program. A shell runs a file whose NULs all come

@@ -77,6 +77,16 @@ pub(super) fn restrict(policy: &Policy, decision: Decision, fact: &Fact) -> Deci
                 stated(*verdict, Code::ClientRule, ReasonId::ClientRule, text),
             )
         }
+        Fact::LeavesWorktree(folder) => {
+            let text = format!(
+                "The client keeps this work in a worktree, and the line runs git outside it, in {}.",
+                folder.display()
+            );
+            stricter(
+                decision,
+                stated(Verdict::Ask, Code::ClientRule, ReasonId::ClientRule, text),
+            )
+        }
         Fact::SearchBeyondGrant(folder) if !is_denied => {
             let text = format!(
                 "{} may be listed, but no grant covers all that the search would read in it.",

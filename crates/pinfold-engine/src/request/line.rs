@@ -12,7 +12,7 @@ use super::named::Named;
 #[derive(Debug, Clone)]
 pub struct Line {
     pub text: Arc<str>,
-    pub(crate) cwd: PathBuf,
+    pub cwd: PathBuf,
     pub effects: Effects,
     pub(crate) places: Vec<Place>,
     pub(crate) lost: LostWork,

@@ -6,8 +6,8 @@ use std::path::Path;
 use pinfold_policy::{Policy, Profile, Registries};
 use pinfold_shell::{CriticalFolders, PathUse, Touch};
 
-use super::lost_work;
 use super::machine::{Host, checkout_top, is_scratch, target_of};
+use super::{checkouts, lost_work};
 use crate::request::{Line, LostWork, Named, Place};
 
 fn critical_folders(policy: &Policy) -> CriticalFolders<'_> {
@@ -37,6 +37,7 @@ pub(super) fn resolve(
         pinfold_shell::analyse
     };
     let mut effects = analyse(text, cwd, &Host(policy));
+    checkouts::add_needs(&mut effects, policy);
     let critical_folders = critical_folders(policy);
     let place = |usage: &PathUse| {
         let target = target_of(

@@ -63,6 +63,29 @@ impl Machine for Host<'_> {
         checkout_top(folder)
     }
 
+    fn package_scripts(&self, folder: &Path, names: &str) -> Vec<String> {
+        let text = self.read(&folder.join("package.json")).unwrap_or_default();
+        let package: serde_json::Value =
+            serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
+        names
+            .split(' ')
+            .filter_map(|name| Some(package["scripts"][name].as_str()?.into()))
+            .collect()
+    }
+
+    fn repository(&self, folder: &Path) -> Option<pinfold_shell::Repository> {
+        let repository = self.0.repository.as_ref()?;
+        if checkout_top(target_of(folder, true)?.real())? != repository.top {
+            return None;
+        }
+        Some(pinfold_shell::Repository {
+            top: repository.top.clone(),
+            hooks: repository.folders.as_ref()?.common.join("hooks"),
+            hooks_path: repository.setting("core.hookspath"),
+            submodules: repository.submodule_addresses(),
+        })
+    }
+
     fn is_origin(&self, name: &str) -> bool {
         self.0
             .repository

@@ -2,6 +2,7 @@
 //! classifier.
 
 mod call;
+mod checkouts;
 mod classifier;
 mod git;
 pub mod glob;

@@ -218,6 +218,13 @@ pub(super) const TOOLCHAINS: &[Toolchain] = &[
         ..ROW
     },
     Toolchain {
+        name: "pre-commit",
+        programs: &["pre-commit"],
+        manifests: &[".pre-commit-config.yaml"],
+        caches: &[&["$PRE_COMMIT_HOME", "{cache}/pre-commit"]],
+        ..ROW
+    },
+    Toolchain {
         name: "sccache",
         programs: &["sccache"],
         manifests: &["Cargo.toml"],

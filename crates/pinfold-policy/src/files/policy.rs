@@ -116,7 +116,8 @@ impl FilePolicy {
             let names_it = |approved: &&Entry| {
                 entry.depth <= approved.depth
                     && (!entry.matches_anywhere || approved.root == real)
-                    && entry.is_named_by(&approved.root)
+                    && (entry.is_named_by(&approved.root)
+                        || approved.tail.ends_with(&entry.tail[1..]))
             };
             approved.is_some_and(names_it)
                 || (entry.is_nested() && hits.iter().any(|hit| hit.role == Role::Packages))

@@ -29,9 +29,21 @@ const CHOICES_OF_REMOTE: &str = "branch.*.remote branch.*.pushremote remote.push
 /// `origin` stays.
 const ADDRESSES: &str = "remote.*.url submodule.*.url";
 
+/// The values of `submodule.*.update` that name no command.
+const UPDATE_MODES: [&str; 4] = ["checkout", "rebase", "merge", "none"];
+
 /// The first setting whose change from `old` to `new` may run code or redirect git; `None` if there
 /// is none.
 pub fn harmful_change(old: &[u8], new: &[u8]) -> Option<String> {
+    harmful_change_except(old, new, |_| false)
+}
+
+/// As [`harmful_change`], but the keys that the caller accepts may be given any value.
+pub fn harmful_change_except(
+    old: &[u8],
+    new: &[u8],
+    is_accepted: impl Fn(&str) -> bool,
+) -> Option<String> {
     let by_key = |content| {
         let mut settings = BTreeMap::<String, Vec<String>>::new();
         for pair in parse_config(content)? {
@@ -55,6 +67,12 @@ pub fn harmful_change(old: &[u8], new: &[u8]) -> Option<String> {
             .all(|value| is_plain_address(value));
         old.get(key) == new.get(key)
             || listed(HARMLESS)
+            || new.get(key).is_some_and(|values| {
+                values.iter().all(|value| {
+                    is_accepted(key)
+                        || (listed("submodule.*.update") && UPDATE_MODES.contains(&value.as_str()))
+                })
+            })
             || (listed(CHOICES_OF_REMOTE) && is_plain)
             || (listed(ADDRESSES)
                 && is_plain

@@ -6,6 +6,8 @@ mod part;
 mod repository;
 
 pub use self::config::{Config, Pair, parse_config};
-pub use self::harmless::harmful_change;
-pub use self::part::{Part, completes_git_folder, holds_git_metadata, is_sample_hook};
+pub use self::harmless::{harmful_change, harmful_change_except};
+pub use self::part::{
+    Part, completes_git_folder, holds_git_metadata, is_sample_hook, is_submodule_folder,
+};
 pub use self::repository::{Folders, Repository};

@@ -96,6 +96,13 @@ pub fn completes_git_folder(real: &Path) -> bool {
     completes && !is_git_folder(folder)
 }
 
+/// Whether this lies where a repository keeps the git folders of its submodules.
+pub fn is_submodule_folder(real: &Path) -> bool {
+    real.ancestors()
+        .skip(1)
+        .any(|path| path.ends_with("modules") && path.parent().is_some_and(is_git_folder))
+}
+
 /// Whether git looks beneath this folder for settings, hooks or pointers. A link or a ready-made
 /// folder put here would bring its own.
 pub fn holds_git_metadata(real: &Path) -> bool {

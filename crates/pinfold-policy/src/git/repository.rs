@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::config::{Pair, parse_config, read_small};
+use super::config::{Config, Pair, parse_config, read_small};
 use crate::context::HostContext;
 use crate::platform::real_path;
 use crate::resolve::resolve;
@@ -31,6 +31,52 @@ impl Repository {
             .as_ref()
             .and_then(|folders| parse_config(&read_small(&folders.common.join("config"))?))
             .unwrap_or_default()
+    }
+
+    /// The value that the repository's own settings give a key, whose name is in lower case.
+    pub fn setting(&self, key: &str) -> Option<String> {
+        self.settings()
+            .into_iter()
+            .rfind(|pair| pair.key == key)
+            .map(|pair| pair.value)
+    }
+
+    /// Where `core.hooksPath` leads, if each worktree has hooks of its own there.
+    pub fn hooks_in_checkout(&self, context: &HostContext) -> Option<PathBuf> {
+        let mut config = Config::of_user(context);
+        config.read(&self.folders.as_ref()?.common.join("config"), context);
+        config
+            .values("core.hookspath")
+            .map(|value| context.expand_home(value.as_ref()))
+            .find(|path| path.is_relative())
+    }
+
+    /// The address of each submodule, as git would find it.
+    pub fn submodule_addresses(&self) -> Vec<String> {
+        let declared =
+            read_small(&self.top.join(".gitmodules")).and_then(|text| parse_config(&text));
+        let settings = self.settings();
+        let set = |key: &str| {
+            settings
+                .iter()
+                .rfind(|pair| pair.key == key)
+                .map(|pair| pair.value.clone())
+        };
+        let address = |pair: Pair| match set(&pair.key) {
+            Some(address) => address,
+            None if pair.value.starts_with("./") || pair.value.starts_with("../") => {
+                let origin =
+                    set("remote.origin.url").unwrap_or_else(|| self.top.display().to_string());
+                format!("{origin}/{}", pair.value)
+            }
+            None => pair.value,
+        };
+        declared
+            .into_iter()
+            .flatten()
+            .filter(|pair| pair.key.starts_with("submodule.") && pair.key.ends_with(".url"))
+            .map(address)
+            .collect()
     }
 
     /// Whether `origin` is the repository `owner/name` of a forge.
@@ -142,6 +188,19 @@ impl Folders {
             checkouts.extend(self.common.parent().map(Path::to_owned));
         }
         checkouts
+    }
+
+    /// The git folders of the linked worktrees that have been deleted.
+    pub fn stale_worktrees(&self) -> Vec<PathBuf> {
+        let is_stale = |folder: &PathBuf| {
+            read_small(&folder.join("gitdir")).is_some_and(|text| {
+                let pointer = folder.join(String::from_utf8_lossy(&text).trim());
+                matches!(pointer.try_exists(), Ok(false))
+            })
+        };
+        subfolders(&self.common.join("worktrees"))
+            .filter(is_stale)
+            .collect()
     }
 
     /// The git folders of its submodules, at any depth.

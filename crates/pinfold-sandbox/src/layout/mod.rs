@@ -122,6 +122,8 @@ pub struct Layout {
     pub(crate) links: Vec<(PathBuf, PathBuf)>,
     /// Files that are shown with these texts, in place of the host's.
     pub(crate) files: Secret<Vec<(PathBuf, String)>>,
+    /// The git folders of the worktrees that the host no longer has.
+    pub(crate) stale_worktrees: Vec<PathBuf>,
     /// Whether every open passes the gate, because mounts alone cannot express what may be read.
     pub gates_reads: bool,
     /// The grants that a confined command does not get, and why.
@@ -170,6 +172,12 @@ impl Layout {
             zones,
             links: Vec::new(),
             files,
+            stale_worktrees: policy
+                .repository
+                .iter()
+                .flat_map(|repository| &repository.folders)
+                .flat_map(|folders| folders.stale_worktrees())
+                .collect(),
             gates_reads: false,
             notes: Vec::new(),
         };

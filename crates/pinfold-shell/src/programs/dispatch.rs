@@ -6,8 +6,8 @@ use foldhash::HashMap;
 
 use super::run::{Run, texts, unversioned};
 use super::{
-    builtins, database, files, find, forge, git, interpreters, languages, network, packages,
-    remote, sed, system, wrappers,
+    builtins, database, files, find, forge, git, git_hooks, interpreters, languages, network,
+    packages, remote, sed, system, wrappers,
 };
 use crate::argument::{Argument, Certainty, Stream};
 use crate::effects::{Invocation, Role, Touch};
@@ -35,6 +35,7 @@ const HANDLERS: &[(&str, Handler)] = &[
     ("pwsh", interpreters::powershell),
     ("make gmake", interpreters::make),
     ("git", git::run),
+    (git_hooks::NAMES, git_hooks::run),
     ("pinfold", wrappers::pinfold),
     ("gh glab", forge::run),
     ("find", find::find),

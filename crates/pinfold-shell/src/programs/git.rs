@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::git_shapes;
-use super::run::Run;
+use super::run::{Run, texts};
+use super::{git_setup, git_shapes};
 use crate::argument::{Argument, Stream};
 use crate::concern::Concern;
 use crate::effects::{Loss, Role, Touch};
@@ -26,6 +26,7 @@ pub(super) fn valued(command: &str) -> &'static str {
         "push" | "fetch" | "pull" | "clone" => {
             "-o -b -j --push-option --repo --depth --branch --filter"
         }
+        "submodule" => "-b -j --branch --name --depth --jobs --reference",
         "config" => "-f --file --type --default",
         "branch" => "-u --contains --no-contains --merged --no-merged --points-at --sort --format",
         "grep" => "-e -f -A -B -C -m",
@@ -47,6 +48,14 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     };
     if rest.len() < run.arguments.len() {
         walker.add_spelling("git", rest);
+    }
+    let invocation = walker.invocation();
+    let is_as_written = invocation.literal.len() == run.arguments.len() + 1;
+    if is_as_written
+        && global.has_only("-C")
+        && global.values("-C").all(|folder| folder.value().is_some())
+    {
+        invocation.without_folder = Some([&invocation.literal[..1], &texts(rest)].concat());
     }
     walker.in_subshell(|walker| {
         global
@@ -114,8 +123,12 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
                 .iter()
                 .any(|word| leads_outside(word.text.rsplit('=').next().unwrap_or_default()));
         let role = if names_outside { Role::Other } else { role };
+        // Git follows a link that stands before a `..`, which `cd` does not.
+        let climbs = global
+            .values("-C")
+            .any(|folder| folder.text.split('/').any(|step| step == ".."));
         let is_elsewhere = !global.has_only("--no-pager --no-optional-locks -P -C")
-            || (global.has_exactly("-C") && role != Role::GitReader);
+            || (climbs && role != Role::GitReader);
         walker.set_role(if is_elsewhere { Role::Other } else { role });
         walker.invocation().folder = walker.state.folder().map(Into::into);
         if role != Role::GitReader && global.value("-C").is_some() {
@@ -396,17 +409,17 @@ impl Git<'_, '_> {
                     walker.note(Concern::ForcePush);
                 }
             }
-            ("clone" | "fetch" | "pull" | "ls-remote", address) if is_local(address) => {
+            ("clone", _) => git_setup::clone(walker, options),
+            ("submodule", "update" | "add") => git_setup::submodule(walker, options),
+            ("worktree", "add" | "remove") => git_setup::worktree(walker, options),
+            ("fetch" | "pull" | "ls-remote", address) if is_local(address) => {
                 walker.touch(options.operands[0], Touch::Read, true)
             }
-            ("clone" | "ls-remote", address)
-                if (address.starts_with("https://") || address.starts_with("http://"))
-                    && !address.contains('@') =>
-            {
-                walker.reach_host(options.operands[0], Concern::Network)
+            ("ls-remote", address) if address.contains("://") => {
+                walker.fetch_from(options.operands[0])
             }
-            ("clone" | "fetch" | "pull" | "ls-remote", _)
-            | ("submodule", "update" | "add" | "sync")
+            ("fetch" | "pull" | "ls-remote", _)
+            | ("submodule", "sync")
             | ("remote", "update" | "prune")
             | ("lfs", "fetch" | "pull") => {
                 walker.note(Concern::GitFetch);
@@ -416,7 +429,7 @@ impl Git<'_, '_> {
             }
             ("archive", _) if options.has("--remote") => walker.note(Concern::GitFetch),
             ("send-email", _) | ("lfs" | "subtree", "push") => walker.note(Concern::GitPush),
-            ("worktree", "add" | "move" | "repair") => walker.note(Concern::GitWorktree),
+            ("worktree", "move" | "repair") => walker.note(Concern::GitWorktree),
             ("credential", "fill") => walker.note(Concern::ShowCredential),
             ("remote", "set-url") => walker.note(Concern::GitSettings),
             ("config", first) => {
@@ -432,7 +445,15 @@ impl Git<'_, '_> {
                 let writes = !reads
                     && (options.operands.len() > 1
                         || options.has("--unset --unset-all --remove-section -e --edit"));
-                if writes
+                if key == "core.hookspath"
+                    && options.operands.len() == 2
+                    && options.has_only("--local")
+                    && let Some(repository) = walker.repository()
+                    && options.operands[1].value().is_some()
+                    && repository.hooks_path.as_deref() == Some(options.operand(1))
+                {
+                    // It only repeats the setting.
+                } else if writes
                     && (options.has("--global --system")
                         || UNSAFE_KEYS
                             .split_ascii_whitespace()
@@ -454,10 +475,9 @@ impl Git<'_, '_> {
             "commit" | "tag" => options
                 .values("-F --file")
                 .for_each(|file| walker.touch(file, Touch::Read, false)),
-            "clone" | "init" => options
+            "init" => options
                 .operands
                 .iter()
-                .skip(usize::from(self.command == "clone"))
                 .for_each(|folder| walker.touch(folder, Touch::Write, true)),
             // Given a path outside the repository, it compares any two files.
             "diff" => {

@@ -1,7 +1,7 @@
 //! Package managers and task runners.
 
 use super::run::Run;
-use super::system;
+use super::{git_hooks, system};
 use crate::argument::{Argument, Stream};
 use crate::concern::Concern;
 use crate::options::{Options, listed};
@@ -184,6 +184,18 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
             )
         });
     }
+    if listed("npm pnpm yarn bun", run.name) && !options.has_exactly("--ignore-scripts -g --global")
+    {
+        match words[..] {
+            [] | ["i" | "install" | "ci"] if is(manager.installs) => {
+                git_hooks::note_scripts(walker, "prepare postinstall")
+            }
+            ["run", script @ ("prepare" | "postinstall")] | [script @ "prepare"] => {
+                git_hooks::note_scripts(walker, script)
+            }
+            _ => {}
+        }
+    }
     if is(manager.publishes) && !options.has_exactly("--dry-run") {
         walker.note(Concern::Publish);
     } else if is(manager.installs_globally)
@@ -221,7 +233,10 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     }
     // `yarn prisma migrate reset` and `bun rimraf x` run the package's program.
     if let Some(at) = run.arguments.iter().position(|word| {
-        word.text == command && (system::names().any(|name| name == command) || command == "rimraf")
+        word.text == command
+            && (system::names().any(|name| name == command)
+                || command == "rimraf"
+                || listed(git_hooks::NAMES, command))
     }) && listed("yarn pnpm bun", run.name)
     {
         return walker.in_subshell(|walker| walker.dispatch(&run.arguments[at..], run.input));

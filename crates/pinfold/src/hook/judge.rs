@@ -15,6 +15,7 @@ use pinfold_shell::Role;
 use serde_json::Value;
 
 use super::HookError;
+use super::worktree;
 use crate::args::warned;
 use crate::clients::{Client, Proposal, Reply, ServerLock, search};
 use crate::{Engine, Error, Evaluation, Nobody, Question, Run, Verdict};
@@ -71,10 +72,14 @@ pub(super) fn judge(
         );
     }
     let own_rule = own_rules.and_then(|rules| rules.matching(evaluation.request()));
-    let facts = [own_rule, hook.exemption(&evaluation)]
-        .into_iter()
-        .flatten()
-        .chain(guard.facts);
+    let facts = [
+        own_rule,
+        worktree::left_by(evaluation.request()),
+        hook.exemption(&evaluation),
+    ]
+    .into_iter()
+    .flatten()
+    .chain(guard.facts);
     let (input, note) = guard.skipping.unzip();
 
     let reply = hook.reply(&evaluation.knowing(facts), input.or(rewritten));

@@ -7,6 +7,7 @@ pub mod fuzzing;
 mod judge;
 #[cfg(unix)]
 mod last_folder;
+mod worktree;
 mod wrapped;
 
 use std::io::{self, Read, Write};

@@ -478,3 +478,27 @@ fn the_folder_that_codexs_model_names_does_not_become_the_project() {
         );
     });
 }
+
+#[test]
+fn git_works_in_claudes_own_worktree_and_asks_before_it_leaves_it() {
+    if installed().is_none() || crate::fixture::lacks_sandbox() {
+        return;
+    }
+    let fixture = as_ordinary_user();
+    fixture.policy("rules = ['Tool(EnterWorktree)']");
+    fixture.pinfold(&["install", "claude"]).ok();
+    let steps = json!([
+        {"tool": "EnterWorktree", "args": {"name": "own"}},
+        {"shell": "cd src && git commit -q --allow-empty -m inside"},
+        {"shell": "git -C {{project}} commit --allow-empty -m outside"},
+    ]);
+    let told = drive(&fixture, "claude", &steps);
+    assert!(
+        told[2].as_ref().unwrap().contains("runs git outside it"),
+        "{told:#?}"
+    );
+    assert_eq!(
+        fixture.host("git log --format=%s worktree-own; git log --format=%s main"),
+        "inside\nstart\nstart\n"
+    );
+}

@@ -15,6 +15,7 @@ mod denies;
 mod everyday_reads;
 mod floods;
 mod git_protection;
+mod git_setup;
 mod git_work;
 mod in_place;
 mod interruptions;

@@ -38,8 +38,12 @@ fn an_allow_rule_holds_through_harmless_dressing_only() {
         timeout 30 make test
         ls nope 2>/dev/null
         ls 2>&1
-        = ask
         git -C wt status
+        git -C src -C .. status -s
+        = ask
+        git -C ../outside status
+        git -C wt -c core.fsmonitor=./build.sh status
+        git -C wt log
         CI=1 make publish
         make tests
         ./make test

@@ -88,7 +88,18 @@ impl Assessment {
         );
         for (index, place) in line.places.iter().enumerate() {
             let (access, usage) = (access_of(place), &place.usage);
-            let matched = policy.files.judge(access, &place.target.subject).matched;
+            let ruling = policy.files.judge(access, &place.target.subject);
+            let picks_protected = access == Access::Write
+                && usage.pattern.as_ref().is_some_and(|pattern| {
+                    policy
+                        .files
+                        .is_nested_protection(&place.target.subject.real().join(pattern))
+                });
+            let matched = if picks_protected {
+                MatchKind::Protected
+            } else {
+                ruling.matched
+            };
             let name = usage
                 .pattern
                 .as_ref()
@@ -157,7 +168,18 @@ impl Assessment {
                 access == Access::Read && matched < MatchKind::Granted && !place.is_broad;
             let real = place.target.subject.real();
             let path = match (&place.missing, access) {
-                (Some(missing), Access::Write) => missing.clone(),
+                // A protection is lifted only by an approval that names it.
+                (Some(missing), Access::Write) if matched < MatchKind::Granted => missing.clone(),
+                (Some(missing), Access::Write) if !ruling.covered && missing != real => {
+                    let above = Approval {
+                        path: missing.clone(),
+                        pattern: None,
+                        is_recursive,
+                        access,
+                    };
+                    beyond.push((index, above));
+                    real.to_owned()
+                }
                 _ => real.to_owned(),
             };
             beyond.push((
@@ -260,6 +282,7 @@ impl Assessment {
         let is_worth_saying = |concern: &Concern| {
             verdict == Verdict::Allow
                 || concern.reach() > Reach::Unclear
+                || *concern == Concern::GitHooks
                 || (concern.harm() > Harm::Allow && !is_harmless)
         };
         let mut concerns: Vec<Concern> = Concern::ALL

@@ -12,12 +12,14 @@ use crate::request::{Line, Place};
 
 /// An allow rule matches literally, through harmless wrappers only.
 fn allowing<'a>(policy: &'a Policy, command: &Invocation) -> Option<Ruling<'a>> {
-    Some(
-        policy
-            .calls
-            .command(command.literal.iter().map(String::as_str)),
-    )
-    .filter(|ruling| command.is_allowable && ruling.is_granted())
+    if !command.is_allowable {
+        return None;
+    }
+    [&command.literal]
+        .into_iter()
+        .chain(&command.without_folder)
+        .map(|words| policy.calls.command(words.iter().map(String::as_str)))
+        .find(Ruling::is_granted)
 }
 
 fn own_commands(line: &Line) -> impl Iterator<Item = (usize, &Invocation)> {
@@ -44,8 +46,15 @@ fn allowed<'a>(
 }
 
 /// Whether a rule for a command also speaks for every place beyond the sandbox. It does not for a
-/// redirect or a `cd`.
+/// redirect, a `cd` or a `git -C`.
 fn rules_cover_places(policy: &Policy, line: &Line, assessment: &Assessment) -> bool {
+    let is_allowed_as_written = |command: &Invocation| {
+        command.is_allowable
+            && policy
+                .calls
+                .command(command.literal.iter().map(String::as_str))
+                .is_granted()
+    };
     assessment
         .beyond
         .iter()
@@ -54,7 +63,7 @@ fn rules_cover_places(policy: &Policy, line: &Line, assessment: &Assessment) -> 
             !usage.is_redirect
                 && usage
                     .command
-                    .is_some_and(|index| allowing(policy, &line.effects.commands[index]).is_some())
+                    .is_some_and(|index| is_allowed_as_written(&line.effects.commands[index]))
         })
 }
 

@@ -82,6 +82,9 @@ impl Gate<'_> {
             }
             (Some(target), &Change::Mode(mode))
                 if self.is_git_mode_probe(target, held.status.st_mode, mode) => {}
+            // An archive sets these on what it has unpacked.
+            (Some(target), Change::Mode(_) | Change::Owner(..) | Change::Times(_))
+                if self.original_of(target.real()).is_some() => {}
             (Some(target), _) => self.permit(Access::Write, target)?,
             (None, _)
                 if held.is_anonymous() || (!is_device && held.is_open_for(OFlags::WRONLY)) => {}

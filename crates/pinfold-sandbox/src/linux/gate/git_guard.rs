@@ -6,19 +6,20 @@ use std::io::{Read, Write};
 use std::os::fd::OwnedFd;
 use std::path::Path;
 
-use pinfold_policy::git::{Part, completes_git_folder, harmful_change, is_sample_hook};
+use pinfold_policy::git::{Part, completes_git_folder, harmful_change_except, is_sample_hook};
 use pinfold_policy::{Access, MatchKind, Target, is_within};
 use rustix::fs::{AtFlags, Mode, OFlags, openat, renameat, unlinkat};
 use rustix::io::{Errno, Result};
 
 use super::Gate;
-use super::paths::{Entry, locate, open_real};
+use super::git_pointers::only_names_own_checkout;
+use super::paths::{Entry, locate, open_real, target_at};
 use crate::layout::Content;
 use crate::linux::sys::errno_of;
 
 /// Protected like `config` itself, so that no other sandbox can write to it on its way there.
 const CHECKED: &str = "config.checked";
-const MAX_SETTINGS: u64 = 4 << 20;
+pub(super) const MAX_SETTINGS: u64 = 4 << 20;
 
 /// Whether creating this name could make a git folder, judged by the name alone.
 pub(super) fn may_complete(real: &Path) -> bool {
@@ -77,8 +78,16 @@ fn publish(folder: &OwnedFd, name: &std::ffi::OsStr, content: &[u8], mode: Mode)
 impl Gate<'_> {
     /// How a git file is protected, if that protection is all that keeps it from being written.
     fn only_protected(&self, target: &Target, part: Part) -> Option<MatchKind> {
-        if target.git_part() != Some(part)
-            || self.content_at(target.real()) != (Content::Host { writable: true })
+        if target.git_part() != Some(part) {
+            return None;
+        }
+        self.protection_of(target)
+    }
+
+    /// As `only_protected`, for any file.
+    pub(super) fn protection_of(&self, target: &Target) -> Option<MatchKind> {
+        if self.content_at(target.real()) != (Content::Host { writable: true })
+            || !self.nested.allow(Access::Write, target.real())
         {
             return None;
         }
@@ -87,7 +96,7 @@ impl Gate<'_> {
             .then_some(ruling.matched)
     }
 
-    fn is_plain_part(&self, target: &Target) -> bool {
+    pub(super) fn is_plain_part(&self, target: &Target) -> bool {
         target
             .git_part()
             .is_some_and(|part| self.only_protected(target, part) == Some(MatchKind::GitPart(part)))
@@ -119,42 +128,8 @@ impl Gate<'_> {
         !is_within(target.real(), common) && !is_submodule()
     }
 
-    fn common_folder(&self) -> Option<&Path> {
+    pub(super) fn common_folder(&self) -> Option<&Path> {
         Some(&self.policy.repository.as_ref()?.folders.as_ref()?.common)
-    }
-
-    /// A worktree that is out of view looks deleted, and `git worktree prune` would destroy its
-    /// index and `HEAD`.
-    pub(super) fn keep_unseen_worktree(&self, real: &Path) -> Result<()> {
-        let Some(common) = self
-            .common_folder()
-            .filter(|common| is_within(real, common))
-        else {
-            return Ok(());
-        };
-        let worktrees = common.join("worktrees");
-        let Some(name) = real
-            .strip_prefix(&worktrees)
-            .ok()
-            .and_then(|rest| rest.iter().next())
-        else {
-            return Ok(());
-        };
-        let folder = worktrees.join(name);
-        let Ok((pointer, _)) = read_regular(&folder.join("gitdir"), MAX_SETTINGS) else {
-            return Ok(());
-        };
-        if folder
-            .join(String::from_utf8_lossy(&pointer).trim())
-            .exists()
-            || real.extension().is_some_and(|end| end == "lock")
-        {
-            return Ok(());
-        }
-        Err(self.refuse_because(
-            &folder,
-            "This belongs to a worktree that the sandbox cannot see, which may still be in use.",
-        ))
     }
 
     /// `git init` flips the execute bit of its settings, to learn whether the file system keeps it.
@@ -177,7 +152,11 @@ impl Gate<'_> {
             Err(Errno::NOENT) => Vec::new(),
             read => read?.0,
         };
-        self.check_and_publish(&old, from.real(), to.folder()?, to.real())?;
+        // A new submodule works without `core.worktree`. With it, a link put in place of the checkout would send the host's git anywhere.
+        let (new, _) = read_regular(from.real(), MAX_SETTINGS)?;
+        if !only_names_own_checkout(to.real(), &old, &new) {
+            self.check_and_publish(&old, from.real(), to.folder()?, to.real())?;
+        }
         unlinkat(from.folder()?, &from.name, AtFlags::empty())
     }
 
@@ -189,7 +168,15 @@ impl Gate<'_> {
         settings: &Path,
     ) -> Result<()> {
         let (content, mode) = read_regular(new, MAX_SETTINGS)?;
-        if let Some(setting) = harmful_change(old, &content) {
+        // Whoever may write any hook gains nothing by moving them.
+        let is_accepted = |key: &str| {
+            key == "core.hookspath"
+                && self.common_folder().is_some_and(|common| {
+                    settings == common.join("config")
+                        && self.allows(Access::Write, &target_at(common.join("hooks/#")))
+                })
+        };
+        if let Some(setting) = harmful_change_except(old, &content, is_accepted) {
             let setting: String = setting.chars().take(200).collect();
             return Err(self.refuse_because(
                 settings,
@@ -224,7 +211,15 @@ impl Gate<'_> {
         };
         let has_no_hooks = is_absent("hooks")
             || (!hooks.is_symlink() && fs::read_dir(&hooks).is_ok_and(only_samples));
-        if !has_no_hooks || !is_absent("commondir") || !is_absent("config.worktree") {
+        let leads_home = || {
+            self.is_worktree_folder(folder)
+                && read_regular(&folder.join("commondir"), MAX_SETTINGS)
+                    .is_ok_and(|(text, _)| text == b"../..\n")
+        };
+        if !has_no_hooks
+            || !(is_absent("commondir") || leads_home())
+            || !is_absent("config.worktree")
+        {
             return Err(self.refuse_because(
                 real,
                 "This would make a git repository of a folder that already holds hooks or pointers.",
@@ -234,7 +229,7 @@ impl Gate<'_> {
         if is_absent("config") {
             return Ok(());
         }
-        let target = super::paths::target_at(settings.clone());
+        let target = target_at(settings.clone());
         [Access::Read, Access::Write]
             .into_iter()
             .try_for_each(|access| self.permit(access, &target))?;

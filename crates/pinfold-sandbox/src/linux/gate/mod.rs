@@ -12,6 +12,7 @@ mod calls;
 mod datagrams;
 pub(super) mod filter;
 mod git_guard;
+mod git_pointers;
 mod git_view;
 mod loopback;
 mod moves;
@@ -23,6 +24,7 @@ mod permit;
 pub(super) mod restarts;
 mod signals;
 mod sockets;
+mod staged;
 mod terminals;
 mod tmp;
 mod tree;
@@ -31,7 +33,7 @@ mod workers;
 
 use std::fs::File;
 use std::os::fd::OwnedFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -41,6 +43,7 @@ use rustix::io::Result;
 
 use self::blocks::BlockReporter;
 use self::caller::Caller;
+pub(super) use self::staged::StagedFiles;
 use super::channel::Channel;
 use super::marks::{Claim, Marks};
 use super::sys::Listener;
@@ -84,6 +87,9 @@ pub(super) struct Gate<'a> {
     loopback: loopback::Loopback,
     datagrams: datagrams::FakeUdpSockets,
     nested: nested::NestedSandboxes,
+    staged: Arc<StagedFiles>,
+    /// The git folders of the worktrees that the command has added.
+    own_worktrees: Mutex<Vec<PathBuf>>,
     /// Without namespaces, this lets the session's other gates tell this command's processes from
     /// the host's.
     _claim: Option<File>,
@@ -121,12 +127,19 @@ impl<'a> Gate<'a> {
             loopback,
             datagrams,
             nested,
+            staged: Arc::default(),
+            own_worktrees: Mutex::default(),
             _claim: claims.and_then(|marks| {
                 marks
                     .claim(Claim::Supervisor(rustix::process::getpid()))
                     .ok()
             }),
         }
+    }
+
+    /// Shares the staged files with init, which reports what is left of them when the command ends.
+    pub(super) fn staging_in(self, staged: Arc<StagedFiles>) -> Self {
+        Self { staged, ..self }
     }
 
     /// Whether the command shares the host's tree, processes and network.

@@ -173,6 +173,21 @@ impl Gate<'_> {
             return Ok(request.reply(file.into(), 0));
         }
         let found = walk_error.map_or_else(|| lstat(real), Err);
+        let replaces = match found {
+            Ok(_) => !request.is_exclusive(),
+            Err(errno) => errno == Errno::NOENT,
+        };
+        if replaces
+            && walk_error.is_none()
+            && request.flags.contains(OFlags::CREATE)
+            && !request.reads()
+            && !request.flags.contains(OFlags::APPEND)
+            && !self.allows(Access::Write, target)
+            && let Some(file) = self.stage(request.caller, target)?
+        {
+            // As for a program, no copy of the descriptor may linger here.
+            return Ok(request.reply(file, 0o111));
+        }
         match found {
             _ if request.flags.contains(TMPFILE) => {
                 if !self.allows(Access::Write, &target_at(real.join("#"))) {

@@ -72,7 +72,11 @@ impl Gate<'_> {
                 && self.layout.zones.iter().any(is_beneath)
                 && self.nested.allow(Access::Write, slot.real())
         };
-        if !self.is_new_git_folder(&slot.target) && !leads_to_a_grant() {
+        let is_copy = || {
+            self.original_of(slot.real())
+                .is_some_and(|original| original.is_dir() && !original.is_symlink())
+        };
+        if !self.is_new_git_folder(&slot.target) && !leads_to_a_grant() && !is_copy() {
             self.permit_creation(&slot.target)?;
         }
         self.adopt_umask(caller)?;
@@ -149,7 +153,7 @@ impl Gate<'_> {
 
     /// An agent client's file in a subfolder may be removed. That cannot make the host run code,
     /// and the folder could not be deleted otherwise.
-    fn is_nested_client_file(&self, real: &Path) -> bool {
+    pub(super) fn is_nested_client_file(&self, real: &Path) -> bool {
         self.policy.files.is_nested_protection(real)
             && self.content_at(real) == (Content::Host { writable: true })
             && self.nested.allow(Access::Write, real)
@@ -175,7 +179,11 @@ impl Gate<'_> {
         if is_folder && slot.target.git_part().is_some() && has_entries() {
             return Err(Errno::NOTEMPTY);
         }
+        if !is_folder && self.is_about_to_be_rewritten(caller, &slot.target) {
+            return Ok(Reply::Done);
+        }
         if !self.is_part_of_other_repository(&slot.target)
+            && !self.is_left_by_worktree(&slot.target)
             && !self.is_nested_client_file(slot.real())
         {
             self.permit_existing(Access::Write, &slot.target)?;

@@ -46,7 +46,10 @@ impl Gate<'_> {
                 let Some(reply) = self.handle_plain_read(&call, caller) else {
                     let _serial = super::locked(&self.serial);
                     let _narrowed = self.nested.enter(caller);
-                    send(&self.listener, call.id, self.handle(&call, caller));
+                    let reply = self
+                        .settle_staged(caller)
+                        .and_then(|()| self.handle(&call, caller));
+                    send(&self.listener, call.id, reply);
                     continue;
                 };
                 send(&self.listener, call.id, reply);

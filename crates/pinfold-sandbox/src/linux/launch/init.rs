@@ -27,7 +27,7 @@ use crate::layout::Layout;
 use crate::linux::channel::{Channel, Event, Feature};
 use crate::linux::diagnosis;
 use crate::linux::gate::restarts::Tracer;
-use crate::linux::gate::{Gate, filter};
+use crate::linux::gate::{Gate, StagedFiles, filter};
 use crate::linux::mounts::{self, rights};
 use crate::linux::reaper::TempDirs;
 use crate::linux::session::SessionHandles;
@@ -50,6 +50,7 @@ pub(super) struct Init<'a> {
     pub(super) temp_dirs: &'a TempDirs,
     /// The host's folder to mount as `/tmp`, where no session has one.
     pub(super) own_tmp: Option<&'a Path>,
+    pub(super) staged: Arc<StagedFiles>,
 }
 
 /// The command, and the sockets that init serves for it.
@@ -116,6 +117,7 @@ impl<'a> Init<'a> {
             name_server: name_server.map(|socket| (&*names, socket)),
             signing: self.signer.as_ref().map(|(signer, _)| *signer).zip(signing),
             temp_dirs: self.temp_dirs,
+            staged: &self.staged,
             reports_stops: plan.stands_in && plan.cancel.is_none(),
             is_in_session: session.is_some(),
             has_namespaces,
@@ -169,6 +171,7 @@ impl<'a> Init<'a> {
                 marks,
                 signing,
             )
+            .staging_in(self.staged.clone())
             .serve();
         }
     }

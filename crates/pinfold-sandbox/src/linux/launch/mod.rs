@@ -219,6 +219,7 @@ fn attempt(
         signer: signer.as_ref().map(|signer| (signer, socket)),
         temp_dirs: &temp_dirs,
         own_tmp: own_tmp.as_ref().map(|tmp| tmp.path.as_path()),
+        staged: Default::default(),
     };
     // Only the forked copy takes the streams, so that they are still here for another try.
     let first = || init.run(std::mem::take(stdio));

@@ -11,6 +11,7 @@ use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions, getpid, wait, wai
 
 use crate::linux::channel::{Channel, Event, Message, Signalled};
 use crate::linux::gate::restarts::Tracer;
+use crate::linux::gate::StagedFiles;
 use crate::linux::reaper::TempDirs;
 use crate::linux::sys::{self, SignalQueue, Signals, procfs};
 use crate::net::relay;
@@ -36,6 +37,7 @@ pub(super) struct Supervisor<'a> {
     pub(super) name_server: Option<(&'a Resolver, UdpSocket)>,
     pub(super) signing: Option<(&'a Arc<Signer>, UnixListener)>,
     pub(super) temp_dirs: &'a TempDirs,
+    pub(super) staged: &'a StagedFiles,
     pub(super) reports_stops: bool,
     pub(super) is_in_session: bool,
     pub(super) has_namespaces: bool,
@@ -54,6 +56,7 @@ impl Supervisor<'_> {
             procfs::end_children();
         }
         let ended = |lingers| {
+            self.staged.report_rest(self.channel);
             self.channel.send(&Event::Ended {
                 status,
                 not_started: None,
