@@ -19,7 +19,7 @@ const PLACES: &[&str] = &[
 ];
 /// As `PLACES`, beneath the folder that a variable names, or else its default in the home folder.
 const MOVABLE_PLACES: &[(&str, &str, &[&str])] = &[
-    ("XDG_CACHE_HOME", ".cache", &["fontconfig"]),
+    ("XDG_CACHE_HOME", ".cache", &["fontconfig", "dconf"]),
     (
         "XDG_CONFIG_HOME",
         ".config",
@@ -59,8 +59,16 @@ const SETTINGS_FILES: &[&str] = &[
     ".npmrc",
     ".curlrc",
 ];
-/// Package managers ask these for news.
-const UPDATE_CHECKS: &[&str] = &["registry.npmjs.org:443", "pypi.org:443"];
+/// Package managers and Chromium ask these for news. With the last, Chromium looks for IPv6.
+const UPDATE_CHECKS: &[&str] = &[
+    "registry.npmjs.org:443",
+    "pypi.org:443",
+    "accounts.google.com:443",
+    "clients2.google.com:80",
+    "update.googleapis.com:80",
+    "update.googleapis.com:443",
+    "[2001:4860:4860::8888]:443",
+];
 
 /// `has_succeeded`: the command ended well, so it has done without what it was refused.
 pub(crate) fn is_noise(block: &Block, has_succeeded: bool, policy: &Policy) -> bool {
@@ -91,7 +99,8 @@ pub(crate) fn is_noise(block: &Block, has_succeeded: bool, policy: &Policy) -> b
         }
         _ => {
             is_bytecode_cache(path, policy)
-                || (has_succeeded && path.starts_with(policy.context.cache_folder()))
+ // Playwright notes beside a browser that it has checked its libraries.
+ || path.ends_with("DEPENDENCIES_VALIDATED") || (has_succeeded && path.starts_with(policy.context.cache_folder()))
         }
     }
 }
@@ -114,7 +123,9 @@ fn is_known_place(path: &Path, policy: &Policy) -> bool {
     PLACES
         .iter()
         .any(|place| path.starts_with(context.expand_home(place.as_ref())))
-        || MOVABLE_PLACES.iter().any(is_movable)
+        // Fontconfig makes the folders above its cache too.
+ || path == Path::new("/var/cache")
+ || MOVABLE_PLACES.iter().any(is_movable)
         || name_in_home(path, policy)
             .is_some_and(|name| HISTORY_FILES.iter().any(|start| name.starts_with(start)))
 }

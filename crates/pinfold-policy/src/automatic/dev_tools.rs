@@ -57,6 +57,7 @@ const CREDENTIAL_WORDS: &[&str] = &[
 
 impl Collector<'_> {
     pub(crate) fn grant_dev_tools(&mut self) {
+        self.grant_test_browsers();
         for &variable in LIST_VARIABLES.iter().chain(PLACE_VARIABLES) {
             let Some(value) = self.context.variable(variable) else {
                 continue;
@@ -200,7 +201,7 @@ impl Collector<'_> {
     }
 
     /// The path of a location, and whether it may be created.
-    fn locate(&self, location: Location) -> Option<(PathBuf, bool)> {
+    pub(super) fn locate(&self, location: Location) -> Option<(PathBuf, bool)> {
         location.iter().find_map(|alternative| {
             let text = alternative.trim_start_matches('?');
             let (first, rest) = text.split_once('/').unwrap_or((text, ""));

@@ -1,6 +1,7 @@
 //! What Pinfold grants and protects by itself.
 
 mod agents;
+mod browsers;
 mod built_in;
 mod collector;
 mod dev_tools;

@@ -101,6 +101,12 @@ pub(super) fn environment(
     for (name, value) in defaults {
         all.entry(name.into()).or_insert(value);
     }
+    // Puppeteer leaves Chromium's own sandbox on, which needs user namespaces. Allowing those would
+    // weaken this sandbox, which holds the browser already.
+    all.entry("PUPPETEER_DANGEROUS_NO_SANDBOX".into())
+        .or_insert("true".into());
+    // Chromium keeps crash reports beside the person's profiles, even when it is given another.
+    all.insert("CHROME_CONFIG_HOME".into(), layout.scratch.clone().into());
     if let Some((signing, socket)) = plan.signing.as_ref().zip(signing_socket) {
         signing.add_variables(socket, &mut all);
     }
