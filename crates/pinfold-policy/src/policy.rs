@@ -161,6 +161,11 @@ impl Policy {
         }
     }
 
+    /// Whether this is the policy of a preparation step.
+    pub fn is_step(&self) -> bool {
+        self.step.is_some()
+    }
+
     fn compose_within(
         layers: Vec<Layer>,
         context: HostContext,

@@ -129,6 +129,43 @@ pub fn retest() -> Result<(), SandboxError> {
     Ok(())
 }
 
+/// The policy of the sandbox that this process is in. `None` outside, and an error in a sandbox
+/// that cannot tell.
+pub fn policy_in_force() -> Result<Option<pinfold_policy::Snapshot>, SandboxError> {
+    let unknown = || {
+        SandboxError::new("this process is inside a Pinfold sandbox that cannot tell its policy")
+            .with_fix("Run this outside, or name a policy with --policy.")
+    };
+    #[cfg(target_os = "linux")]
+    match linux::outer_policy() {
+        Ok(file) => {
+            let text = std::io::BufReader::new(std::fs::File::from(file));
+            return serde_json::from_reader(text)
+                .map(Some)
+                .map_err(|_| unknown());
+        }
+        // What the gate says to an inner sandbox, and what an older gate says.
+        Err(rustix::io::Errno::NOTSUP | rustix::io::Errno::TOOBIG) => return Err(unknown()),
+        Err(_) => {}
+    }
+    match std::env::var_os(MARKER) {
+        Some(_) => Err(unknown()),
+        None => Ok(None),
+    }
+}
+
+/// What a sandbox that has a gate does not hold.
+pub fn gaps_with_gate(enforcement: Enforcement) -> Vec<Gap> {
+    match enforcement {
+        #[cfg(target_os = "linux")]
+        Enforcement::Landlock => linux::not_held(layout::HostFeatures {
+            has_namespaces: false,
+            ..layout::HostFeatures::ALL
+        }),
+        _ => Vec::new(),
+    }
+}
+
 /// Whether a sandbox is likely to start here. It is tried once.
 pub fn is_available() -> bool {
     static AVAILABLE: std::sync::OnceLock<bool> = std::sync::OnceLock::new();

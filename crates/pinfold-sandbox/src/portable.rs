@@ -34,6 +34,15 @@ impl Layout {
     pub fn of(_: &Policy) -> Self {
         Self::default()
     }
+
+    /// The same, whatever the host.
+    pub fn on_host(
+        policy: &Policy,
+        _: crate::Enforcement,
+        _: bool,
+    ) -> Result<Self, crate::SandboxError> {
+        Ok(Self::of(policy))
+    }
 }
 
 /// The state of a session.

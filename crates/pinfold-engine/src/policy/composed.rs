@@ -53,6 +53,16 @@ impl fmt::Debug for Policy {
 }
 
 impl Policy {
+    /// The policy that holds in the sandbox around this process.
+    #[doc(hidden)]
+    pub fn in_force(snapshot: pinfold_policy::Snapshot) -> Result<Self, PolicyError> {
+        Ok(Self {
+            composed: snapshot.compose()?.into(),
+            has_sandbox: Some(true),
+            grants: Arc::default(),
+        })
+    }
+
     /// `grants`: those of the session, if it is running.
     pub(super) fn compose(
         mut layers: Vec<Layer>,

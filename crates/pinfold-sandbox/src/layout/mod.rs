@@ -136,6 +136,29 @@ impl Layout {
         Self::in_namespaces(policy, HostFeatures::ALL)
     }
 
+    /// The layout that holds `policy` on a host with this enforcement, or why it cannot be held.
+    pub fn on_host(
+        policy: &Policy,
+        enforcement: Enforcement,
+        has_gate: bool,
+    ) -> Result<Self, crate::SandboxError> {
+        let features = HostFeatures {
+            has_namespaces: enforcement == Enforcement::Namespaces,
+            has_gate,
+            is_nested: false,
+        };
+        let layout = if features.has_namespaces {
+            Self::in_namespaces(policy, features)
+        } else {
+            Self::in_place(policy, features, crate::scratch::unused_path())
+        };
+        if has_gate {
+            Ok(layout)
+        } else {
+            layout.without_gate(policy)
+        }
+    }
+
     pub(crate) fn in_namespaces(policy: &Policy, features: HostFeatures) -> Self {
         let mut layout = Self::of_grants(policy, features);
         layout.add(Zone {

@@ -26,9 +26,9 @@ mod sys;
 mod tmp;
 mod unconfined;
 
-pub(crate) use self::launch::run;
+pub(crate) use self::launch::{not_held, run};
 pub use self::session::{Description, Session};
-pub(crate) use self::sys::give_up_after;
 #[cfg(target_env = "gnu")]
 pub(crate) use self::sys::release_large_blocks;
+pub(crate) use self::sys::{give_up_after, outer_policy};
 pub(crate) use self::unconfined::{is_available, run_unconfined};

@@ -8,7 +8,7 @@ use pinfold_engine::call::{next_line, parse_call};
 use pinfold_engine::outcome::advice;
 
 use super::error::Exit;
-use crate::args::{Common, load};
+use crate::args::Common;
 use crate::policy_report::warn_of_mistakes;
 use crate::terminal::say;
 use crate::{Call, Decision, Engine, Policy, Resolved, Verdict};
@@ -35,7 +35,7 @@ pub(crate) struct Check {
 
 impl Check {
     pub(crate) fn run(self) -> Exit {
-        let mut policy = load(self.common.builder()?)?;
+        let mut policy = super::in_force::policy(&self.common, Vec::new())?;
         if let Some(has) = &self.assume_sandbox {
             policy = policy.assume_sandbox(has == "yes");
         }

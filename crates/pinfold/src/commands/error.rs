@@ -30,6 +30,8 @@ pub(crate) enum CommandError {
     #[error("the sandbox started, but did not refuse the write that tests it")]
     SelfTest,
     #[error(transparent)]
+    UnknownPolicy(pinfold_sandbox::SandboxError),
+    #[error(transparent)]
     Io(#[from] io::Error),
     #[error(transparent)]
     Json(#[from] serde_json::Error),

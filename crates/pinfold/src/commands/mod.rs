@@ -4,6 +4,7 @@ pub(crate) mod approve;
 pub(crate) mod check;
 pub(crate) mod completions;
 mod error;
+mod in_force;
 pub(crate) mod install;
 pub(crate) mod learn;
 pub(crate) mod log;

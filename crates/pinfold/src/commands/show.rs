@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use clap::Args;
 
 use super::error::Exit;
-use crate::args::{Common, load};
+use crate::args::Common;
 use crate::policy_report;
 
 #[derive(Args)]
@@ -22,7 +22,7 @@ pub(crate) struct Show {
 
 impl Show {
     pub(crate) fn run(self) -> Exit {
-        let policy = load(self.common.builder()?.for_command(self.command))?;
+        let policy = crate::commands::in_force::policy(&self.common, self.command)?;
         policy_report::print(policy.composed(), self.json)?;
         Ok(0)
     }

@@ -4,9 +4,10 @@ use std::io;
 use std::path::Path;
 
 use pinfold_policy::{Entry, Kind, Note, Origin, Policy, Rights, Role, Source};
-use pinfold_sandbox::Layout;
+use pinfold_sandbox::{Enforcement, Gap, Layout};
 use serde::Serialize;
 
+use super::mode::Mode;
 use crate::terminal::{print_json, say};
 
 const VERSION: u32 = 1;
@@ -35,6 +36,10 @@ struct Report<'a> {
     rules: Vec<Statement<'a>>,
     settings: Vec<Switch>,
     network: Vec<Statement<'a>>,
+    enforcement: Option<Enforcement>,
+    not_held: &'static [Gap],
+    /// How commands are confined on this machine, in words.
+    sandbox: Vec<String>,
     gates_reads: bool,
     removed_variables: Vec<String>,
     notes: Vec<Note>,
@@ -205,7 +210,9 @@ pub(crate) fn sources(policy: &Policy) -> Vec<Place> {
 }
 
 impl<'a> Report<'a> {
-    fn of(policy: &'a Policy, layout: &'a Layout) -> Self {
+    fn of(policy: &'a Policy) -> Self {
+        let (mode, network) = (Mode::of_this_machine(), network(policy));
+        let (layout, sandbox) = mode.describe(policy, !network.is_empty());
         let rules = policy
             .rules()
             .filter(|rule| !matches!(rule.value.kind, Kind::Read | Kind::Write));
@@ -246,7 +253,7 @@ impl<'a> Report<'a> {
             profile_locked: policy.profiles.is_locked(),
             coverage: policy.profiles.coverage().map(Kind::name).collect(),
             sources: sources(policy),
-            paths: paths(policy, layout),
+            paths: paths(policy, &layout),
             rules: rules
                 .chain(
                     policy
@@ -255,7 +262,10 @@ impl<'a> Report<'a> {
                 )
                 .collect(),
             settings: settings.collect(),
-            network: network(policy),
+            network,
+            enforcement: mode.enforcement,
+            not_held: &mode.not_held,
+            sandbox,
             gates_reads: layout.gates_reads,
             removed_variables: policy
                 .removed_variables()
@@ -306,29 +316,14 @@ impl<'a> Report<'a> {
             },
         );
         section("Settings", switches.collect())?;
-        let reads = if self.gates_reads {
-            "held by name, so opening files is slower"
-        } else {
-            "held by mounts and Landlock, at no cost"
-        };
         let removed = if self.removed_variables.is_empty() {
             "none".into()
         } else {
             self.removed_variables.join(", ")
         };
-        let sandbox = [
-            format!(
-                "Network: a loopback of its own{}",
-                if self.network.is_empty() {
-                    ""
-                } else {
-                    ", and what is listed above"
-                }
-            ),
-            format!("Reads: {reads}"),
-            format!("Variables removed: {removed}"),
-        ];
-        section("In the sandbox", sandbox.into())?;
+        let mut sandbox = self.sandbox.clone();
+        sandbox.push(format!("Variables removed: {removed}"));
+        section("In the sandbox", sandbox)?;
         section(
             "Notes",
             self.notes.iter().map(|note| note.text.clone()).collect(),
@@ -453,13 +448,12 @@ fn print_sources(policy: &Policy) -> io::Result<()> {
 
 /// What `--json` prints, and the heading of each kind of source.
 pub(crate) fn describe(policy: &Policy) -> serde_json::Value {
-    serde_json::json!({"report": Report::of(policy, &Layout::of(policy)), "headings": HEADINGS})
+    serde_json::json!({"report": Report::of(policy), "headings": HEADINGS})
 }
 
 /// What `policy show` prints.
 pub(crate) fn print(policy: &Policy, as_json: bool) -> io::Result<()> {
-    let layout = Layout::of(policy);
-    let report = Report::of(policy, &layout);
+    let report = Report::of(policy);
     if as_json {
         print_json(&report)
     } else {

@@ -2,6 +2,7 @@
 
 mod effective;
 mod findings;
+mod mode;
 
 pub(crate) use self::effective::{describe, print, print_head, profile_name, sources};
 pub(crate) use self::findings::{findings, warn_of_mistakes};

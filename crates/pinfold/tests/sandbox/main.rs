@@ -11,6 +11,8 @@ mod terminal;
 
 mod agreement;
 mod blocks;
+mod browsers;
+mod crossing;
 mod denies;
 mod everyday_reads;
 mod floods;
@@ -26,6 +28,7 @@ mod lifetime;
 mod linked_programs;
 mod network;
 mod next_run;
+mod own_policy;
 mod protected;
 mod session_lifetime;
 mod session_sharing;

@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use rustix::fs::{Mode, OFlags, Stat};
+use rustix::fs::{AtFlags, Mode, OFlags, Stat, fstat, stat, statat};
 use rustix::io::{Errno, Result};
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
 
@@ -242,6 +242,17 @@ impl Caller {
             _ => read_link(self.folder()?, format!("fd/{folder}"))
                 .or_else(|_| name_of(&self.descriptor(folder)?.file))?,
         };
+        // A folder that has been moved out of its mount has lost its name, and reads as the root.
+        if path.as_os_str() == "/" {
+            let found = match folder {
+                libc::AT_FDCWD => statat(self.folder()?, c"cwd", AtFlags::empty())?,
+                _ => fstat(self.descriptor(folder)?.file)?,
+            };
+            let root = stat("/")?;
+            if (found.st_dev, found.st_ino) != (root.st_dev, root.st_ino) {
+                return Err(Errno::NOENT);
+            }
+        }
         if path.is_absolute() {
             Ok(path)
         } else {

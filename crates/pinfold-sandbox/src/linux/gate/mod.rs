@@ -9,6 +9,7 @@ mod blocks;
 mod bpf;
 mod caller;
 mod calls;
+mod crossing;
 mod datagrams;
 pub(super) mod filter;
 mod git_guard;
@@ -19,6 +20,7 @@ mod moves;
 mod nested;
 mod open;
 mod outbound;
+mod own_policy;
 mod paths;
 mod permit;
 pub(super) mod restarts;
@@ -44,6 +46,7 @@ use rustix::io::Result;
 use self::blocks::BlockReporter;
 use self::caller::Caller;
 pub(super) use self::staged::StagedFiles;
+pub(super) use self::crossing::HostFolders;
 use super::channel::Channel;
 use super::marks::{Claim, Marks};
 use super::sys::Listener;
@@ -90,6 +93,7 @@ pub(super) struct Gate<'a> {
     staged: Arc<StagedFiles>,
     /// The git folders of the worktrees that the command has added.
     own_worktrees: Mutex<Vec<PathBuf>>,
+    host_folders: HostFolders,
     /// Without namespaces, this lets the session's other gates tell this command's processes from
     /// the host's.
     _claim: Option<File>,
@@ -129,6 +133,7 @@ impl<'a> Gate<'a> {
             nested,
             staged: Arc::default(),
             own_worktrees: Mutex::default(),
+            host_folders: HostFolders::default(),
             _claim: claims.and_then(|marks| {
                 marks
                     .claim(Claim::Supervisor(rustix::process::getpid()))
@@ -140,6 +145,14 @@ impl<'a> Gate<'a> {
     /// Shares the staged files with init, which reports what is left of them when the command ends.
     pub(super) fn staging_in(self, staged: Arc<StagedFiles>) -> Self {
         Self { staged, ..self }
+    }
+
+    /// Lets files be linked and renamed between these folders.
+    pub(super) fn with_host_folders(self, host_folders: HostFolders) -> Self {
+        Self {
+            host_folders,
+            ..self
+        }
     }
 
     /// Whether the command shares the host's tree, processes and network.

@@ -45,8 +45,14 @@ impl Gate<'_> {
             self.unless_pinned(to.real())?,
         );
         self.restore_index(caller, &from, &to)?;
-        renameat_with(from.folder()?, &from.name, to.folder()?, &to.name, flags)
-            .map(|()| Reply::Done)
+        if self.crosses_zones(from.real(), to.real()) {
+            let old = self.folder_on_host_mount(&from)?;
+            let new = self.folder_on_host_mount(&to)?;
+            renameat_with(old, &from.name, new, &to.name, flags)?;
+        } else {
+            renameat_with(from.folder()?, &from.name, to.folder()?, &to.name, flags)?;
+        }
+        Ok(Reply::Done)
     }
 
     fn permit_move(&self, from: &Entry, to: &Entry) -> Result<()> {
@@ -54,12 +60,15 @@ impl Gate<'_> {
         self.permit_existing(Access::Read, &from.target)?;
         let kind = FileType::from_raw_mode(from.status()?.st_mode);
         self.permit_creation(&to.target)?;
-        let zone = self.layout.zone_of(from.real());
-        if !std::ptr::eq(zone, self.layout.zone_of(to.real())) {
-            return Err(to.folder().err().unwrap_or(Errno::XDEV));
+        if self.crosses_zones(from.real(), to.real()) {
+            to.folder()?;
+            return match self.may_move_across(from.real(), to.real()) {
+                Ok(true) => Ok(()),
+                Ok(false) | Err(_) => Err(Errno::XDEV),
+            };
         }
         match kind {
-            _ if zone.content == Content::Private => Ok(()),
+            _ if self.content_at(from.real()) == Content::Private => Ok(()),
             FileType::Symlink => self.permit_link_at(to.real()),
             FileType::Directory => self.permit_folder_move(from.real(), to.real()),
             _ => Ok(()),

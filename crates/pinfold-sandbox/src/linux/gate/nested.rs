@@ -100,6 +100,11 @@ impl NestedSandboxes {
         !self.is_used() || locked(&self.present).iter().all(allows)
     }
 
+    /// Whether the call being handled comes from an inner sandbox.
+    pub(super) fn holds_caller(&self) -> bool {
+        !locked(&self.present).is_empty()
+    }
+
     /// Whether an inner sandbox has a zone at exactly this path.
     pub(super) fn pin(&self, real: &Path) -> bool {
         self.is_used()

@@ -40,13 +40,17 @@ impl Gate<'_> {
         Ok(slot)
     }
 
-    /// Whether a link may stand at this path.
-    pub(super) fn permit_link_at(&self, real: &Path) -> Result<()> {
+    pub(super) fn link_would_redirect(&self, real: &Path) -> bool {
         let files = &self.policy.files;
         let redirects = files.is_pinned(real)
             || self.layout.zone_of(real).path == real
             || (holds_git_metadata(real) && files.protects_git_at(real));
-        if redirects && self.content_at(real) != Content::Private {
+        redirects && self.content_at(real) != Content::Private
+    }
+
+    /// Whether a link may stand at this path.
+    pub(super) fn permit_link_at(&self, real: &Path) -> Result<()> {
+        if self.link_would_redirect(real) {
             return Err(self.refuse_because(
                 real,
                 "A link here would redirect a rule of the policy, or a protected path.",
@@ -121,18 +125,24 @@ impl Gate<'_> {
     ) -> Result<Reply> {
         let held = self.hold(caller, from, Access::Read)?;
         let slot = self.free_slot(caller, to)?;
+        let mut on_host = None;
         match &held.target {
             Some(target) => {
                 self.permit(Access::Read, target)?;
                 self.permit(Access::Write, &slot.target)?;
-                // Package managers try to link from their caches, and copy when they are told this.
-                if !std::ptr::eq(
-                    self.layout.zone_of(target.real()),
-                    self.layout.zone_of(slot.real()),
-                ) {
-                    return Err(Errno::XDEV);
+                let (old, new) = (target.real(), slot.real());
+                if self.crosses_zones(old, new) {
+                    // Package managers copy from a cache that they may only read, if told this.
+                    if !self.may_cross(old, new) {
+                        return Err(Errno::XDEV);
+                    }
+                    let folder = self.folder_on_host_mount(&slot)?;
+                    on_host = Some((self.on_host_mount(old, &held.file)?, folder));
                 }
                 self.permit(Access::Write, target)?;
+                if self.outlasts_an_approval(old, new) {
+                    return Err(Errno::XDEV);
+                }
             }
             None if held.status.st_nlink == 0 && held.is_open_for(OFlags::WRONLY) => {}
             None => return Err(Errno::NOENT),
@@ -141,10 +151,14 @@ impl Gate<'_> {
         if FileType::from_raw_mode(held.status.st_mode) == FileType::Symlink {
             self.permit_link_at(slot.real())?;
         }
+        let (file, folder) = match &on_host {
+            Some((file, folder)) => (file, folder),
+            None => (&held.file, slot.folder()?),
+        };
         linkat(
             CWD,
-            own_name(&held.file),
-            slot.folder()?,
+            own_name(file),
+            folder,
             &slot.name,
             AtFlags::SYMLINK_FOLLOW,
         )

@@ -4,7 +4,7 @@ use crate::layout::HostFeatures;
 use crate::linux::mounts::rights::{holds_signals, holds_sockets};
 use crate::outcome::Gap;
 
-pub(super) fn not_held(
+pub(crate) fn not_held(
     HostFeatures {
         has_namespaces,
         has_gate,

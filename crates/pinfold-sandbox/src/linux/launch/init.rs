@@ -27,7 +27,7 @@ use crate::layout::Layout;
 use crate::linux::channel::{Channel, Event, Feature};
 use crate::linux::diagnosis;
 use crate::linux::gate::restarts::Tracer;
-use crate::linux::gate::{Gate, StagedFiles, filter};
+use crate::linux::gate::{Gate, HostFolders, StagedFiles, filter};
 use crate::linux::mounts::{self, rights};
 use crate::linux::reaper::TempDirs;
 use crate::linux::session::SessionHandles;
@@ -156,6 +156,7 @@ impl<'a> Init<'a> {
         &self,
         filter: &Receiver<Listener>,
         names: Arc<Resolver>,
+        host_folders: HostFolders,
         at_start: impl FnOnce(),
     ) {
         if let Ok(listener) = filter.recv() {
@@ -172,6 +173,7 @@ impl<'a> Init<'a> {
                 signing,
             )
             .staging_in(self.staged.clone())
+            .with_host_folders(host_folders)
             .serve();
         }
     }
@@ -190,6 +192,7 @@ impl<'a> Init<'a> {
         } = *self;
         let ((to_gate, from_init), (to_init, from_gate)) =
             (mpsc::sync_channel(1), mpsc::sync_channel(1));
+        let host_folders = HostFolders::open(layout);
         // The network takes as long to set up as the mounts, so the gate's thread does that
         // meanwhile.
         let processors = sched_getaffinity(None).or_cannot("ask for the processors")?;
@@ -197,7 +200,7 @@ impl<'a> Init<'a> {
             let network = session.is_none().then(mounts::new_network).transpose();
             let _ = to_init
                 .send(network.and_then(|network| rights::keep_only_tracing().map(|()| network)));
-            self.serve_gate(&from_init, names, || {
+            self.serve_gate(&from_init, names, host_folders, || {
                 _ = sched_setaffinity(None, &processors)
             });
         });
@@ -289,7 +292,7 @@ impl<'a> Init<'a> {
                     false,
                 ))
             });
-            let gate = move || self.serve_gate(&from_init, names, || {});
+            let gate = move || self.serve_gate(&from_init, names, HostFolders::default(), || {});
             // Without a gate, the filter's listener is dropped, and the command's first call to it
             // fails.
             let gate = thread::Builder::new()

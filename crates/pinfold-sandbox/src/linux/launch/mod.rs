@@ -20,6 +20,7 @@ use rustix::process::{
 use rustix::termios::{tcgetpgrp, tcsetpgrp};
 use tracing::debug;
 
+pub(crate) use self::gaps::not_held;
 use self::init::Init;
 use self::monitor::{Ending, Monitor};
 use super::channel::{Channel, Feature};

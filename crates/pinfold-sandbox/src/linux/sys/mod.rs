@@ -14,6 +14,7 @@ use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use rustix::io::{Errno, Result};
 
 pub(super) use self::descriptors::*;
+pub(crate) use self::process::outer_policy;
 pub(super) use self::process::*;
 pub(super) use self::seccomp::*;
 pub(crate) use self::signal::*;

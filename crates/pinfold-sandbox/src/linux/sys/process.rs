@@ -168,6 +168,19 @@ pub(crate) fn group_of(process: Pid) -> Result<i32> {
 /// sandbox's gate.
 pub(crate) const TO_OUTER_GATE: u32 = u32::from_be_bytes(*b"Pnf1");
 
+/// In place of a message's size, this asks the gate for its policy.
+pub(crate) const ASK_FOR_POLICY: u64 = u64::MAX;
+
+/// A file that holds the policy of the gate around this process. `EINVAL` if there is no gate.
+pub(crate) fn outer_policy() -> Result<OwnedFd> {
+    // SAFETY: this takes no pointer, and the kernel refuses the option.
+    let number = check(unsafe {
+        libc::prctl(TO_OUTER_GATE as i32, 0usize, ASK_FOR_POLICY, 0usize, 0usize)
+    })?;
+    // SAFETY: the gate has just made this descriptor, for this call alone.
+    Ok(unsafe { std::os::fd::FromRawFd::from_raw_fd(number) })
+}
+
 /// Fails unless there is such a gate, and it takes the message.
 pub(crate) fn tell_outer_gate(message: &[u8]) -> Result<()> {
     // SAFETY: the kernel refuses the option, and a gate only reads the slice.

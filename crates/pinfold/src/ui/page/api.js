@@ -13,7 +13,7 @@
  * @typedef {{level: string, path?: string, text: string, source: string, file?: string, line?: number,
  *   locked: boolean}} Statement
  * @typedef {{name: string, value: string | boolean, locked: boolean, file?: string}} Switch
- * @typedef {{profile: string, profile_locked: boolean, paths: Statement[], rules: Statement[], network: Statement[],
+ * @typedef {{profile: string, profile_locked: boolean, sandbox: string[], paths: Statement[], rules: Statement[], network: Statement[],
  *   settings: Switch[], notes: {text: string}[]}} Report
  * @typedef {{key: string, text: string, source: string, file: string}} Entry
  * @typedef {{report: Report, headings: [string, string][], entries: Entry[]}} Effective

@@ -30,7 +30,7 @@ export function showPolicy({ effective, home }) {
   });
   const notes = report.notes.map((note) => note.text);
   const profile = el("h2", "", `Profile: ${report.profile}`, report.profile_locked && el("small", "", "locked by a managed source"));
-  fill(byId("sources"), [el("section", "card", profile, notes.length > 0 && el("div", "note", bullets(notes))), ...cards]);
+  fill(byId("sources"), [el("section", "card", profile, bullets(report.sandbox), notes.length > 0 && el("div", "note", bullets(notes))), ...cards]);
 }
 
 byId("trial").onsubmit = handler(async () => {
