@@ -21,8 +21,10 @@ const THEN_MOVE: &str = " && builtin cd -P ";
 /// Why a wrapped line is not run.
 #[derive(Debug, thiserror::Error)]
 pub enum TokenError {
+    /// The token is unknown, used up, or for another line.
     #[error("not run: only Pinfold's hook can wrap a line, and for one run. Send the plain line.")]
     Unusable,
+    /// The stored token cannot be read.
     #[error(transparent)]
     Unreadable(#[from] io::Error),
 }
@@ -30,9 +32,12 @@ pub enum TokenError {
 /// Good for one run of one line. The manual calls it a ticket. These names are a stored format.
 #[derive(Default, Serialize, Deserialize)]
 pub struct ExecToken {
+    /// The command line, as the agent wrote it.
     pub line: String,
+    /// The options under which the line was judged.
     #[serde(rename = "flags")]
     pub options: Options,
+    /// The front end that made the token.
     pub via: String,
     /// The key of the question that has been answered with a yes, if the wrapper runs at all.
     pub approved: Option<String>,

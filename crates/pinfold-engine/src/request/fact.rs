@@ -14,7 +14,8 @@ pub enum Fact {
         pattern: String,
         source: String,
     },
-    /// The agent works in a worktree of the client's, and the line runs git in this folder outside it.
+    /// The agent works in a worktree of the client's, and the line runs git in this folder outside
+    /// it.
     LeavesWorktree(PathBuf),
     /// The tool is part of the client's own workings.
     ClientTool,

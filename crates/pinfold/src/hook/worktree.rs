@@ -1,11 +1,12 @@
-//! Claude Code keeps git within the worktree that it has made for a session or a subagent. It cannot
-//! see into a wrapped line, so the hook does that in its place.
+//! Claude Code keeps git within the worktree that it has made for a session or a subagent. It
+//! cannot see into a wrapped line, so the hook does that in its place.
 
 use pinfold_engine::request::{Fact, Request};
 
 const WORKTREES: &str = ".claude/worktrees";
 
-/// A git command that starts in such a worktree, and moves to the main checkout or another worktree.
+/// A git command that starts in such a worktree, and moves to the main checkout or another
+/// worktree.
 pub(super) fn left_by(request: &Request) -> Option<Fact> {
     let Request::Shell(line) = request else {
         return None;

@@ -2,7 +2,7 @@
 //! it is harmless.
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::Write;
 use std::os::fd::OwnedFd;
 use std::path::Path;
 
@@ -12,37 +12,19 @@ use rustix::fs::{AtFlags, Mode, OFlags, openat, renameat, unlinkat};
 use rustix::io::{Errno, Result};
 
 use super::Gate;
+use super::files::{MAX_SETTINGS, read_regular};
 use super::git_pointers::only_names_own_checkout;
-use super::paths::{Entry, locate, open_real, target_at};
+use super::paths::{Entry, locate, target_at};
 use crate::layout::Content;
 use crate::linux::sys::errno_of;
 
 /// Protected like `config` itself, so that no other sandbox can write to it on its way there.
 const CHECKED: &str = "config.checked";
-pub(super) const MAX_SETTINGS: u64 = 4 << 20;
 
 /// Whether creating this name could make a git folder, judged by the name alone.
 pub(super) fn may_complete(real: &Path) -> bool {
     real.file_name()
         .is_some_and(|name| name == "HEAD" || name == "objects")
-}
-
-/// A regular file's content and mode.
-pub(super) fn read_regular(real: &Path, limit: u64) -> Result<(Vec<u8>, Mode)> {
-    let file = File::from(open_real(
-        real,
-        OFlags::RDONLY | OFlags::NONBLOCK,
-        Mode::empty(),
-    )?);
-    let found = rustix::fs::fstat(&file)?;
-    if found.st_mode & libc::S_IFMT != libc::S_IFREG || found.st_size as u64 > limit {
-        return Err(Errno::ACCESS);
-    }
-    let mut content = Vec::with_capacity(found.st_size as usize + 1);
-    file.take(limit)
-        .read_to_end(&mut content)
-        .map_err(|error| errno_of(&error))?;
-    Ok((content, Mode::from_raw_mode(found.st_mode & 0o775)))
 }
 
 /// The folder that a `.git` file points to.
@@ -152,7 +134,8 @@ impl Gate<'_> {
             Err(Errno::NOENT) => Vec::new(),
             read => read?.0,
         };
-        // A new submodule works without `core.worktree`. With it, a link put in place of the checkout would send the host's git anywhere.
+        // A new submodule works without `core.worktree`. With it, a link put in place of the
+        // checkout would send the host's git anywhere.
         let (new, _) = read_regular(from.real(), MAX_SETTINGS)?;
         if !only_names_own_checkout(to.real(), &old, &new) {
             self.check_and_publish(&old, from.real(), to.folder()?, to.real())?;

@@ -7,21 +7,15 @@ use std::path::{Component, Path, PathBuf};
 
 use pinfold_policy::git::{Part, is_submodule_folder, parse_config};
 use pinfold_policy::{Access, Target, lexical};
-use rustix::fs::{AtFlags, Mode, unlinkat};
+use rustix::fs::Mode;
 use rustix::io::{Errno, Result};
 
 use super::Gate;
 use super::caller::Caller;
-use super::git_guard::{MAX_SETTINGS, read_regular};
+use super::files::{MAX_SETTINGS, create, read_regular, remove};
 use super::paths::{locate, target_at};
-use super::staged::create;
 use crate::layout::Content;
 use crate::unix::locked;
-
-pub(super) fn remove(real: &Path) -> Result<()> {
-    let (folder, name) = real.parent().zip(real.file_name()).ok_or(Errno::INVAL)?;
-    unlinkat(locate(folder)?, name, AtFlags::empty())
-}
 
 fn is_absent(real: &Path) -> bool {
     matches!(locate(real), Err(Errno::NOENT))

@@ -18,7 +18,7 @@ use rustix::fs::{MemfdFlags, Mode, OFlags, memfd_create};
 use rustix::io::{Errno, Result};
 
 use super::caller::Caller;
-use super::git_guard::read_regular;
+use super::files::read_regular;
 use super::paths::{Entry, open_real};
 use super::{Gate, Reply};
 use crate::git_index::Index;

@@ -11,6 +11,7 @@ mod caller;
 mod calls;
 mod crossing;
 mod datagrams;
+mod files;
 pub(super) mod filter;
 mod git_guard;
 mod git_pointers;
@@ -45,8 +46,8 @@ use rustix::io::Result;
 
 use self::blocks::BlockReporter;
 use self::caller::Caller;
-pub(super) use self::staged::StagedFiles;
 pub(super) use self::crossing::HostFolders;
+pub(super) use self::staged::StagedFiles;
 use super::channel::Channel;
 use super::marks::{Claim, Marks};
 use super::sys::Listener;

@@ -4,7 +4,6 @@
 //! looks at it when the next call comes. No descriptor of the real file is ever handed out.
 
 use std::fs::File;
-use std::io::Write;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -18,10 +17,9 @@ use rustix::process::Pid;
 use super::Gate;
 use super::blocks::BlockReporter;
 use super::caller::{Caller, own_name};
-use super::git_guard::read_regular;
-use super::paths::{locate, open_real, target_at};
+use super::files::{create, read_regular, remove};
+use super::paths::{locate, target_at};
 use crate::linux::channel::Channel;
-use crate::linux::sys::errno_of;
 use crate::outcome::Attempt;
 use crate::unix::locked;
 
@@ -81,13 +79,6 @@ impl StagedFiles {
             BlockReporter::new(channel).record(Attempt::Write, staged.real.as_os_str(), cause);
         }
     }
-}
-
-pub(super) fn create(real: &Path, content: &[u8], mode: Mode) -> Result<()> {
-    let file = open_real(real, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL, mode)?;
-    File::from(file)
-        .write_all(content)
-        .map_err(|error| errno_of(&error))
 }
 
 pub(super) fn is_program(caller: &Caller, name: &str) -> bool {
@@ -158,7 +149,7 @@ impl Gate<'_> {
                         return false;
                     }
                     if matches!(staged.expected, Expected::Copy(_)) {
-                        let _ = super::git_pointers::remove(&staged.real);
+                        let _ = remove(&staged.real);
                     }
                     Err(self.refuse_because(&staged.real, DIFFERS))
                 }

@@ -10,8 +10,8 @@ use rustix::io::Errno;
 use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions, getpid, wait, waitid};
 
 use crate::linux::channel::{Channel, Event, Message, Signalled};
-use crate::linux::gate::restarts::Tracer;
 use crate::linux::gate::StagedFiles;
+use crate::linux::gate::restarts::Tracer;
 use crate::linux::reaper::TempDirs;
 use crate::linux::sys::{self, SignalQueue, Signals, procfs};
 use crate::net::relay;
