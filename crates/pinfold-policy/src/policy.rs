@@ -197,6 +197,9 @@ impl Policy {
         {
             automatic::use_prepared_caches(&context, &mut network);
         }
+        if is_unrestricted {
+            collector.name_pnpm_store(&mut network);
+        }
         let protects = profiles.has(Profile::Standard) || !is_unrestricted;
         collector.add_built_in(protects)?;
         if profiles.grants_automatically() {

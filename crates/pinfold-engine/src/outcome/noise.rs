@@ -19,7 +19,11 @@ const PLACES: &[&str] = &[
 ];
 /// As `PLACES`, beneath the folder that a variable names, or else its default in the home folder.
 const MOVABLE_PLACES: &[(&str, &str, &[&str])] = &[
-    ("XDG_CACHE_HOME", ".cache", &["fontconfig", "dconf"]),
+    (
+        "XDG_CACHE_HOME",
+        ".cache",
+        &["fontconfig", "dconf", "ms-playwright/b"],
+    ),
     (
         "XDG_CONFIG_HOME",
         ".config",
@@ -59,7 +63,7 @@ const SETTINGS_FILES: &[&str] = &[
     ".npmrc",
     ".curlrc",
 ];
-/// Package managers and Chromium ask these for news. With the last, Chromium looks for IPv6.
+/// Package managers and Chromium ask these for news.
 const UPDATE_CHECKS: &[&str] = &[
     "registry.npmjs.org:443",
     "pypi.org:443",
@@ -67,8 +71,9 @@ const UPDATE_CHECKS: &[&str] = &[
     "clients2.google.com:80",
     "update.googleapis.com:80",
     "update.googleapis.com:443",
-    "[2001:4860:4860::8888]:443",
 ];
+/// Chromium looks for IPv6 by connecting a UDP socket to this.
+const IPV6_PROBE: &str = "[2001:4860:4860::8888]:443";
 
 /// `has_succeeded`: the command ended well, so it has done without what it was refused.
 pub(crate) fn is_noise(block: &Block, has_succeeded: bool, policy: &Policy) -> bool {
@@ -76,7 +81,8 @@ pub(crate) fn is_noise(block: &Block, has_succeeded: bool, policy: &Policy) -> b
     let Some((access, ruling)) = block.ruling(policy) else {
         let is_update_check =
             block.0.cause.is_none() && UPDATE_CHECKS.iter().any(|host| block.target() == *host);
-        return is_known_place(path, policy) || (has_succeeded && is_update_check);
+        let is_probe = is_update_check || block.target() == IPV6_PROBE;
+        return is_known_place(path, policy) || (has_succeeded && is_probe);
     };
     if ruling.matched > MatchKind::Granted {
         // Tools lock and stamp a cache that they only read.
@@ -98,9 +104,10 @@ pub(crate) fn is_noise(block: &Block, has_succeeded: bool, policy: &Policy) -> b
             (is_system && ruling.matched != MatchKind::Credential) || (has_succeeded && is_setting)
         }
         _ => {
-            is_bytecode_cache(path, policy)
- // Playwright notes beside a browser that it has checked its libraries.
- || path.ends_with("DEPENDENCIES_VALIDATED") || (has_succeeded && path.starts_with(policy.context.cache_folder()))
+            // Playwright notes beside a browser that it has checked its libraries.
+            path.ends_with("DEPENDENCIES_VALIDATED")
+                || is_bytecode_cache(path, policy)
+                || (has_succeeded && path.starts_with(policy.context.cache_folder()))
         }
     }
 }
@@ -120,12 +127,13 @@ fn is_known_place(path: &Path, policy: &Policy) -> bool {
             .iter()
             .any(|place| path.starts_with(context.relocatable(variable, default).join(place)))
     };
+    // Fontconfig makes the folders above its cache too.
+    let is_above_font_cache = path == Path::new("/var/cache");
     PLACES
         .iter()
         .any(|place| path.starts_with(context.expand_home(place.as_ref())))
-        // Fontconfig makes the folders above its cache too.
- || path == Path::new("/var/cache")
- || MOVABLE_PLACES.iter().any(is_movable)
+        || is_above_font_cache
+        || MOVABLE_PLACES.iter().any(is_movable)
         || name_in_home(path, policy)
             .is_some_and(|name| HISTORY_FILES.iter().any(|start| name.starts_with(start)))
 }

@@ -115,6 +115,7 @@ fn has_new_skills(source: &Path, checkout: &Checkout, policy: &Policy) -> Option
         revision,
         "--",
         &paths,
-    ])?;
-    Some(!changed.is_empty())
+    ]);
+    // A bare repository inside the project has no checkout to compare with.
+    Some(changed.is_none_or(|changed| !changed.is_empty()))
 }

@@ -6,6 +6,7 @@ mod built_in;
 mod collector;
 mod dev_tools;
 mod linked_programs;
+mod pnpm;
 mod prepared;
 mod project;
 mod toolchains;

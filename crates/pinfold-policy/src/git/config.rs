@@ -147,7 +147,7 @@ impl Config {
 }
 
 /// A regular file's whole content. A repository can hold a FIFO or a huge file under any name.
-pub(super) fn read_small(file: &Path) -> Option<Vec<u8>> {
+pub(crate) fn read_small(file: &Path) -> Option<Vec<u8>> {
     let size = fs::metadata(file).ok().filter(fs::Metadata::is_file)?.len();
     let mut content = Vec::with_capacity(size.min(MAX_SIZE) as usize + 1);
     fs::File::open(file)

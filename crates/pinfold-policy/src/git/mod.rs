@@ -5,6 +5,7 @@ mod harmless;
 mod part;
 mod repository;
 
+pub(crate) use self::config::read_small;
 pub use self::config::{Config, Pair, parse_config};
 pub use self::harmless::{harmful_change, harmful_change_except};
 pub use self::part::{

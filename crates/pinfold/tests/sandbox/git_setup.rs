@@ -160,7 +160,7 @@ fn submodules_are_checked_out_unasked_and_get_no_hooks() {
         );
         fixture
             .unasked("git submodule update --init")
-            .fails(75, "connecting to git.test");
+            .fails(75, "Connects to the network: git.test");
     });
 }
 

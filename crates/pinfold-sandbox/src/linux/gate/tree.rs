@@ -125,6 +125,10 @@ impl Gate<'_> {
     ) -> Result<Reply> {
         let held = self.hold(caller, from, Access::Read)?;
         let slot = self.free_slot(caller, to)?;
+        // The kernel says this before it looks at mounts, and `ln file folder` relies on it.
+        if slot.status().is_ok() {
+            return Err(Errno::EXIST);
+        }
         let mut on_host = None;
         match &held.target {
             Some(target) => {
