@@ -296,8 +296,15 @@ pub(super) const PLACE_VARIABLES: &[&str] = &[
 ];
 
 /// What programs in a `bin` folder load from beside it.
-pub(super) const BESIDE_BIN: &[&str] =
-    &["lib", "lib64", "libexec", "include", "share", "pyvenv.cfg"];
+pub(super) const BESIDE_BIN: &[&str] = &[
+    "lib",
+    "lib64",
+    "libexec",
+    "include",
+    "share",
+    "pyvenv.cfg",
+    "ssl/openssl.cnf",
+];
 
 /// Where package managers unpack dependencies outside the project. Any command may read these.
 pub(super) const DEPENDENCY_SOURCES: &[Location] = &[
