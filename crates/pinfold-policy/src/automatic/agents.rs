@@ -8,8 +8,6 @@ use std::sync::Arc;
 use super::collector::Collector;
 use crate::access::Rights;
 use crate::clients::{INSTRUCTIONS, PLUGIN_STATE};
-use crate::environment::has_address_with_password;
-use crate::files::{Entry, Role};
 use crate::origin::{Origin, Source};
 
 /// What the grants of an agent's saved output are for.
@@ -18,6 +16,8 @@ pub const AGENT_OUTPUT: &str = "the agent's own saved output";
 /// Outside a session, the saved results of this many of the project's sessions are granted. Each
 /// costs a mount.
 const RECENT_SESSIONS: usize = 16;
+/// Deep enough for the top of `plugins/cache/MARKET/PLUGIN/VERSION`.
+const PACKAGE_DEPTH: usize = 4;
 
 /// The folders directly in a folder, without any that is a link.
 fn subfolders(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
@@ -75,34 +75,14 @@ impl Collector<'_> {
                     .filter(|part| !PLUGIN_STATE.iter().any(|name| part.ends_with(name)))
                     .collect();
             }
-            for package in granted.iter().flat_map(|folder| subfolders(folder)) {
-                self.close_package_secrets(&package);
+            for folder in &granted {
+                self.close_secrets_in(folder, PACKAGE_DEPTH);
             }
             self.links.extend(resolution.links);
         }
         for folder in granted {
             self.grant(Rights::READ, folder, origin);
         }
-    }
-
-    /// A skill may keep its key in `.env`, and may have been cloned with a token in the address.
-    fn close_package_secrets(&mut self, package: &Path) {
-        let (keys, settings) = (package.join(".env"), package.join(".git/config"));
-        if keys.is_file() {
-            self.close_credential(keys);
-        }
-        if settings.is_file()
-            && fs::read_to_string(&settings).is_ok_and(|text| has_address_with_password(&text))
-        {
-            self.close_credential(settings);
-        }
-    }
-
-    /// Leaves a real path out of the automatic grants. If it is a link, its target is not touched.
-    pub(super) fn close_credential(&mut self, real: PathBuf) {
-        let origin = Origin::automatic(Source::BuiltIn, "credentials");
-        self.entries
-            .push(Entry::subtree(Role::Credential, real, origin));
     }
 
     /// Grants what a client has saved for this session's model to read back. The conversations

@@ -120,6 +120,7 @@ impl Collector<'_> {
             return self.grant_beside_bin(folder, origin);
         }
         if self.grant_tool(Rights::READ, install, origin).is_some() {
+            self.close_secrets_in(install, 2);
             for entry in fs::read_dir(install).into_iter().flatten().flatten() {
                 if is_secret(&entry.file_name()) && !real.starts_with(entry.path()) {
                     self.close_credential(entry.path());
@@ -143,11 +144,19 @@ impl Collector<'_> {
         .iter()
         .any(|(variable, usual)| folder.starts_with(context.relocatable(variable, usual)));
         // `~/.local/share/tool` itself is where a program keeps its data, logins included.
-        let holds_data =
-            folder.parent() == Some(&context.relocatable("XDG_DATA_HOME", ".local/share"));
-        if is_dotfolder || holds_settings || holds_data || folder.join(".git").exists() {
+        let data = context.relocatable("XDG_DATA_HOME", ".local/share");
+        let holds_data = folder.parent() == Some(&data);
+        let is_in_checkout = folder
+            .ancestors()
+            .take_while(|each| !context.home.starts_with(each))
+            .any(|each| each.join(".git").exists());
+        if is_dotfolder || holds_settings || holds_data || is_in_checkout {
             return false;
         }
+        // A person's own script often lies in a folder of its name, beside what it works on.
+        let is_laid_out = program.parent() != Some(folder)
+            || folder.starts_with(&data)
+            || folder.starts_with("/opt");
         let names =
             [link, program].map(|path| path.file_stem().unwrap_or_default().to_string_lossy());
         let own = folder.strip_prefix(&context.home).unwrap_or(folder);
@@ -161,7 +170,7 @@ impl Collector<'_> {
                 step.strip_prefix(&**name)
                     .is_some_and(|rest| !rest.starts_with(char::is_alphabetic))
             });
-            has_version || is_named
+            has_version || (is_named && is_laid_out)
         })
     }
 }

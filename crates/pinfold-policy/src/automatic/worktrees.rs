@@ -27,13 +27,13 @@ impl Collector<'_> {
                 && !entry.matches_anywhere
         };
         let limits: Vec<Entry> = self.entries.iter().filter(hides).cloned().collect();
-        for other in folders.checkouts_outside(top) {
+        for other in folders.other_checkouts(top) {
             let is_granted = self.entries.iter().any(|entry| {
                 entry.role.grants(Access::Read)
                     && entry.is_subtree()
                     && other.starts_with(&entry.root)
             });
-            if is_granted || self.grant_tool(Rights::READ, &other, &origin).is_none() {
+            if !is_granted && self.grant_tool(Rights::READ, &other, &origin).is_none() {
                 continue;
             }
             for limit in &limits {

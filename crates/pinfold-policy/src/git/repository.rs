@@ -171,11 +171,11 @@ impl Folders {
             .collect()
     }
 
-    /// The real tops of the repository's checkouts that do not lie in `top`. A command can write a
+    /// The real tops of the repository's checkouts other than `top`. A command can write a
     /// worktree's entry, so one counts only if the folder that it names points back at it.
-    pub(crate) fn checkouts_outside(&self, top: &Path) -> Vec<PathBuf> {
+    pub(crate) fn other_checkouts(&self, top: &Path) -> Vec<PathBuf> {
         let mut tops = self.worktrees();
-        tops.retain(|other| !other.starts_with(top));
+        tops.retain(|other| other != top);
         let mut checkouts: Vec<PathBuf> = tops
             .iter()
             .filter_map(|other| real_path(other).ok())

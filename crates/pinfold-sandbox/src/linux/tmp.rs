@@ -2,7 +2,7 @@
 //!
 //! With namespaces, the folder is mounted at `/tmp`. Without them, the kernel looks `/tmp/NAME` up
 //! in the host's own `/tmp`, so each name at the top of the folder gets a link there. Landlock
-//! judges where a link leads, so only the sandbox that owns the folder can use it.
+//! judges where a link leads, so no other sandbox can use it.
 
 use std::ffi::OsStr;
 use std::fs::{self, File, TryLockError};
@@ -116,16 +116,24 @@ pub(super) fn is_reserved(name: &OsStr) -> bool {
     (name.starts_with('.') && name.ends_with("-unix")) || name.ends_with(&format!("-{}", geteuid()))
 }
 
-/// Makes or removes the link for a name, according to whether `folder` has that name now.
+/// Makes or removes the link for a name, according to whether `folder` has that name now. A name
+/// that is a link itself gets none: it would send the host's writes wherever it leads.
 pub(super) fn update_link(folder: &Path, name: &OsStr) {
-    let (link, target) = (Path::new(SCRATCH).join(name), folder.join(name));
-    if target.symlink_metadata().is_err() {
-        if is_linked(folder, name) {
-            let _ = fs::remove_file(link);
-        }
+    let target = folder.join(name);
+    if !target
+        .symlink_metadata()
+        .is_ok_and(|found| !found.is_symlink())
+    {
+        remove_link(folder, name);
     } else if !is_reserved(name) {
         // It fails if the link is there already, or the host has the name.
-        let _ = symlink(target, link);
+        let _ = symlink(target, Path::new(SCRATCH).join(name));
+    }
+}
+
+pub(super) fn remove_link(folder: &Path, name: &OsStr) {
+    if is_linked(folder, name) {
+        let _ = fs::remove_file(Path::new(SCRATCH).join(name));
     }
 }
 

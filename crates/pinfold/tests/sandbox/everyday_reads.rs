@@ -173,3 +173,27 @@ fn only_this_sessions_task_output_is_readable() {
         assert_eq!(said(&mut command).out, "done\n");
     });
 }
+
+#[test]
+fn secrets_deep_in_skills_plugins_and_inner_worktrees_stay_closed() {
+    with_sandbox(|fixture| {
+        fixture.policy("[filesystem]\ndeny = ['./secrets']");
+        fixture.host("git worktree add -q trees/a");
+        fixture.write(".claude/skills/s/.env.example", "open\n");
+        let secrets = [
+            ".claude/skills/.env",
+            ".claude/skills/s/.env.local",
+            ".claude/skills/s/credentials.json",
+            ".claude/skills/s/scripts/.env",
+            ".claude/plugins/cache/m/p/1.0/.env",
+            ".claude/plugins/marketplaces/m/.git/config",
+            "project/trees/a/secrets/key",
+        ];
+        for secret in secrets {
+            fixture.write(secret, "url = https://me:dummy@git.test/m.git");
+        }
+        let paths = secrets.map(|secret| format!("~/{secret}")).join(" ");
+        let line = format!("cat ~/.claude/skills/s/.env.example {paths}");
+        assert_eq!(fixture.reporting(&[], &line).0.out, "open\n");
+    });
+}

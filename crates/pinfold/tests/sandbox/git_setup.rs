@@ -305,3 +305,32 @@ fn pre_commit_takes_one_question_and_then_runs_inside() {
         assert!(fixture.exists("project/ran"));
     });
 }
+
+#[test]
+fn no_pointer_leads_into_a_git_folder_that_can_be_swapped_for_a_link() {
+    with_sandbox(|fixture| {
+        fixture.allows("git init -q c; mkdir -p c/.git/modules");
+        fixture.refuses(&["git init -q --separate-git-dir $PWD/c/.git/modules/x sub"]);
+        assert!(!fixture.exists("project/sub/.git"));
+    });
+}
+
+#[test]
+fn a_submodule_keeps_its_links_and_goes_with_its_worktree() {
+    with_sandbox(|fixture| {
+        fixture.host(
+            "git config --global protocol.file.allow always
+             git init -q build/library; ln -s target build/library/link
+             git -C build/library add link; git -C build/library commit -qm link
+             git submodule -q add $PWD/build/library part; git commit -qm part",
+        );
+        let (run, report) = fixture.reporting(
+            &[],
+            "git worktree add -q tree && git -C tree submodule -q update --init &&
+             readlink tree/part/link && git worktree remove --force tree",
+        );
+        assert_eq!(run.ok(), "target\n");
+        assert_eq!(fixture.blocks_in(&report).len(), 0);
+        assert!(!fixture.exists("project/.git/worktrees/tree"));
+    });
+}

@@ -224,3 +224,27 @@ print(client.recv(3).decode(), ctypes.CDLL(None).tmpfile() != 0)",
         assert_eq!(output, "ECONNREFUSED\nown True\n");
     });
 }
+
+#[test]
+fn no_name_in_the_hosts_tmp_leads_on_to_a_link_that_a_command_made() {
+    with_sandbox(|fixture| {
+        let name = fixture
+            .root()
+            .file_name()
+            .unwrap()
+            .to_str()
+            .unwrap()
+            .to_owned();
+        let [made, moved] = ["made", "moved"].map(|how| format!("/tmp/{name}-{how}"));
+        let script = format!(
+            "ln -s ~/outside/notes.txt {made} && touch {moved} && ln -s ~/outside/notes.txt $TMPDIR/{name} &&
+             mv -T $TMPDIR/{name} {moved} && touch ready; until [ -e go ]; do sleep 0.05; done"
+        );
+        let mut command = fixture.script(&script).spawn().unwrap();
+        eventually("the links are made", || fixture.exists("project/ready"));
+        let shown = [made, moved].map(|link| Path::new(&link).is_symlink());
+        fixture.write("project/go", "");
+        assert!(command.wait().unwrap().success());
+        assert_eq!(shown, [false, false]);
+    });
+}

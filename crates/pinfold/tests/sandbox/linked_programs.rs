@@ -56,3 +56,25 @@ fn a_link_into_a_folder_of_other_things_opens_only_the_program() {
         assert_eq!(run(fixture, line).out, "ran\n".repeat(5));
     });
 }
+
+#[test]
+fn a_link_to_a_script_of_ones_own_opens_nothing_beside_it() {
+    with_sandbox(|fixture| {
+        install(fixture, "work/deploy/deploy");
+        install(fixture, "src/tool/1.0/tool");
+        fixture.make_folder("src/tool/.git");
+        install(fixture, "apps/other/bin/other");
+        let secrets = [
+            "work/deploy/notes",
+            "src/tool/1.0/notes",
+            "apps/other/conf/prod.env",
+            "apps/other/server.pem",
+            "apps/other/.aws/credentials",
+        ];
+        for secret in secrets {
+            fixture.write(secret, SECRET);
+        }
+        let line = format!("other; cd; cat {}", secrets.join(" "));
+        assert_eq!(run(fixture, &line).out, "ran\ndata\n");
+    });
+}

@@ -120,7 +120,14 @@ impl Gate<'_> {
             let pairs = settings.and_then(|(content, _)| parse_config(&content));
             pairs.is_some_and(|pairs| pairs.iter().any(|pair| pair.key == "core.hookspath"))
         };
-        is_submodule_folder(folder)
+        // Any other git folder can be removed later, and a link put in its place.
+        let is_the_projects = folder.ancestors().skip(1).any(|modules| {
+            modules.ends_with("modules")
+                && modules.parent().is_some_and(|above| {
+                    self.common_folder() == Some(above) || self.is_worktree_folder(above)
+                })
+        });
+        is_the_projects
             && self.content_at(folder) == (Content::Host { writable: true })
             && self.policy.files.protects_git_at(folder)
             && !moves_hooks()
@@ -156,12 +163,14 @@ impl Gate<'_> {
                 || is_listed(&locked(&self.own_worktrees)))
     }
 
-    /// Whether this is a pointer or the settings of a worktree that is gone.
+    /// Whether this is a pointer or the settings of a worktree that is gone, or of its submodules.
     pub(super) fn is_left_by_worktree(&self, target: &Target) -> bool {
         self.is_plain_part(target)
-            && target.real().parent().is_some_and(|folder| {
-                self.is_worktree_folder(folder) && self.has_lost_its_worktree(folder)
-            })
+            && target
+                .real()
+                .ancestors()
+                .skip(1)
+                .any(|folder| self.is_worktree_folder(folder) && self.has_lost_its_worktree(folder))
     }
 
     /// A worktree that is out of view looks deleted, and `git worktree prune` would destroy its

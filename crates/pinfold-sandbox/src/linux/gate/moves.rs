@@ -13,6 +13,7 @@ use super::caller::Caller;
 use super::paths::{Entry, WrittenPath};
 use super::{Gate, Reply};
 use crate::layout::Content;
+use crate::linux::tmp::remove_link;
 
 impl Gate<'_> {
     pub(super) fn rename(
@@ -60,6 +61,13 @@ impl Gate<'_> {
         self.permit_existing(Access::Read, &from.target)?;
         let kind = FileType::from_raw_mode(from.status()?.st_mode);
         self.permit_creation(&to.target)?;
+        // The host's `/tmp` must not lead to this name once it is a link.
+        if kind == FileType::Symlink
+            && self.layout.links_tmp()
+            && to.real().parent() == Some(&self.layout.scratch)
+        {
+            remove_link(&self.layout.scratch, &to.name);
+        }
         if self.crosses_zones(from.real(), to.real()) {
             to.folder()?;
             return match self.may_move_across(from.real(), to.real()) {

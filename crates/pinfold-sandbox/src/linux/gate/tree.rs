@@ -112,7 +112,16 @@ impl Gate<'_> {
     ) -> Result<Reply> {
         let slot = self.free_slot(caller, written)?;
         self.permit_creation(&slot.target)?;
-        self.permit_link_at(slot.real())?;
+        // Git tries such a link in each new git folder, and checks links out as plain files if it
+        // fails. It leads only to a neighbour, which is as protected as the link's own place.
+        let is_gits_probe = content == "testing"
+            && slot.name.len() == "tXXXXXX".len()
+            && slot.name.as_encoded_bytes().starts_with(b"t")
+            && holds_git_metadata(slot.real())
+            && !self.policy.files.is_pinned(slot.real());
+        if !is_gits_probe {
+            self.permit_link_at(slot.real())?;
+        }
         symlinkat(content, slot.folder()?, &slot.name).map(|()| Reply::Done)
     }
 
