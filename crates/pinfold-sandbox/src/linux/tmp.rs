@@ -7,7 +7,7 @@
 use std::ffi::OsStr;
 use std::fs::{self, File, TryLockError};
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -17,6 +17,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, PidfdFlags, geteuid, pidfd_open, setsid};
 
+use super::channel::Channel;
 use super::sys::{self, procfs};
 use crate::scratch;
 
@@ -76,22 +77,63 @@ impl TmpFolder {
     /// and its whole process group are killed. `has_links`: the sandbox has no namespaces.
     pub(super) fn remove_after(&self, last: Pid, has_links: bool) -> rustix::io::Result<Pid> {
         let ended = pidfd_open(last, PidfdFlags::empty())?;
-        sys::fork(|| {
-            let _ = setsid();
-            sys::forwarded_signals().block();
-            #[expect(unsafe_code, reason = "it closes the parent's descriptors")]
-            // SAFETY: this forked child never returns, and uses no other descriptor from here on.
-            let _ = unsafe { sys::detach(&[ended.as_fd(), self.lock.as_fd()]) };
-            let _ = std::env::set_current_dir("/");
-            procfs::rename(c"tmp-cleaner");
-            let _ =
-                rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&ended, PollFlags::IN)], None));
+        fork_cleaner(&[ended.as_fd(), self.lock.as_fd()], || {
+            wait_for_end(&ended);
             if has_links {
                 remove_links(&self.path);
             }
             self.remove();
         })
     }
+}
+
+/// Removes one command's folder. It starts before the folder is made, so that a launcher that is
+/// killed at any moment leaves nothing behind.
+pub(super) struct Cleaner {
+    process: Pid,
+    channel: Channel,
+}
+
+impl Cleaner {
+    /// `outer`: the folder above the one that is `/tmp`.
+    pub(super) fn start(outer: &Path) -> Option<Self> {
+        let (channel, other_end) = Channel::pair().ok()?;
+        let process = fork_cleaner(&[other_end.as_fd()], || {
+            if let Some(((), Some(ended))) = other_end.receive_with() {
+                wait_for_end(&ended);
+            }
+            scratch::remove(outer);
+        });
+        let process = process.ok()?;
+        Some(Self { process, channel })
+    }
+
+    /// Has the folder removed when the child `last` has ended, or at once if there is none.
+    /// Returns the process that does it.
+    pub(super) fn remove_after(self, last: Option<Pid>) -> Pid {
+        if let Some(ended) = last.and_then(|last| pidfd_open(last, PidfdFlags::empty()).ok()) {
+            self.channel.send_with(&(), [ended.as_fd()]);
+        }
+        self.process
+    }
+}
+
+/// Runs `work` in a process that outlives the caller's process group, and holds only `kept`.
+fn fork_cleaner(kept: &[BorrowedFd<'_>], work: impl FnOnce()) -> rustix::io::Result<Pid> {
+    sys::fork(|| {
+        let _ = setsid();
+        sys::forwarded_signals().block();
+        #[expect(unsafe_code, reason = "it closes the parent's descriptors")]
+        // SAFETY: this forked child never returns, and uses no other descriptor from here on.
+        let _ = unsafe { sys::detach(kept) };
+        let _ = std::env::set_current_dir("/");
+        procfs::rename(c"tmp-cleaner");
+        work();
+    })
+}
+
+fn wait_for_end(process: &OwnedFd) {
+    let _ = rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(process, PollFlags::IN)], None));
 }
 
 /// A session's folder has a name that can be worked out, so another user may have taken it.

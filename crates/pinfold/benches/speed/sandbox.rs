@@ -186,10 +186,10 @@ fn memory(bench: &Bench) {
         .read_line(&mut String::new())
         .unwrap();
     let id = launcher.id().to_string();
-    let init = fs::read_to_string(format!("/proc/{id}/task/{id}/children")).unwrap();
+    let children = fs::read_to_string(format!("/proc/{id}/task/{id}/children")).unwrap();
     memory_row(
-        "Memory of Pinfold's two processes",
-        peak_memory(&id) + peak_memory(&init),
+        "Memory of Pinfold's processes",
+        peak_memory(&id) + children.split_whitespace().map(peak_memory).sum::<f64>(),
         10.0,
     );
     launcher.wait().unwrap();

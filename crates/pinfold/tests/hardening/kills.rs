@@ -24,10 +24,9 @@ fn own_processes(launcher: u32) -> Vec<u32> {
     let first_child = |parent: &u32| {
         fs::read_to_string(format!("/proc/{parent}/task/{parent}/children"))
             .ok()?
-            .split(' ')
-            .next()?
-            .parse()
-            .ok()
+            .split_whitespace()
+            .filter_map(|child| child.parse().ok())
+            .find(|child| name(child) != "tmp-cleaner\n")
     };
     let is_own = |process: &u32| {
         ["pinfold", "sandbox-"]

@@ -31,7 +31,7 @@ use super::sys::procfs::Identity;
 use super::sys::{
     SignalQueue, Signals, forwarded_signals, group_of, start_in_namespaces, tell_outer_gate,
 };
-use super::tmp::TmpFolder;
+use super::tmp::{Cleaner, TmpFolder};
 use crate::Plan;
 use crate::layout::{HostFeatures, Layout};
 use crate::outcome::{Context, Outcome, SandboxError};
@@ -205,8 +205,11 @@ fn attempt(
 
     let signal_mask = forwarded_signals().block();
     // On a host with nowhere to write, `/tmp` stays in memory.
+    let mut cleaner = None;
     let own_tmp = if features.has_namespaces && attachment.is_none() {
-        TmpFolder::create(crate::scratch::unused_path().join("tmp")).ok()
+        let outer = crate::scratch::unused_path();
+        cleaner = Cleaner::start(&outer);
+        TmpFolder::create(outer.join("tmp")).ok()
     } else {
         None
     };
@@ -239,11 +242,9 @@ fn attempt(
         .start(first)
     };
     drop((other_end, session));
-    let mut cleaner = None;
-    match (&own_tmp, started) {
-        (Some(tmp), Ok(init)) => cleaner = tmp.remove_after(init, false).ok(),
-        (Some(tmp), Err(_)) => tmp.remove(),
-        (None, _) => {}
+    let cleaner = cleaner.map(|cleaner| cleaner.remove_after(started.ok()));
+    if let (Some(cleaner), Err(_)) = (cleaner, started) {
+        let _ = rustix::io::retry_on_intr(|| waitpid(Some(cleaner), WaitOptions::empty()));
     }
     if !stands_in || started.is_err() {
         signal_mask.set_mask();
