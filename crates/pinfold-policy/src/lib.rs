@@ -54,7 +54,7 @@ pub use access::{Access, Rights};
 pub use active_profiles::ActiveProfiles;
 pub use active_settings::{ActiveSetting, Settings};
 pub use address::Address;
-pub use automatic::{AGENT_OUTPUT, Cache, PreparedCache, RUNTIME_BASE, SCRATCH};
+pub use automatic::{AGENT_OUTPUT, Cache, PreparedCache, RUNTIME_BASE, SANDBOX_MARKER, SCRATCH};
 pub use calls::CallRules;
 pub use context::HostContext;
 pub use declared::{Classifier, Operation};

@@ -53,7 +53,7 @@ use self::macos as system;
 use self::unsupported as system;
 
 /// The variable that tells a command that it is confined. Its value names the enforcement.
-pub const MARKER: &str = "PINFOLD_SANDBOX";
+pub const MARKER: &str = pinfold_policy::SANDBOX_MARKER;
 
 /// A command, and the policy to hold it to.
 pub struct Plan<'a> {

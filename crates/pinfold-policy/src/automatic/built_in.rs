@@ -21,6 +21,9 @@ pub const RUNTIME_BASE: &[&str] = Platform::HOST.places().runtime_base;
 /// The folder that every confined command has a private one of.
 pub const SCRATCH: &str = Platform::HOST.places().scratch;
 
+/// The variable that tells a command that it is confined.
+pub const SANDBOX_MARKER: &str = "PINFOLD_SANDBOX";
+
 /// In the home folder: where keys, tokens and passwords are kept.
 pub(super) const CREDENTIALS: &[&str] = &[
     ".ssh",
@@ -362,7 +365,10 @@ impl Collector<'_> {
 
     /// Protects a path, and the targets of the links directly in it.
     fn protect(&mut self, path: &Path, origin: &Arc<Origin>) {
-        if self.restrict(Role::Protected, path, origin) {
+        // Inside a sandbox the listing would be refused, and reported as a try for credentials.
+        let is_closed = self.context.variable(SANDBOX_MARKER).is_some()
+            && CREDENTIALS.iter().any(|name| path.ends_with(name));
+        if self.restrict(Role::Protected, path, origin) && !is_closed {
             let entries = fs::read_dir(path).into_iter().flatten().flatten();
             for link in
                 entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()))

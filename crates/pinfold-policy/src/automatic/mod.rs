@@ -14,7 +14,7 @@ mod toolchains;
 mod worktrees;
 
 pub use self::agents::AGENT_OUTPUT;
-pub use self::built_in::{RUNTIME_BASE, SCRATCH};
+pub use self::built_in::{RUNTIME_BASE, SANDBOX_MARKER, SCRATCH};
 pub use self::collector::Cache;
 pub(crate) use self::collector::Collector;
 pub use self::prepared::PreparedCache;

@@ -19,6 +19,9 @@ impl Gate<'_> {
             !self.policy.removes_variable(name)
                 && !PROXY_VARIABLES.iter().any(|proxy| name == proxy)
         });
+        let mode = self.layout.features.enforcement().name();
+        let variables = &mut snapshot.context.variables;
+        variables.insert(crate::MARKER.into(), mode.into());
         for layer in &mut snapshot.layers {
             layer.classifier = None;
             layer.operations.clear();
