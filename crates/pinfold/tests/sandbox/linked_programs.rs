@@ -78,3 +78,14 @@ fn a_link_to_a_script_of_ones_own_opens_nothing_beside_it() {
         assert_eq!(run(fixture, &line).out, "ran\ndata\n");
     });
 }
+
+#[test]
+fn a_program_reads_the_openssl_settings_beside_its_bin_and_no_key_there() {
+    with_sandbox(|fixture| {
+        install(fixture, ".tool/bin/tool");
+        fixture.write(".tool/ssl/openssl.cnf", "settings\n");
+        fixture.write(".tool/ssl/private/key.pem", SECRET);
+        let line = "cd ~/.tool/ssl; cat openssl.cnf private/key.pem";
+        assert_eq!(run(fixture, line).out, "settings\n");
+    });
+}
