@@ -196,15 +196,13 @@ impl Engine {
     }
 
     fn record(&self, evaluation: &Evaluation, is_approved: bool) -> Result<(), Error> {
-        let (
-            Evaluation {
-                call,
-                decision,
-                policy,
-                ..
-            },
-            request,
-        ) = (evaluation, evaluation.request());
+        let Evaluation {
+            call,
+            decision,
+            policy,
+            ..
+        } = evaluation;
+        let request = evaluation.request();
         let entry = Entry::decision(decision, request.outline(call), is_approved);
         Ok(Entry::record(
             vec![entry],
@@ -215,15 +213,13 @@ impl Engine {
     }
 
     fn question(&self, evaluation: &Evaluation) -> Question {
-        let (
-            Evaluation {
-                call,
-                decision,
-                policy,
-                ..
-            },
-            request,
-        ) = (evaluation, evaluation.request());
+        let Evaluation {
+            call,
+            decision,
+            policy,
+            ..
+        } = evaluation;
+        let request = evaluation.request();
         let concerns = decision.reasons().iter().map(ToString::to_string).collect();
         let mut question = Question::new(
             QuestionKind::Run,

@@ -1,13 +1,13 @@
 //! What an agent reads all day outside the project: its instructions and its own saved output.
 
 use std::cmp::Reverse;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::collector::Collector;
 use crate::access::Rights;
 use crate::clients::{INSTRUCTIONS, PLUGIN_STATE};
+use crate::git::subfolders;
 use crate::origin::{Origin, Source};
 
 /// What the grants of an agent's saved output are for.
@@ -18,14 +18,6 @@ pub const AGENT_OUTPUT: &str = "the agent's own saved output";
 const RECENT_SESSIONS: usize = 16;
 /// Deep enough for the top of `plugins/cache/MARKET/PLUGIN/VERSION`.
 const PACKAGE_DEPTH: usize = 4;
-
-/// The folders directly in a folder, without any that is a link.
-fn subfolders(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries
-        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-        .map(|entry| entry.path())
-}
 
 /// Claude Code's name for a project: each UTF-16 unit that is no ASCII letter or digit is a dash.
 fn claude_name(project: &Path) -> String {

@@ -11,4 +11,5 @@ pub use self::harmless::{harmful_change, harmful_change_except};
 pub use self::part::{
     Part, completes_git_folder, holds_git_metadata, is_sample_hook, is_submodule_folder,
 };
+pub(crate) use self::repository::subfolders;
 pub use self::repository::{Folders, Repository};
