@@ -41,8 +41,12 @@ pub mod approval;
 
 pub mod ledger;
 
+pub mod undo;
+
 pub mod exec;
 
 mod engine;
 
-pub use engine::{Approver, Authorization, Engine, Error, Evaluation, Nobody, RunOptions};
+pub use engine::{
+    Approver, Authorization, Engine, Error, Evaluation, Nobody, Recorded, RunOptions,
+};

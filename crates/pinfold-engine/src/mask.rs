@@ -4,6 +4,9 @@ use std::ops::Range;
 
 use pinfold_policy::{Policy, is_secret_name, is_secret_value};
 
+/// The most characters that a stored text keeps.
+const MAX_TEXT: usize = 2000;
+
 const MASKED: &str = "***";
 /// Shorter values would mask ordinary words.
 const SHORTEST_SECRET: usize = 6;
@@ -98,6 +101,17 @@ impl Mask {
         Self {
             known: secrets.map(|(_, value)| value.into_owned()).collect(),
         }
+    }
+
+    /// Masked before it is cut, since half a secret would not be recognised.
+    pub(crate) fn apply_and_cut(&self, text: &str) -> String {
+        let start = &text[..text.floor_char_boundary(5 * MAX_TEXT)];
+        let masked = self.apply(start);
+        let mut kept: String = masked.chars().take(MAX_TEXT).collect();
+        if start.len() < text.len() || kept.len() < masked.len() {
+            kept.push('…');
+        }
+        kept
     }
 
     pub fn apply(&self, text: &str) -> String {

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::access::{Access, Rights};
+use crate::amounts::Amount;
 use crate::declared::{Classifier, Operation};
 use crate::error::PolicyError;
 use crate::host::HostPattern;
-use crate::note::Note;
+use crate::note::{Note, NoteId};
 use crate::origin::{Origin, Source, Stated};
 use crate::path_pattern::PathPattern;
 use crate::presets::AllowedHost;
@@ -97,6 +98,8 @@ pub struct Layer {
     pub denied: Vec<Stated<PathPattern>>,
     /// Settings, each with its value.
     pub settings: Vec<Stated<(Setting, SettingValue)>>,
+    /// Sizes and times, each with its value.
+    pub amounts: Vec<Stated<(Amount, u64)>>,
     /// Variables to pass to a confined command, although they look like secrets.
     pub pass_variables: Vec<Stated<()>>,
     /// Variables to keep from a confined command.
@@ -133,6 +136,7 @@ impl Layer {
             lists: Vec::new(),
             denied: Vec::new(),
             settings: Vec::new(),
+            amounts: Vec::new(),
             pass_variables: Vec::new(),
             remove_variables: Vec::new(),
             network: NetworkLists::default(),
@@ -297,6 +301,26 @@ impl Layer {
     /// Names the profile.
     pub fn set_profile(&mut self, name: &str, line: Option<usize>) -> Result<(), PolicyError> {
         self.profile = Some(self.state(name, line, str::parse)?);
+        Ok(())
+    }
+
+    /// Sets a size or a time.
+    pub fn set_amount(
+        &mut self,
+        amount: Amount,
+        value: &str,
+        line: Option<usize>,
+    ) -> Result<(), PolicyError> {
+        let text = format!("{} = {}", amount.name(), value.trim());
+        let stated = self.state(&text, line, |_| Ok((amount, amount.parse(value.trim())?)))?;
+        if matches!(self.source, Source::Project(_)) {
+            self.notes.push(stated.origin.note(
+                NoteId::Ignored,
+                "is ignored: all projects share one journal.",
+            ));
+        } else {
+            self.amounts.push(stated);
+        }
         Ok(())
     }
 

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::active_profiles::ActiveProfiles;
 use crate::active_settings::Settings;
+use crate::amounts::{ActiveAmount, Amount};
 use crate::automatic::{self, Cache};
 use crate::calls::CallRules;
 use crate::context::HostContext;
@@ -262,6 +263,11 @@ impl Policy {
             .filter_map(|layer| layer.shell_denied.as_ref())
             .map(|denied| &denied.origin)
             .min()
+    }
+
+    /// The value of a size or a time.
+    pub fn amount(&self, amount: Amount) -> ActiveAmount<'_> {
+        ActiveAmount::among(self.layers.iter().flat_map(|layer| &layer.amounts), amount)
     }
 
     /// The variables that a confined command does not get.

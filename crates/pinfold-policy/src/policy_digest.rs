@@ -31,6 +31,7 @@ fn statements(layer: &Layer) -> Vec<String> {
     add_each(&mut lines, "rule", &layer.rules);
     add_each(&mut lines, "deny", &layer.denied);
     add_each(&mut lines, "set", &layer.settings);
+    add_each(&mut lines, "set", &layer.amounts);
     add_each(&mut lines, "pass", &layer.pass_variables);
     add_each(&mut lines, "remove", &layer.remove_variables);
     add_each(&mut lines, "no host", &layer.network.deny);

@@ -20,6 +20,7 @@ pub enum Setting {
     LspServers,
     CommitSigning,
     AutoReadOnly,
+    Undo,
 }
 
 /// `shell.mode`.
@@ -91,7 +92,7 @@ const APPROVALS: &[SettingValue] = &[
 
 impl Setting {
     /// Every setting, in the order of the policy file.
-    pub(crate) const ALL: [Self; 10] = [
+    pub(crate) const ALL: [Self; 11] = [
         Self::WorkingDirectory,
         Self::DevTools,
         Self::ShellMode,
@@ -102,6 +103,7 @@ impl Setting {
         Self::LspServers,
         Self::CommitSigning,
         Self::AutoReadOnly,
+        Self::Undo,
     ];
 
     /// The key, the possible values and the default.
@@ -120,6 +122,7 @@ impl Setting {
             Self::McpServers => ("sandbox.mcp_servers", STRICT_WHEN_ON, Switch(true)),
             Self::LspServers => ("sandbox.lsp_servers", STRICT_WHEN_ON, Switch(true)),
             Self::CommitSigning => ("sandbox.commit_signing", STRICT_WHEN_OFF, Switch(false)),
+            Self::Undo => ("undo.enabled", STRICT_WHEN_ON, Switch(true)),
             Self::AutoReadOnly => ("mcp.auto_read_only", STRICT_WHEN_OFF, Switch(false)),
         }
     }

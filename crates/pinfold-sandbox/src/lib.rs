@@ -5,8 +5,6 @@
 
 #![deny(unsafe_code)]
 
-#[cfg(target_os = "linux")]
-mod git_index;
 #[cfg(unix)]
 #[expect(unsafe_code, reason = "it runs before `main`, and asks the loader")]
 pub mod helper;
@@ -39,7 +37,7 @@ use std::path::PathBuf;
 pub use layout::Layout;
 #[cfg(target_os = "linux")]
 pub use linux::{Description, Session};
-pub use outcome::{Attempt, Block, Enforcement, Gap, Outcome, SandboxError};
+pub use outcome::{Attempt, Block, Enforcement, Gap, Journalled, Outcome, SandboxError};
 use pinfold_policy::Policy;
 #[cfg(not(target_os = "linux"))]
 pub use portable::{Description, Layout, Session};
@@ -77,6 +75,8 @@ pub struct Plan<'a> {
     pub on_blocks: &'a (dyn Fn(&[Block]) + Sync),
     /// The key that git may sign with.
     pub signing: Option<Signing>,
+    /// How its changes are journalled. That takes a gate.
+    pub journal: Option<Journalling>,
     /// When this becomes readable or hangs up, every process of the command is killed and the
     /// status is 137.
     ///
@@ -96,6 +96,20 @@ pub struct SessionAttachment<'a> {
     /// It runs in a forked child that has closed this process's descriptors, so it must open what
     /// it writes to.
     pub on_late_block: &'a (dyn Fn(Block) + Sync),
+    /// Called there when the last job has ended, with the number of the command's step.
+    pub on_jobs_end: &'a (dyn Fn(u64) + Sync),
+}
+
+/// What a command's step is recorded with.
+pub struct Journalling {
+    /// Where it goes.
+    pub journal: pinfold_journal::Journal,
+    /// What it is.
+    pub header: pinfold_journal::Header,
+    /// Which paths it covers.
+    pub coverage: pinfold_journal::Coverage,
+    /// The most bytes that it may keep.
+    pub max_size: u64,
 }
 
 /// A key in the user's ssh-agent.
@@ -170,6 +184,25 @@ pub fn gaps_with_gate(enforcement: Enforcement) -> Vec<Gap> {
 pub fn is_available() -> bool {
     static AVAILABLE: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
     *AVAILABLE.get_or_init(system::is_available)
+}
+
+/// Whether a command's changes can be journalled here. It is tried once.
+pub fn has_gate() -> bool {
+    #[cfg(target_os = "linux")]
+    {
+        static HAS_GATE: std::sync::OnceLock<bool> = std::sync::OnceLock::new();
+        *HAS_GATE.get_or_init(linux::has_gate)
+    }
+    #[cfg(not(target_os = "linux"))]
+    false
+}
+
+/// Whether some process may have the file at this real path open for writing, or mapped.
+pub fn may_be_written(_real: &std::path::Path) -> bool {
+    #[cfg(target_os = "linux")]
+    return linux::may_be_written(_real);
+    #[cfg(not(target_os = "linux"))]
+    true
 }
 
 /// Runs a command that may leave the sandbox, with this process standing in for it. Returns its

@@ -24,6 +24,19 @@ pub struct Outcome {
     pub not_held: Vec<Gap>,
     /// Why this host's sandbox is not the strongest that its system has, and what would mend that.
     pub shortfalls: Vec<SandboxError>,
+    /// What became of its changes. `None` if they were not journalled.
+    pub journalled: Option<Journalled>,
+}
+
+/// What the journal has of a command.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Journalled {
+    /// The number of its step, if it has begun one.
+    pub step: Option<u64>,
+    /// Why some change went unrecorded, if one did.
+    pub failure: Option<String>,
+    /// Background jobs of the command are still running.
+    pub has_jobs: bool,
 }
 
 /// The status of a cancelled command: that of a process ended by `SIGKILL`.

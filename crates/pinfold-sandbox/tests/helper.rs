@@ -50,8 +50,10 @@ fn run_script() -> u8 {
         attachment: session.as_ref().map(|session| SessionAttachment {
             session,
             on_late_block: &drop,
+            on_jobs_end: &drop,
         }),
         signing: None,
+        journal: None,
         cancel: Some(io::stdin().as_fd().try_clone_to_owned().unwrap()),
     });
     serde_json::to_writer(io::stderr(), &outcome.unwrap()).unwrap();

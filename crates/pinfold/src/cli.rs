@@ -6,8 +6,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::args::{OWN_FAILURE, USAGE};
 use crate::commands::{
-    CommandError, Exit, approve, check, completions, install, learn, log, maintain, op, prepare,
-    replay, review, run, session, shell, show, status,
+    CommandError, Exit, approve, changes, check, completions, install, learn, log, maintain, op,
+    prepare, replay, review, run, session, shell, show, status, undo,
 };
 #[cfg(fuzzing)]
 pub use crate::hook::fuzzing;
@@ -30,6 +30,10 @@ enum Cli {
     Shell(shell::Shell),
     /// Explain the verdict on one call, or decide many; runs and records nothing
     Check(check::Check),
+    /// List what commands and file tools have changed in the project
+    Changes(changes::Changes),
+    /// Take back what commands and file tools have changed
+    Undo(undo::Undo),
     /// Show, change and examine the policy
     #[command(subcommand)]
     Policy(PolicyCommand),
@@ -162,6 +166,8 @@ fn dispatch(command: Cli) -> Option<u8> {
         Cli::Session(session) => session.run(),
         Cli::Prepare(prepare) => prepare.run(),
         Cli::Op(op) => op.run(),
+        Cli::Changes(changes) => changes.run(),
+        Cli::Undo(undo) => undo.run(),
         Cli::Log(log) => log.run(),
         Cli::Check(check) => check.run(),
         Cli::Trust(trust) => trust.run(),

@@ -49,6 +49,8 @@ mod prepare;
 #[cfg(feature = "cli")]
 mod progress;
 #[cfg(feature = "cli")]
+mod steps;
+#[cfg(feature = "cli")]
 mod terminal;
 #[cfg(feature = "cli")]
 mod ui;

@@ -35,11 +35,14 @@ impl ApprovalKey {
         request: &Request,
         decision: &Decision,
     ) -> Self {
-        // The wrapper finds the key again, and knows nothing of the client's own rules.
-        let reasons = decision
-            .reasons()
-            .iter()
-            .filter(|reason| reason.kind() != ReasonId::ClientRule);
+        // The wrapper finds the key again, and knows nothing of the client's own rules. The first
+        // release said nothing of undo.
+        let reasons = decision.reasons().iter().filter(|reason| {
+            !matches!(
+                reason.kind(),
+                ReasonId::ClientRule | ReasonId::CanBeUndone | ReasonId::CannotBeUndone
+            )
+        });
         let reasons: Vec<String> = reasons.map(ToString::to_string).collect();
         let (what, released) = match (request, decision.required_access()) {
             (Request::Shell(line), Some(access)) => {

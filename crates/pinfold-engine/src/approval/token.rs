@@ -52,6 +52,9 @@ pub struct ExecToken {
     pub how_to_ask: Option<String>,
     /// The folder in which the line ends is handed back to the client's shell.
     pub hands_back_folder: bool,
+    /// The number of the hook's decision in the ledger.
+    #[serde(default)]
+    pub record: Option<u64>,
 }
 
 fn records(context: &HostContext) -> Records {

@@ -60,6 +60,8 @@ reason_ids! {
     LeavesToo "leaves-too"
     LosesWork "loses-work"
     MayLoseWork "may-lose-work"
+    CanBeUndone "can-be-undone"
+    CannotBeUndone "cannot-be-undone"
     SandboxRequired "sandbox-required"
     HostForbidden "host-forbidden"
     ShellDenied "shell-denied"

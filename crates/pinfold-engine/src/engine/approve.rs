@@ -19,29 +19,81 @@ use crate::decision::{RequiredAccess, Run, Scope};
 use crate::ledger::{Decider, Entry, RecordedAnswer};
 use crate::policy::{PolicyError, ProjectRegistries, layer_allowing};
 use crate::request::{Request, Use};
+use crate::undo;
+
+/// A decision that is in the ledger.
+#[derive(Debug, Clone, Copy)]
+pub struct Recorded {
+    /// The number of its record.
+    pub number: Option<u64>,
+    is_approved: bool,
+}
 
 impl Engine {
     /// Records the decision, and gets a yes if it needs one: from an earlier `pinfold approve`, or
-    /// else from `approver`.
+    /// else from `approver`. The files of a write or an edit are then saved for `pinfold undo`, so
+    /// make the change right after this.
     pub fn authorize(
         &self,
         evaluation: &Evaluation,
         approver: &mut dyn Approver,
     ) -> Result<Authorization, Error> {
-        let decision = &evaluation.decision;
-        if decision.verdict() != Verdict::Deny {
+        let record = self.record_decision(evaluation)?;
+        self.authorize_recorded(evaluation, record, approver)
+    }
+
+    /// The first half of `authorize`, which uses up a stored approval.
+    #[doc(hidden)]
+    pub fn record_decision(&self, evaluation: &Evaluation) -> Result<Recorded, Error> {
+        let verdict = evaluation.decision.verdict();
+        if verdict != Verdict::Deny {
             self.prepare_tmp(evaluation.request())?;
         }
         let is_approved =
-            decision.verdict() == Verdict::Ask && self.pending().take(&evaluation.key()).is_some();
-        self.record(evaluation, is_approved)?;
+            verdict == Verdict::Ask && self.pending().take(&evaluation.key()).is_some();
+        Ok(Recorded {
+            number: self.record(evaluation, is_approved)?,
+            is_approved,
+        })
+    }
+
+    /// The second half.
+    #[doc(hidden)]
+    pub fn authorize_recorded(
+        &self,
+        evaluation: &Evaluation,
+        record: Recorded,
+        approver: &mut dyn Approver,
+    ) -> Result<Authorization, Error> {
+        let decision = &evaluation.decision;
         match decision.verdict() {
-            Verdict::Allow => Ok(Authorization::new(evaluation, false)),
-            Verdict::Ask if is_approved => Ok(Authorization::new(evaluation, true)),
-            Verdict::Ask => self
-                .ask(self.question(evaluation), approver)
-                .map(|()| Authorization::new(evaluation, true)),
-            Verdict::Deny => Err(Error::Denied(decision.clone().into())),
+            Verdict::Deny => return Err(Error::Denied(decision.clone().into())),
+            Verdict::Ask if !record.is_approved => self.ask(self.question(evaluation), approver)?,
+            Verdict::Ask | Verdict::Allow => {}
+        }
+        self.save_files(evaluation, record);
+        Ok(Authorization::new(
+            evaluation,
+            decision.verdict() == Verdict::Ask,
+            record.number,
+        ))
+    }
+
+    /// Saves what a file tool is about to change, for `pinfold undo`.
+    #[doc(hidden)]
+    pub fn save_files(&self, evaluation: &Evaluation, record: Recorded) {
+        let Evaluation { call, policy, .. } = evaluation;
+        if let request @ Request::Files(Use::Write | Use::Edit, targets) = evaluation.request() {
+            undo::journal(self.context()).seal_abandoned(true);
+            let subject = undo::Subject {
+                policy: policy.composed(),
+                text: &request.subject(call),
+                record: record.number,
+            };
+            subject.save_for_tool(
+                targets,
+                call.tool_name().to_lowercase().starts_with("delete"),
+            );
         }
     }
 
@@ -195,7 +247,7 @@ impl Engine {
         Ok((answer, None))
     }
 
-    fn record(&self, evaluation: &Evaluation, is_approved: bool) -> Result<(), Error> {
+    fn record(&self, evaluation: &Evaluation, is_approved: bool) -> Result<Option<u64>, Error> {
         let Evaluation {
             call,
             decision,

@@ -26,6 +26,8 @@ pub(super) struct AuthorizedLine {
     pub(super) access: RequiredAccess,
     /// The person has seen the line's paths and hosts, or their kind.
     pub(super) was_reviewed: bool,
+    /// The number of its decision in the ledger.
+    pub(super) record: Option<u64>,
 }
 
 impl std::fmt::Debug for Authorization {
@@ -37,13 +39,14 @@ impl std::fmt::Debug for Authorization {
 }
 
 impl Authorization {
-    pub(super) fn new(evaluation: &Evaluation, was_approved: bool) -> Self {
+    pub(super) fn new(evaluation: &Evaluation, was_approved: bool, record: Option<u64>) -> Self {
         let line = match (evaluation.request(), &evaluation.decision.shell) {
             (Request::Shell(line), Some(details)) => Some(AuthorizedLine {
                 text: line.text.clone(),
                 cwd: line.cwd.clone(),
                 access: details.access.clone(),
                 was_reviewed: was_approved || details.was_reviewed,
+                record,
             }),
             _ => None,
         };

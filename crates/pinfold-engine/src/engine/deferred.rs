@@ -76,8 +76,8 @@ impl Engine {
         };
         // The hook has recorded its decision, so only another one is recorded here.
         let authorization = match evaluation.decision.verdict() {
-            Verdict::Allow => Authorization::new(&evaluation, false),
-            Verdict::Ask if is_approved() => Authorization::new(&evaluation, true),
+            Verdict::Allow => Authorization::new(&evaluation, false, token.record),
+            Verdict::Ask if is_approved() => Authorization::new(&evaluation, true, token.record),
             Verdict::Ask | Verdict::Deny => self.authorize(&evaluation, &mut Nobody)?,
         };
         Ok(match &token.wider {

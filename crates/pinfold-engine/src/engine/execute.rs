@@ -18,6 +18,7 @@ use crate::exec::{self, Child, HostCommand, Job, Launch, Pipes};
 use crate::outcome::{Outcome, Stop};
 use crate::policy::Policy;
 use crate::resolve::host_search_path;
+use crate::undo;
 
 /// One try at a line.
 struct Attempt<'a> {
@@ -50,6 +51,12 @@ impl<'a> Attempt<'a> {
 
     fn on_host(&self) -> HostCommand {
         let (policy, mut variables) = (self.policy.composed(), BTreeMap::new());
+        undo::Subject {
+            policy,
+            text: &self.line.text,
+            record: self.line.record,
+        }
+        .record_unseen(undo::ON_THE_HOST);
         // Nobody has seen this line, so its programs must be the ones that their names say.
         if !self.line.was_reviewed && policy.profiles.has(Profile::Standard) {
             variables.insert("PATH", host_search_path(policy));
@@ -63,6 +70,7 @@ impl<'a> Attempt<'a> {
             words: self.words(),
             cwd,
             watch: self.options.watch,
+            record: self.line.record,
             subject,
             ..Launch::default()
         }

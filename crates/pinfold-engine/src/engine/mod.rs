@@ -10,6 +10,7 @@ mod options;
 mod sessions;
 mod setup;
 
+pub use self::approve::Recorded;
 pub use self::approver::{Approver, Nobody};
 pub use self::authorization::Authorization;
 pub use self::error::Error;

@@ -122,11 +122,12 @@ impl Engine {
         decider: Decider,
     ) -> Result<(), Error> {
         let entry = Entry::answer(decider, QuestionKind::Grant, answer, None);
-        Ok(Entry::record(
+        Entry::record(
             vec![entry],
             grant.name(),
             Some(&self.via),
             self.policy.composed(),
-        )?)
+        )?;
+        Ok(())
     }
 }

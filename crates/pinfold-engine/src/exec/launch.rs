@@ -13,6 +13,7 @@ use super::signing;
 use crate::ledger::Entry;
 use crate::outcome::{Block, Outcome, advice, is_noise};
 use crate::policy::UNRECORDED;
+use crate::undo;
 
 /// A command to confine.
 #[derive(Default, Serialize, Deserialize)]
@@ -24,6 +25,8 @@ pub(crate) struct Launch {
     pub(crate) watch: bool,
     /// What the ledger calls it. Without one, nothing is recorded.
     pub(crate) subject: Option<String>,
+    /// The number of its decision in the ledger.
+    pub(crate) record: Option<u64>,
     /// It runs for as long as its client does, so no record waits for its exit status.
     pub(crate) is_server: bool,
     /// For a step of a preparation: all that it may change and reach.
@@ -106,7 +109,16 @@ impl Launch {
             *reported += blocks.len();
             waiting.extend(self.record_early(blocks, policy, own));
         };
+        let typed = || self.words.join(" ".as_ref()).to_string_lossy().into_owned();
+        let text = &self.subject.clone().unwrap_or_else(typed);
+        let step = undo::Subject {
+            policy,
+            text,
+            record: self.record,
+        };
+        let on_jobs_end = &|number| _ = undo::seal(policy, number, false);
         let sandbox = pinfold_sandbox::run(Plan {
+            journal: step.for_command(),
             on_blocks,
             policy,
             command: self.words.clone(),
@@ -117,6 +129,7 @@ impl Launch {
             attachment: session.map(|session| SessionAttachment {
                 session,
                 on_late_block,
+                on_jobs_end,
             }),
             signing: signing::key_for(policy).and_then(Result::ok),
             cancel,
@@ -164,6 +177,7 @@ impl Launch {
         {
             notes.push(format!("git cannot sign a commit in the sandbox: {cause}."));
         }
+        notes.extend(step.finish(sandbox.journalled.as_ref()));
         Ok(Report {
             sandbox: Some(sandbox),
             notes,
@@ -186,7 +200,9 @@ impl Launch {
         let entries = blocks
             .iter()
             .map(|block| Entry::block(block, is_noise(block, has_succeeded, held), own));
-        Entry::record(entries.collect(), subject, None, own).map_err(|error| error.to_string())
+        Entry::record(entries.collect(), subject, None, own)
+            .map(drop)
+            .map_err(|error| error.to_string())
     }
 
     /// Records blocks while the command runs, so that they outlast a launcher that is killed.

@@ -14,8 +14,6 @@ use crate::decision::{Code, Decision, Reason, ReasonId, Run};
 use crate::mask::Mask;
 use crate::outcome::Block;
 
-/// The most characters that a text keeps.
-const MAX_TEXT: usize = 2000;
 const MAX_REASONS: usize = 12;
 
 /// What one event says, without what it shares with the others of its call.
@@ -127,18 +125,18 @@ impl Entry {
         }
     }
 
-    /// Appends entries that are all about `subject`.
+    /// Appends entries that are all about `subject`, and returns the number of the first.
     pub(crate) fn record(
         entries: Vec<Self>,
         subject: &str,
         via: Option<&str>,
         policy: &Policy,
-    ) -> Result<(), LedgerError> {
+    ) -> Result<Option<u64>, LedgerError> {
         if entries.is_empty() {
-            return Ok(());
+            return Ok(None);
         }
         let (mask, digest) = (Mask::of(policy), policy.digest());
-        let subject = masked(subject, &mask);
+        let subject = mask.apply_and_cut(subject);
         let to_json = |Self {
                            event,
                            decider,
@@ -170,24 +168,13 @@ impl Entry {
         };
         Ledger::of(&policy.context)
             .append(&entries.into_iter().map(to_json).collect::<Vec<_>>())
-            .map(drop)
+            .map(Some)
     }
-}
-
-/// Masked before it is cut, since half a secret would not be recognised.
-fn masked(text: &str, mask: &Mask) -> String {
-    let start = &text[..text.floor_char_boundary(5 * MAX_TEXT)];
-    let masked = mask.apply(start);
-    let mut kept: String = masked.chars().take(MAX_TEXT).collect();
-    if start.len() < text.len() || kept.len() < masked.len() {
-        kept.push('…');
-    }
-    kept
 }
 
 fn mask_texts(value: &mut Value, mask: &Mask) {
     match value {
-        Value::String(text) => *text = masked(text, mask),
+        Value::String(text) => *text = mask.apply_and_cut(text),
         Value::Array(items) => items.iter_mut().for_each(|item| mask_texts(item, mask)),
         Value::Object(fields) => fields
             .values_mut()

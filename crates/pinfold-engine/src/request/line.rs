@@ -43,6 +43,8 @@ pub(crate) struct LostWork {
     pub(crate) items: Vec<String>,
     /// Something could not be looked at.
     pub(crate) is_unsure: bool,
+    /// The sandbox here could journal the loss.
+    pub(crate) has_gate: bool,
 }
 
 impl LostWork {

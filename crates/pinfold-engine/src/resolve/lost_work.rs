@@ -43,7 +43,7 @@ const EVERYTHING: Takes = Takes {
     ignored: true,
 };
 
-fn is_output(path: &Path) -> bool {
+pub(crate) fn is_build_output(path: &Path) -> bool {
     let is_named = |step: &Path| {
         OUTPUT_FOLDERS.iter().any(|name| step == Path::new(name))
             || OUTPUT_ENDINGS
@@ -77,6 +77,7 @@ pub(super) fn find(losses: &[Loss], policy: &Policy) -> LostWork {
     while let Some(((folder, takes), paths)) = survey.statuses.pop_first() {
         survey.lost.is_unsure |= survey.status(&folder, takes, &paths).is_none();
     }
+    survey.lost.has_gate = !survey.lost.is_nothing() && pinfold_sandbox::has_gate();
     survey.lost.items.sort();
     survey.lost.items.dedup();
     survey.lost
@@ -189,7 +190,7 @@ impl<'a> Survey<'a> {
             let named = real.join(pattern.unwrap_or_default());
             let own = named.strip_prefix(&self.policy.context.project).ok();
             if !own.is_some_and(|own| {
-                is_output(own)
+                is_build_output(own)
                     || own
                         .iter()
                         .next()
@@ -260,7 +261,7 @@ impl<'a> Survey<'a> {
             );
             let path = top.join(name);
             match code {
-                b"??" if is_output(name) => {}
+                b"??" if is_build_output(name) => {}
                 b"??" => self.lose(&path, "untracked"),
                 // Git lists an ignored folder if a pattern might reach into it.
                 b"!!"

@@ -18,6 +18,7 @@ use serde_json::json;
 pub use self::call::{fixed_part, is_javascript_space};
 pub use self::git::host_search_path;
 pub(crate) use self::git::{Git, output_of};
+pub(crate) use self::lost_work::is_build_output;
 use crate::call::Call;
 use crate::decide;
 use crate::decision::Decision;

@@ -9,6 +9,7 @@ use toml::Spanned;
 
 use super::lines::Lines;
 use crate::access::Rights;
+use crate::amounts::Amount;
 use crate::declared::{Classifier, Operation};
 use crate::error::PolicyError;
 use crate::host::HostPattern;
@@ -55,6 +56,7 @@ struct File {
     shell: Option<Shell>,
     sandbox: Option<Sandbox>,
     mcp: Option<Mcp>,
+    undo: Option<Undo>,
     classifier: Option<At<Classifier>>,
     /// Fixed commands that `pinfold op run` runs on the host, by name.
     operations: Option<BTreeMap<String, At<Operation>>>,
@@ -147,6 +149,18 @@ struct Mcp {
     /// Allow it if its server marks it read-only and its name starts with a word such as get or
     /// list. Default: false.
     auto_read_only: Option<At<bool>>,
+}
+
+/// What is kept so that an agent's changes can be taken back.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Undo {
+    /// Save each file before it is changed. Default: true.
+    enabled: Option<At<bool>>,
+    /// The most that is kept, for all projects. Default: 2GiB.
+    max_size: Option<At<String>>,
+    /// How long a step is kept. Default: 14d.
+    keep: Option<At<String>>,
 }
 
 /// One call, as `pinfold check` takes it, and its expected verdict.
@@ -262,6 +276,17 @@ impl Reader<'_> {
             Setting::AutoReadOnly,
             file.mcp.unwrap_or_default().auto_read_only,
         )?;
+        let undo = file.undo.unwrap_or_default();
+        self.set(Setting::Undo, undo.enabled)?;
+        for (amount, value) in [
+            (Amount::UndoMaxSize, undo.max_size),
+            (Amount::UndoKeep, undo.keep),
+        ] {
+            if let Some(value) = value {
+                self.layer
+                    .set_amount(amount, value.0.get_ref(), self.line(&value))?;
+            }
+        }
         if let Some(classifier) = &file.classifier {
             let origin = self.layer.origin("classifier", self.line(classifier));
             classifier

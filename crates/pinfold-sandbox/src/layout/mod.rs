@@ -10,12 +10,12 @@ mod ungated;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use pinfold_journal::git::Index;
 use pinfold_policy::{
     Access, Entry, MatchKind, Note, Policy, RUNTIME_BASE, Reach, Role, SCRATCH, Secret, is_within,
 };
 use serde::{Deserialize, Serialize};
 
-use crate::git_index::Index;
 use crate::outcome::Enforcement;
 
 /// The sandbox's own trees, which no grant replaces.

@@ -15,7 +15,7 @@ use rustix::net::{
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::outcome::{Block, Context, SandboxError};
+use crate::outcome::{Block, Context, Journalled, SandboxError};
 
 /// What the launcher tells init.
 #[derive(Debug, Serialize, serde::Deserialize)]
@@ -49,6 +49,8 @@ pub(super) enum Event {
         target: String,
         port: u16,
     },
+    /// The command's step has begun, or its journal has failed.
+    Journalled(Journalled),
     /// The command was stopped by this signal.
     Stopped(i32),
     /// The command has ended. Nothing that it started is left, unless it `lingers` in a session.

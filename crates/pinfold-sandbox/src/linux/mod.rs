@@ -26,6 +26,7 @@ mod sys;
 mod tmp;
 mod unconfined;
 
+pub(crate) use self::gate::{has_gate, may_be_written};
 pub(crate) use self::launch::{not_held, run};
 pub use self::session::{Description, Session};
 #[cfg(target_env = "gnu")]

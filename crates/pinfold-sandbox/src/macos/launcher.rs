@@ -136,6 +136,7 @@ pub(super) fn run(
         .with_fix(fix));
     }
     Ok(Outcome {
+        journalled: None,
         status: status.unwrap_or(CANCELLED),
         not_started: None,
         enforcement: Enforcement::Seatbelt,

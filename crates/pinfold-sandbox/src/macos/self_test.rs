@@ -151,6 +151,7 @@ pub(super) fn faults(sandbox_exec: &Path) -> Result<Vec<String>, SandboxError> {
     let (mut output, writer) = io::pipe().or_cannot("prepare the self-test")?;
     let errors = writer.try_clone().or_cannot("prepare the self-test")?;
     let plan = Plan {
+        journal: None,
         policy: &policy,
         command: ["/bin/bash", "-c", &script, "self-test", &port.to_string()]
             .map(Into::into)

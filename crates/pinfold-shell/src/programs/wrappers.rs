@@ -280,7 +280,9 @@ pub(super) fn pinfold(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
                     .filter_map(|argument| argument.text.split('=').next())
             };
             let given = |words| names().any(|name| listed(words, name));
-            if given(CHANGES) && !given("--help -h --dry-run") {
+            // The journal holds the old content of files that the agent may not read.
+            let uses_journal = listed("undo changes", &command.text) && !given("--help -h");
+            if uses_journal || (given(CHANGES) && !given("--help -h --dry-run")) {
                 walker.note(Concern::ChangePinfold);
             }
             Stream::Unknown

@@ -13,6 +13,7 @@ mod lines;
 mod relay;
 mod sandbox;
 mod timing;
+mod undo;
 
 fn main() {
     let wanted: Vec<String> = std::env::args()
@@ -31,6 +32,7 @@ fn main() {
         ("decisions", decisions::run),
         ("lines", lines::run),
         ("relay", relay::run),
+        ("undo", undo::run),
     ];
     println!("| Measure | Pinfold | Compared with | Ratio | Target |\n|---|---|---|---|---|");
     for (name, part) in parts {

@@ -22,18 +22,18 @@ const BUBBLEWRAP: [&str; 6] = [
     "/bin/true",
 ];
 /// A sandbox leaves the kernel some tearing down, which must not count against the next.
-const SETTLING: Duration = Duration::from_millis(10);
+pub(crate) const SETTLING: Duration = Duration::from_millis(10);
 pub(crate) const TIMER: &str = "timer";
 
-struct Bench {
-    fixture: Fixture,
+pub(crate) struct Bench {
+    pub(crate) fixture: Fixture,
     denies: String,
 }
 
 impl Bench {
     /// A repository with this many files, 100 to a folder, and a policy of 15 glob denies beside
     /// it.
-    fn with_files(count: usize, content: &str) -> Self {
+    pub(crate) fn with_files(count: usize, content: &str) -> Self {
         let fixture = Fixture::empty(User::Same);
         fixture.host("git init -q");
         for index in 0..count {

@@ -64,6 +64,10 @@ pub(super) static CLIENT: Client = Client {
                 "BeforeTool",
                 json!({"matcher": "*", "hooks": hook(blocking(invocation))}),
             ),
+            (
+                "AfterTool",
+                json!({"matcher": "write_file|replace", "hooks": hook(invocation.line())}),
+            ),
             ("SessionEnd", json!({"hooks": hook(invocation.line())})),
         ];
         vec![

@@ -56,6 +56,8 @@ pub(crate) enum CommandError {
     #[error(transparent)]
     Learn(#[from] LearnError),
     #[error(transparent)]
+    Steps(#[from] crate::steps::StepsError),
+    #[error(transparent)]
     Operation(#[from] OperationError),
     #[error(transparent)]
     Prepare(#[from] PrepareError),

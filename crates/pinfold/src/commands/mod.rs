@@ -1,6 +1,7 @@
 //! The commands that a person types, one file each.
 
 pub(crate) mod approve;
+pub(crate) mod changes;
 pub(crate) mod check;
 pub(crate) mod completions;
 mod error;
@@ -19,5 +20,6 @@ pub(crate) mod session;
 pub(crate) mod shell;
 pub(crate) mod show;
 pub(crate) mod status;
+pub(crate) mod undo;
 
 pub(crate) use self::error::{CommandError, Exit};

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use pinfold_engine::Recorded;
 use pinfold_engine::approval::ExecToken;
 use pinfold_engine::decision::ReasonId;
 use pinfold_engine::policy::Options;
@@ -81,6 +82,7 @@ pub(super) fn judge(
     .flatten()
     .chain(guard.facts);
     let (input, note) = guard.skipping.unzip();
+    pinfold_engine::undo::journal(hook.engine.context()).seal_abandoned(true);
 
     let reply = hook.reply(&evaluation.knowing(facts), input.or(rewritten));
     proposal.note = note.or(tmp_note);
@@ -214,15 +216,23 @@ impl HookContext<'_> {
         if self.proposal.is_sent_twice && self.engine.is_approved(evaluation) {
             return Ok(self.pass(evaluation, input));
         }
-        let question = match self.engine.authorize(evaluation, &mut Nobody) {
+        let record = self.engine.record_decision(evaluation)?;
+        let question = match self
+            .engine
+            .authorize_recorded(evaluation, record, &mut Nobody)
+        {
             Ok(_) => None,
-            Err(Error::NeedsApproval(question)) if self.proposal.can_ask => Some(*question),
+            Err(Error::NeedsApproval(question)) if self.proposal.can_ask => {
+                // After a yes, the client makes the call with no further word.
+                self.engine.save_files(evaluation, record);
+                Some(*question)
+            }
             Err(Error::NeedsApproval(question)) => return self.keep_for_approval(&question),
             Err(denial @ Error::Denied(_)) => return Ok(Reply::Deny(short(denial.to_string()))),
             Err(error) => return Err(error.into()),
         };
         if let Some(line) = self.line_to_wrap(evaluation) {
-            return self.reply_with_wrapper(evaluation, line, question);
+            return self.reply_with_wrapper(evaluation, line, record, question);
         }
         let reply = match &question {
             Some(question) => self.ask_through_client(question, input)?,
@@ -243,13 +253,14 @@ impl HookContext<'_> {
         &self,
         evaluation: &Evaluation,
         line: &Line,
+        record: Recorded,
         question: Option<Question>,
     ) -> Result<Reply, HookError> {
         let mut token = self.engine.token(evaluation);
         if question.is_none() {
             token.wider = self.engine.take_approved_retry(evaluation);
         }
-        token.asked = question;
+        (token.asked, token.record) = (question, record.number);
         if token.wider.is_none()
             && self.proposal.expects_block
             && let Some(mut wider) = self.engine.expected_block(evaluation)

@@ -72,7 +72,13 @@ impl Hook {
     }
 
     fn answer(self) -> Result<u8, HookError> {
-        match self.read_event()? {
+        let event = self.read_event()?;
+        if !matches!(event, HookEvent::Proposal(_))
+            && let Ok(context) = own_context()
+        {
+            pinfold_engine::undo::journal(&context).seal_abandoned(true);
+        }
+        match event {
             HookEvent::Proposal(mut proposal) => {
                 let reply = judge::judge(self.client, &mut proposal, self.common.options())?;
                 if let Some(output) = (self.client.reply)(&proposal, reply) {

@@ -150,14 +150,17 @@ impl Server {
                 warned(Engine::open(&self.options, "mcp serve")?),
                 &request["params"]["_meta"]["progressToken"],
             );
-            (tool.run)(&Task {
+            let task = Task {
                 client: caller,
                 engine,
                 input,
                 is_cancelled,
                 progress_token,
                 notes: 0.into(),
-            })
+            };
+            let result = (tool.run)(&task);
+            pinfold_engine::undo::journal(task.engine.context()).seal_abandoned(true);
+            result
         };
         self.finish(id, caller.result(run()));
     }

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use pinfold_policy::{Entry, Kind, Note, Origin, Policy, Rights, Role, Source};
+use pinfold_policy::{Amount, Entry, Kind, Note, Origin, Policy, Rights, Role, Source};
 use pinfold_sandbox::{Enforcement, Gap, Layout};
 use serde::Serialize;
 
@@ -240,6 +240,19 @@ impl<'a> Report<'a> {
                 .and_then(|origin| origin.source.file())
                 .map(text),
         });
+        let amounts = Amount::ALL.map(|amount| {
+            let chosen = policy.amount(amount);
+            let file = chosen
+                .origin
+                .and_then(|origin| origin.source.file())
+                .map(text);
+            Switch {
+                name: amount.name(),
+                value: chosen.text.into(),
+                locked: chosen.is_locked(),
+                file,
+            }
+        });
         Self {
             version: VERSION,
             project: text(&policy.context.project),
@@ -261,7 +274,7 @@ impl<'a> Report<'a> {
                         .map(|origin| Statement::of(origin, "deny", None)),
                 )
                 .collect(),
-            settings: settings.collect(),
+            settings: settings.chain(amounts).collect(),
             network,
             enforcement: mode.enforcement,
             not_held: &mode.not_held,

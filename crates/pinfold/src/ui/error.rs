@@ -33,6 +33,8 @@ pub(crate) enum PageError {
     #[error(transparent)]
     Learn(#[from] LearnError),
     #[error(transparent)]
+    Steps(#[from] crate::steps::StepsError),
+    #[error(transparent)]
     Json(#[from] serde_json::Error),
     #[error(transparent)]
     Io(#[from] io::Error),

@@ -3,6 +3,7 @@
 
 mod api;
 mod command;
+mod conversations;
 mod editor;
 mod error;
 mod feed;
@@ -34,6 +35,11 @@ const FILES: &[(&str, &str, &str)] = &[
     ("/activity.js", SCRIPT, include_str!("page/activity.js")),
     ("/approvals.js", SCRIPT, include_str!("page/approvals.js")),
     ("/clients.js", SCRIPT, include_str!("page/clients.js")),
+    (
+        "/conversations.js",
+        SCRIPT,
+        include_str!("page/conversations.js"),
+    ),
     ("/policy.js", SCRIPT, include_str!("page/policy.js")),
     ("/settings.js", SCRIPT, include_str!("page/settings.js")),
     ("/editor.js", SCRIPT, include_str!("page/editor.js")),

@@ -78,6 +78,12 @@ fn every_tool_works_under_the_official_client() {
             expected.map(|each| each.map(String::from).map_err(String::from))
         );
         assert_eq!(fixture.sessions().len(), 0);
+        assert_eq!(
+            fixture.pinfold(&["changes", "--json"]).ok().lines().count(),
+            3
+        );
+        fixture.pinfold(&["undo", "--since", "1h"]).ok();
+        assert!(!fixture.project.join("a").exists());
     });
 }
 

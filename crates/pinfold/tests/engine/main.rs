@@ -10,3 +10,4 @@ mod embedder;
 mod logging;
 mod processes;
 mod sessions;
+mod undo;

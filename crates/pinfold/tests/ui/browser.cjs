@@ -156,6 +156,35 @@ const steps = {
       assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), name);
     }
   },
+  async "a conversation shows its steps, and a step is undone only as it was shown"(page) {
+    const line = (text) => execFileSync(binary, ["shell", "--session", "talk", "-c", text], { stdio: "ignore" });
+    try {
+      line(`echo '<b id=planted>' > README.md; sh -c 'touch "$0"/no' $(dirname $PWD) || true`);
+      line("mv build.sh moved.sh");
+      line("echo x > third");
+    } finally {
+      execFileSync(binary, ["session", "end", "talk"]);
+    }
+    await page.setViewportSize({ width: 1200, height: 800 });
+    await view(page, "conversations");
+    await counts(page, ".call", 3);
+    const [first, , third] = await page.locator(".call").all();
+    await shows(first, ".deny", `blocked: write ${home}/no`);
+    await first.getByText("Show the diff").click();
+    await shows(first, ".patch .allow", "+<b id=planted>");
+    await third.getByText("Undo this step").click();
+    await shows(third, ".panel", "remove   third");
+    if (process.env.SHOT) await page.screenshot({ path: process.env.SHOT });
+    fs.writeFileSync("third", "mine");
+    await third.getByText("Undo now").click();
+    await shows(third, ".panel", "third: it has changed since");
+    await first.getByText("Go back to before it").click();
+    await first.getByText("Undo now").click();
+    await shows(page, ".call", "undo of 3 steps");
+    assert.deepEqual(["README.md", "third"].map((name) => fs.readFileSync(name, "utf8")), ["hello\n", "mine"]);
+    assert.ok(fs.existsSync("build.sh"));
+    await counts(page, "#planted", 0);
+  },
   async "without the token the page shows nothing"(page) {
     await page.goto(address.split("#")[0]);
     await shows(page, "#trouble", "Open the whole address");

@@ -5,13 +5,13 @@ mod permission;
 mod prefix;
 mod stops;
 
-use pinfold_policy::{Kind, Policy, Profile, Setting, ShellMode, Verdict};
+use pinfold_policy::{Amount, Kind, Policy, Profile, Setting, ShellMode, Verdict};
 use pinfold_shell::{Concern, Harm};
 
 use self::assessment::Assessment;
 pub(super) use self::prefix::refused_outright;
 use super::combine::{ruled, stated, strictest};
-use crate::decision::{Code, Decision, ReasonId, Run, Scope};
+use crate::decision::{Code, Decision, Reason, ReasonId, Run, Scope};
 use crate::request::Line;
 
 pub(super) fn decide(policy: &Policy, line: &Line) -> Decision {
@@ -78,8 +78,32 @@ pub(super) fn decide(policy: &Policy, line: &Line) -> Decision {
             .reasons
             .extend(assessment.reasons(line, decision.verdict));
     }
+    if decision.verdict == Verdict::Ask && !line.lost.is_nothing() {
+        decision.reasons.push(on_undoing(policy, line, run));
+    }
     decision.shell = Some(Box::new(assessment.into_details(run)));
     decision
+}
+
+/// Whether the work that a line loses could be had back.
+fn on_undoing(policy: &Policy, line: &Line, run: Run) -> Reason {
+    let obstacle = if !policy.settings.is_on(Setting::Undo) {
+        "undo.enabled is off"
+    } else if run == Run::Host {
+        "it runs on the host, where nothing is journalled"
+    } else if !line.lost.has_gate {
+        "commands are not journalled on this machine"
+    } else {
+        let limit = policy.amount(Amount::UndoMaxSize).text;
+        let text = format!(
+            "It could be undone with `pinfold undo`, up to {limit} and except for folders such as node_modules."
+        );
+        return Reason::stated(ReasonId::CanBeUndone, text);
+    };
+    Reason::stated(
+        ReasonId::CannotBeUndone,
+        format!("It could NOT be undone: {obstacle}."),
+    )
 }
 
 fn by_table(policy: &Policy, line: &Line, assessment: &Assessment, mode: ShellMode) -> Decision {

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 
+use pinfold_journal::Recorder;
 use pinfold_policy::Access;
 use rustix::fs::{
     self, AtFlags, FileType, Gid, Mode, OFlags, Timespec, Timestamps, Uid, XattrFlags,
@@ -92,6 +93,14 @@ impl Gate<'_> {
         }
         if let Change::Mode(mode) = change {
             self.permit_mode(&held, kind, mode)?;
+        }
+        match (&held.target, &change) {
+            (Some(target), Change::Size(_)) => self.journal(target.real(), Recorder::writing),
+            (_, Change::Times(_)) | (None, _) => {}
+            // An access list and a new owner can change the mode too.
+            (Some(target), _) => self.journal(target.real(), |recorder, real| {
+                recorder.changing_mode(real, kind == FileType::Directory)
+            }),
         }
         perform(&held, kind, change).map(|()| Reply::Done)
     }

@@ -25,7 +25,7 @@ pub(crate) struct HostFolders(Vec<(PathBuf, OwnedFd)>);
 
 impl HostFolders {
     /// Must run while the host's tree is still the root.
-    pub(crate) fn open(layout: &Layout) -> Self {
+    pub(crate) fn open(layout: &Layout, is_journalled: bool) -> Self {
         let mut folders = Vec::new();
         for zone in &layout.zones {
             if zone.is_folder
@@ -36,7 +36,7 @@ impl HostFolders {
             }
         }
         // They keep the host's mounts in use, which is not worth it with nowhere to cross to.
-        if folders.len() < 2 {
+        if folders.len() < 2 && !is_journalled {
             folders.clear();
         }
         Self(folders)

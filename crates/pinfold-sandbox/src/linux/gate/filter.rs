@@ -126,6 +126,8 @@ pub(crate) struct Needs {
     pub(crate) holds_signals: bool,
     /// Init has to trace some processes: see `restarts`.
     pub(crate) watches_handlers: bool,
+    /// Changes are journalled.
+    pub(crate) journals: bool,
 }
 
 pub(crate) fn program(needs: Needs) -> Vec<libc::sock_filter> {
@@ -154,7 +156,27 @@ fn cases(needs: Needs) -> Vec<Case> {
     if !has_namespaces && has_gate {
         cases.extend(without_network_namespace());
     }
+    if has_gate && needs.journals {
+        cases.extend(beyond_appending());
+    }
     cases
+}
+
+/// A large file is not copied when it is opened for appending, so the journal has to hear of each
+/// call that lets such a descriptor change what is there. The `fcntl` case has to be its last.
+fn beyond_appending() -> [Case; 4] {
+    const RWF_NOAPPEND: u32 = 0x20;
+    let keeps_appending = (HasAny(2, libc::O_APPEND as u32), Allow);
+    [
+        case(libc::SYS_ftruncate, [], Gate),
+        case(libc::SYS_fallocate, [], Gate),
+        case(libc::SYS_pwritev2, [(HasAny(5, RWF_NOAPPEND), Gate)], Allow),
+        case(
+            libc::SYS_fcntl,
+            [keeps_appending, (Is(1, libc::F_SETFL as u32), Gate)],
+            Allow,
+        ),
+    ]
 }
 
 fn all(numbers: &[i64], action: Action) -> impl Iterator<Item = Case> {
@@ -417,6 +439,7 @@ mod tests {
                 holds_datagrams,
                 holds_signals: true,
                 watches_handlers: false,
+                journals: false,
             };
             let _listener = Listener::install(&program(needs)).ok()?;
             Some((UnixStream::pair().is_ok(), UnixDatagram::pair().is_ok()))

@@ -6,6 +6,7 @@ use std::io::Write;
 use std::os::fd::OwnedFd;
 use std::path::Path;
 
+use pinfold_journal::Recorder;
 use pinfold_policy::git::{Part, completes_git_folder, harmful_change_except, is_sample_hook};
 use pinfold_policy::{Access, MatchKind, Target, is_within};
 use rustix::fs::{AtFlags, Mode, OFlags, openat, renameat, unlinkat};
@@ -140,6 +141,7 @@ impl Gate<'_> {
         if !only_names_own_checkout(to.real(), &old, &new) {
             self.check_and_publish(&old, from.real(), to.folder()?, to.real())?;
         }
+        self.journal(from.real(), Recorder::writing);
         unlinkat(from.folder()?, &from.name, AtFlags::empty())
     }
 
@@ -166,6 +168,7 @@ impl Gate<'_> {
                 format!("The change to {setting} could make git run code, or redirect it."),
             ));
         }
+        self.journal(settings, Recorder::writing);
         publish(
             folder,
             settings.file_name().ok_or(Errno::INVAL)?,

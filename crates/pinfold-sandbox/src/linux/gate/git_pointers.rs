@@ -108,6 +108,7 @@ impl Gate<'_> {
         if real.ends_with("gitdir") {
             locked(&self.own_worktrees).extend(real.parent().map(Path::to_owned));
         }
+        self.journal(real, pinfold_journal::Recorder::writing);
         let _ = remove(real);
         self.adopt_umask(caller)?;
         create(real, content, Mode::from_raw_mode(0o666))

@@ -13,6 +13,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use pinfold_journal::git::{Index, MAX_INDEX};
 use pinfold_policy::{Access, MatchKind, Role, Segment};
 use rustix::fs::{MemfdFlags, Mode, OFlags, memfd_create};
 use rustix::io::{Errno, Result};
@@ -21,13 +22,10 @@ use super::caller::Caller;
 use super::files::read_regular;
 use super::paths::{Entry, open_real};
 use super::{Gate, Reply};
-use crate::git_index::Index;
 use crate::layout::Content;
 use crate::linux::sys::errno_of;
 
 const EXCLUDES: &[u8] = b"/info/exclude";
-/// Room for some two million tracked files.
-const MAX_INDEX: u64 = 256 << 20;
 
 impl Gate<'_> {
     /// The top of the working tree, if the caller is git: it moves there before it reads its index.
@@ -173,6 +171,7 @@ impl Gate<'_> {
             .collect();
         marked.for_each(|entry| entry.set_skipped(by_the_user.contains(&*entry.name)));
 
+        self.journal(from.real(), pinfold_journal::Recorder::writing);
         let mut file = File::from(open_real(from.real(), OFlags::WRONLY, Mode::empty())?);
         let restored = index.to_bytes();
         let mut rewrite = || {

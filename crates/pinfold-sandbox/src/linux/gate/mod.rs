@@ -16,6 +16,7 @@ pub(super) mod filter;
 mod git_guard;
 mod git_pointers;
 mod git_view;
+mod journal;
 mod loopback;
 mod moves;
 mod nested;
@@ -47,6 +48,8 @@ use rustix::io::Result;
 use self::blocks::BlockReporter;
 use self::caller::Caller;
 pub(super) use self::crossing::HostFolders;
+pub(super) use self::journal::StepRecorder;
+pub(crate) use self::journal::{has_gate, may_be_written};
 pub(super) use self::staged::StagedFiles;
 use super::channel::Channel;
 use super::marks::{Claim, Marks};
@@ -95,6 +98,7 @@ pub(super) struct Gate<'a> {
     /// The git folders of the worktrees that the command has added.
     own_worktrees: Mutex<Vec<PathBuf>>,
     host_folders: HostFolders,
+    recorder: Option<&'a StepRecorder>,
     /// Without namespaces, this lets the session's other gates tell this command's processes from
     /// the host's.
     _claim: Option<File>,
@@ -135,6 +139,7 @@ impl<'a> Gate<'a> {
             staged: Arc::default(),
             own_worktrees: Mutex::default(),
             host_folders: HostFolders::default(),
+            recorder: None,
             _claim: claims.and_then(|marks| {
                 marks
                     .claim(Claim::Supervisor(rustix::process::getpid()))
@@ -154,6 +159,11 @@ impl<'a> Gate<'a> {
             host_folders,
             ..self
         }
+    }
+
+    /// Has each change saved before it is made.
+    pub(super) fn recording_with(self, recorder: Option<&'a StepRecorder>) -> Self {
+        Self { recorder, ..self }
     }
 
     /// Whether the command shares the host's tree, processes and network.

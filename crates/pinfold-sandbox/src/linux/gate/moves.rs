@@ -46,13 +46,21 @@ impl Gate<'_> {
             self.unless_pinned(to.real())?,
         );
         self.restore_index(caller, &from, &to)?;
+        let mut on_host = None;
         if self.crosses_zones(from.real(), to.real()) {
-            let old = self.folder_on_host_mount(&from)?;
-            let new = self.folder_on_host_mount(&to)?;
-            renameat_with(old, &from.name, new, &to.name, flags)?;
-        } else {
-            renameat_with(from.folder()?, &from.name, to.folder()?, &to.name, flags)?;
+            on_host = Some((
+                self.folder_on_host_mount(&from)?,
+                self.folder_on_host_mount(&to)?,
+            ));
         }
+        let (old, new) = match &on_host {
+            Some((old, new)) => (old, new),
+            None => (from.folder()?, to.folder()?),
+        };
+        let exchanges = flags.contains(RenameFlags::EXCHANGE);
+        self.rename_journalled(from.real(), to.real(), exchanges, || {
+            renameat_with(old, &from.name, new, &to.name, flags)
+        })?;
         Ok(Reply::Done)
     }
 

@@ -250,6 +250,11 @@ impl Gate<'_> {
         if flags.contains(TMPFILE) || (found.is_none() && flags.contains(OFlags::CREATE)) {
             self.adopt_umask(caller)?;
         }
+        if !flags.contains(TMPFILE)
+            && found.is_none_or(|found| kind_of(found) == FileType::RegularFile)
+        {
+            self.journal_open(target.real(), flags);
+        }
         let opened = open_real(target.real(), flags, mode);
         let is_plain_read = !request.writes() && !flags.contains(OFlags::CREATE);
         let file = if is_plain_read {
@@ -308,6 +313,13 @@ impl Gate<'_> {
         } else {
             kind_of(&held.status)
         };
+        if let Some(target) = held
+            .target
+            .as_ref()
+            .filter(|_| kind == FileType::RegularFile && held.flags.contains(OFlags::APPEND))
+        {
+            self.journal_rewrite_of(target.real(), request.flags);
+        }
         self.open_held(request, held.file, kind, held.status.st_mode)
     }
 

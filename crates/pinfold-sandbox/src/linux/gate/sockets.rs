@@ -88,6 +88,7 @@ impl Gate<'_> {
         } else if written.text.is_relative() {
             rustix::process::chdir(&written.base)?;
         }
+        self.journal_creation(slot.real());
         rustix::net::bind(&socket, &SocketAddrUnix::new(name)?)?;
         if self.content_at(slot.real()) != Content::Private {
             self.adopt_node(slot.real());

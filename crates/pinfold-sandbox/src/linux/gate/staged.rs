@@ -99,6 +99,7 @@ impl Gate<'_> {
                 // Git reads this back before it makes another call that the gate sees.
                 true => {
                     self.adopt_umask(caller)?;
+                    self.journal_creation(real);
                     create(real, b"../..\n", Mode::from_raw_mode(0o666))?;
                     Expected::Same(b"../..\n".into())
                 }
@@ -111,6 +112,7 @@ impl Gate<'_> {
             && let Ok((content, mode)) = read_regular(&original, MAX_SIZE)
         {
             self.adopt_umask(caller)?;
+            self.journal_creation(real);
             create(real, &content, mode)?;
             Expected::Copy(content)
         } else {

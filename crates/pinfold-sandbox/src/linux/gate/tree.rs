@@ -84,6 +84,7 @@ impl Gate<'_> {
             self.permit_creation(&slot.target)?;
         }
         self.adopt_umask(caller)?;
+        self.journal(slot.real(), |recorder, real| recorder.creating(real, true));
         mkdirat(slot.folder()?, &slot.name, Mode::from_raw_mode(mode)).map(|()| Reply::Done)
     }
 
@@ -101,6 +102,7 @@ impl Gate<'_> {
         let slot = self.free_slot(caller, written)?;
         self.permit_creation(&slot.target)?;
         self.adopt_umask(caller)?;
+        self.journal_creation(slot.real());
         mknodat(slot.folder()?, &slot.name, kind, new_mode(mode), 0).map(|()| Reply::Done)
     }
 
@@ -122,6 +124,7 @@ impl Gate<'_> {
         if !is_gits_probe {
             self.permit_link_at(slot.real())?;
         }
+        self.journal_creation(slot.real());
         symlinkat(content, slot.folder()?, &slot.name).map(|()| Reply::Done)
     }
 
@@ -168,6 +171,12 @@ impl Gate<'_> {
             Some((file, folder)) => (file, folder),
             None => (&held.file, slot.folder()?),
         };
+        match (&held.target, self.recorder) {
+            (Some(from), Some(recorder)) => {
+                recorder.record(|recorder| recorder.linking(from.real(), slot.real()))
+            }
+            _ => self.journal_creation(slot.real()),
+        }
         linkat(
             CWD,
             own_name(file),
@@ -223,6 +232,10 @@ impl Gate<'_> {
         } else {
             AtFlags::empty()
         };
-        unlinkat(slot.folder()?, &slot.name, flags).map(|()| Reply::Done)
+        let folder = slot.folder()?;
+        self.remove_journalled(slot.real(), is_folder, || {
+            unlinkat(folder, &slot.name, flags)
+        })
+        .map(|()| Reply::Done)
     }
 }

@@ -7,8 +7,8 @@ use std::net::UdpSocket;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver};
+use std::sync::{Arc, OnceLock};
 use std::thread::{self, Scope};
 
 use rustix::process::{
@@ -27,7 +27,7 @@ use crate::layout::Layout;
 use crate::linux::channel::{Channel, Event, Feature};
 use crate::linux::diagnosis;
 use crate::linux::gate::restarts::Tracer;
-use crate::linux::gate::{Gate, HostFolders, StagedFiles, filter};
+use crate::linux::gate::{Gate, HostFolders, StagedFiles, StepRecorder, filter};
 use crate::linux::mounts::{self, rights};
 use crate::linux::reaper::TempDirs;
 use crate::linux::session::SessionHandles;
@@ -51,6 +51,7 @@ pub(super) struct Init<'a> {
     /// The host's folder to mount as `/tmp`, where no session has one.
     pub(super) own_tmp: Option<&'a Path>,
     pub(super) staged: Arc<StagedFiles>,
+    pub(super) recorder: OnceLock<StepRecorder>,
 }
 
 /// The command, and the sockets that init serves for it.
@@ -94,6 +95,10 @@ impl<'a> Init<'a> {
         // `own`.
         let mut inherited = unsafe { Inherited::take(stdio, &own.collect::<Vec<_>>()) }?;
         self.become_init()?;
+        if let Some(journal) = plan.journal.as_ref().filter(|_| layout.features.has_gate) {
+            self.recorder
+                .get_or_init(|| StepRecorder::open(journal, layout, channel));
+        }
         let needs = self.needs();
         let names = session
             .and_then(|session| session.names.clone())
@@ -118,6 +123,7 @@ impl<'a> Init<'a> {
             signing: self.signer.as_ref().map(|(signer, _)| *signer).zip(signing),
             temp_dirs: self.temp_dirs,
             staged: &self.staged,
+            recorder: self.recorder.get(),
             reports_stops: plan.stands_in && plan.cancel.is_none(),
             is_in_session: session.is_some(),
             has_namespaces,
@@ -174,6 +180,7 @@ impl<'a> Init<'a> {
             )
             .staging_in(self.staged.clone())
             .with_host_folders(host_folders)
+            .recording_with(self.recorder.get())
             .serve();
         }
     }
@@ -192,7 +199,7 @@ impl<'a> Init<'a> {
         } = *self;
         let ((to_gate, from_init), (to_init, from_gate)) =
             (mpsc::sync_channel(1), mpsc::sync_channel(1));
-        let host_folders = HostFolders::open(layout);
+        let host_folders = HostFolders::open(layout, self.recorder.get().is_some());
         // The network takes as long to set up as the mounts, so the gate's thread does that
         // meanwhile.
         let processors = sched_getaffinity(None).or_cannot("ask for the processors")?;
@@ -352,6 +359,7 @@ impl<'a> Init<'a> {
             holds_datagrams: rights::holds_sockets(),
             holds_signals: rights::holds_signals() && !self.has_neighbours(),
             watches_handlers: cfg!(target_arch = "x86_64"),
+            journals: plan.journal.is_some(),
         }
     }
 

@@ -72,6 +72,7 @@ pub(crate) fn run(mut plan: Plan<'_>) -> Result<Outcome, SandboxError> {
                 not_started,
                 blocks,
                 overflow,
+                journalled,
             } => {
                 let (enforcement, mut not_held) =
                     (features.enforcement(), gaps::not_held(features));
@@ -89,6 +90,7 @@ pub(crate) fn run(mut plan: Plan<'_>) -> Result<Outcome, SandboxError> {
                     blocks,
                     not_held,
                     shortfalls,
+                    journalled: (features.has_gate && plan.journal.is_some()).then_some(journalled),
                 });
             }
             Ending::Unavailable(missing, error) => {
@@ -224,6 +226,7 @@ fn attempt(
         temp_dirs: &temp_dirs,
         own_tmp: own_tmp.as_ref().map(|tmp| tmp.path.as_path()),
         staged: Default::default(),
+        recorder: Default::default(),
     };
     // Only the forked copy takes the streams, so that they are still here for another try.
     let first = || init.run(std::mem::take(stdio));

@@ -17,7 +17,7 @@ use crate::linux::sys::{self, SignalQueue, fork, procfs, stop_once};
 use crate::net::dial::Dialer;
 use crate::net::listeners::listeners;
 use crate::net::relay::in_background;
-use crate::outcome::{Attempt, Block, CANCELLED, Context, Gap, SandboxError};
+use crate::outcome::{Attempt, Block, CANCELLED, Context, Gap, Journalled, SandboxError};
 use crate::unix::blocks::SeenBlocks;
 
 const MAX_BATCH: usize = 256;
@@ -29,6 +29,7 @@ pub(super) enum Ending {
         not_started: Option<String>,
         blocks: Vec<Block>,
         overflow: Option<Gap>,
+        journalled: Journalled,
     },
     Unavailable(Feature, SandboxError),
 }
@@ -45,6 +46,7 @@ pub(super) struct Monitor<'a> {
     on_blocks: &'a dyn Fn(&[Block]),
     /// How many of the blocks `on_blocks` has had.
     reported: usize,
+    journalled: Journalled,
 }
 
 impl<'a> Monitor<'a> {
@@ -63,6 +65,7 @@ impl<'a> Monitor<'a> {
             blocks: Vec::new(),
             on_blocks,
             reported: 0,
+            journalled: Journalled::default(),
         }
     }
 
@@ -119,6 +122,7 @@ impl<'a> Monitor<'a> {
                     _,
                 )) => {
                     if lingers && let Some(attachment) = attachment {
+                        self.journalled.has_jobs = true;
                         self.fork_background_monitor(attachment)?;
                     }
                     return Ok(Some(self.ending(status, not_started)));
@@ -167,6 +171,7 @@ impl<'a> Monitor<'a> {
             not_started,
             blocks: std::mem::take(&mut self.blocks),
             overflow: self.seen.overflow(),
+            journalled: self.journalled.clone(),
         }
     }
 
@@ -191,6 +196,9 @@ impl<'a> Monitor<'a> {
                     if let Some(block) = self.serve(event, attached) {
                         (attachment.on_late_block)(block);
                     }
+                }
+                if let Some(step) = self.journalled.step {
+                    (attachment.on_jobs_end)(step);
                 }
             }
         });
@@ -229,6 +237,10 @@ impl<'a> Monitor<'a> {
                     target: target.into(),
                     cause: None,
                 })
+            }
+            Event::Journalled(journalled) => {
+                self.journalled = journalled;
+                None
             }
             Event::Blocked(block) => as_on_the_host(block, self.policy),
             _ => None,

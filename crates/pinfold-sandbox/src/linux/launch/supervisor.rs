@@ -10,8 +10,8 @@ use rustix::io::Errno;
 use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions, getpid, wait, waitid};
 
 use crate::linux::channel::{Channel, Event, Message, Signalled};
-use crate::linux::gate::StagedFiles;
 use crate::linux::gate::restarts::Tracer;
+use crate::linux::gate::{StagedFiles, StepRecorder};
 use crate::linux::reaper::TempDirs;
 use crate::linux::sys::{self, SignalQueue, Signals, procfs};
 use crate::net::relay;
@@ -38,6 +38,7 @@ pub(super) struct Supervisor<'a> {
     pub(super) signing: Option<(&'a Arc<Signer>, UnixListener)>,
     pub(super) temp_dirs: &'a TempDirs,
     pub(super) staged: &'a StagedFiles,
+    pub(super) recorder: Option<&'a StepRecorder>,
     pub(super) reports_stops: bool,
     pub(super) is_in_session: bool,
     pub(super) has_namespaces: bool,
@@ -72,6 +73,9 @@ impl Supervisor<'_> {
         // A signal to the finished command's process group must not take the gate from jobs that
         // have left that group.
         let _ = rustix::process::setsid();
+        if let Some(recorder) = self.recorder {
+            recorder.record(pinfold_journal::Recorder::forget_paths);
+        }
         ended(true);
         while self.has_children() {
             self.next_signal(&children)?;

@@ -153,6 +153,18 @@ pub(super) fn connect(socket: BorrowedFd<'_>, address: &[u8]) -> Result<()> {
     .map(drop)
 }
 
+/// Whether no process has this file open for writing, or mapped so. The kernel gives a read lease
+/// only then. `file` is open for reading, and is closed at once to give the lease up.
+pub(super) fn has_no_writer(file: OwnedFd) -> bool {
+    const F_SETSIG: libc::c_int = 10;
+    // SAFETY: both requests take their argument by value. The first keeps a writer that turns up
+    // from ending this process with `SIGIO`.
+    unsafe {
+        libc::fcntl(file.as_raw_fd(), F_SETSIG, libc::SIGURG) == 0
+            && libc::fcntl(file.as_raw_fd(), libc::F_SETLEASE, libc::F_RDLCK) == 0
+    }
+}
+
 /// Ends the process without running the exit handlers that it copied from its parent.
 pub(super) fn exit_now(status: i32) -> ! {
     // SAFETY: this takes no pointer and does not return.

@@ -47,6 +47,7 @@ impl Home {
         let stdio = [None, Some(fs::File::create(&file).unwrap().into()), None];
         let command = ["sh", "-c", script].map(Into::into).into();
         let plan = Plan {
+            journal: None,
             policy,
             command,
             cwd: self.project.clone(),

@@ -1,7 +1,7 @@
 // The ledger: a list, a chart and an export, all under the same filters.
 
 import { ask, send } from "./api.js";
-import { bullets, byId, el, fields, fill, handler } from "./dom.js";
+import { bullets, byId, clock, el, fields, fill, handler } from "./dom.js";
 
 const VERDICTS = ["allow", "ask", "deny"];
 const BARS = 60;
@@ -28,13 +28,6 @@ function begin() {
 let reading = begin();
 /** The clients that the filter offers. @type {Set<string>} */
 const clients = new Set();
-
-/** @param {number | string} time @param {boolean} exact */
-function clock(time, exact = false) {
-  const date = new Date(time);
-  const day = date.toDateString() === new Date().toDateString() ? "" : `${date.toLocaleDateString([], { month: "short", day: "numeric" })} `;
-  return day + date.toLocaleTimeString([], { hourCycle: "h23", timeStyle: exact ? "medium" : "short" });
-}
 
 /** @param {import("./api.js").LedgerRecord} record */
 function row(record) {

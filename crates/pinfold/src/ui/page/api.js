@@ -20,8 +20,13 @@
  * @typedef {{type: string, description?: string, enum?: string[], properties?: Record<string, Schema>}} Schema
  * @typedef {{home: string, project: string, file: string, revision: string, text?: string, schema?: Schema,
  *   effective?: Effective, error?: string}} PolicyState
+ * @typedef {{project: string, session: string | null, time: string, steps: number}} Conversation
+ * @typedef {{time: string, subject: string, outcome: string, step: number | null, changes: string[], remark?: string,
+ *   blocks: string[]}} ConversationCall
+ * @typedef {{title: string, actions: string[], left: string[], can_force: boolean, digest: string, done: boolean}} UndoPlan
  * @typedef {{records: Feed, approvals: PendingApproval[], answer: {note?: string}, policy: PolicyState, try: Decision,
- *   change: {revision: string}, validate: string[], clients: Client[],
+ *   change: {revision: string}, validate: string[], clients: Client[], conversations: Conversation[],
+ *   conversation: ConversationCall[], diff: {patch: string, remarks: string[]}, undo: UndoPlan,
  *   learn: {revision: string, text?: string, explanation: string[]}}} Answers
  */
 

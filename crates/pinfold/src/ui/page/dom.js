@@ -50,6 +50,13 @@ export const bullets = (lines) => el("ul", "", ...lines.map((line) => el("li", "
 /** @param {string} path @param {string} home */
 export const fromHome = (path, home) => (path.startsWith(`${home}/`) ? `~${path.slice(home.length)}` : path);
 
+/** @param {number | string} time @param {boolean} exact */
+export function clock(time, exact = false) {
+  const date = new Date(time);
+  const day = date.toDateString() === new Date().toDateString() ? "" : `${date.toLocaleDateString([], { month: "short", day: "numeric" })} `;
+  return day + date.toLocaleTimeString([], { hourCycle: "h23", timeStyle: exact ? "medium" : "short" });
+}
+
 /** @param {unknown} error */
 export const cause = (error) => (error instanceof Error ? error.message : String(error));
 

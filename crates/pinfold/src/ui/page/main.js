@@ -4,6 +4,7 @@ import { refreshActivity } from "./activity.js";
 import { ask } from "./api.js";
 import { refreshApprovals } from "./approvals.js";
 import { refreshClients } from "./clients.js";
+import { refreshConversations } from "./conversations.js";
 import { banner, byId, cause, fill, fromHome } from "./dom.js";
 import { showText } from "./editor.js";
 import { showPolicy } from "./policy.js";
@@ -34,7 +35,7 @@ async function refreshPolicy(force = false) {
 }
 
 async function poll() {
-  const approvals = refreshPolicy().then(({ home }) => refreshApprovals(home));
+  const approvals = refreshPolicy().then(({ home }) => Promise.all([refreshApprovals(home), refreshConversations(home)]));
   let tone = "deny";
   const trouble = await Promise.all([refreshClients(), approvals, refreshActivity()]).then(([isAnyProtected]) => {
     // Green would suggest that something is being guarded.

@@ -29,8 +29,8 @@ function switchFor(key, schema, effective, home, save) {
   const names = schema.enum && [...new Set([...schema.enum, String(value)])];
   const control = names
     ? Object.assign(el("select", "", ...names.map((name) => el("option", "", name))), { value })
-    : Object.assign(el("input", ""), { type: "checkbox", role: "switch", checked: value === true });
-  const onchange = handler(() => save("set", key, control instanceof HTMLInputElement ? String(control.checked) : control.value));
+    : Object.assign(el("input", ""), schema.type === "string" ? { value, size: 8 } : { type: "checkbox", role: "switch", checked: value === true });
+  const onchange = handler(() => save("set", key, control instanceof HTMLInputElement && control.type === "checkbox" ? String(control.checked) : control.value));
   return [locked && el("b", "tag locked", `locked by ${file ? fromHome(file, home) : "a managed source"}`), Object.assign(control, { id: key, ariaLabel: key, disabled: locked, onchange })];
 }
 
@@ -74,7 +74,7 @@ export function showSettings({ schema, effective, home, revision }, redraw) {
     const settings = Object.entries(properties ?? {}).map(([key, each]) => setting(`${table}.${key}`, each));
     return properties && el("section", "card", el("h2", "", title(table), el("small", "", description?.replaceAll("`", ""))), ...settings);
   });
-  const typed = [...form.querySelectorAll("input")].filter((input) => input.type === "text");
+  const typed = [...form.querySelectorAll("input")].filter((input) => input.form);
   const focused = document.activeElement?.id;
   fill(form, [el("section", "card", el("h2", "", "General"), ...general), ...tables]);
   typed.forEach(({ id, value }) => Object.assign(byId(id), { value }));

@@ -1,4 +1,4 @@
-//! Git's index file, as far as is needed to tell what is tracked and to mark entries
+//! Git's index file, as far as is needed to tell what is staged and to mark entries
 //! "skip-worktree".
 
 use std::borrow::Cow;
@@ -12,29 +12,49 @@ const EXTENDED: u16 = 0x4000;
 const SKIP_WORKTREE: u16 = 0x4000;
 const NAME_LENGTH: u16 = 0x0fff;
 
-pub(crate) struct Index<'a> {
+/// A parsed index.
+pub struct Index<'a> {
     version: u32,
     hash_size: usize,
-    pub(crate) entries: Vec<IndexEntry<'a>>,
+    /// The tracked files, ordered by name.
+    pub entries: Vec<IndexEntry<'a>>,
     extensions: Vec<&'a [u8]>,
 }
 
-pub(crate) struct IndexEntry<'a> {
+/// One tracked file.
+pub struct IndexEntry<'a> {
     head: &'a [u8],
     flags: u16,
     more_flags: u16,
     /// The name as it is stored, with its final NUL: version 4 stores only how it differs from the
     /// one before.
     stored_name: &'a [u8],
-    pub(crate) name: Cow<'a, [u8]>,
+    /// Its path from the top of the working tree.
+    pub name: Cow<'a, [u8]>,
 }
 
 impl IndexEntry<'_> {
-    pub(crate) fn is_skipped(&self) -> bool {
+    pub(crate) fn object(&self) -> &[u8] {
+        &self.head[STAT_SIZE..]
+    }
+
+    /// Whether git has seen the file with this size and this time of change, in nanoseconds.
+    pub(crate) fn has_stat(&self, size: u64, modified: i128) -> bool {
+        let (seconds, rest) = (
+            (modified / 1_000_000_000) as u32,
+            (modified % 1_000_000_000) as u32,
+        );
+        self.head[8..16] == [seconds.to_be_bytes(), rest.to_be_bytes()].concat()
+            && self.head[36..40] == (size as u32).to_be_bytes()
+    }
+
+    /// Whether it is marked "skip-worktree".
+    pub fn is_skipped(&self) -> bool {
         self.more_flags & SKIP_WORKTREE != 0
     }
 
-    pub(crate) fn set_skipped(&mut self, skipped: bool) {
+    /// Sets or clears that mark.
+    pub fn set_skipped(&mut self, skipped: bool) {
         self.more_flags =
             (self.more_flags & !SKIP_WORKTREE) | if skipped { SKIP_WORKTREE } else { 0 };
     }
@@ -64,7 +84,7 @@ fn padding(size: usize) -> usize {
 impl<'a> Index<'a> {
     /// `None` for a damaged index, a split one, or one of an unknown version. The file does not say
     /// which hash the repository uses, but only one size of hash fits it.
-    pub(crate) fn parse(content: &'a [u8]) -> Option<Self> {
+    pub fn parse(content: &'a [u8]) -> Option<Self> {
         Self::with_hash_size(content, 20).or_else(|| Self::with_hash_size(content, 32))
     }
 
@@ -137,7 +157,7 @@ impl<'a> Index<'a> {
     }
 
     /// Whether anything at or beneath this path of the working tree is tracked.
-    pub(crate) fn tracks(&self, path: &Path) -> bool {
+    pub fn tracks(&self, path: &Path) -> bool {
         let path = path.as_os_str().as_encoded_bytes();
         self.entries
             .iter()
@@ -145,7 +165,31 @@ impl<'a> Index<'a> {
             .any(|rest| matches!(rest, [] | [b'/', ..]))
     }
 
-    pub(crate) fn to_bytes(&self) -> Vec<u8> {
+    /// What it says of each file, without the times and sizes that only speed git up.
+    pub(crate) fn staged(&self) -> Vec<u8> {
+        let mut staged = Vec::new();
+        for entry in &self.entries {
+            let (mode, flags) = (
+                &entry.head[24..28],
+                [entry.flags, entry.more_flags].map(u16::to_be_bytes),
+            );
+            staged.extend(
+                [
+                    mode,
+                    entry.object(),
+                    flags.as_flattened(),
+                    &entry.name,
+                    b"\0",
+                ]
+                .into_iter()
+                .flatten(),
+            );
+        }
+        staged
+    }
+
+    /// Its stored form.
+    pub fn to_bytes(&self) -> Vec<u8> {
         let is_extended = self.entries.iter().any(|entry| entry.more_flags != 0);
         let version = if self.version == 4 {
             4

@@ -1,0 +1,236 @@
+//! The net change of several steps, and where the old content of each file is now.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::Path;
+
+use crate::entries::{ByPath, Entries, Entry, Kept};
+use crate::log::Image;
+use crate::state::{Content, FileId, FileState, State, Time};
+use crate::store::Step;
+
+/// All that the steps have done to one path, in order.
+pub(crate) struct History(Vec<Entry>);
+
+impl History {
+    pub(crate) fn first(&self) -> &Entry {
+        &self.0[0]
+    }
+
+    fn last(&self) -> &Entry {
+        self.0
+            .iter()
+            .max_by_key(|entry| entry.sealed)
+            .unwrap_or(self.first())
+    }
+
+    pub(crate) fn after(&self) -> &State {
+        &self.last().after
+    }
+
+    pub(crate) fn is_single(&self) -> bool {
+        self.0.len() == 1
+    }
+
+    pub(crate) fn is_mode_only(&self) -> bool {
+        self.0.iter().all(Entry::is_mode_only)
+    }
+
+    fn was_seen(entries: &[Entry], state: &State) -> bool {
+        entries
+            .iter()
+            .any(|entry| entry.after.is_like(state) || entry.before.is_like(state))
+    }
+
+    /// Whether somebody else has changed the path, between the steps or since.
+    pub(crate) fn conflicts_with(&self, present: &State) -> bool {
+        let follows_on = |(index, entry): (usize, &Entry)| {
+            // A step whose background job was still running has no state to follow on from.
+            let overlaps =
+                |earlier: &Entry| earlier.sealed.is_none_or(|sealed| sealed > entry.first);
+            Self::was_seen(&self.0[..index], &entry.before)
+                || self.0[..index].iter().rev().any(overlaps)
+        };
+        !Self::was_seen(&self.0, present) || !self.0.iter().enumerate().skip(1).all(follows_on)
+    }
+}
+
+/// Where a file's old content can be had.
+#[derive(Debug, Clone)]
+pub(crate) enum Source {
+    Image(Kept),
+    /// The file still has it, under whatever name.
+    Itself,
+    Lost,
+}
+
+pub(crate) struct Net {
+    pub(crate) paths: ByPath<History>,
+    /// The names that each file with several had, and that the steps have left alone.
+    pub(crate) other_names: HashMap<FileId, OsString>,
+    /// What these and all later steps have kept of those files, in order.
+    kept: HashMap<FileId, Vec<Kept>>,
+}
+
+impl Net {
+    /// `steps` are of one project, and in order.
+    pub(crate) fn of(steps: &[Step]) -> io::Result<Self> {
+        let mut net = Self {
+            paths: ByPath::new(),
+            other_names: HashMap::new(),
+            kept: HashMap::new(),
+        };
+        for step in steps {
+            for (path, entry) in Entries::of(step)?.all {
+                if entry.is_changed() {
+                    net.paths
+                        .entry(path)
+                        .or_insert(History(Vec::new()))
+                        .0
+                        .push(entry);
+                } else if let Some(file) = entry.before.file().filter(|file| file.has_other_names) {
+                    net.other_names.insert(file.id, path);
+                }
+            }
+        }
+        net.paths
+            .values_mut()
+            .for_each(|history| history.0.sort_by_key(|entry| entry.first));
+        let entries = net.paths.values().flat_map(|history| &history.0);
+        let files = entries
+            .flat_map(|entry| [&entry.before, &entry.after])
+            .filter_map(State::file);
+        net.kept = files.map(|file| (file.id, Vec::new())).collect();
+        if let Some(first) = steps.first() {
+            for step in first.project.steps_from(first.number) {
+                net.add_images(&step?)?;
+            }
+        }
+        let Self { paths, kept, .. } = &mut net;
+        for (path, history) in paths {
+            for Entry {
+                before,
+                after,
+                first,
+                sealed,
+                ..
+            } in &mut history.0
+            {
+                for (state, time) in [(before, *first), (after, sealed.unwrap_or_default())] {
+                    if let State::File(file @ FileState { digest: None, .. }) = state {
+                        file.digest = image_of(kept, file, time)
+                            .and_then(|content| file.digest_of(path.as_ref(), &content));
+                    }
+                }
+            }
+        }
+        Ok(net)
+    }
+
+    /// Has `add_images` take those of this file too.
+    pub(crate) fn watch(&mut self, file: FileId) {
+        self.kept.entry(file).or_default();
+    }
+
+    pub(crate) fn add_images(&mut self, step: &Step) -> io::Result<()> {
+        let (mut reader, log) = (step.reader()?, step.file("log").into());
+        while let Some((record, offset)) = reader.before() {
+            if let Some(known) = record.state.id().and_then(|id| self.kept.get_mut(&id))
+                && let Some(kept) = Kept::of(&record, offset, step, &log)
+            {
+                known.insert(known.partition_point(|each| each.time <= kept.time), kept);
+            }
+        }
+        Ok(())
+    }
+
+    fn kept_since(&self, file: &FileState, time: Time) -> impl Iterator<Item = &Kept> {
+        self.kept
+            .get(&file.id)
+            .into_iter()
+            .flatten()
+            .filter(move |kept| kept.time >= time)
+    }
+
+    /// The first image since `time` has the content of that time, since no change goes unsaved.
+    pub(crate) fn source(&self, file: &FileState, time: Time) -> Source {
+        match self
+            .kept_since(file, time)
+            .find(|kept| kept.image != Image::Prefix)
+        {
+            None => Source::Itself,
+            Some(kept) if kept.image == Image::Lost => Source::Lost,
+            Some(kept) => Source::Image(kept.clone()),
+        }
+    }
+
+    /// Takes off what was appended to a file after `time`. It fails if the start has changed too.
+    pub(crate) fn without_appended(
+        &self,
+        file: &FileState,
+        time: Time,
+        path: &Path,
+        content: Content,
+    ) -> io::Result<Content> {
+        let Some(Kept { state, .. }) = self
+            .kept_since(file, time)
+            .next()
+            .filter(|kept| kept.image == Image::Prefix)
+        else {
+            return Ok(content);
+        };
+        let start = Content {
+            size: state.size,
+            ..content
+        };
+        match state.digest_of(path, &start) == state.digest {
+            true => Ok(start),
+            false => Err(io::Error::other(
+                "it was only appended to, so no copy was kept, and its start has changed since",
+            )),
+        }
+    }
+
+    /// The content that the steps have left at a path, if a later image has just that.
+    pub(crate) fn image_after(&self, history: &History) -> Option<Content> {
+        image_of(&self.kept, history.after().file()?, history.last().sealed?)
+    }
+
+    /// The path at which the steps have left each file.
+    pub(crate) fn last_names(&self) -> HashMap<FileId, &OsStr> {
+        self.paths
+            .iter()
+            .filter_map(|(path, history)| Some((history.after().file()?.id, &**path)))
+            .collect()
+    }
+
+    /// These paths and all beneath them, with the other end of each move. No paths mean all.
+    pub(crate) fn chosen(&self, paths: &[OsString]) -> HashSet<&OsStr> {
+        let is_named = |path: &OsStr| {
+            paths.is_empty() || paths.iter().any(|named| Path::new(path).starts_with(named))
+        };
+        let (names, mut chosen) = (self.last_names(), HashSet::new());
+        for (path, history) in &self.paths {
+            let new_name = history
+                .first()
+                .before
+                .file()
+                .and_then(|file| names.get(&file.id))
+                .copied();
+            if is_named(path) || new_name.is_some_and(is_named) {
+                chosen.insert(path.as_os_str());
+                chosen.extend(new_name);
+            }
+        }
+        chosen
+    }
+}
+
+/// The content that a file had at `time`, in this state.
+fn image_of(kept: &HashMap<FileId, Vec<Kept>>, file: &FileState, time: Time) -> Option<Content> {
+    let next = kept.get(&file.id)?.iter().find(|kept| kept.time >= time)?;
+    next.content()
+        .ok()
+        .filter(|_| next.state.is_untouched(file))
+}

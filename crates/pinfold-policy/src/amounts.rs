@@ -1,0 +1,106 @@
+//! The settings that are a size or a time.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::origin::{Origin, Stated};
+
+/// A setting whose value is a number of bytes or milliseconds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(
+    missing_docs,
+    reason = "each is named after its key in the policy file"
+)]
+pub enum Amount {
+    UndoMaxSize,
+    UndoKeep,
+}
+
+impl Amount {
+    /// Every amount, in the order of the policy file.
+    pub const ALL: [Self; 2] = [Self::UndoMaxSize, Self::UndoKeep];
+
+    /// The key, with its table.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::UndoMaxSize => "undo.max_size",
+            Self::UndoKeep => "undo.keep",
+        }
+    }
+
+    fn default_value(self) -> (u64, &'static str) {
+        match self {
+            Self::UndoMaxSize => (2 << 30, "2GiB"),
+            Self::UndoKeep => (14 * 24 * 60 * 60 * 1000, "14d"),
+        }
+    }
+
+    /// The error is the cause alone.
+    pub(crate) fn parse(self, text: &str) -> Result<u64, String> {
+        let (number, example) = match self {
+            Self::UndoMaxSize => (
+                text.parse::<bytesize::ByteSize>().ok().map(|size| size.0),
+                "a size, such as 500MiB",
+            ),
+            Self::UndoKeep => {
+                let time = humantime::parse_duration(text)
+                    .or_else(|_| humantime::parse_duration(&text.to_lowercase()));
+                (
+                    time.ok().and_then(|time| time.as_millis().try_into().ok()),
+                    "a time, such as 36h",
+                )
+            }
+        };
+        number
+            .filter(|number| *number > 0)
+            .ok_or_else(|| format!("the value must be {example}, and more than nothing"))
+    }
+}
+
+/// The value that an amount ends up with.
+#[derive(Debug, Clone, Copy)]
+pub struct ActiveAmount<'a> {
+    /// In bytes or milliseconds.
+    pub value: u64,
+    /// As it was written.
+    pub text: &'a str,
+    /// The statement that set it; `None` for the default.
+    pub origin: Option<&'a Arc<Origin>>,
+}
+
+impl<'a> ActiveAmount<'a> {
+    /// A managed value is a ceiling on the user's, or on the default.
+    pub(crate) fn among(
+        stated: impl Iterator<Item = &'a Stated<(Amount, u64)>>,
+        amount: Amount,
+    ) -> Self {
+        let all = stated
+            .filter(|each| each.value.0 == amount)
+            .map(|each| Self {
+                value: each.value.1,
+                text: each
+                    .origin
+                    .text
+                    .split_once(" = ")
+                    .map_or("", |(_, text)| text),
+                origin: Some(&each.origin),
+            });
+        let mut all: Vec<Self> = all.collect();
+        if all.iter().all(Self::is_locked) {
+            let (value, text) = amount.default_value();
+            all.push(Self {
+                value,
+                text,
+                origin: None,
+            });
+        }
+        all.sort_by_key(|each| (each.value, each.origin));
+        all[0]
+    }
+
+    /// Whether it is a managed source's ceiling.
+    pub fn is_locked(&self) -> bool {
+        self.origin.is_some_and(|origin| origin.source.is_managed())
+    }
+}

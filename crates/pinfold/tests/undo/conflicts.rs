@@ -1,0 +1,160 @@
+//! What an undo leaves alone, and which steps and paths it takes.
+
+use crate::fixture::{said, with_sandbox};
+use crate::tree::assert_same;
+
+#[test]
+fn a_file_that_the_person_has_edited_since_is_left_alone_unless_forced() {
+    with_sandbox(|fixture| {
+        let before = fixture.tree();
+        fixture
+            .confined(
+                "echo agent | tee .env README.md; mkdir new; echo a > new/a; mv build.sh moved.sh",
+            )
+            .ok();
+        fixture.host(
+            "echo mine > README.md; echo mine > new/mine; echo '# mine' >> moved.sh; touch .env",
+        );
+        let undo = fixture.pinfold(&["undo"]);
+        for named in [
+            "README.md: it has changed",
+            "new: the folder holds",
+            "moved.sh: it has changed",
+            "undo --force --step 1",
+        ] {
+            undo.fails(1, named);
+        }
+        assert_eq!(
+            fixture.host("cat .env README.md; ls new"),
+            "dummy-secret-valuemine\nmine\n"
+        );
+
+        fixture
+            .pinfold(&["undo", "--force", "--step", "1"])
+            .fails(1, "new: the folder holds");
+        assert_eq!(
+            fixture.host("cat README.md; tail -1 build.sh"),
+            "hello\n# mine\n"
+        );
+        // What force has replaced is kept too.
+        fixture.pinfold(&["undo", "--", "README.md"]).ok();
+        assert_eq!(fixture.host("cat README.md"), "mine\n");
+        assert_eq!(
+            fixture.tree().get(std::path::Path::new(".env")),
+            before.get(std::path::Path::new(".env"))
+        );
+    });
+}
+
+#[test]
+fn an_edit_between_two_steps_of_a_session_is_not_lost() {
+    with_sandbox(|fixture| {
+        let session = fixture.session("s");
+        session.run("echo one | tee README.md .env");
+        fixture.host("echo mine >> README.md");
+        session.run("echo two | tee -a README.md .env");
+        fixture.confined("echo other > other").ok();
+        fixture
+            .pinfold(&["undo", "--session", "s"])
+            .fails(1, "README.md");
+        assert_eq!(
+            fixture.host("cat README.md other .env"),
+            "one\nmine\ntwo\nother\ndummy-secret-value"
+        );
+    });
+}
+
+#[test]
+fn a_dry_run_changes_nothing_and_paths_limit_an_undo() {
+    with_sandbox(|fixture| {
+        fixture.pinfold(&["undo"]).fails(2, "no such step");
+        fixture
+            .confined("rm -r .env src vendor; mv README.md out/")
+            .ok();
+        fixture.confined("cat out/README.md").ok();
+        let changed = fixture.tree();
+        let plan = fixture.pinfold(&["undo", "--dry-run"]).ok();
+        assert!(
+            plan.contains("restore  .env") && plan.contains("move     out/README.md -> README.md"),
+            "{plan}"
+        );
+        assert_same(&changed, &fixture.tree(), "a dry run");
+        for flags in [["--step", "7"], ["--session", "none"]] {
+            fixture
+                .pinfold(&[&["undo"], &flags[..]].concat())
+                .fails(2, "no such step");
+        }
+
+        said(
+            fixture
+                .command(&["undo", "--", "../vendor/cache/keep", "README.md"])
+                .current_dir(fixture.project.join("out")),
+        )
+        .ok();
+        assert_eq!(
+            fixture.host("ls -A README.md vendor out; test ! -e .env"),
+            "README.md\n\nout:\nkeep\n\nvendor:\ncache\n"
+        );
+    });
+}
+
+#[test]
+fn restoring_follows_no_link_out_of_the_recorded_place() {
+    with_sandbox(|fixture| {
+        fixture.confined("echo agent > src/main.rs; rm vendor/lib.c; chmod 600 README.md; touch out/notes.txt").ok();
+        fixture.confined("rm -r src vendor out README.md; for name in src vendor out; do ln -s ../outside $name; done; ln -s ../outside/notes.txt README.md").ok();
+        let outside = crate::tree::tree(&fixture.home.join("outside"));
+        for force in [&[][..], &["--force"]] {
+            assert_eq!(
+                fixture
+                    .pinfold(&[&["undo", "--step", "1"], force].concat())
+                    .status,
+                1
+            );
+            assert_same(
+                &outside,
+                &crate::tree::tree(&fixture.home.join("outside")),
+                "outside",
+            );
+        }
+        fixture.pinfold(&["undo", "--since", "1h", "--force"]).ok();
+        assert_eq!(
+            fixture.host("cat vendor/lib.c README.md"),
+            "int x;\nhello\n"
+        );
+    });
+}
+
+#[test]
+fn only_the_person_can_read_the_journal_or_undo() {
+    with_sandbox(|fixture| {
+        fixture.confined("rm .env").ok();
+        for line in [
+            "pinfold changes --diff",
+            "pinfold undo",
+            "env -u PINFOLD_SANDBOX pinfold changes --diff",
+        ] {
+            fixture
+                .confined_with_pinfold(line)
+                .fails(2, "only the person");
+            let decision = fixture
+                .pinfold(&["check", "shell", "--mode", "guarded-yolo", "--json", line])
+                .json();
+            assert_eq!(decision["verdict"], "deny", "{line}");
+        }
+        let search = fixture.confined(
+            "touch new; grep -rs dummy-secret ~/.local /proc/1/fd/ /proc/$PPID/fd/ </dev/null",
+        );
+        assert_eq!(search.out, "");
+        assert!(
+            fixture
+                .pinfold(&["changes", "--diff"])
+                .ok()
+                .contains("-dummy-secret-value")
+        );
+        assert_eq!(
+            fixture.host("stat -c %a ~/.local/state/pinfold/journal"),
+            "700\n"
+        );
+    });
+}
