@@ -36,6 +36,14 @@ pub fn trim(policy: &Policy, newest: Option<&Step>) {
     }
 }
 
+/// All of a checkout has one list of steps, in whichever of its folders they start.
+fn project_of(policy: &Policy) -> &Path {
+    policy
+        .repository
+        .as_ref()
+        .map_or(&policy.context.project, |repository| &repository.top)
+}
+
 fn checkout(policy: &Policy) -> Option<Checkout> {
     let repository = policy.repository.as_ref()?;
     let folders = repository.folders.as_ref()?;
@@ -89,7 +97,7 @@ impl Subject<'_> {
             return None;
         }
         let mut header = Header::new(
-            &policy.context.project,
+            project_of(policy),
             Mask::of(policy).apply_and_cut(text),
             kind,
         );
@@ -228,7 +236,7 @@ impl Subject<'_> {
 
 /// Seals a command's step, and returns it unless it has changed nothing.
 pub(crate) fn seal(policy: &Policy, number: u64, has_jobs: bool) -> std::io::Result<Option<Step>> {
-    let project = journal(&policy.context).project(&policy.context.project);
+    let project = journal(&policy.context).project(project_of(policy));
     let Some(step) = project.step(number)? else {
         return Ok(None);
     };

@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::git::{self, Checkout, IgnoreFiles, Index};
 
@@ -64,6 +66,7 @@ pub(crate) enum Place {
 pub(crate) struct Places {
     pub(crate) coverage: Coverage,
     ignore_files: IgnoreFiles,
+    index: Option<Vec<u8>>,
     /// A folder stays rebuilt while it is deleted, with its tag.
     rebuilt: HashSet<OsString>,
     ordinary: HashSet<OsString>,
@@ -82,11 +85,29 @@ pub(crate) fn is_within(path: &Path, folder: &Path) -> bool {
     }
 }
 
+/// A tool tags its folder as it makes it. A tag that came later does not turn older files into a
+/// cache.
+fn is_tagged(folder: &Path) -> bool {
+    let Some(tag) = folder
+        .join(TAG)
+        .symlink_metadata()
+        .ok()
+        .filter(Metadata::is_file)
+    else {
+        return false;
+    };
+    let born = |found: Metadata| found.created().or_else(|_| found.modified()).ok();
+    let earliest = born(tag).and_then(|time| time.checked_sub(Duration::from_secs(2)));
+    let mut entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.all(|entry| entry.metadata().ok().and_then(born) >= earliest)
+}
+
 impl Places {
     pub(crate) fn new(coverage: Coverage) -> Self {
         let (ignore_files, rebuilt, ordinary) = Default::default();
         Self {
             coverage,
+            index: None,
             ignore_files,
             rebuilt,
             ordinary,
@@ -154,21 +175,25 @@ impl Places {
             return false;
         }
         let is_named = REBUILT.iter().any(|name| folder.ends_with(name));
-        if (!is_named && !folder.join(TAG).is_file()) || git::is_internal(folder) {
+        if (!is_named && !is_tagged(folder)) || git::is_internal(folder) {
             return false;
         }
         let checkout = self.coverage.checkout.as_ref();
         let top = checkout.map_or(&self.coverage.project, |checkout| &checkout.top);
-        // Git does not ignore what it tracks, whatever the ignore files say.
-        let is_tracked = |checkout: &Checkout| {
-            let index =
-                git::read_regular(&checkout.own.join("index"), git::MAX_INDEX).unwrap_or_default();
-            Index::parse(&index)
-                .zip(folder.strip_prefix(top).ok())
-                .is_some_and(|(index, inside)| index.tracks(inside))
+        if !self.ignore_files.ignore(folder, top, checkout) {
+            return false;
+        }
+        // Git does not ignore what it tracks, whatever the ignore files say. Python writes its
+        // caches on any run, which is no reason to read a large index.
+        let Some(checkout) = checkout.filter(|_| !folder.ends_with("__pycache__")) else {
+            return true;
         };
-        self.ignore_files.ignore(folder, top, checkout)
-            && (is_named || !checkout.is_some_and(is_tracked))
+        let index = self.index.get_or_insert_with(|| {
+            git::read_regular(&checkout.own.join("index"), git::MAX_INDEX).unwrap_or_default()
+        });
+        !Index::parse(index)
+            .zip(folder.strip_prefix(top).ok())
+            .is_some_and(|(index, inside)| index.tracks(inside))
     }
 
     /// Told of each file before it changes. A new folder may turn out to be rebuilt, but a command

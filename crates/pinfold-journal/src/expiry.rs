@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::disk;
 use crate::entries::Entries;
-use crate::log::{self, Image};
+use crate::log::{self, Image, Kind};
 use crate::state::{Content, FileId, Time, now};
 use crate::store::{Counters, Journal, Step};
 
@@ -39,7 +39,22 @@ impl Journal {
         if size <= limits.max_size && (0..interval).contains(&(now() - Time::from(swept))) {
             return Ok(());
         }
-        let mut steps = self.unexpired(limits.keep);
+        let steps = self.unexpired(limits.keep);
+        let is_newest =
+            |step: &Step| newest.is_some_and(|newest| newest.file("log") == step.file("log"));
+        // An undo keeps all that it replaces. One that is too large for the journal stays until the
+        // next step, and no other step makes room for it.
+        let (oversized, mut steps): (Vec<_>, Vec<_>) = steps.into_iter().partition(|step| {
+            matches!(step.header.kind, Kind::Undo { .. }) && step.size() > limits.max_size
+        });
+        let mut extra = 0;
+        for step in oversized {
+            if newest.is_none() || is_newest(&step) {
+                extra += step.size()
+            } else {
+                step.remove()
+            }
+        }
         let mut size: u64 = steps.iter().map(Step::size).sum();
         if size > limits.max_size {
             // With some room to spare, so that the next steps need no sweep.
@@ -47,8 +62,7 @@ impl Journal {
             let own = newest.and_then(|step| step.header.session.clone());
             let mut running = BTreeMap::from_iter(own.map(|session| (session, true)));
             steps.retain(|step| {
-                let is_newest = newest.is_some_and(|newest| newest.file("log") == step.file("log"));
-                if size <= goal || is_newest {
+                if size <= goal || is_newest(step) {
                     return true;
                 }
                 let stays =
@@ -64,11 +78,13 @@ impl Journal {
             if size > limits.max_size {
                 size -= drop_later_images(&steps, size - goal)?.min(size);
             }
-            if let Some(newest) = newest.filter(|step| size > limits.max_size && !step.is_open()) {
+            if let Some(newest) = newest.filter(|step| {
+                size > limits.max_size && step.header.kind == Kind::Command && !step.is_open()
+            }) {
                 size -= drop_largest_images(newest, size - limits.max_size)?.min(size);
             }
         }
-        usage.values = [size, now() as u64];
+        usage.values = [size + extra, now() as u64];
         usage.store()
     }
 

@@ -9,8 +9,6 @@
 
 #![forbid(unsafe_code)]
 
-#[cfg_attr(unix, path = "disk/unix.rs")]
-#[cfg_attr(windows, path = "disk/windows.rs")]
 mod disk;
 
 pub mod git;

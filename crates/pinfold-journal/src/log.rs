@@ -205,3 +205,59 @@ impl Reader {
         Some((record, offset))
     }
 }
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    /// Postcard stores positions and no names, so reordering a field or a variant would go unnoticed.
+    #[test]
+    fn records_of_version_1_read_as_they_were_written() {
+        let read = |bytes: &[u8]| {
+            postcard::from_bytes::<Before>(bytes)
+                .map(|record| format!("{:?} {:?}", record.state, record.image))
+                .unwrap()
+        };
+        let id = "id: FileId { device: 1, inode: 2, born: 3 }";
+        for (rest, expected) in [
+            (&b"\0\0"[..], "Absent None".into()),
+            (
+                b"\x01\x01\x02\x06\x07\x08\x12\x01\x01\x05\x02",
+                format!(
+                    "File(FileState {{ {id}, mode: 7, size: 8, modified: 9, has_other_names: true, digest: Some(5) }}) Inline"
+                ),
+            ),
+            (
+                b"\x02\x01\x02\x06\x07\x01",
+                format!("Folder {{ {id}, mode: 7 }} Prefix"),
+            ),
+            (
+                b"\x03\x01\x02\x06\0\x01b\x03\x04",
+                format!("Link {{ {id}, target: \"b\" }} Copy(4)"),
+            ),
+            (b"\x04\x07\x04\x04", "Pipe { mode: 7 } Link(4)".into()),
+            (b"\x05\x05", "Special Lost".into()),
+            (b"\x06\x01\0", "Rebuilt { existed: true } None".into()),
+            (b"\x07\0", "Unknown None".into()),
+        ] {
+            assert_eq!(read(&[b"\0\x01a\x02", rest].concat()), expected);
+        }
+        let header: Header =
+            postcard::from_bytes(b"\0\x01p\x02\x01\x01s\x01c\x01\x07\x02\x01\x03\0\x01").unwrap();
+        let undo = Kind::Undo {
+            steps: vec![3],
+            paths: Vec::new(),
+            is_forced: true,
+        };
+        assert_eq!(
+            (
+                header.project(),
+                header.session.as_deref(),
+                &*header.subject,
+                header.record,
+                &header.kind
+            ),
+            ("p".as_ref(), Some("s"), "c", Some(7), &undo)
+        );
+    }
+}

@@ -69,6 +69,8 @@ pub(crate) struct Net {
     pub(crate) paths: ByPath<History>,
     /// The names that each file with several had, and that the steps have left alone.
     pub(crate) other_names: HashMap<FileId, OsString>,
+    /// Each file that a step has left, with its size and its time.
+    left: HashSet<(FileId, u64, Time)>,
     /// What these and all later steps have kept of those files, in order.
     kept: HashMap<FileId, Vec<Kept>>,
 }
@@ -79,10 +81,17 @@ impl Net {
         let mut net = Self {
             paths: ByPath::new(),
             other_names: HashMap::new(),
+            left: HashSet::new(),
             kept: HashMap::new(),
         };
         for step in steps {
             for (path, entry) in Entries::of(step)?.all {
+                net.left.extend(
+                    entry
+                        .after
+                        .file()
+                        .map(|file| (file.id, file.size, file.modified)),
+                );
                 if entry.is_changed() {
                     net.paths
                         .entry(path)
@@ -163,6 +172,23 @@ impl Net {
             Some(kept) if kept.image == Image::Lost => Source::Lost,
             Some(kept) => Source::Image(kept.clone()),
         }
+    }
+
+    /// Whether a file that had no image was changed, unseen, before a later step saved it.
+    pub(crate) fn was_edited_after_move(&self, entry: &Entry) -> bool {
+        let Some(file) = entry.before.file() else {
+            return false;
+        };
+        let next = self
+            .kept_since(file, entry.first)
+            .next()
+            .filter(|next| Some(next.time) > entry.sealed);
+        next.is_some_and(|next| {
+            !next.state.is_untouched(file)
+                && !self
+                    .left
+                    .contains(&(file.id, next.state.size, next.state.modified))
+        })
     }
 
     /// Takes off what was appended to a file after `time`. It fails if the start has changed too.

@@ -7,7 +7,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use crate::changes::has_moved;
+use crate::changes::{ChangeKind, has_moved};
 use crate::entries::{ByPath, Entries, beneath};
 use crate::log::Kind;
 use crate::net::{History, Net, Source};
@@ -48,6 +48,8 @@ pub enum Obstacle {
     Changed,
     /// Nobody saw the step end, so a later change cannot be told from the step's own.
     Unsure,
+    /// It is a part of git's state, of which another part has changed since.
+    GitInUse,
     /// The step made this folder, but something in it stays.
     NotEmpty,
     /// Its old content was not kept.
@@ -61,7 +63,7 @@ pub enum Obstacle {
 impl Obstacle {
     /// Whether a forced undo would not stop at it.
     pub fn yields_to_force(&self) -> bool {
-        matches!(self, Self::Changed | Self::Unsure)
+        matches!(self, Self::Changed | Self::Unsure | Self::GitInUse)
     }
 }
 
@@ -70,6 +72,9 @@ impl std::fmt::Display for Obstacle {
         out.write_str(match self {
             Self::Changed => "it has changed since",
             Self::Unsure => "it may have changed since",
+            Self::GitInUse => {
+                "git has been used since, and its state goes back whole or not at all"
+            }
             Self::NotEmpty => "the folder holds other things now",
             Self::NotKept => "its old content was not kept",
             Self::Rebuilt => "a build or an install makes this folder, so it was not kept",
@@ -85,6 +90,8 @@ pub(crate) struct Item {
     pub(crate) time: Time,
     pub(crate) present: State,
     pub(crate) needs_only_mode: bool,
+    /// What is there now is not the steps' work, and must not be lost.
+    pub(crate) is_others: bool,
     /// Where the file is now, if it has no image.
     pub(crate) holder: Option<PathBuf>,
     pub(crate) obstacle: Option<Obstacle>,
@@ -136,22 +143,48 @@ impl Project {
         })
     }
 
-    /// The last step that has changed anything, at or beneath one of `paths` if there are any.
+    /// The last step that has changed anything, at or beneath one of `paths` if there are any. One
+    /// that has only run a build counts if there is no other.
     fn last_changing(&self, paths: &[OsString]) -> io::Result<Option<Step>> {
         let is_named =
             |path: &Path| paths.is_empty() || paths.iter().any(|named| path.starts_with(named));
+        let mut last_build = None;
         for step in self.steps_from(0).rev() {
             let step = step?;
-            let entries = Entries::of(&step)?;
-            if entries.all.iter().any(|(path, entry)| {
-                entry.is_changed()
-                    && is_named(path.as_ref())
-                    && git::store_of_object(path.as_ref()).is_none_or(|_| !entry.before.is_absent())
-            }) {
+            let mut changes = step.changes()?;
+            changes.retain(|change| match &change.kind {
+                ChangeKind::Renamed(from) => [from, &change.path].into_iter().any(|end| {
+                    is_named(end) || paths.iter().any(|named| Path::new(named).starts_with(end))
+                }),
+                _ => is_named(&change.path),
+            });
+            if changes
+                .iter()
+                .any(|change| !change.is_rebuilt || change.kind == ChangeKind::Deleted)
+            {
                 return Ok(Some(step));
             }
+            if !changes.is_empty() {
+                last_build.get_or_insert(step);
+            }
         }
-        Ok(None)
+        Ok(last_build)
+    }
+
+    fn steps_numbered(&self, numbers: &[u64]) -> io::Result<Vec<Step>> {
+        numbers
+            .iter()
+            .filter_map(|number| self.step(*number).transpose())
+            .collect()
+    }
+
+    /// Whether an undo of these steps would stop at something that force overcomes.
+    fn has_conflicts(&self, numbers: &[u64], paths: &[OsString]) -> io::Result<bool> {
+        let items = items_of(&Net::of(&self.steps_numbered(numbers)?)?, paths, |_| false);
+        Ok(items
+            .values()
+            .filter_map(|item| item.obstacle.as_ref())
+            .any(Obstacle::yields_to_force))
     }
 
     /// Plans to take back the selected steps, or by default the last that has changed anything.
@@ -170,23 +203,24 @@ impl Project {
         let (mut paths, mut is_forced): (Vec<OsString>, _) =
             (paths.iter().map(Into::into).collect(), is_forced);
         let last = self.steps_from(0).next_back().transpose()?;
-        let mut interrupted =
-            last.filter(|step| matches!(step.header.kind, Kind::Undo { .. }) && step.is_open());
-        let is_default = *selection == Selection::default();
-        let mut steps = match interrupted.as_ref().map(|step| &step.header.kind) {
-            _ if !is_default => self.select(selection).collect::<io::Result<Vec<_>>>()?,
+        let last_undo = last.filter(|step| matches!(step.header.kind, Kind::Undo { .. }));
+        let mut interrupted = last_undo.clone().filter(Step::is_open);
+        let mut steps = match last_undo.as_ref().map(|step| &step.header.kind) {
+            _ if *selection != Selection::default() => {
+                self.select(selection).collect::<io::Result<Vec<_>>>()?
+            }
+            // Force, right after an undo that has left something alone, is meant for that.
             Some(Kind::Undo {
                 steps,
                 paths: its_paths,
                 is_forced: was_forced,
-            }) => {
+            }) if interrupted.is_some()
+                || (is_forced && !was_forced && self.has_conflicts(steps, its_paths)?) =>
+            {
                 if paths.is_empty() {
                     (paths, is_forced) = (its_paths.clone(), is_forced || *was_forced);
                 }
-                steps
-                    .iter()
-                    .filter_map(|number| self.step(*number).transpose())
-                    .collect::<io::Result<_>>()?
+                self.steps_numbered(steps)?
             }
             _ => Vec::from_iter(self.last_changing(&paths)?),
         };
@@ -212,6 +246,9 @@ impl Project {
             .map(|entries| entries.all)
             .unwrap_or_default();
         let net = Net::of(&steps)?;
+        if !paths.is_empty() && net.chosen(&paths).is_empty() {
+            return Ok(None);
+        }
         let items = items_of(&net, &paths, |path| is_forced || begun.contains_key(path));
         let kind = Kind::Undo {
             steps: numbers,
@@ -251,6 +288,7 @@ fn items_of(net: &Net, paths: &[OsString], is_forced: impl Fn(&OsStr) -> bool) -
         );
     }
     find_moved_files(net, &holders, &mut items);
+    keep_git_consistent(&mut items);
     keep_repositories_whole(net, &mut items);
     keep_folders_in_use(&mut items, is_forced);
     items
@@ -290,6 +328,8 @@ fn item_of(
         }
         _ => before.has_content_of(&present),
     };
+    let is_others = history.conflicts_with(&present)
+        || (!needs_only_mode && net.was_edited_after_move(history.first()));
     let is_lost = |file| matches!(net.source(file, time), Source::Lost);
     let obstacle = match (&before, history.after(), &present) {
         (State::Rebuilt { .. }, ..) => Some(Obstacle::Rebuilt),
@@ -297,7 +337,7 @@ fn item_of(
         (State::File(file), ..) if !needs_only_mode && is_lost(file) => Some(Obstacle::NotKept),
         // The step has closed the folder above it, and so it is still.
         (_, State::Unknown, State::Unknown) => None,
-        _ if is_forced || !history.conflicts_with(&present) => None,
+        _ if is_forced || !is_others => None,
         (_, State::Unknown, _) => Some(Obstacle::Unsure),
         _ => Some(Obstacle::Changed),
     };
@@ -306,6 +346,7 @@ fn item_of(
         time,
         present,
         needs_only_mode,
+        is_others,
         holder: None,
         obstacle,
     })
@@ -372,6 +413,31 @@ fn holds_what_stays(folder: &Path, items: &ByPath<Item>, is_deep: bool) -> bool 
     stays
 }
 
+/// `HEAD`, the index and the references belong together, so if one has changed since, all stay.
+fn keep_git_consistent(items: &mut ByPath<Item>) {
+    let git_folder = |path: &OsStr| {
+        Path::new(path)
+            .ancestors()
+            .skip(1)
+            .find(|folder| folder.ends_with(".git"))
+            .map(Path::to_owned)
+    };
+    let changed = items.iter().filter(|(_, item)| {
+        item.obstacle
+            .as_ref()
+            .is_some_and(Obstacle::yields_to_force)
+    });
+    let in_use: HashSet<PathBuf> = changed.filter_map(|(path, _)| git_folder(path)).collect();
+    for (path, item) in items
+        .iter_mut()
+        .filter(|(path, _)| !in_use.is_empty() && git::store_of_object(path.as_ref()).is_none())
+    {
+        if git_folder(path).is_some_and(|folder| in_use.contains(&folder)) {
+            item.obstacle.get_or_insert(Obstacle::GitInUse);
+        }
+    }
+}
+
 /// A repository that the steps have made goes whole or not at all, since it may hold new commits.
 fn keep_repositories_whole(net: &Net, items: &mut ByPath<Item>) {
     let is_new = |(path, history): &(&OsString, &History)| {
@@ -423,6 +489,7 @@ fn keep_folders_in_use(items: &mut ByPath<Item>, is_forced: impl Fn(&OsStr) -> b
                 time: 0,
                 present: State::at(path),
                 needs_only_mode: false,
+                is_others: true,
                 holder: None,
                 obstacle: None,
             };

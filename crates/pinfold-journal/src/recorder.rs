@@ -273,10 +273,14 @@ impl Recorder {
     }
 
     fn moving(&mut self, from: &Path, to: &Path, is_folder: bool) {
-        let (old, new) = (
+        let (mut old, new) = (
             self.places.of(from, is_folder),
             self.places.of(to, is_folder),
         );
+        // A rebuilt folder that is put aside can be moved back.
+        if matches!((&old, &new), (Place::Rebuilt(root), Place::Kept) if root == from) {
+            old = Place::Kept;
+        }
         for place in [&old, &new] {
             if let Place::Rebuilt(root) = place {
                 self.save_rebuilt(root);

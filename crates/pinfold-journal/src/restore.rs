@@ -227,6 +227,15 @@ impl<'a> Restorer<'a> {
         }
     }
 
+    fn keep(&mut self, path: &Path, link: &dyn Fn(&Path) -> bool) -> io::Result<()> {
+        match self.recorder.keeps(path, link) {
+            true => Ok(()),
+            false => Err(io::Error::other(
+                "there is no room to keep what it holds now",
+            )),
+        }
+    }
+
     /// `is_needed`: another name is still to get this file's content.
     fn remove(&mut self, path: &Path, item: &Item, is_needed: bool) -> io::Result<()> {
         if matches!(State::at(path), State::Unknown) {
@@ -244,10 +253,8 @@ impl<'a> Restorer<'a> {
         self.open_folder_of(path)?;
         let pinned = disk::pin(path)?;
         let link = |image: &Path| fs::hard_link(&pinned.path, image).is_ok();
-        if is_needed && !self.recorder.keeps(path, &link) {
-            return Err(io::Error::other(
-                "there is no room to keep it while it is moved back",
-            ));
+        if is_needed || item.is_others {
+            self.keep(path, &link)?;
         }
         self.recorder
             .removing(path, present.is_folder(), &link, || {
@@ -323,6 +330,9 @@ impl<'a> Restorer<'a> {
                 let content = self
                     .net
                     .without_appended(file, item.time, path, kept.content()?)?;
+                if item.is_others {
+                    self.keep(path, &|_| false)?;
+                }
                 self.recorder.writing(path);
                 let out = if present.is_absent() {
                     disk::create(path)?

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use crate::disk;
 use crate::entries::{Entries, Entry};
 use crate::log::{self, After, Image, Kind};
-use crate::state::{State, Time, now};
+use crate::state::{State, Time, now, time_of};
 use crate::store::{Counters, Journal, Project, Step};
 
 const SECOND: Time = 1_000_000_000;
@@ -147,18 +147,28 @@ impl Step {
                 changed <= last_record + GRACE
                     || (is_tool && client_is_active && changed >= time - GRACE)
             };
-            if entry.is_changed()
-                && entry
-                    .after
-                    .file()
-                    .is_some_and(|file| !is_the_steps(file.modified))
-            {
+            let changed = match &entry.after {
+                State::Folder { .. } => None,
+                state if unseen.binary_search(path).is_err() => {
+                    state.file().map(|file| file.modified)
+                }
+                _ => last_change(path.as_ref()),
+            };
+            if entry.is_changed() && changed.is_some_and(|time| !is_the_steps(time)) {
                 entries.set_after(path.as_ref(), State::Unknown, time);
             }
         }
         self.write_seal(after, &entries, &paths)?;
         self.finish(&entries)
     }
+}
+
+/// When a name was last written to, put in place or removed. Its folder tells of a removal.
+fn last_change(path: &Path) -> Option<Time> {
+    let found = path
+        .ancestors()
+        .find_map(|each| disk::metadata(each).ok())?;
+    Some(disk::changed(&found).max(found.modified().map_or(0, time_of)))
 }
 
 impl Journal {

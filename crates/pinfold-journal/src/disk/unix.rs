@@ -1,4 +1,4 @@
-//! The file system calls that differ between systems.
+//! Linux and macOS.
 
 use std::fs::{self, File, Metadata};
 use std::io;
@@ -164,4 +164,9 @@ pub(crate) fn free_space(folder: &Path) -> u64 {
     rustix::fs::statvfs(folder).map_or(u64::MAX, |space| {
         space.f_bavail.saturating_mul(space.f_frsize)
     })
+}
+
+/// When its inode last changed, in nanoseconds since 1970.
+pub(crate) fn changed(found: &Metadata) -> i128 {
+    i128::from(found.ctime()) * 1_000_000_000 + i128::from(found.ctime_nsec())
 }

@@ -1,5 +1,4 @@
-//! The file system calls that differ between systems. Only file tools are journalled here, so
-//! nothing depends on inodes.
+//! Windows. Only file tools are journalled there, so nothing depends on inodes.
 
 use std::fs::{self, File, Metadata};
 use std::io;
@@ -94,4 +93,8 @@ pub(crate) fn open_private(path: &Path) -> io::Result<File> {
 
 pub(crate) fn free_space(_: &Path) -> u64 {
     u64::MAX
+}
+
+pub(crate) fn changed(_: &Metadata) -> i128 {
+    0
 }

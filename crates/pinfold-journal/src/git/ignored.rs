@@ -44,10 +44,16 @@ impl IgnoreFiles {
         top: &Path,
         checkout: Option<&Checkout>,
     ) -> bool {
-        let inside = folder.join("file");
         let verdict = |rules: &Gitignore| {
-            let matched = rules.matched_path_or_any_parents(&inside, false);
-            (!matched.is_none()).then(|| matched.is_ignore())
+            let matched =
+                (rules.path() != folder).then(|| rules.matched_path_or_any_parents(folder, true));
+            match matched.filter(|matched| !matched.is_none()) {
+                Some(matched) => Some(matched.is_ignore()),
+                // `*` in the folder's own file, or `folder/*` with no exception.
+                None => (rules.num_whitelists() == 0
+                    && rules.matched(folder.join("any"), false).is_ignore())
+                .then_some(true),
+            }
         };
         for above in folder
             .ancestors()

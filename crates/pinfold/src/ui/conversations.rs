@@ -1,7 +1,7 @@
 //! Each conversation's calls in order, with what they changed, and undoing them from the page.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use pinfold_engine::ledger::{Event, Ledger, Record};
 use pinfold_journal::{Kind, Selection, Step};
@@ -156,7 +156,7 @@ impl Api {
         let mut calls = VecDeque::new();
         for record in Ledger::of(&self.context).records()?.readable() {
             let record = record?;
-            if record.session == *session && project.as_os_str() == &*record.project {
+            if record.session == *session && Path::new(&record.project).starts_with(project) {
                 add_record(&mut calls, record);
             }
         }

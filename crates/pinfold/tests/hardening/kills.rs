@@ -111,7 +111,8 @@ fn nothing_runs_unconfined_or_unrecorded_and_no_litter_stays() {
         let (whole, since) = (start(), Instant::now());
         assert!(finish(whole).success());
         let life = since.elapsed();
-        let names = || fixture.host("cd ~/..; find . ! -path '*/ran/*' | sort");
+        let names =
+            || fixture.host("cd ~/..; find . ! -path '*/ran/*' ! -path '*/journal/*' | sort");
         eventually("the first run has cleared up", || {
             scratch.read_dir().unwrap().next().is_none()
         });

@@ -287,6 +287,7 @@ fn nothing_appears_on_the_host_during_a_run_or_after_sigkill() {
 #[test]
 fn a_word_that_only_looks_like_a_tool_creates_no_cache() {
     with_sandbox(|fixture| {
+        fixture.make_folder(".local/state");
         let before = fixture.host("ls -A ~");
         fixture
             .pinfold(&[

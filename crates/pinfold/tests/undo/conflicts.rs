@@ -158,3 +158,72 @@ fn only_the_person_can_read_the_journal_or_undo() {
         );
     });
 }
+
+#[test]
+fn force_after_a_partial_undo_finishes_it_and_keeps_what_it_replaces_past_the_cap() {
+    with_sandbox(|fixture| {
+        fixture.policy("[undo]\nmax_size = \"1MiB\"");
+        fixture.confined("rm .env").ok();
+        fixture.confined("echo agent | tee README.md build.sh").ok();
+        fixture.host("head -c 3M /dev/urandom | tee README.md > ../mine");
+        fixture.pinfold(&["undo"]).fails(1, "README.md");
+        fixture.pinfold(&["undo", "--force"]).ok();
+        assert_eq!(
+            fixture.host("cat README.md; tail -1 build.sh"),
+            "hello\necho built\n"
+        );
+        assert_eq!(fixture.steps().len(), 4);
+        fixture.pinfold(&["undo"]).ok();
+        fixture.host("cmp README.md ../mine");
+    });
+}
+
+#[test]
+fn a_moved_file_that_the_person_has_edited_is_not_taken_for_the_original() {
+    with_sandbox(|fixture| {
+        fixture.confined("mv .env moved").ok();
+        fixture.host("echo mine > moved");
+        fixture.confined("rm moved").ok();
+        fixture
+            .pinfold(&["undo", "--step", "1"])
+            .fails(1, ".env: it has changed since");
+        fixture
+            .pinfold(&["undo", "--step", "1", "--", "typo"])
+            .fails(2, "no such step");
+    });
+}
+
+#[test]
+fn gits_state_is_not_restored_by_halves() {
+    with_sandbox(|fixture| {
+        fixture.confined("git checkout -qb side; rm .env").ok();
+        fixture.host("git commit -qam mine");
+        fixture
+            .pinfold(&["undo"])
+            .fails(1, ".git/HEAD: git has been used since");
+        assert_eq!(
+            fixture.host("git branch --show-current; cat .env"),
+            "side\ndummy-secret-value"
+        );
+    });
+}
+
+#[test]
+fn a_bare_undo_passes_over_a_build_and_finds_a_step_of_any_folder() {
+    with_sandbox(|fixture| {
+        fixture.host("echo target >> .gitignore; mkdir target; echo x > target/x");
+        let before = fixture.tree();
+        fixture.confined("mv target aside").ok();
+        fixture.pinfold(&["undo"]).ok();
+        assert_same(&before, &fixture.tree(), "moved back");
+        said(
+            fixture
+                .command(&["run", "--", "rm", "main.rs"])
+                .current_dir(fixture.project.join("src")),
+        )
+        .ok();
+        fixture.confined("touch target/y").ok();
+        fixture.pinfold(&["undo"]).ok();
+        assert!(fixture.project.join("src/main.rs").exists());
+    });
+}

@@ -230,3 +230,18 @@ fn other_writable_places_are_covered_and_caches_are_not() {
         assert_same(&before.1, &tree(&fixture.home.join("outside")), "outside");
     });
 }
+
+#[test]
+fn work_is_not_taken_for_a_rebuilt_folder() {
+    with_sandbox(|fixture| {
+        fixture.host(
+            "echo target >> .gitignore; mkdir -p src/target app/venv; echo x > src/target/m.rs; git add -f src/target
+             printf '*\\n!*/\\n!*.py\\n' > app/.gitignore; echo x > app/venv/m.py; sleep 2.1",
+        );
+        fixture.confined("touch secrets/CACHEDIR.TAG").ok();
+        let before = fixture.tree();
+        fixture.confined("rm -r src/target app/venv secrets").ok();
+        fixture.pinfold(&["undo"]).ok();
+        assert_same(&before, &fixture.tree(), "undone");
+    });
+}
