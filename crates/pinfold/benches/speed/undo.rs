@@ -54,7 +54,10 @@ fn builds(fixture: &Fixture) {
     time(
         fixture
             .program("sh")
-            .args(["-c", "npm install --offline --no-audit ./packs/*"])
+            .args([
+                "-c",
+                "npm install --offline --no-update-notifier --no-audit ./packs/*",
+            ])
             .env("PATH", std::env::var_os("PATH").unwrap()),
     );
     compare(
@@ -70,7 +73,13 @@ fn builds(fixture: &Fixture) {
         "Journal: `npm ci` of 2,000 files",
         9,
         "true",
-        &["npm", "ci", "--offline", "--no-audit"],
+        &[
+            "npm",
+            "ci",
+            "--offline",
+            "--no-audit",
+            "--no-update-notifier",
+        ],
         1.05,
     );
 }

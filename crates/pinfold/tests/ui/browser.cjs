@@ -158,8 +158,9 @@ const steps = {
   },
   async "a conversation shows its steps, and a step is undone only as it was shown"(page) {
     const line = (text) => execFileSync(binary, ["shell", "--session", "talk", "-c", text], { stdio: "ignore" });
+    fs.writeFileSync("stray.sh", "touch ~/no");
     try {
-      line(`echo '<b id=planted>' > README.md; sh -c 'touch "$0"/no' $(dirname $PWD) || true`);
+      line(`echo '<b id=planted>' > README.md; sh stray.sh || true`);
       line("mv build.sh moved.sh");
       line("echo x > third");
     } finally {
@@ -174,7 +175,6 @@ const steps = {
     await shows(first, ".patch .allow", "+<b id=planted>");
     await third.getByText("Undo this step").click();
     await shows(third, ".panel", "remove   third");
-    if (process.env.SHOT) await page.screenshot({ path: process.env.SHOT });
     fs.writeFileSync("third", "mine");
     await third.getByText("Undo now").click();
     await shows(third, ".panel", "third: it has changed since");

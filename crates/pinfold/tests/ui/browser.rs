@@ -25,7 +25,6 @@ fn a_person_can_watch_answer_and_edit_in_a_browser() {
     node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/ui/browser.cjs"))
         .arg(&fixture.binary)
         .arg(&page.address);
-    node.env("SHOT", "/var/tmp/w/shot.png");
     let ran = said(&mut node);
     assert!(
         ran.status == 0 && ran.out.ends_with("done\n"),
