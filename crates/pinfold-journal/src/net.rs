@@ -69,6 +69,8 @@ pub(crate) struct Net {
     pub(crate) paths: ByPath<History>,
     /// The names that each file with several had, and that the steps have left alone.
     pub(crate) other_names: HashMap<FileId, OsString>,
+    /// The files that the steps have found, under whatever name.
+    found: HashSet<FileId>,
     /// Each file that a step has left, with its size and its time.
     left: HashSet<(FileId, u64, Time)>,
     /// What these and all later steps have kept of those files, in order.
@@ -81,18 +83,25 @@ impl Net {
         let mut net = Self {
             paths: ByPath::new(),
             other_names: HashMap::new(),
+            found: HashSet::new(),
             left: HashSet::new(),
             kept: HashMap::new(),
         };
         for step in steps {
-            for (path, entry) in Entries::of(step)?.all {
+            let entries = Entries::of(step)?.all;
+            net.found.extend(
+                entries
+                    .values()
+                    .filter_map(|entry| Some(entry.before.file()?.id)),
+            );
+            for (path, entry) in entries {
                 net.left.extend(
                     entry
                         .after
                         .file()
                         .map(|file| (file.id, file.size, file.modified)),
                 );
-                if entry.is_changed() {
+                if entry.is_changed() || net.is_anothers(&entry.before, &entry.after) {
                     net.paths
                         .entry(path)
                         .or_insert(History(Vec::new()))
@@ -135,6 +144,14 @@ impl Net {
             }
         }
         Ok(net)
+    }
+
+    /// Whether a name has come to hold another name's file. That has to go back, even if the two look alike.
+    pub(crate) fn is_anothers(&self, before: &State, now: &State) -> bool {
+        before
+            .file()
+            .zip(now.file())
+            .is_some_and(|(before, now)| before.id != now.id && self.found.contains(&now.id))
     }
 
     /// Has `add_images` take those of this file too.

@@ -319,10 +319,15 @@ fn item_of(
         && !history.is_mode_only()
         && before.is_like(history.after())
         && history.is_single();
-    if (present.is_like(&before) && !seems_untouched) || is_new_object || is_gone_again {
+    let is_anothers = net.is_anothers(&before, &present);
+    if (present.is_like(&before) && !seems_untouched && !is_anothers)
+        || is_new_object
+        || is_gone_again
+    {
         return None;
     }
     let needs_only_mode = match (&before, &present) {
+        _ if is_anothers => false,
         (State::File(_), State::File(_)) => {
             history.is_mode_only() || (before.has_content_of(&present) && !seems_untouched)
         }

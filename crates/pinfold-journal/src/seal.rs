@@ -20,6 +20,7 @@ const GRACE: Time = 10 * SECOND;
 const MAX_TOOL_WAIT: Time = 24 * 60 * 60 * SECOND;
 /// A larger file that a background job holds open is not copied again for each command.
 const MAX_HELD: u64 = 16 << 20;
+const CLOSING_TIME: std::time::Duration = std::time::Duration::from_millis(25);
 
 impl Step {
     /// Ends a step whose command has just ended.
@@ -36,7 +37,12 @@ impl Step {
     /// they hold open stay unsealed.
     pub fn seal_so_far(&self, is_held: &dyn Fn(&Path) -> bool) -> io::Result<()> {
         let (after, mut entries) = self.start_seal()?;
-        let paths = entries.observe(|path, entry| entry.is_open() && !is_held(path));
+        let mut paths = entries.observe(|path, entry| entry.is_open() && !is_held(path));
+        // The gate closes its own copy of a descriptor only after the command has gone on with it.
+        if entries.all.values().any(Entry::is_open) {
+            std::thread::sleep(CLOSING_TIME);
+            paths.extend(entries.observe(|path, entry| entry.is_open() && !is_held(path)));
+        }
         self.write_seal(after, &entries, &paths)
     }
 
