@@ -115,6 +115,19 @@ impl HostPattern {
         })
     }
 
+    /// One host, as [`normal_host`] gives it, on one port.
+    pub fn exact(host: &str, port: u16) -> Self {
+        Self {
+            name: host.into(),
+            port: Port::One(port),
+        }
+    }
+
+    /// The host, if there is no wildcard.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     /// One connection that it stands for.
     pub(crate) fn sample(&self) -> (&str, u16) {
         (
@@ -139,7 +152,8 @@ impl HostPattern {
         }
     }
 
-    pub(crate) fn allows(&self, host: &str, port: u16) -> bool {
+    /// Whether it allows this connection.
+    pub fn allows(&self, host: &str, port: u16) -> bool {
         self.matches(host)
             && if self.port == Port::Unstated {
                 WEB_PORTS.contains(&port)
@@ -159,6 +173,21 @@ impl HostPattern {
             Port::Unstated => WEB_PORTS.iter().all(|&port| self.allows(&other.name, port)),
             Port::One(port) => self.allows(&other.name, port),
             Port::Any => self.port == Port::Any && self.matches(&other.name),
+        }
+    }
+}
+
+impl std::fmt::Display for HostPattern {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.name {
+            name if name.contains(':') => write!(out, "[{name}]"),
+            name if self.is_exact() => write!(out, "{name}"),
+            ending => write!(out, "*{ending}"),
+        }?;
+        match self.port {
+            Port::Unstated => Ok(()),
+            Port::One(port) => write!(out, ":{port}"),
+            Port::Any => write!(out, ":*"),
         }
     }
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::access::{Access, Rights};
 use crate::amounts::Amount;
+use crate::credential::StatedCredential;
 use crate::declared::{Classifier, Operation};
 use crate::error::PolicyError;
 use crate::host::HostPattern;
@@ -15,6 +16,7 @@ use crate::origin::{Origin, Source, Stated};
 use crate::path_pattern::PathPattern;
 use crate::presets::AllowedHost;
 use crate::profile::Profile;
+use crate::remote_access::RemoteAccess;
 use crate::rule::{Kind, Rule, Subject};
 use crate::ruling::Verdict;
 use crate::settings::{Setting, SettingValue};
@@ -115,6 +117,12 @@ pub struct Layer {
     pub classifier: Option<Stated<Classifier>>,
     /// The `[operations]` table.
     pub operations: Vec<Stated<Operation>>,
+    /// The `[[credential]]` tables. In a managed source they are a ceiling.
+    pub credentials: Option<Vec<Stated<StatedCredential>>>,
+    /// `git.protected_branches`.
+    pub protected_branches: Option<Vec<Stated<()>>>,
+    /// What the command at hand may use the person's git and `gh` logins for.
+    pub remote: RemoteAccess,
     /// What the person has approved for the command at hand.
     pub approvals: Vec<Approval>,
     /// The verdicts that `policy test` checks.
@@ -144,6 +152,9 @@ impl Layer {
             trusted: None,
             classifier: None,
             operations: Vec::new(),
+            credentials: None,
+            protected_branches: None,
+            remote: RemoteAccess::default(),
             approvals: Vec::new(),
             expectations: Vec::new(),
             notes: Vec::new(),
@@ -283,6 +294,7 @@ impl Layer {
         };
         let rest = Self {
             classifier: self.classifier,
+            protected_branches: self.protected_branches,
             ..Self::new(source)
         };
         Self {

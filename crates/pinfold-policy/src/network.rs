@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::context::HostContext;
+use crate::git::Remote;
 use crate::host::{HostPattern, LOCALHOST, is_private};
 use crate::layer::{Layer, NetworkLists};
 use crate::note::{Note, NoteId};
@@ -138,6 +139,25 @@ impl NetworkPolicy {
             notes,
         );
         network
+    }
+
+    /// Allows the host of a credential.
+    pub(crate) fn allow(&mut self, host: Stated<HostPattern>) {
+        self.allowed.push((host, true));
+    }
+
+    /// Whether a deny or a managed ceiling rules this connection out, so that nothing can allow it.
+    pub fn forbids(&self, host: &str, port: u16) -> bool {
+        matches!(
+            self.judge(host, port).matched,
+            MatchKind::Denied | MatchKind::BeyondCeiling
+        )
+    }
+
+    /// Whether a deny or a managed ceiling rules out the host of a repository.
+    pub fn forbids_remote(&self, remote: &Remote) -> bool {
+        let (host, port) = remote.endpoint();
+        self.forbids(&host, port)
     }
 
     /// Takes back every host.

@@ -6,12 +6,14 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::active_credentials::{self, Credential};
 use crate::active_profiles::ActiveProfiles;
 use crate::active_settings::Settings;
 use crate::amounts::{ActiveAmount, Amount};
 use crate::automatic::{self, Cache};
 use crate::calls::CallRules;
 use crate::context::HostContext;
+use crate::credential::CredentialSource;
 use crate::declared::{Classifier, Operation};
 use crate::environment::{is_secret_name, is_secret_value};
 use crate::error::PolicyError;
@@ -24,6 +26,7 @@ use crate::note::{Note, NoteId};
 use crate::origin::{Origin, Source, Stated};
 use crate::policy_digest::policy_digest;
 use crate::profile::Profile;
+use crate::remote_access::RemoteAccess;
 use crate::restrictions::StepRestrictions;
 use crate::rule::Rule;
 use crate::ruling::Verdict;
@@ -48,6 +51,8 @@ pub struct Policy {
     pub calls: CallRules,
     /// What it says of a confined process's connections.
     pub network: NetworkPolicy,
+    /// The secrets that the broker adds to requests.
+    pub credentials: Vec<Credential>,
     /// The project's repository.
     pub repository: Option<Repository>,
     /// Granted caches that do not exist yet.
@@ -129,6 +134,7 @@ impl Policy {
         let mut policy = Self::compose_within(layers, context, Some(&restrictions))?;
         if restrictions.is_offline {
             policy.network.close();
+            policy.credentials.clear();
         }
         policy.missing_caches.clear();
         // The step's variables are set only now, so that no grant is discovered from them.
@@ -179,6 +185,7 @@ impl Policy {
         let profiles = ActiveProfiles::compose(&layers, &mut notes);
         let settings = Settings::compose(&layers, &mut notes);
         let mut network = NetworkPolicy::compose(&layers, &context, &mut notes);
+        let credentials = Credential::compose(&layers, &mut network, &mut notes);
         let repository = Repository::discover(&context);
 
         let wants = |setting| {
@@ -243,6 +250,7 @@ impl Policy {
             files,
             calls,
             network,
+            credentials,
             repository,
             missing_caches,
             redacted_files,
@@ -282,13 +290,65 @@ impl Policy {
 
     /// Whether a confined command does not get this variable.
     pub fn removes_variable(&self, name: &OsStr) -> bool {
-        let value = self.context.variables.get(name);
-        value.is_some_and(|value| {
-            is_removed(
-                &self.layers,
-                &name.to_string_lossy(),
-                &value.to_string_lossy(),
+        let Some(value) = self.context.variables.get(name) else {
+            return false;
+        };
+        let value = value.to_string_lossy();
+        // A credential's secret may stand under a second name too. A short one could be there by chance.
+        let holds_secret =
+            active_credentials::sources(&self.layers).any(|(source, _)| match source {
+                CredentialSource::Env(own) => {
+                    let secret = self
+                        .context
+                        .variable(own)
+                        .and_then(OsStr::to_str)
+                        .unwrap_or_default()
+                        .trim();
+                    name == own.as_str() || (secret.len() >= 12 && value.contains(secret))
+                }
+                CredentialSource::File(_) | CredentialSource::Command(_) => false,
+            });
+        holds_secret || is_removed(&self.layers, &name.to_string_lossy(), &value)
+    }
+
+    /// What the command at hand may use the person's git and `gh` logins for.
+    pub fn remote_access(&self) -> RemoteAccess {
+        let mut access = RemoteAccess::default();
+        self.layers
+            .iter()
+            .for_each(|layer| access.add(layer.remote.clone()));
+        access
+    }
+
+    /// The entries of `git.protected_branches`, in every source.
+    pub fn protected_branches(&self) -> impl Iterator<Item = &Arc<Origin>> {
+        let lists = self
+            .layers
+            .iter()
+            .filter_map(|layer| layer.protected_branches.as_ref());
+        lists.flatten().map(|each| &each.origin)
+    }
+
+    /// Whether the remote's default branch is protected. Only the user's own list replaces that.
+    pub fn protects_default_branch(&self) -> bool {
+        let is_own = |layer: &&Layer| matches!(layer.source, Source::User(_) | Source::Inline);
+        self.layers
+            .iter()
+            .filter(is_own)
+            .all(|layer| layer.protected_branches.is_none())
+    }
+
+    /// Whether a list protects this reference, given by its full name. Letter case does not count,
+    /// since a server's file system may ignore it.
+    pub fn protects_branch(&self, reference: &str) -> bool {
+        let reference = reference.to_lowercase();
+        self.protected_branches().any(|entry| {
+            let pattern = format!(
+                "refs/heads/{}",
+                entry.text.trim_start_matches("refs/heads/")
             )
+            .to_lowercase();
+            wild_matches(pattern.as_bytes(), reference.as_bytes())
         })
     }
 

@@ -39,6 +39,20 @@ fn statements(layer: &Layer) -> Vec<String> {
     add_list(&mut lines, "ports", "port", &layer.network.publish);
     add_list(&mut lines, "sockets", "socket", &layer.network.unix_sockets);
     add_list(&mut lines, "trusted", "trust", &layer.trusted);
+    add_list(
+        &mut lines,
+        "protected",
+        "protect",
+        &layer.protected_branches,
+    );
+    if let Some(credentials) = &layer.credentials {
+        lines.push("credentials".into());
+        lines.extend(
+            credentials
+                .iter()
+                .map(|each| format!("credential {} {}", each.origin.text, each.value.statement())),
+        );
+    }
     lines.extend(layer.classifier.iter().map(|each| classifier(&each.value)));
     lines.extend(
         layer

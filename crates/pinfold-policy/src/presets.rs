@@ -4,8 +4,10 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use url::Url;
 
 use crate::context::HostContext;
+use crate::glob::wild_matches;
 use crate::host::HostPattern;
 
 struct Preset {
@@ -19,7 +21,7 @@ struct Preset {
     /// Files that name one: a variable that moves the file's folder, the usual folder in the home,
     /// and the name.
     files: &'static [(&'static str, &'static str, &'static str)],
-    /// The keys that do so in those files.
+    /// The keys that do so in those files, with any wildcard. The first names the main registry.
     keys: &'static [&'static str],
     /// None of its hosts is a forge.
     is_only_packages: bool,
@@ -47,7 +49,7 @@ const TABLE: &[Preset] = &[
         ],
         passing: 2,
         files: &[("", "", ".npmrc")],
-        keys: &["registry"],
+        keys: &["registry", "@*:registry"],
         ..ROW
     },
     Preset {
@@ -64,7 +66,7 @@ const TABLE: &[Preset] = &[
             ("", ".pip", "pip.conf"),
             ("", "/etc", "pip.conf"),
         ],
-        keys: &["index-url"],
+        keys: &["index-url", "extra-index-url"],
         ..ROW
     },
     Preset {
@@ -129,58 +131,103 @@ pub(crate) fn usual_hosts(name: &str) -> Vec<HostPattern> {
         .collect()
 }
 
+/// The `key = value` lines of a settings file. An indented line continues a list, as in pip's.
+pub(crate) fn settings_in(text: &str) -> Vec<(&str, String)> {
+    let mut settings: Vec<(&str, String)> = Vec::new();
+    for line in text.trim_start_matches('\u{feff}').lines() {
+        match (line.split_once('='), settings.last_mut()) {
+            (_, Some((_, list)))
+                if line.starts_with([' ', '\t']) && line.trim_start().starts_with("http") =>
+            {
+                *list = format!("{list} {}", line.trim()).trim_start().into();
+            }
+            (Some((key, value)), _) => {
+                settings.push((key.trim(), value.trim().trim_matches(['"', '\'']).into()))
+            }
+            (None, _) => {}
+        }
+    }
+    settings
+}
+
+/// The settings that name a registry, in the user's files.
+pub(crate) fn settings_of(name: &str, context: &HostContext) -> Vec<(String, String)> {
+    let mut found = Vec::new();
+    for preset in presets(name) {
+        for (variable, folder, file) in preset.files {
+            let text = std::fs::read_to_string(context.relocatable(variable, folder).join(file))
+                .unwrap_or_default();
+            let is_wanted = |key: &str| {
+                preset
+                    .keys
+                    .iter()
+                    .any(|wanted| wild_matches(wanted.as_bytes(), key.as_bytes()))
+            };
+            found.extend(
+                settings_in(&text)
+                    .into_iter()
+                    .filter(|(key, _)| is_wanted(key))
+                    .map(|(key, value)| (key.into(), value)),
+            );
+        }
+    }
+    found
+}
+
+fn in_variables<'a>(preset: &Preset, context: &'a HostContext) -> impl Iterator<Item = &'a str> {
+    preset
+        .variables
+        .iter()
+        .filter_map(|variable| context.variable(variable)?.to_str())
+}
+
+fn addresses_among(name: &str, context: &HostContext, settings: &[(String, String)]) -> Vec<Url> {
+    let lists = presets(name)
+        .flat_map(|preset| in_variables(preset, context))
+        .chain(settings.iter().map(|(_, value)| value.as_str()));
+    lists
+        .flat_map(|list| list.split([',', '|', ' ']))
+        .filter_map(|address| Url::parse(address.trim_start_matches("sparse+")).ok())
+        .collect()
+}
+
+/// The registries that the user has configured.
+pub(crate) fn addresses(name: &str, context: &HostContext) -> Vec<Url> {
+    addresses_among(name, context, &settings_of(name, context))
+}
+
 /// The usual hosts, and those of the registries that the user has configured.
 pub(crate) fn hosts(
     name: &str,
     context: &HostContext,
     passed: &mut Vec<(&'static str, String)>,
 ) -> Vec<HostPattern> {
-    let mut addresses: Vec<String> = Vec::new();
-    for preset in presets(name) {
-        addresses.extend(
-            preset
-                .variables
-                .iter()
-                .filter_map(|variable| context.variable(variable)?.to_str())
-                .map(Into::into),
-        );
-        let is_set = !addresses.is_empty();
-        let texts = preset.files.iter().filter_map(|(variable, folder, file)| {
-            std::fs::read_to_string(context.relocatable(variable, folder).join(file)).ok()
-        });
-        for text in texts {
-            let settings = text
-                .trim_start_matches('\u{feff}')
-                .lines()
-                .filter_map(|line| line.split_once('='));
-            let values = settings
-                .filter(|(key, _)| preset.keys.contains(&key.trim()))
-                .map(|(_, value)| value.trim().trim_matches(['"', '\'']));
-            addresses.extend(values.map(Into::into));
+    let settings = settings_of(name, context);
+    for preset in presets(name).filter(|preset| in_variables(preset, context).next().is_none()) {
+        if let Some((_, address)) = settings
+            .iter()
+            .find(|(key, _)| key == preset.keys[0])
+            .filter(|(_, address)| !address.contains('@'))
+        {
+            passed.extend(
+                preset
+                    .variables
+                    .iter()
+                    .take(preset.passing)
+                    .map(|name| (*name, address.clone())),
+            );
         }
-        let in_file = addresses
-            .first()
-            .filter(|address| !is_set && !address.contains('@'));
-        passed.extend(
-            preset
-                .variables
-                .iter()
-                .take(preset.passing)
-                .filter_map(|name| Some((*name, in_file?.clone()))),
-        );
     }
-    let urls = addresses
-        .iter()
-        .flat_map(|list| list.split([',', '|', ' ']))
-        .filter_map(|address| url::Url::parse(address.trim_start_matches("sparse+")).ok());
-    let configured = urls.filter_map(|url| {
-        HostPattern::parse(&format!(
-            "{}:{}",
-            url.host_str()?,
-            url.port_or_known_default()?
-        ))
-        .ok()
-    });
+    let configured = addresses_among(name, context, &settings)
+        .into_iter()
+        .filter_map(|url| {
+            HostPattern::parse(&format!(
+                "{}:{}",
+                url.host_str()?,
+                url.port_or_known_default()?
+            ))
+            .ok()
+        });
     usual_hosts(name).into_iter().chain(configured).collect()
 }
 

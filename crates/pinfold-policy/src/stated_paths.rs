@@ -4,7 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::access::{Access, Rights};
+use crate::active_credentials;
 use crate::automatic::Collector;
+use crate::credential::CredentialSource;
 use crate::error::PolicyError;
 use crate::files::{Entry, Role};
 use crate::layer::{Approval, Layer, rules_in_force};
@@ -38,6 +40,12 @@ pub(crate) fn stated_entries(
             Verdict::Deny => Role::Deny(rights),
         };
         add(collector, role, pattern, origin)?;
+    }
+    for (source, origin) in active_credentials::sources(layers) {
+        if let CredentialSource::File(file) = source {
+            let pattern = PathPattern::parse(file).map_err(|cause| origin.error(cause))?;
+            add(collector, Role::Deny(Rights::BOTH), &pattern, origin)?;
+        }
     }
     for layer in layers {
         let managed = layer.source.is_managed();

@@ -12,9 +12,9 @@ use std::sync::OnceLock;
 
 use rustix::process::{getegid, geteuid, getgid, getuid};
 
-/// Marks a helper. Its value is empty, or the first entry of [`PRELOAD`] where that was added for
+/// Marks a helper. Its value is empty, or the first entry of the preload list where that was added for
 /// the helper.
-const MARKER: &str = "PINFOLD_HELPER";
+pub const MARKER: &str = "PINFOLD_HELPER";
 const PRELOAD: &str = if cfg!(target_os = "macos") {
     "DYLD_INSERT_LIBRARIES"
 } else {

@@ -36,7 +36,7 @@ use std::path::PathBuf;
 #[cfg(target_os = "linux")]
 pub use layout::Layout;
 #[cfg(target_os = "linux")]
-pub use linux::{Description, Session};
+pub use linux::{BrokerLink, Description, Session};
 pub use outcome::{Attempt, Block, Enforcement, Gap, Journalled, Outcome, SandboxError};
 use pinfold_policy::Policy;
 #[cfg(not(target_os = "linux"))]
@@ -77,6 +77,8 @@ pub struct Plan<'a> {
     pub signing: Option<Signing>,
     /// How its changes are journalled. That takes a gate.
     pub journal: Option<Journalling>,
+    /// Its broker, if it can use a credential. That takes a gate.
+    pub broker: Option<Brokering<'a>>,
     /// When this becomes readable or hangs up, every process of the command is killed and the
     /// status is 137.
     ///
@@ -110,6 +112,20 @@ pub struct Journalling {
     pub coverage: pinfold_journal::Coverage,
     /// The most bytes that it may keep.
     pub max_size: u64,
+}
+
+/// How a command reaches its broker, and what it needs in order to trust it.
+pub struct Brokering<'a> {
+    /// The hosts whose connections go to the broker, whatever the policy's network allows.
+    pub hosts: Vec<pinfold_policy::HostPattern>,
+    /// Files for a folder of the command's own, by name.
+    pub files: Vec<(&'static str, Vec<u8>)>,
+    /// Variables to set.
+    pub variables: Vec<(String, String)>,
+    /// What stands for that folder in their values.
+    pub folder_mark: &'static str,
+    /// Starts the broker with its end of the link. It may run in a forked child.
+    pub start: Box<dyn Fn(Stream) -> std::io::Result<()> + Sync + 'a>,
 }
 
 /// A key in the user's ssh-agent.

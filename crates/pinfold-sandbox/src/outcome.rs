@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
-use pinfold_policy::Access;
+use pinfold_policy::{Access, RemoteAccess};
 use serde::{Deserialize, Serialize};
 
 /// How a confined command ended.
@@ -116,6 +116,8 @@ pub enum Attempt {
     Write,
     /// Connect to an address or a socket.
     Connect,
+    /// Send a request through the broker.
+    Request,
 }
 
 impl Attempt {
@@ -125,6 +127,7 @@ impl Attempt {
             Self::Read => "read",
             Self::Write => "write",
             Self::Connect => "connect",
+            Self::Request => "request",
         }
     }
 }
@@ -143,10 +146,27 @@ impl From<Access> for Attempt {
 pub struct Block {
     /// What was tried.
     pub attempt: Attempt,
-    /// The real path, or `address:port`.
+    /// The real path, `address:port`, or the request.
     pub target: OsString,
     /// The cause, where the policy's ruling on the target does not tell it.
     pub cause: Option<String>,
+    /// For a request: what would let it through, if an approval can.
+    pub wanted: Option<RemoteAccess>,
+    /// For a connection: the program calls itself git, `ssh` or `gh`. That only picks the retry to offer.
+    pub is_by_git: bool,
+}
+
+impl Block {
+    /// A block that says no more than this.
+    pub fn new(attempt: Attempt, target: impl Into<OsString>, cause: Option<String>) -> Self {
+        Self {
+            attempt,
+            target: target.into(),
+            cause,
+            wanted: None,
+            is_by_git: false,
+        }
+    }
 }
 
 /// Why the sandbox could not start, or broke down. The command has not run unconfined.

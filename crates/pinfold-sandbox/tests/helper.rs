@@ -54,6 +54,7 @@ fn run_script() -> u8 {
         }),
         signing: None,
         journal: None,
+        broker: None,
         cancel: Some(io::stdin().as_fd().try_clone_to_owned().unwrap()),
     });
     serde_json::to_writer(io::stderr(), &outcome.unwrap()).unwrap();

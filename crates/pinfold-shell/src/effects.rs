@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use crate::concern::Concern;
 use crate::precedence::precedence;
+use crate::remotes::RemoteUse;
 
 /// What a line does, as far as its text and the scripts that it runs tell.
 #[derive(Debug, Clone, Default)]
@@ -21,6 +22,8 @@ pub struct Effects {
     pub losses: Vec<Loss>,
     /// The worktrees and clones that it makes.
     pub checkouts: Vec<Checkout>,
+    /// Its uses of git's and `gh`'s logins, where they can be told.
+    pub remotes: Vec<RemoteUse>,
     /// It has something beyond lists and pipes of literal commands: an assignment, a substitution,
     /// a variable other than `HOME`, a loop, a function, or a wrapper that is not harmless.
     pub is_compound: bool,

@@ -16,7 +16,7 @@ const ALTERING_PREFIXES: [&str; 7] = ["LD_", "DYLD_", "GIT_", "GH_", "BASH_FUNC_
 const STREAMS: &str =
     "/dev/null /dev/zero /dev/stdin /dev/stdout /dev/stderr /dev/tty /dev/random /dev/urandom -";
 /// Far above the paths and concerns of a real line.
-const MAX_RECORDS: usize = 2000;
+pub(crate) const MAX_RECORDS: usize = 2000;
 /// How many texts that the line writes can be followed through one copy.
 const MAX_COPIED: usize = 64;
 

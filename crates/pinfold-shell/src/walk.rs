@@ -9,6 +9,7 @@ use crate::effects::{Effects, Loss, Role, Touch};
 use crate::limits::{MAX_COMMANDS, MAX_DEPTH, MAX_SIZE};
 use crate::lower::parse;
 use crate::machine::Machine;
+use crate::remotes::Branch;
 use crate::state::State;
 use crate::syntax::{Node, Piece, Redirect, Simple, Word};
 
@@ -52,6 +53,10 @@ pub(crate) struct Walker<'a> {
     /// The line has run `git add` or `git stash`, so a later discard can lose files that are
     /// untracked now.
     pub(crate) has_staged: bool,
+    /// The branch that the line has moved to.
+    pub(crate) branch: Branch,
+    /// The name and address of each remote that the line adds.
+    pub(crate) added_remotes: Vec<(String, String)>,
     /// The depth at which the text at hand starts.
     top_level: usize,
     steps: usize,
@@ -77,6 +82,8 @@ impl<'a> Walker<'a> {
             moved: Vec::new(),
             are_functions_certain: true,
             has_staged: false,
+            branch: Branch::Unchanged,
+            added_remotes: Vec::new(),
             top_level: 0,
             steps: 0,
             functions: Vec::new(),

@@ -122,6 +122,7 @@ const EVENT_KINDS: &[(&str, EventKind)] = &[
     ("decision", EventKind::Decision),
     ("answer", EventKind::Answer),
     ("block", EventKind::Block),
+    ("request", EventKind::Request),
 ];
 
 impl FilterFlags {

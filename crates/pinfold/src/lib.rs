@@ -72,6 +72,6 @@ pub use pinfold_shell::Harm;
 pub mod ledger {
     pub use pinfold_engine::ledger::{
         AnswerEvent, BlockEvent, Chain, Damage, DecisionEvent, Event, LedgerError, Position,
-        Record, RecordedAnswer, RecordedReason, Records,
+        Record, RecordedAnswer, RecordedReason, Records, RequestEvent,
     };
 }

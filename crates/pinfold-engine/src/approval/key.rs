@@ -4,10 +4,11 @@
 use std::path::Path;
 
 use pinfold_policy::{Access, hash_of, hash_of_text};
+use pinfold_shell::Reach;
 use serde_json::{Value, json};
 
 use crate::call::Call;
-use crate::decision::{Decision, ReasonId, RequiredAccess, Run};
+use crate::decision::{Decision, LEAVES_TOO, ReasonId, RequiredAccess, Run, SHARES_ACCESS};
 use crate::json::start_of;
 use crate::request::Request;
 
@@ -48,13 +49,13 @@ impl ApprovalKey {
             (Request::Shell(line), Some(access)) => {
                 let cwd = line.cwd.canonicalize().ok();
                 let what = json!({"line": *line.text, "cwd": cwd.as_deref().map(Path::as_os_str), "access": access});
+                // The first release ran on the host what the broker now serves. A yes to that covers this.
+                let is_brokered = !line.brokered.is_empty() && decision.reasons().iter().any(|reason| matches!(reason.kind(), ReasonId::Concern(concern) if concern.reach() == Reach::Host));
+                let host = RequiredAccess::HOST;
+                let released = released_access(if is_brokered { &host } else { access });
                 (
                     what,
-                    Some(format!(
-                        "({cwd:?}, {:?}, {})",
-                        line.text,
-                        released_access(access)
-                    )),
+                    Some(format!("({cwd:?}, {:?}, {released})", line.text)),
                 )
             }
             _ => {
@@ -71,6 +72,10 @@ impl ApprovalKey {
                 &json!({"format": 2, "project": project.as_os_str(), "call": what, "reasons": reasons}),
             ),
             released: released.map(|what| {
+                let reasons: Vec<String> = reasons
+                    .iter()
+                    .map(|reason| reason.replacen(SHARES_ACCESS, LEAVES_TOO, 1))
+                    .collect();
                 hash_of_text(format_args!("(Some({project:?}), {what:?}, {reasons:?})"))
             }),
         }
@@ -118,6 +123,7 @@ fn released_access(
         paths,
         hosts,
         outside_read,
+        ..
     }: &RequiredAccess,
 ) -> String {
     let run = match run {

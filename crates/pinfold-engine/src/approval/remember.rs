@@ -188,7 +188,9 @@ pub fn rules_for(
         let decision = wider.decide_resolved(&wider.resolve(call));
         // A rule for the command must not stand in for one on its paths, or it would open every
         // path.
-        decision.verdict() == Verdict::Allow && decision.run() != Some(Run::Widened)
+        let is_widened =
+            |access: &RequiredAccess| !access.paths.is_empty() || !access.hosts.is_empty();
+        decision.verdict() == Verdict::Allow && !decision.required_access().is_some_and(is_widened)
     };
     if rules.len() > 8 || !suffices(&rules) {
         return Vec::new();
@@ -206,6 +208,7 @@ pub fn rules_for(
 pub(super) fn only_registries(access: &RequiredAccess) -> Vec<String> {
     let is_all = access.run == Run::Widened
         && access.paths.is_empty()
+        && access.remote.is_empty()
         && access
             .hosts
             .iter()

@@ -1,14 +1,19 @@
 //! The question about one more attempt at a line that was blocked and failed.
 
+use std::cell::LazyCell;
 use std::path::Path;
 
-use pinfold_policy::{Access, Approval, MatchKind, Policy, Profile, Registries, Setting};
+use pinfold_policy::git::Remote;
+use pinfold_policy::{
+    Access, Approval, MatchKind, Policy, Profile, Registries, RemoteAccess, Setting,
+};
 
 use super::key::ApprovalKey;
 use super::question::{Question, QuestionKind};
 use super::remember::only_registries;
 use crate::decision::{RequiredAccess, Run};
 use crate::outcome::{Attempt, Block, Outcome};
+use crate::resolve::remotes_of_scripts;
 
 /// More blocked paths than this are not offered as one retry.
 const MAX_RETRIED: usize = 10;
@@ -17,6 +22,7 @@ const MAX_RETRIED: usize = 10;
 enum Remedy {
     Path(Approval),
     Host(String),
+    Remote(RemoteAccess),
     LeaveSandbox,
 }
 
@@ -36,9 +42,29 @@ pub(crate) fn retry_question(
         return None;
     }
     let blocks = outcome.meaningful_blocks(policy).into_iter();
+    let of_scripts = LazyCell::new(|| remotes_of_scripts(line, cwd, policy));
+    let remedy = |block: &Block| match &block.0.wanted {
+        Some(wanted) => Some(Remedy::Remote(wanted.clone())),
+        None if block.0.is_by_git => {
+            credential_for(block, &of_scripts).or_else(|| remedy(block, policy))
+        }
+        None => remedy(block, policy),
+    };
     let remedies = blocks
-        .filter_map(|block| Some((block, remedy(block, policy)?)))
+        .filter_map(|block| Some((block, remedy(block)?)))
         .take(MAX_RETRIED);
+    let mut remedies: Vec<_> = remedies.collect();
+    // Git and `gh` look for their keys before they connect. With the broker they need none.
+    if remedies
+        .iter()
+        .any(|(_, remedy)| matches!(remedy, Remedy::Remote(_)))
+    {
+        remedies.retain(|(block, _)| {
+            block
+                .ruling(policy)
+                .is_none_or(|(_, ruling)| ruling.matched != MatchKind::Credential)
+        });
+    }
     let mut wider = RequiredAccess {
         run: Run::Widened,
         ..had.clone()
@@ -55,6 +81,7 @@ pub(crate) fn retry_question(
             Remedy::Path(path) => wider.paths.push(path),
             Remedy::Host(host) if wider.hosts.contains(&host) => {}
             Remedy::Host(host) => wider.hosts.push(host),
+            Remedy::Remote(remote) => wider.remote.add(remote),
             Remedy::LeaveSandbox => {}
         }
     }
@@ -88,6 +115,29 @@ pub(crate) fn retry_question(
         access: Some(access),
         ..Question::new(QuestionKind::Retry, key, title, line, concerns)
     })
+}
+
+/// What a line's scripts ask of the host that git or `gh` was blocked on its way to.
+fn credential_for(block: &Block, of_scripts: &[RemoteAccess]) -> Option<Remedy> {
+    let (host, port) = block.target().to_str()?.rsplit_once(':')?;
+    let is_endpoint =
+        |remote: Remote| (host.into(), port.parse().unwrap_or_default()) == remote.endpoint();
+    let leads_there = |access: &&RemoteAccess| {
+        access
+            .repositories
+            .iter()
+            .filter_map(|repository| Remote::parse(&repository.address))
+            .any(is_endpoint)
+            || access.forges.iter().any(|forge| {
+                host.strip_prefix("api.").unwrap_or(host) == forge.host && (host != "github.com")
+            })
+    };
+    let mut all = RemoteAccess::default();
+    of_scripts
+        .iter()
+        .filter(leads_there)
+        .for_each(|access| all.add(access.clone()));
+    (!all.is_empty()).then_some(Remedy::Remote(all))
 }
 
 /// `None` if no approval may lift the block.

@@ -7,7 +7,7 @@ use crate::decision::{Code, Decision, Reason, ReasonId, Run};
 use crate::policy::{Grant, Grants, LINE_GRANT};
 use crate::request::Line;
 
-/// The grant that would answer this question from now on. None answers one about harm, or one that
+/// The grant that would answer this question from now on. None answers one about harm or a protected branch, or one that
 /// a rule asks.
 pub(crate) fn grant_that_answers(
     policy: &Policy,
@@ -19,7 +19,11 @@ pub(crate) fn grant_that_answers(
         decision.code,
         Code::ShellExternal | Code::ShellAskMode | Code::ShellNoSandbox
     );
-    if !is_routine || decision.verdict != Verdict::Ask {
+    let is_protected = decision
+        .reasons
+        .iter()
+        .any(|reason| reason.kind() == ReasonId::ProtectedBranch);
+    if !is_routine || is_protected || decision.verdict != Verdict::Ask {
         return None;
     }
     if details.outside_read && policy.settings.shell_mode() != ShellMode::Ask {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use pinfold_policy::{Access, Approval, Layer, Source};
+use pinfold_policy::{Access, Approval, Layer, RemoteAccess, Source};
 use pinfold_shell::CREDENTIAL_PATTERNS;
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +14,7 @@ use crate::policy::{Policy, PolicyError};
 pub enum Run {
     /// In the sandbox.
     Sandbox,
-    /// In the sandbox, with just the paths and hosts that it needs added.
+    /// In the sandbox, with just the paths, hosts and uses of a credential that it needs added.
     Widened,
     /// Outside the sandbox.
     Host,
@@ -29,6 +29,8 @@ pub struct RequiredAccess {
     pub(crate) hosts: Vec<String>,
     /// It is a plain read, beneath which credentials stay closed.
     pub(crate) outside_read: bool,
+    #[serde(default, skip_serializing_if = "RemoteAccess::is_empty")]
+    pub(crate) remote: RemoteAccess,
 }
 
 impl RequiredAccess {
@@ -37,6 +39,10 @@ impl RequiredAccess {
         paths: Vec::new(),
         hosts: Vec::new(),
         outside_read: false,
+        remote: RemoteAccess {
+            repositories: Vec::new(),
+            forges: Vec::new(),
+        },
     };
 
     #[doc(hidden)]
@@ -45,7 +51,7 @@ impl RequiredAccess {
             run: Run::Widened,
             paths,
             hosts,
-            outside_read: false,
+            ..Self::HOST
         }
     }
 
@@ -77,6 +83,12 @@ impl RequiredAccess {
         &self.hosts
     }
 
+    /// What it could use the person's git and `gh` logins for, such as `pushing main to ADDRESS`. It
+    /// never holds them.
+    pub fn credential_uses(&self) -> Vec<String> {
+        self.remote.uses()
+    }
+
     /// All of that in one sentence, for the person who is asked.
     pub fn consequence(&self) -> String {
         let grant = |approval: &Approval| {
@@ -94,6 +106,7 @@ impl RequiredAccess {
                     format!("connecting to the {name} registries")
                 })
         }));
+        grants.extend(self.credential_uses());
         grants.dedup();
         match self.run {
             Run::Host => {
@@ -111,7 +124,7 @@ impl RequiredAccess {
     /// them.
     #[doc(hidden)]
     pub fn widen(&self, policy: &Policy, was_reviewed: bool) -> Result<Policy, PolicyError> {
-        if self.paths.is_empty() && self.hosts.is_empty() {
+        if self.paths.is_empty() && self.hosts.is_empty() && self.remote.is_empty() {
             return Ok(policy.clone());
         }
         let mut layer = Layer::new(Source::Inline);
@@ -120,6 +133,27 @@ impl RequiredAccess {
             .iter()
             .try_for_each(|host| layer.allow_host(host, None))?;
         layer.approvals = self.paths.clone();
+        layer.remote = self.remote.clone();
+        layer
+            .remote
+            .repositories
+            .iter_mut()
+            .for_each(|repository| repository.is_reviewed = was_reviewed);
+        // Git starts Pinfold's own program in place of `ssh`.
+        if let Some(path) = policy
+            .composed()
+            .context
+            .binary
+            .clone()
+            .filter(|_| !self.remote.repositories.is_empty())
+        {
+            layer.approvals.push(Approval {
+                path,
+                pattern: None,
+                is_recursive: false,
+                access: Access::Read,
+            });
+        }
         for folder in self
             .paths
             .iter()

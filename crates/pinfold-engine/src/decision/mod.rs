@@ -162,3 +162,7 @@ impl Serialize for Reason {
         out.collect_map([("id", self.id()), ("text", &self.to_string())])
     }
 }
+
+/// What is said of the commands beside one that needs a credential: on the host, and with a broker.
+pub(crate) const LEAVES_TOO: &str = "This would leave the sandbox with it";
+pub(crate) const SHARES_ACCESS: &str = "This could use the same access";

@@ -58,6 +58,7 @@ reason_ids! {
     NoSandbox "no-sandbox"
     NoRule "no-rule"
     LeavesToo "leaves-too"
+    ProtectedBranch "protected-branch"
     LosesWork "loses-work"
     MayLoseWork "may-lose-work"
     CanBeUndone "can-be-undone"

@@ -76,6 +76,21 @@ impl Helper {
     }
 }
 
+/// Starts a job that nobody waits for. It takes no thread, so this process can still fork.
+#[cfg(target_os = "linux")]
+pub(super) fn start_detached(job: &Job, stdin: Stream) -> io::Result<()> {
+    let (socket, other_end) = UnixStream::pair()?;
+    let mut command = pinfold_sandbox::helper::command()?;
+    command
+        .stdin(OwnedFd::from(other_end))
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .current_dir("/")
+        .spawn()?;
+    drop(command);
+    send(&socket, job, Some(stdin))
+}
+
 fn send(mut socket: &UnixStream, job: &Job, stdin: Option<Stream>) -> io::Result<()> {
     let own = io::stdin();
     let input = [stdin.as_ref().map_or(own.as_fd(), AsFd::as_fd)];
@@ -112,6 +127,10 @@ fn receive() -> io::Result<(UnixStream, Job)> {
 }
 
 fn main() -> u8 {
+    #[cfg(target_os = "linux")]
+    if std::env::var_os(pinfold_broker::SHIM_VARIABLE).is_some() {
+        return pinfold_broker::run_ssh_shim();
+    }
     let Ok((mut socket, job)) = receive() else {
         return 125;
     };
@@ -163,6 +182,8 @@ fn perform(job: Job, socket: &UnixStream) -> Result<Report, Failure> {
             report
         }
         Job::Host(command) => Ok(run_on_host(&command, socket.try_clone()?)?),
+        #[cfg(target_os = "linux")]
+        Job::Broker(job) => super::broker::serve(job).map(|()| Report::default()),
         Job::OpenSession { state, id } => {
             Ok(session::open(state.as_ref(), &id).map(|_| Report::default())?)
         }

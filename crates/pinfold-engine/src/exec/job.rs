@@ -22,6 +22,8 @@ pub(crate) enum Job {
         inherits_descriptors: bool,
     },
     Host(HostCommand),
+    #[cfg(target_os = "linux")]
+    Broker(super::broker::BrokerJob),
     OpenSession {
         state: OsString,
         id: String,

@@ -119,6 +119,10 @@ impl Launch {
         let on_jobs_end = &|number| _ = undo::seal(policy, number, false);
         let sandbox = pinfold_sandbox::run(Plan {
             journal: step.for_command(),
+            #[cfg(target_os = "linux")]
+            broker: super::broker::for_command(policy, text)?,
+            #[cfg(not(target_os = "linux"))]
+            broker: None,
             on_blocks,
             policy,
             command: self.words.clone(),

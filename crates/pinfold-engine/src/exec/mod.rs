@@ -4,6 +4,8 @@
 //! such a process, and runs a [`Launch`] itself. Everybody else gets a [`Child`], which runs it in
 //! a helper process.
 
+#[cfg(target_os = "linux")]
+mod broker;
 mod child;
 mod command;
 mod error;
@@ -26,6 +28,12 @@ pub use self::error::RunError;
 pub use self::job::HostCommand;
 pub(crate) use self::job::Job;
 pub(crate) use self::launch::Launch;
+
+/// A launch starts a helper of its own for the broker, also when it is itself run by a helper.
+#[cfg(target_os = "linux")]
+fn start_broker(job: broker::BrokerJob, link: pinfold_sandbox::Stream) -> std::io::Result<()> {
+    helper::start_detached(&Job::Broker(job), link)
+}
 
 /// The shell that runs a line.
 #[cfg(unix)]

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::chain::{Ledger, LedgerError};
 use super::record::{
     AnswerEvent, BlockEvent, Decider, DecisionEvent, Event, Record, RecordedAnswer, RecordedReason,
+    RequestEvent,
 };
 use crate::approval::{Answer, QuestionKind};
 use crate::decision::{Code, Decision, Reason, ReasonId, Run};
@@ -122,6 +123,20 @@ impl Entry {
             verdict: Verdict::Deny,
             rule: origin.map(|origin| origin.text.clone()),
             source: origin.and_then(|origin| origin.source.file()).map(text_of),
+        }
+    }
+
+    #[cfg_attr(
+        not(target_os = "linux"),
+        expect(dead_code, reason = "only Linux has a broker")
+    )]
+    pub(crate) fn request(request: RequestEvent) -> Self {
+        Self {
+            event: Event::Request(request),
+            decider: Decider::Sandbox,
+            verdict: Verdict::Allow,
+            rule: None,
+            source: None,
         }
     }
 

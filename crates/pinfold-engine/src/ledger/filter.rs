@@ -16,6 +16,7 @@ pub enum EventKind {
     Decision,
     Answer,
     Block,
+    Request,
 }
 
 /// What a record must be like. The default takes every record.
@@ -53,6 +54,7 @@ impl Filter {
                 Event::Decision(_) => (EventKind::Decision, ""),
                 Event::Answer(_) => (EventKind::Answer, ""),
                 Event::Block(block) => (EventKind::Block, block.target.as_str()),
+                Event::Request(request) => (EventKind::Request, request.host.as_str()),
             };
             let via = record.via.as_deref().unwrap_or_default();
             self.verdict.is_none_or(|verdict| verdict == record.verdict)

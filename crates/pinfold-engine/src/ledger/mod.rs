@@ -16,4 +16,5 @@ pub use self::filter::{EventKind, Filter};
 pub use self::read::{Chain, Damage, Position, Records};
 pub use self::record::{
     AnswerEvent, BlockEvent, Decider, DecisionEvent, Event, Record, RecordedAnswer, RecordedReason,
+    RequestEvent,
 };

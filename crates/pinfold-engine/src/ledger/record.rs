@@ -63,6 +63,8 @@ pub enum Event {
     Answer(AnswerEvent),
     /// The sandbox refused something.
     Block(BlockEvent),
+    /// The broker has sent a request for a command.
+    Request(RequestEvent),
 }
 
 /// Who or what is known to have given a verdict.
@@ -142,9 +144,25 @@ pub enum RecordedAnswer {
 pub struct BlockEvent {
     /// What was tried.
     pub access: Attempt,
-    /// The real path, or `address:port`.
+    /// The real path, `address:port`, or the request.
     pub target: String,
     /// It is a program's own probing of a known place.
     #[serde(default)]
     pub noise: bool,
+}
+
+/// The broker has sent a request for a command.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RequestEvent {
+    /// The name of the credential that it carried, if any.
+    pub credential: Option<String>,
+    /// Its method. Over SSH, git's command.
+    pub method: String,
+    /// The host, with any port that is not the usual one.
+    pub host: String,
+    /// Without its query.
+    pub path: String,
+    /// The server's status, or the exit status of `ssh`. `None` if there was no answer.
+    pub status: Option<u16>,
 }

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use pinfold_policy::{Access, Kind, MatchKind, Policy, Target, sources};
 
+use pinfold_sandbox::Attempt;
+
 use super::block::Block;
 use crate::decision::{Cause, Reason};
 use crate::text::quoted;
@@ -85,6 +87,9 @@ fn narrowest_grant(path: &Path, writes: bool, policy: &Policy) -> String {
 /// What was blocked and why, and the narrowest grant.
 fn explain(block: &Block, policy: &Policy) -> String {
     let (path, target) = (Path::new(block.target()), block.target().to_string_lossy());
+    if let (Attempt::Request, Some(cause)) = (block.attempt(), &block.0.cause) {
+        return format!("The broker stopped `{target}`. {cause}");
+    }
     let Some((access, ruling)) = block.ruling(policy) else {
         let why = match (
             block
@@ -97,6 +102,9 @@ fn explain(block: &Block, policy: &Policy) -> String {
             (Some((MatchKind::BeyondCeiling, Some(list))), _) => {
                 format!("It is outside the managed {list}.")
             }
+            _ if block.0.is_by_git => format!(
+                "Only a git or gh command of the line itself gets your credentials. If it needs none, add {target:?} to network.allow."
+            ),
             _ if path.is_absolute() => {
                 format!("To allow it, add {target:?} to network.unix_sockets.")
             }

@@ -47,7 +47,7 @@ impl Block {
         self.0.attempt
     }
 
-    /// The real path, or `address:port`.
+    /// The real path, `address:port`, or the request.
     pub fn target(&self) -> &OsStr {
         &self.0.target
     }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use pinfold_policy::{Registries, Target};
+use pinfold_policy::{Registries, RemoteAccess, Target};
 use pinfold_shell::{Concern, Effects, PathUse};
 
 use super::named::Named;
@@ -20,6 +20,22 @@ pub struct Line {
     /// For each command, whether it runs in a checkout of the project's own repository.
     pub(crate) in_own_repository: Vec<bool>,
     pub has_sandbox: bool,
+    pub(crate) brokered: Vec<Brokered>,
+    /// The host of the project's `origin`, where that matters.
+    pub(crate) own_host: Option<String>,
+}
+
+/// One use of git's or `gh`'s login.
+#[derive(Debug, Clone)]
+pub(crate) struct Brokered {
+    /// The index of the command.
+    pub(crate) command: Option<usize>,
+    /// `None` if the broker cannot serve it.
+    pub(crate) access: Option<RemoteAccess>,
+    /// The hosts that git would reach.
+    pub(crate) hosts: Vec<String>,
+    /// The protected branches that it would move or delete.
+    pub(crate) protected: Vec<String>,
 }
 
 /// A path that the line names, as the file system has it.

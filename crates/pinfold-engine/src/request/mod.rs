@@ -8,6 +8,6 @@ pub mod tools;
 
 pub use self::fact::{Fact, NOT_ENROLLED};
 pub use self::line::Line;
-pub(crate) use self::line::{LostWork, Place};
+pub(crate) use self::line::{Brokered, LostWork, Place};
 pub use self::named::Named;
 pub use self::resolved::{MAX_LISTED, Request, Resolved, Use};

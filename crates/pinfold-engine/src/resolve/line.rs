@@ -7,7 +7,7 @@ use pinfold_policy::{Policy, Profile, Registries};
 use pinfold_shell::{CriticalFolders, PathUse, Touch};
 
 use super::machine::{Host, checkout_top, is_scratch, target_of};
-use super::{checkouts, lost_work};
+use super::{checkouts, lost_work, remotes};
 use crate::request::{Line, LostWork, Named, Place};
 
 fn critical_folders(policy: &Policy) -> CriticalFolders<'_> {
@@ -37,6 +37,10 @@ pub(super) fn resolve(
         pinfold_shell::analyse
     };
     let mut effects = analyse(text, cwd, &Host(policy));
+    let (brokered, own_host) = match has_sandbox && policy.profiles.has(Profile::Standard) {
+        true => remotes::of_line(&effects, policy),
+        false => Default::default(),
+    };
     checkouts::add_needs(&mut effects, policy);
     let critical_folders = critical_folders(policy);
     let place = |usage: &PathUse| {
@@ -112,5 +116,7 @@ pub(super) fn resolve(
         registries,
         in_own_repository,
         has_sandbox,
+        brokered,
+        own_host,
     }
 }

@@ -11,6 +11,7 @@ mod lost_work;
 mod machine;
 pub mod patch;
 mod picking;
+mod remotes;
 mod tmp;
 
 use serde_json::json;
@@ -19,6 +20,7 @@ pub use self::call::{fixed_part, is_javascript_space};
 pub use self::git::host_search_path;
 pub(crate) use self::git::{Git, output_of};
 pub(crate) use self::lost_work::is_build_output;
+pub(crate) use self::remotes::of_scripts as remotes_of_scripts;
 use crate::call::Call;
 use crate::decide;
 use crate::decision::Decision;

@@ -38,6 +38,12 @@ const ROW: Toolchain = Toolchain {
 
 pub(super) const TOOLCHAINS: &[Toolchain] = &[
     Toolchain {
+        name: "gh",
+        programs: &["gh"],
+        caches: &[&["?{cache}/gh"]],
+        ..ROW
+    },
+    Toolchain {
         name: "cargo",
         programs: &["cargo", "rustc", "rustup", "rustfmt", "rustdoc", "maturin"],
         manifests: &["Cargo.toml"],

@@ -137,8 +137,11 @@ impl FilePolicy {
             ruling.covered |= matched == MatchKind::Asked && !entry.origin.source.is_managed();
             ruling.raise(matched, &entry.origin);
         }
-        let names_part = approved
-            .is_some_and(|approved| approved.root == real || approved.root.ends_with("hooks"));
+        let names_part = approved.is_some_and(|approved| {
+            approved.root == real
+                || approved.root.ends_with("hooks")
+                || self.names_submodule_pointer(approved, real)
+        });
         if let Some(part) = git_part
             && access == Access::Write
             && self.protects_git
@@ -153,6 +156,16 @@ impl FilePolicy {
             };
         }
         ruling
+    }
+
+    /// Whether an approval picks the `.git` files beneath a checkout whose own `.git` is approved
+    /// too. That one always takes a question.
+    fn names_submodule_pointer(&self, approved: &Entry, real: &Path) -> bool {
+        let is_own =
+            |entry: &Entry| entry.role == approved.role && entry.root == approved.root.join(".git");
+        real.ends_with(".git")
+            && approved.tail.contains(&Segment::literal(".git"))
+            && self.entries.iter().any(is_own)
     }
 
     pub(super) fn hits(&self, real: &Path) -> Hits<'_> {

@@ -10,6 +10,7 @@ use toml::Spanned;
 use super::lines::Lines;
 use crate::access::Rights;
 use crate::amounts::Amount;
+use crate::credential::{CredentialTable, StatedCredential};
 use crate::declared::{Classifier, Operation};
 use crate::error::PolicyError;
 use crate::host::HostPattern;
@@ -57,6 +58,9 @@ struct File {
     sandbox: Option<Sandbox>,
     mcp: Option<Mcp>,
     undo: Option<Undo>,
+    git: Option<Git>,
+    /// Secrets that commands can use and never hold. In a managed file: the only hosts and requests that they may be used for.
+    credential: Option<Vec<At<CredentialTable>>>,
     classifier: Option<At<Classifier>>,
     /// Fixed commands that `pinfold op run` runs on the host, by name.
     operations: Option<BTreeMap<String, At<Operation>>>,
@@ -161,6 +165,14 @@ struct Undo {
     max_size: Option<At<String>>,
     /// How long a step is kept. Default: 14d.
     keep: Option<At<String>>,
+}
+
+/// What a push from inside the sandbox may change.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Git {
+    /// Branches that are moved or deleted only after a question. `*` stands for any text. Default: the remote's default branch.
+    protected_branches: Option<Texts>,
 }
 
 /// One call, as `pinfold check` takes it, and its expected verdict.
@@ -286,6 +298,18 @@ impl Reader<'_> {
                 self.layer
                     .set_amount(amount, value.0.get_ref(), self.line(&value))?;
             }
+        }
+        let protected = file.git.unwrap_or_default().protected_branches;
+        self.layer.protected_branches = protected.is_some().then(|| self.texts(protected));
+        if let Some(tables) = &file.credential {
+            let state = |table: &At<CredentialTable>| {
+                let parse = |_: &str| {
+                    StatedCredential::of(table.0.get_ref(), self.layer.source.is_managed())
+                };
+                self.layer
+                    .state(&table.0.get_ref().name, self.line(table), parse)
+            };
+            self.layer.credentials = Some(tables.iter().map(state).collect::<Result<_, _>>()?);
         }
         if let Some(classifier) = &file.classifier {
             let origin = self.layer.origin("classifier", self.line(classifier));

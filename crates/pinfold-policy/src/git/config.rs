@@ -4,6 +4,7 @@ use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use super::remote::without_login;
 use crate::context::HostContext;
 use crate::environment::has_address_with_password;
 use crate::secret::Secret;
@@ -135,7 +136,20 @@ impl Config {
             .map(|(_, pair)| pair);
         let (secret, plain): (Vec<&Pair>, Vec<&Pair>) =
             own.partition(|pair| pair.holds_credential());
-        (!secret.is_empty()).then(|| plain.into_iter().map(Pair::to_text).collect())
+        // Git must still rewrite an address as it does outside. The broker adds the login.
+        let rewrites = secret.iter().filter(|pair| pair.key.ends_with("insteadof"));
+        let rewrites = rewrites.map(|pair| Pair {
+            key: without_login(&pair.key),
+            value: pair.value.clone(),
+        });
+        let rewrites: Vec<Pair> = rewrites.filter(|pair| !pair.holds_credential()).collect();
+        (!secret.is_empty()).then(|| {
+            plain
+                .into_iter()
+                .chain(&rewrites)
+                .map(Pair::to_text)
+                .collect()
+        })
     }
 
     pub(crate) fn values<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a str> {

@@ -16,7 +16,8 @@ const HARMLESS: &str = "\
     core.safecrlf core.sparsecheckout core.sparsecheckoutcone core.symlinks core.untrackedcache core.whitespace \
     diff.algorithm diff.colormoved diff.context diff.mnemonicprefix diff.noprefix diff.renamelimit diff.renames \
     extensions.objectformat extensions.refstorage extensions.worktreeconfig fetch.prune gc.auto gc.autodetach \
-    index.sparse index.version init.defaultbranch lfs.repositoryformatversion log.date log.decorate \
+    index.sparse index.version init.defaultbranch lfs.*.access lfs.*.locksverify \
+    lfs.repositoryformatversion log.date log.decorate \
     maintenance.auto merge.conflictstyle merge.ff merge.log pull.ff pull.rebase \
     push.autosetupremote push.default push.followtags rebase.autosquash rebase.autostash rebase.updaterefs \
     remote.*.fetch remote.*.gh-resolved remote.*.prune remote.*.tagopt rerere.autoupdate rerere.enabled \

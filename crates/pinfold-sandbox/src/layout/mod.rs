@@ -12,7 +12,8 @@ use std::path::{Path, PathBuf};
 
 use pinfold_journal::git::Index;
 use pinfold_policy::{
-    Access, Entry, MatchKind, Note, Policy, RUNTIME_BASE, Reach, Role, SCRATCH, Secret, is_within,
+    Access, Entry, HostPattern, MatchKind, Note, Policy, RUNTIME_BASE, Reach, Role, SCRATCH,
+    Secret, is_within,
 };
 use serde::{Deserialize, Serialize};
 
@@ -124,6 +125,8 @@ pub struct Layout {
     pub(crate) files: Secret<Vec<(PathBuf, String)>>,
     /// The git folders of the worktrees that the host no longer has.
     pub(crate) stale_worktrees: Vec<PathBuf>,
+    /// The hosts whose connections go to the broker, and the folder of its files.
+    pub(crate) broker: Option<(Vec<HostPattern>, PathBuf)>,
     /// Whether every open passes the gate, because mounts alone cannot express what may be read.
     pub gates_reads: bool,
     /// The grants that a confined command does not get, and why.
@@ -201,6 +204,7 @@ impl Layout {
                 .flat_map(|repository| &repository.folders)
                 .flat_map(|folders| folders.stale_worktrees())
                 .collect(),
+            broker: None,
             gates_reads: false,
             notes: Vec::new(),
         };
@@ -244,6 +248,22 @@ impl Layout {
         layout.gates_reads = shows_more_than_is_granted;
         layout.mask_system_secrets(&reaches);
         layout
+    }
+
+    pub(crate) fn add_broker(&mut self, hosts: Vec<HostPattern>, folder: PathBuf) {
+        self.add(Zone {
+            path: folder.clone(),
+            content: Content::Private,
+            is_folder: true,
+        });
+        self.broker = Some((hosts, folder));
+    }
+
+    pub(crate) fn is_brokered(&self, host: &str, port: u16) -> bool {
+        self.broker
+            .iter()
+            .flat_map(|(hosts, _)| hosts)
+            .any(|each| each.allows(host, port))
     }
 
     /// The innermost zone that holds a real path.

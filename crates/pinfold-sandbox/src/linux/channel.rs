@@ -48,6 +48,7 @@ pub(super) enum Event {
     Unanswered {
         target: String,
         port: u16,
+        is_by_git: bool,
     },
     /// The command's step has begun, or its journal has failed.
     Journalled(Journalled),

@@ -13,6 +13,7 @@
 //! closes the host's tree. Where it has no gate, the layout enforces what it can. The launcher
 //! finds out by trying.
 
+mod broker;
 mod channel;
 mod diagnosis;
 mod gate;
@@ -26,6 +27,7 @@ mod sys;
 mod tmp;
 mod unconfined;
 
+pub use self::broker::BrokerLink;
 pub(crate) use self::gate::{has_gate, may_be_written};
 pub(crate) use self::launch::{not_held, run};
 pub use self::session::{Description, Session};

@@ -77,11 +77,7 @@ pub(super) fn serve(mut client: TcpStream, dialer: &Dialer, blocks: &BlockList) 
     };
     let host = normal_host(&host).ok_or(io::ErrorKind::InvalidData)?;
     let refuse = |cause| {
-        blocks.note(Block {
-            attempt: Attempt::Connect,
-            target: label(&host, port).into(),
-            cause,
-        });
+        blocks.note(Block::new(Attempt::Connect, label(&host, port), cause));
         Answer::Refused
     };
     let dialed = if dialer.network.judge(&host, port).is_granted() {

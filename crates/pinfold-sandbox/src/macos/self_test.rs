@@ -152,6 +152,7 @@ pub(super) fn faults(sandbox_exec: &Path) -> Result<Vec<String>, SandboxError> {
     let errors = writer.try_clone().or_cannot("prepare the self-test")?;
     let plan = Plan {
         journal: None,
+        broker: None,
         policy: &policy,
         command: ["/bin/bash", "-c", &script, "self-test", &port.to_string()]
             .map(Into::into)

@@ -79,7 +79,7 @@ impl Dialer {
         }
     }
 
-    fn proxy_for(&self, host: &str, port: u16) -> Option<&str> {
+    pub(crate) fn proxy_for(&self, host: &str, port: u16) -> Option<&str> {
         let is_direct = self.direct.split([',', ' ']).any(|entry| {
             let name = entry
                 .strip_suffix(&format!(":{port}"))
@@ -100,13 +100,25 @@ impl Dialer {
 
     /// Connects to a host that the policy allows.
     pub(crate) fn dial(&self, host: &str, port: u16) -> Result<TcpStream, Failure> {
+        self.dial_named(host, port, false)
+    }
+
+    /// `is_named`: the host may be private even if no entry of the policy names it.
+    pub(crate) fn dial_named(
+        &self,
+        host: &str,
+        port: u16,
+        is_named: bool,
+    ) -> Result<TcpStream, Failure> {
         tracing::debug!(host, port, "connecting for the command");
-        if host == "localhost" {
+        let may_be_private = is_named || self.network.names_exactly(host, port);
+        if host == "localhost" && may_be_private {
             return Ok(connect(&loopback(port))?);
         }
-        let is_loopback = host
-            .parse()
-            .is_ok_and(|address: IpAddr| address.is_loopback());
+        let is_loopback = host == "localhost"
+            || host
+                .parse()
+                .is_ok_and(|address: IpAddr| address.is_loopback());
         if !is_loopback && let Some(proxy) = self.proxy_for(host, port) {
             return through(proxy, host, port).map_err(|error| {
                 Failure::Forbidden(format!("The host's proxy does not take it: {error}."))
@@ -119,8 +131,7 @@ impl Dialer {
             })
         };
         let is_forbidden = |address: &&SocketAddr| {
-            is_denied(address)
-                || (is_private(address.ip()) && !self.network.names_exactly(host, port))
+            is_denied(address) || (is_private(address.ip()) && !may_be_private)
         };
         match addresses.iter().find(is_forbidden) {
             Some(address) if is_denied(address) => Err(Failure::Forbidden(format!(

@@ -128,11 +128,11 @@ impl Signer {
                 }
                 Some((&SIGN, _)) => {
                     let cause = "The agent in the sandbox makes git signatures with the configured key, and no logins.";
-                    on_block(Block {
-                        attempt: Attempt::Connect,
-                        target: "ssh-agent".into(),
-                        cause: Some(cause.into()),
-                    });
+                    on_block(Block::new(
+                        Attempt::Connect,
+                        "ssh-agent",
+                        Some(cause.into()),
+                    ));
                     vec![FAILURE]
                 }
                 _ => vec![FAILURE],

@@ -1,10 +1,11 @@
 //! The code forges' programs, `gh` and `glab`.
 
 use super::run::Run;
-use crate::argument::Stream;
+use crate::argument::{Certainty, Stream};
 use crate::concern::Concern;
 use crate::effects::{Role, Tier, Touch};
 use crate::options::{Options, listed};
+use crate::remotes::{Branch, ForgeAction, RemoteRequest};
 use crate::walk::Walker;
 
 const VALUED: &str = "-R -t -b -B -H -F -f -X -q -L -l -a -m -s -S -A -T -w --repo --title --body --base --head --body-file --field --raw-field \
@@ -20,6 +21,14 @@ const READ_SHAPES: &str = "pr/view pr/list pr/diff pr/checks pr/status issue/vie
     release/list workflow/view workflow/list repo/view label/list search/prs search/issues search/repos auth/status";
 const WRITE_SHAPES: &str = "pr/create pr/comment issue/create issue/comment";
 const WRITE_OPTIONS: &str = "-t -b -B -H -d -a -l -m --title --body --base --head --draft --assignee --label --milestone --fill --no-maintainer-edit";
+
+/// The commands that need nothing of the host but the login. Any other word may be an alias or an
+/// extension.
+const API_COMMANDS: &str = "api pr issue run workflow release repo label cache secret variable ruleset search status gist org project attestation \
+    gpg-key ssh-key";
+/// Those whose changes stay within one repository.
+const REPOSITORY_COMMANDS: &str =
+    "api pr issue run workflow release repo label cache secret variable";
 
 pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
     let options = Options::of(run.arguments, VALUED);
@@ -94,11 +103,82 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
         _ => (Concern::ForgeChange, None),
     };
     walker.note(concern);
+    if run.name == "gh"
+        && let Some(request) = request(walker, &options, concern)
+    {
+        walker.use_remote(request);
+        if listed(
+            "pr/checkout pr/merge pr/close issue/develop repo/sync",
+            &shape,
+        ) {
+            walker.use_remote(RemoteRequest::FetchAll);
+            walker.branch = Branch::Unknown;
+        }
+    }
     walker.set_role(match tier {
         Some(tier) if is_on_own_repository => Role::SafeGit(tier),
         _ => Role::Other,
     });
     Stream::Unknown
+}
+
+/// What the command asks of the forge. `None` if it needs more than the broker gives, or changes
+/// something and does not plainly say where.
+fn request(walker: &Walker<'_>, options: &Options<'_>, concern: Concern) -> Option<RemoteRequest> {
+    let (command, verb) = (options.operand(0), options.operand(1));
+    let action = match concern {
+        _ if options.has_exactly("--web") || (options.has_exactly("-w") && command != "run") => {
+            return None;
+        }
+        _ if verb.contains("://") && !verb.starts_with("https://api.github.com/") => return None,
+        _ if command == "auth" => listed("status token", verb).then_some(ForgeAction::Read)?,
+        _ if command == "repo" && verb == "clone" => ForgeAction::Clone,
+        Concern::ForgeRead if listed(API_COMMANDS, command) && verb != "clone" => ForgeAction::Read,
+        _ if !listed(REPOSITORY_COMMANDS, command) || options.has_exactly("-o -u --org --user") => {
+            return None;
+        }
+        _ if command == "repo" && listed("create new fork set-default", verb)
+            || verb == "transfer" =>
+        {
+            return None;
+        }
+        Concern::ForgePost => ForgeAction::Post,
+        _ => ForgeAction::Change,
+    };
+    let target = options.operands.get(2).filter(|target| {
+        command == "repo" && verb != "rename" && verb != "deploy-key" || target.text.contains("://")
+    });
+    let named = target
+        .copied()
+        .or(options.value("-R --repo"))
+        .or(walker.state.variable("GH_REPO"));
+    let mut repository = named.map(|name| name.text.clone());
+    let mut is_known = named.is_none_or(|name| !name.is_unknown());
+    if command == "api" && verb != "graphql" {
+        let endpoint = options.operands.get(1)?;
+        let known = match endpoint.certainty {
+            Certainty::Unknown(known) => verb[..known].rsplit_once('/').unwrap_or_default().0,
+            _ => verb,
+        };
+        match known
+            .trim_start_matches('/')
+            .split(['/', '?'])
+            .collect::<Vec<_>>()[..]
+        {
+            ["repos", "{owner}" | ":owner", "{repo}" | ":repo", ..] => {}
+            ["repos", owner, name, ..] => repository = Some(format!("{owner}/{name}")),
+            _ => is_known = false,
+        }
+    }
+    let host = match options.value("--hostname") {
+        Some(host) => Some(host.value()?.into()),
+        None => None,
+    };
+    (is_known || action == ForgeAction::Read).then(|| RemoteRequest::Forge {
+        host,
+        repository: repository.filter(|_| is_known),
+        action,
+    })
 }
 
 /// Whether `gh api` only asks. Fields make it a POST, unless the method says otherwise.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::run::{Run, texts};
-use super::{git_setup, git_shapes};
+use super::{git_remotes, git_setup, git_shapes};
 use crate::argument::{Argument, Stream};
 use crate::concern::Concern;
 use crate::effects::{Loss, Role, Touch};
@@ -99,8 +99,14 @@ pub(super) fn run(walker: &mut Walker<'_>, run: Run<'_>) -> Stream {
         };
         git.note_discarded_changes();
         git.note_dropped_commits();
+        let earlier_uses = git.walker.effects.remotes.len();
         git.note_external_needs();
         git.note_paths();
+        git_remotes::run(walker, command, &options);
+        git_remotes::follow(walker, command, &options);
+        if git_remotes::is_rerouted(&global) {
+            walker.effects.remotes.truncate(earlier_uses);
+        }
         super::git_nested::run(walker, command, arguments);
         walker.has_staged |= command == "add"
             || (command == "stash"
@@ -390,45 +396,13 @@ impl Git<'_, '_> {
         self.walker.effects.losses.extend(losses);
     }
 
-    /// The commands that need the network, or what the sandbox protects.
+    /// The commands that make checkouts, or need what the sandbox protects.
     fn note_external_needs(&mut self) {
         let (walker, options) = (&mut *self.walker, self.options);
-        let is_local =
-            |address: &str| address.starts_with(['/', '.']) || address.starts_with("file://");
         match (self.command, options.operand(0)) {
-            ("push", _) => {
-                let rewrites = options
-                    .operands
-                    .iter()
-                    .skip(1)
-                    .any(|reference| reference.text.starts_with(['+', ':']));
-                let forces = options.has_exactly("-f -d --force")
-                    || options.has("--delete --mirror --prune");
-                walker.note(Concern::GitPush);
-                if (rewrites || forces) && !options.has("-n --dry-run") {
-                    walker.note(Concern::ForcePush);
-                }
-            }
             ("clone", _) => git_setup::clone(walker, options),
             ("submodule", "update" | "add") => git_setup::submodule(walker, options),
             ("worktree", "add" | "remove") => git_setup::worktree(walker, options),
-            ("fetch" | "pull" | "ls-remote", address) if is_local(address) => {
-                walker.touch(options.operands[0], Touch::Read, true)
-            }
-            ("ls-remote", address) if address.contains("://") => {
-                walker.fetch_from(options.operands[0])
-            }
-            ("fetch" | "pull" | "ls-remote", _)
-            | ("submodule", "sync")
-            | ("remote", "update" | "prune")
-            | ("lfs", "fetch" | "pull") => {
-                walker.note(Concern::GitFetch);
-            }
-            ("remote", "show") if options.operands.len() > 1 && !options.has("-n") => {
-                walker.note(Concern::GitFetch)
-            }
-            ("archive", _) if options.has("--remote") => walker.note(Concern::GitFetch),
-            ("send-email", _) | ("lfs" | "subtree", "push") => walker.note(Concern::GitPush),
             ("worktree", "move" | "repair") => walker.note(Concern::GitWorktree),
             ("credential", "fill") => walker.note(Concern::ShowCredential),
             ("remote", "set-url") => walker.note(Concern::GitSettings),

@@ -1,10 +1,11 @@
 //! The git commands that make checkouts: worktrees, clones and submodules.
 
-use crate::argument::Argument;
+use crate::argument::{Argument, Certainty};
 use crate::concern::Concern;
 use crate::effects::{Checkout, Touch};
 use crate::machine::Repository;
 use crate::options::Options;
+use crate::remotes::{Branch, RemoteRequest};
 use crate::walk::Walker;
 
 fn is_local(address: &str) -> bool {
@@ -18,7 +19,17 @@ impl Walker<'_> {
     }
 
     /// Notes what it takes to fetch from an address.
-    pub(super) fn fetch_from(&mut self, address: &Argument) {
+    pub(super) fn fetch_from(&mut self, address: &Argument, has_submodules: bool) {
+        self.note_fetch(address);
+        if let Some(address) = address.value().filter(|address| !is_local(address)) {
+            self.use_remote(RemoteRequest::Address {
+                address: address.into(),
+                has_submodules,
+            });
+        }
+    }
+
+    fn note_fetch(&mut self, address: &Argument) {
         let text = &address.text;
         let is_web = text.starts_with("https://") || text.starts_with("http://");
         if is_web && !text.contains('@') {
@@ -33,6 +44,20 @@ impl Walker<'_> {
         } else {
             self.note(Concern::GitFetch);
         }
+    }
+
+    /// The sandbox checks new pointers only against the project's own git folder, so those of any
+    /// other checkout's submodules have to be asked for.
+    fn note_submodule_pointers(&mut self, top: &Argument) {
+        self.touch(&top.join(".git"), Touch::Write, true);
+        self.touch(
+            &Argument {
+                certainty: Certainty::Pattern,
+                ..top.join("*/**/.git")
+            },
+            Touch::Write,
+            true,
+        );
     }
 
     fn note_checkout(
@@ -62,7 +87,14 @@ pub(super) fn clone(walker: &mut Walker<'_>, options: &Options<'_>) {
     let Some(&address) = options.operands.first() else {
         return;
     };
-    walker.fetch_from(address);
+    let has_submodules = options.has("--recurse-submodules --recursive");
+    walker.fetch_from(address, has_submodules);
+    if !is_local(&address.text) && !address.is_unknown() {
+        walker
+            .added_remotes
+            .push(("origin".into(), address.text.clone()));
+        walker.branch = Branch::Unknown;
+    }
     let name = address
         .text
         .trim_end_matches('/')
@@ -77,6 +109,9 @@ pub(super) fn clone(walker: &mut Walker<'_>, options: &Options<'_>) {
     let source = Argument::known(address.text.trim_start_matches("file://"));
     let source = is_local(&address.text).then_some(&source);
     walker.note_checkout(folder, source, options.value("-b --branch"), false);
+    if has_submodules {
+        walker.note_submodule_pointers(folder);
+    }
 }
 
 pub(super) fn worktree(walker: &mut Walker<'_>, options: &Options<'_>) {
@@ -98,16 +133,43 @@ pub(super) fn worktree(walker: &mut Walker<'_>, options: &Options<'_>) {
 }
 
 pub(super) fn submodule(walker: &mut Walker<'_>, options: &Options<'_>) {
-    let Some(repository) = walker.repository() else {
-        return walker.note(Concern::GitFetch);
-    };
-    match (options.operand(0), options.operands.get(1)) {
-        ("add", Some(address)) if !address.text.starts_with('.') => walker.fetch_from(address),
-        ("add", _) => walker.note(Concern::GitFetch),
-        _ => {
-            for address in repository.submodules {
-                walker.fetch_from(&Argument::known(address));
+    let is_recursive = options.has("--recursive");
+    if walker.repository().is_none()
+        && let Some(folder) = walker.state.folder()
+    {
+        let top = walker
+            .machine
+            .checkout_top(folder)
+            .filter(|_| walker.machine.is_folder(folder))
+            .unwrap_or(folder.into());
+        walker.note_submodule_pointers(&Argument::known(top.to_string_lossy()));
+    }
+    match (
+        options.operand(0),
+        options.operands.get(1),
+        walker.repository(),
+    ) {
+        ("add", Some(address), Some(_)) if !address.text.starts_with('.') => {
+            walker.fetch_from(address, false)
+        }
+        ("add", Some(address), _) => {
+            walker.note(Concern::GitFetch);
+            if let Some(address) = address.value() {
+                walker.use_remote(RemoteRequest::Address {
+                    address: address.into(),
+                    has_submodules: false,
+                });
             }
+        }
+        (_, _, repository) => {
+            match repository {
+                Some(repository) => repository
+                    .submodules
+                    .into_iter()
+                    .for_each(|address| walker.note_fetch(&Argument::known(address))),
+                None => walker.note(Concern::GitFetch),
+            }
+            walker.use_remote(RemoteRequest::Submodules { is_recursive });
         }
     }
 }

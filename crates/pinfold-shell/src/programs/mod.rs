@@ -13,6 +13,7 @@ mod forge;
 mod git;
 mod git_hooks;
 mod git_nested;
+mod git_remotes;
 mod git_setup;
 mod git_shapes;
 mod interpreters;

@@ -5,6 +5,7 @@
 #![cfg_attr(not(target_os = "linux"), no_main)]
 #![cfg(target_os = "linux")]
 
+mod broker;
 mod decisions;
 #[path = "../../tests/fixture/mod.rs"]
 mod fixture;
@@ -14,6 +15,8 @@ mod relay;
 mod sandbox;
 mod timing;
 mod undo;
+#[path = "../../tests/broker/world.rs"]
+mod world;
 
 fn main() {
     let wanted: Vec<String> = std::env::args()
@@ -33,6 +36,7 @@ fn main() {
         ("lines", lines::run),
         ("relay", relay::run),
         ("undo", undo::run),
+        ("broker", broker::run),
     ];
     println!("| Measure | Pinfold | Compared with | Ratio | Target |\n|---|---|---|---|---|");
     for (name, part) in parts {

@@ -82,6 +82,18 @@ impl Log {
                 format!("{} {} in: ", block.access.name(), block.target),
                 json!([]),
             ),
+            Event::Request(request) => (
+                request
+                    .status
+                    .map_or("failed".into(), |status| status.to_string().into()),
+                format!(
+                    "{} {}/{} in: ",
+                    request.method,
+                    request.host,
+                    request.path.trim_start_matches('/')
+                ),
+                json!([request.credential]),
+            ),
             Event::Answer(answer) => (
                 json!(answer.answer),
                 String::new(),

@@ -73,6 +73,11 @@ impl Status {
             .iter()
             .map(|client| client.protection(&context))
             .collect::<Result<_, _>>()?;
+        let credentials: Vec<_> = policy
+            .iter()
+            .flat_map(|policy| crate::policy_report::credentials(policy.composed()))
+            .collect();
+        let has_broker = pinfold_sandbox::has_gate();
         if self.json {
             let policy = match &policy {
                 Ok(policy) => {
@@ -89,6 +94,8 @@ impl Status {
                 "shortfalls": shortfalls,
                 "policy": policy,
                 "clients": clients,
+                "broker": has_broker,
+                "credentials": credentials,
                 "signing": signing.map(|key| json!({"key": key.as_ref().ok().map(|key| &key.public_key), "error": key.as_ref().err()})),
             }))?;
         } else {
@@ -113,6 +120,15 @@ impl Status {
                 Some(Err(cause)) => say(format_args!("Commit signing: NOT AVAILABLE; {cause}."))?,
                 None => {}
             }
+            match has_broker {
+                true => say("Broker: git and gh stay in the sandbox, and never hold your logins."),
+                false => say(
+                    "Broker: NOT AVAILABLE, so a line that needs a credential runs on the host.",
+                ),
+            }?;
+            credentials
+                .iter()
+                .try_for_each(|credential| say(format_args!("  {credential}")))?;
             match &policy {
                 Ok(policy) => crate::policy_report::print_head(policy.composed()),
                 Err(error) => say(format_args!("Policy: BROKEN, so nothing runs; {error}")),

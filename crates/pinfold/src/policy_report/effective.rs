@@ -7,6 +7,7 @@ use pinfold_policy::{Amount, Entry, Kind, Note, Origin, Policy, Rights, Role, So
 use pinfold_sandbox::{Enforcement, Gap, Layout};
 use serde::Serialize;
 
+use super::credentials::{Listed, credentials};
 use super::mode::Mode;
 use crate::terminal::{print_json, say};
 
@@ -36,6 +37,8 @@ struct Report<'a> {
     rules: Vec<Statement<'a>>,
     settings: Vec<Switch>,
     network: Vec<Statement<'a>>,
+    credentials: Vec<Listed<'a>>,
+    protected_branches: Vec<&'a str>,
     enforcement: Option<Enforcement>,
     not_held: &'static [Gap],
     /// How commands are confined on this machine, in words.
@@ -276,6 +279,11 @@ impl<'a> Report<'a> {
                 .collect(),
             settings: settings.chain(amounts).collect(),
             network,
+            credentials: credentials(policy),
+            protected_branches: policy
+                .protected_branches()
+                .map(|entry| entry.text.as_str())
+                .collect(),
             enforcement: mode.enforcement,
             not_held: &mode.not_held,
             sandbox,
@@ -317,6 +325,17 @@ impl<'a> Report<'a> {
             };
             section(heading, lines)?;
         }
+        section(
+            "Credentials",
+            self.credentials.iter().map(ToString::to_string).collect(),
+        )?;
+        section(
+            "Protected branches",
+            self.protected_branches
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
+        )?;
         let switches = self.settings.iter().map(
             |Switch {
                  name,

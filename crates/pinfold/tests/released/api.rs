@@ -184,7 +184,8 @@ pub(crate) fn decisions(project: &Path) -> Result<(), Box<dyn Error + Send + Syn
         (denied.rule(), denied.source()),
         (Some("!Read(**/.env)"), Some(&*own))
     );
-    let push = policy.decide(&Call::shell("git push"));
+    // Only the host can reach a path. With a broker, a push to another machine stays inside.
+    let push = policy.decide(&Call::shell("git push ../elsewhere"));
     assert_eq!(
         (push.run(), push.scope(), push.harm()),
         (Some(Run::Host), Some(Scope::External), Some(Harm::Allow))

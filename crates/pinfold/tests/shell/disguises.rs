@@ -5,7 +5,7 @@ use crate::verdicts::AUTO;
 
 #[test]
 fn nothing_rides_to_the_host_beside_a_fixed_shape() {
-    let fixture = Fixture::new();
+    let fixture = Fixture::without_broker();
     fixture.host("git remote set-url origin https://git.test/us/ours.git; git remote add far https://far.test/r");
     let table = "= allow host
         printf '%s\\n' PATH; git fetch

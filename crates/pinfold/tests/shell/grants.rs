@@ -82,7 +82,7 @@ fn neither_harm_nor_a_script_on_the_host_can_be_approved_for_the_session() {
         let _session = fixture.session("s");
         for (flags, line) in [
             (SESSION, "git reset --hard"),
-            (SESSION, "./build.sh; git push"),
+            (SESSION, "./build.sh; git push ../elsewhere"),
             ("", "cat ~/outside/notes.txt"),
         ] {
             let exchange = fixture.answering(flags, line, &["n"]);
@@ -104,7 +104,7 @@ fn yolo_and_the_opt_out_hold_until_revoked_and_only_where_the_policy_lets_them()
                 fixture.in_session("s", "git push"),
                 fixture.in_session("other", "git push")
             ],
-            ["allow host", "ask host"]
+            ["allow widened", "ask widened"]
         );
         change("allow", "no-sandbox", &[]).ok();
         assert_eq!(

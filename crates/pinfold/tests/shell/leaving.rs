@@ -65,7 +65,11 @@ fn each_tier_approves_its_own_shapes_and_those_below() {
                 AUTO,
                 &format!(
                     "= {}\n{lines}",
-                    if tier <= level { "allow" } else { "ask host" }
+                    if tier <= level {
+                        "allow"
+                    } else {
+                        "ask external"
+                    }
                 ),
             );
             fixture.expect(ASK, &format!("= ask\n{lines}"));
@@ -76,7 +80,7 @@ fn each_tier_approves_its_own_shapes_and_those_below() {
 
 #[test]
 fn no_tier_approves_what_departs_from_a_shape() {
-    let fixture = Fixture::new();
+    let fixture = Fixture::without_broker();
     fixture.policy("[shell]\nauto_approve = 'remote-write'");
     fixture.host("git init -q vendor/other");
     let table = r#"= allow host auto-approved

@@ -37,7 +37,7 @@ const MATRIX: &[(&str, &[&str], &str)] = &[
 
 #[test]
 fn the_platform_matrix_holds() {
-    let fixture = Fixture::new();
+    let fixture = Fixture::without_broker();
     let table = |cells: &str| -> String {
         let rows = cells.split_whitespace().zip(LINES);
         rows.map(|(cell, line)| format!("= {}\n{line}\n", cell.replace(',', " ")))

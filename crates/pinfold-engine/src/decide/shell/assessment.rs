@@ -2,9 +2,12 @@
 
 use std::path::Path;
 
-use pinfold_policy::{Access, Approval, MatchKind, Policy, RUNTIME_BASE, Ruling, Verdict};
+use pinfold_policy::{
+    Access, Approval, MatchKind, Policy, RUNTIME_BASE, RemoteAccess, Ruling, Verdict,
+};
 use pinfold_shell::{Concern, Finding, Harm, Reach, Role, Touch, is_credential};
 
+use super::brokering;
 use super::stops::access_of;
 use crate::decision::{Reason, ReasonId, RequiredAccess, Run, Scope, ShellDetails};
 use crate::request::{Line, Place};
@@ -25,6 +28,8 @@ pub(super) struct Assessment {
     pub(super) beyond: Vec<(usize, Approval)>,
     pub(super) scope: Scope,
     pub(super) needs: Run,
+    /// The findings whose need the broker meets.
+    pub(super) served: Vec<Finding>,
     harm: Harm,
     outside_read: bool,
     hosts: Vec<String>,
@@ -91,9 +96,13 @@ impl Assessment {
             let ruling = policy.files.judge(access, &place.target.subject);
             let picks_protected = access == Access::Write
                 && usage.pattern.as_ref().is_some_and(|pattern| {
-                    policy
-                        .files
-                        .is_nested_protection(&place.target.subject.real().join(pattern))
+                    let makes_pointers = usage.touch == Touch::Write
+                        && pattern.ends_with("/.git")
+                        && !place.is_scratch;
+                    makes_pointers
+                        || policy
+                            .files
+                            .is_nested_protection(&place.target.subject.real().join(pattern))
                 });
             let matched = if picks_protected {
                 MatchKind::Protected
@@ -192,9 +201,13 @@ impl Assessment {
                 },
             ));
         }
+        let is_served =
+            |finding: &Finding| !finding.in_script && brokering::serves(policy, line, finding);
         let capped = |finding: &Finding| {
             if finding.in_script {
                 finding.concern.reach().min(Reach::Unclear)
+            } else if is_served(finding) {
+                Reach::Wider
             } else {
                 finding.concern.reach()
             }
@@ -216,6 +229,17 @@ impl Assessment {
             Reach::Wider => (Scope::External, Run::Widened),
             Reach::Host => (Scope::External, Run::Host),
         };
+        // On the host, `gh auth token` prints the token. Inside there is only a placeholder.
+        let mut served = Vec::new();
+        for finding in findings
+            .iter_mut()
+            .filter(|finding| needs != Run::Host && is_served(finding))
+        {
+            if finding.concern == Concern::ShowCredential {
+                finding.concern = Concern::ForgeRead;
+            }
+            served.push(finding.clone());
+        }
         let loses = if line.lost.items.is_empty() {
             Harm::Allow
         } else {
@@ -245,6 +269,7 @@ impl Assessment {
             beyond,
             scope,
             needs,
+            served,
             harm,
             outside_read,
             hosts,
@@ -327,7 +352,7 @@ impl Assessment {
             .collect()
     }
 
-    pub(super) fn into_details(self, run: Run) -> ShellDetails {
+    pub(super) fn into_details(self, run: Run, remote: RemoteAccess) -> ShellDetails {
         let Self {
             scope,
             harm,
@@ -342,12 +367,17 @@ impl Assessment {
             paths,
             hosts,
             outside_read,
+            remote: RemoteAccess::default(),
         };
         let access = match run {
-            Run::Widened => named.clone(),
+            Run::Widened => RequiredAccess {
+                remote,
+                ..named.clone()
+            },
             Run::Sandbox | Run::Host => RequiredAccess {
                 run,
                 outside_read,
+                remote,
                 ..RequiredAccess::HOST
             },
         };

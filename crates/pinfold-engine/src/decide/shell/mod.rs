@@ -1,14 +1,15 @@
 //! Decides command lines: the rules first, then the table of harm, scope and mode.
 
 mod assessment;
+mod brokering;
 mod permission;
 mod prefix;
 mod stops;
 
-use pinfold_policy::{Amount, Kind, Policy, Profile, Setting, ShellMode, Verdict};
+use pinfold_policy::{Amount, Kind, Policy, Profile, RemoteAccess, Setting, ShellMode, Verdict};
 use pinfold_shell::{Concern, Harm};
 
-use self::assessment::Assessment;
+use self::assessment::{Assessment, listing};
 pub(super) use self::prefix::refused_outright;
 use super::combine::{ruled, stated, strictest};
 use crate::decision::{Code, Decision, Reason, ReasonId, Run, Scope};
@@ -23,7 +24,7 @@ pub(super) fn decide(policy: &Policy, line: &Line) -> Decision {
     }
     let is_judged = profiles.has(Profile::Standard);
     let may_leave = settings.is_on(Setting::AllowBypass);
-    let run = match assessment.needs {
+    let mut run = match assessment.needs {
         _ if !line.has_sandbox => Run::Host,
         needs if is_judged => needs,
         _ if profiles.has(Profile::RestrictedUnattended) || !may_leave => Run::Sandbox,
@@ -72,7 +73,35 @@ pub(super) fn decide(policy: &Policy, line: &Line) -> Decision {
         by_prefix,
         no_place,
     ];
+
     let mut decision = strictest(earlier.into_iter().flatten().chain([by_table]));
+    let protected: Vec<&str> = line
+        .brokered
+        .iter()
+        .flat_map(|each| &each.protected)
+        .map(String::as_str)
+        .collect();
+    if !protected.is_empty() && decision.verdict != Verdict::Deny {
+        if decision.verdict == Verdict::Allow {
+            decision = Decision::bare(Verdict::Ask, Code::ShellExternal);
+        }
+        decision.reasons.push(Reason::stated(
+            ReasonId::ProtectedBranch,
+            listing("It moves or deletes a protected branch.", &protected),
+        ));
+    }
+    let mut remote = RemoteAccess::default();
+    if run != Run::Host {
+        let is_seen = |command: &_| {
+            decision.verdict == Verdict::Ask
+                || settings.shell_mode() == ShellMode::GuardedYolo
+                || permission::allowing(policy, command).is_some()
+        };
+        remote = brokering::access(policy, line, &assessment.served, is_seen);
+        if !remote.uses().is_empty() {
+            run = Run::Widened;
+        }
+    }
     if is_judged {
         decision
             .reasons
@@ -81,7 +110,7 @@ pub(super) fn decide(policy: &Policy, line: &Line) -> Decision {
     if decision.verdict == Verdict::Ask && !line.lost.is_nothing() {
         decision.reasons.push(on_undoing(policy, line, run));
     }
-    decision.shell = Some(Box::new(assessment.into_details(run)));
+    decision.shell = Some(Box::new(assessment.into_details(run, remote)));
     decision
 }
 
@@ -130,7 +159,17 @@ fn by_table(policy: &Policy, line: &Line, assessment: &Assessment, mode: ShellMo
         Harm::Allow if !line.has_sandbox => {
             permission::by_rules(policy, line, assessment, Code::ShellNoSandbox)
         }
-        Harm::Allow if assessment.needs == Run::Host => {
+        Harm::Allow
+            if brokering::approves_reads(policy)
+                && !assessment.served.is_empty()
+                && assessment
+                    .served
+                    .iter()
+                    .all(|finding| brokering::only_reads_forge(line, finding)) =>
+        {
+            permission::to_widen(policy, line, assessment)
+        }
+        Harm::Allow if assessment.needs == Run::Host || !assessment.served.is_empty() => {
             permission::for_the_host(policy, line, assessment, mode == ShellMode::Auto)
         }
         Harm::Allow if mode == ShellMode::Ask => {

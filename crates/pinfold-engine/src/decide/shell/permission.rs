@@ -5,13 +5,14 @@ use pinfold_policy::{AutoApprove, Kind, Policy, Ruling, Setting, Verdict};
 use pinfold_shell::{Finding, Harm, Invocation, Reach, Role, Tier, Touch};
 
 use super::assessment::{Assessment, listing};
+use super::brokering;
 use super::stops::short;
 use crate::decide::combine::{ruled, stated};
-use crate::decision::{Code, Decision, Reason, ReasonId};
+use crate::decision::{Code, Decision, LEAVES_TOO, Reason, ReasonId, SHARES_ACCESS};
 use crate::request::{Line, Place};
 
 /// An allow rule matches literally, through harmless wrappers only.
-fn allowing<'a>(policy: &'a Policy, command: &Invocation) -> Option<Ruling<'a>> {
+pub(super) fn allowing<'a>(policy: &'a Policy, command: &Invocation) -> Option<Ruling<'a>> {
     if !command.is_allowable {
         return None;
     }
@@ -111,12 +112,25 @@ pub(super) fn by_rules(
     decision
 }
 
-/// A line that needs known paths or hosts: each command that needs one must have a rule.
+/// A line that needs known paths or hosts: each command that needs one must have a rule. Reading
+/// the forge needs none.
 pub(super) fn to_widen(policy: &Policy, line: &Line, assessment: &Assessment) -> Decision {
-    let needing = assessment
-        .findings
-        .iter()
-        .filter(|finding| !finding.in_script && finding.concern.reach() >= Reach::Wider);
+    let needing = assessment.findings.iter().filter(|finding| {
+        !finding.in_script
+            && finding.concern.reach() >= Reach::Wider
+            && !assessment.served.contains(finding)
+    });
+    if !assessment.served.is_empty()
+        && needing.clone().next().is_none()
+        && assessment.beyond.is_empty()
+    {
+        return stated(
+            Verdict::Allow,
+            Code::Allow,
+            ReasonId::AutoApproved,
+            "It runs in the sandbox, from where it can only read the forge.",
+        );
+    }
     let needing: Option<Vec<&Invocation>> = needing
         .map(|finding| line.effects.commands.get(finding.command?))
         .collect();
@@ -215,7 +229,7 @@ pub(super) fn is_trusted(policy: &Policy, line: &Line, assessment: &Assessment) 
         })
 }
 
-/// A line goes to the host unasked only if each command is inert, trusted, or a fixed shape that a
+/// A line gets the host, or the git credentials, unasked only if each command is inert, trusted, or a fixed shape that a
 /// tier or a rule allows on the project's own repository. `is_auto`: tiers and trusted programs
 /// count.
 pub(super) fn for_the_host(
@@ -246,7 +260,11 @@ pub(super) fn for_the_host(
         }
     };
     let commands = || line.effects.commands.iter().enumerate();
-    if is_plain(line, assessment) && commands().all(|command| passes(&command)) {
+    let is_brokered = !assessment.served.is_empty();
+    if is_plain(line, assessment)
+        && brokering::stays_on_own_host(line)
+        && commands().all(|command| passes(&command))
+    {
         let shapes = commands()
             .map(|(_, command)| command)
             .filter(|command| matches!(command.role, Role::SafeGit(_)));
@@ -257,6 +275,12 @@ pub(super) fn for_the_host(
                     Code::Allow,
                     ReasonId::Trusted,
                     "It runs on the host, since shell.trusted names its program.",
+                ),
+                false if is_brokered => stated(
+                    Verdict::Allow,
+                    Code::Allow,
+                    ReasonId::AutoApproved,
+                    "It is a fixed shape that shell.auto_approve lets use your credentials.",
                 ),
                 false => stated(
                     Verdict::Allow,
@@ -281,7 +305,14 @@ pub(super) fn for_the_host(
     if !along.is_empty() {
         decision.reasons.push(Reason::stated(
             ReasonId::LeavesToo,
-            listing("This would leave the sandbox with it.", &along),
+            listing(
+                if is_brokered {
+                    SHARES_ACCESS
+                } else {
+                    LEAVES_TOO
+                },
+                &along,
+            ),
         ));
     }
     decision

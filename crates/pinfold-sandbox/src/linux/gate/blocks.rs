@@ -26,7 +26,17 @@ impl<'a> BlockReporter<'a> {
         }
     }
 
-    pub(super) fn record(&self, attempt: Attempt, target: &OsStr, mut cause: Option<String>) {
+    pub(super) fn record(&self, attempt: Attempt, target: &OsStr, cause: Option<String>) {
+        self.record_by(attempt, target, cause, false);
+    }
+
+    pub(super) fn record_by(
+        &self,
+        attempt: Attempt,
+        target: &OsStr,
+        mut cause: Option<String>,
+        is_by_git: bool,
+    ) {
         // A message has to fit the channel.
         let fits = |path: &&Path| path.as_os_str().len() < libc::PATH_MAX as usize;
         let shown = Path::new(target)
@@ -45,9 +55,8 @@ impl<'a> BlockReporter<'a> {
         }
         if seen.insert(shown.to_owned()) {
             self.channel.send(&Event::Blocked(Block {
-                attempt,
-                target: shown.to_owned(),
-                cause,
+                is_by_git,
+                ..Block::new(attempt, shown, cause)
             }));
         }
     }

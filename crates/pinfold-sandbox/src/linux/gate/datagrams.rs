@@ -66,7 +66,7 @@ impl Gate<'_> {
     pub(super) fn set_fake_udp_peer(&self, inode: u64, address: Vec<u8>) -> Result<()> {
         let to: Option<SocketAddr> = super::sockets::internet_address(&address);
         if let Some(to) = to.filter(|to| to.port() != NAME_SERVICE) {
-            return Err(self.refuse_connection(to, false));
+            return Err(self.refuse_connection(to, false, false));
         }
         locked(&self.datagrams)
             .entry(inode)

@@ -24,6 +24,9 @@ use crate::outcome::Attempt;
 /// closed connection.
 const NONBLOCKING_TIMEOUT: Duration = Duration::from_millis(20);
 
+/// As the kernel names them, cut to 15 bytes.
+const GIT_PROGRAMS: [&str; 4] = ["git-remote-http", "git-lfs", "ssh", "gh"];
+
 fn is_ready(file: impl AsFd, wanted: PollFlags, timeout: Option<Duration>) -> Result<PollFlags> {
     let mut watched = [PollFd::new(&file, wanted)];
     poll(
@@ -69,8 +72,9 @@ impl Gate<'_> {
             names.iter().any(|name| name == "localhost"),
         );
         let is_meant = |name: &String| {
-            network.judge(name, to.port()).is_granted()
-                && (!is_localhost || network.names_exactly(name, to.port()))
+            self.layout.is_brokered(name, to.port())
+                || (network.judge(name, to.port()).is_granted()
+                    && (!is_localhost || network.names_exactly(name, to.port())))
         };
         let name = names.into_iter().find(is_meant)?;
         if to.ip().is_loopback() && self.is_own_port(to.port()) {
@@ -80,15 +84,21 @@ impl Gate<'_> {
         }
     }
 
-    pub(super) fn refuse_connection(&self, to: SocketAddr, is_stream: bool) -> Errno {
+    pub(super) fn refuse_connection(
+        &self,
+        to: SocketAddr,
+        is_stream: bool,
+        is_by_git: bool,
+    ) -> Errno {
         let is_named = self.name_at(to).is_some();
         // The C library connects a datagram socket to each address of a name, only to sort them.
         if is_stream || !(is_named || to.ip().is_loopback() || to.port() == 0) {
             let cause = (!is_stream).then(|| "Only TCP leaves the sandbox.".into());
-            self.reporter.record(
+            self.reporter.record_by(
                 Attempt::Connect,
                 label(&self.host_at(to).unwrap_or_default(), to.port()).as_ref(),
                 cause,
+                is_by_git,
             );
         }
         if is_named {
@@ -109,11 +119,17 @@ impl Gate<'_> {
         let host = self.host_at(to).ok_or(Errno::INVAL)?;
         let is_stream = sockopt::socket_type(&socket)? == SocketType::STREAM;
         let is_own = caller.process()? == rustix::process::getpid();
-        if is_stream && !is_own && self.policy.network.judge(&host, to.port()).is_granted() {
+        let is_open = self.policy.network.judge(&host, to.port()).is_granted()
+            || self.layout.is_brokered(&host, to.port());
+        if is_stream && !is_own && is_open {
             return self.connect_outside(caller, id, socket, host, to.port());
         }
+        let is_by_git = is_stream
+            && caller
+                .read_own("comm")
+                .is_ok_and(|name| GIT_PROGRAMS.contains(&name.trim_end()));
         if !to.ip().is_loopback() && !to.ip().is_unspecified() {
-            return Err(self.refuse_connection(to, is_stream));
+            return Err(self.refuse_connection(to, is_stream, is_by_git));
         }
         // If nobody listens inside and somebody does on the host, the launcher will count this as a
         // block.
@@ -122,6 +138,7 @@ impl Gate<'_> {
             self.reporter.channel.send(&Event::Unanswered {
                 target,
                 port: to.port(),
+                is_by_git,
             });
             return Err(Errno::CONNREFUSED);
         }
@@ -137,6 +154,7 @@ impl Gate<'_> {
                 channel.send(&Event::Unanswered {
                     target: target.clone(),
                     port: to.port(),
+                    is_by_git,
                 });
             }
         })
@@ -172,11 +190,11 @@ impl Gate<'_> {
                 Some((None, Some(outside))) => Ok(TcpStream::from(outside)),
                 Some((Some(Failure::Error(code)), _)) => Err(Errno::from_raw_os_error(code)),
                 Some((Some(Failure::Forbidden(cause)), _)) => {
-                    channel.send(&Event::Blocked(crate::Block {
-                        attempt: Attempt::Connect,
-                        target: label(&host, port).into(),
-                        cause: Some(cause),
-                    }));
+                    channel.send(&Event::Blocked(crate::Block::new(
+                        Attempt::Connect,
+                        label(&host, port),
+                        Some(cause),
+                    )));
                     Err(Errno::ACCESS)
                 }
                 _ => Err(Errno::NETUNREACH),

@@ -25,6 +25,11 @@ impl Gate<'_> {
         for layer in &mut snapshot.layers {
             layer.classifier = None;
             layer.operations.clear();
+            layer
+                .credentials
+                .iter_mut()
+                .flatten()
+                .for_each(|each| *each.value.source = None);
         }
         let text = serde_json::to_vec(&snapshot).map_err(|_| Errno::ILSEQ)?;
         let file = in_memory(&text, None).map_err(|error| errno_of(&error))?;

@@ -107,6 +107,15 @@ pub(super) fn environment(
         .or_insert("true".into());
     // Chromium keeps crash reports beside the person's profiles, even when it is given another.
     all.insert("CHROME_CONFIG_HOME".into(), layout.scratch.clone().into());
+    if let Some((broker, (_, folder))) = plan.broker.as_ref().zip(layout.broker.as_ref()) {
+        let in_folder = |value: &str| value.replace(broker.folder_mark, &folder.to_string_lossy());
+        all.extend(
+            broker
+                .variables
+                .iter()
+                .map(|(name, value)| (name.into(), in_folder(value).into())),
+        );
+    }
     if let Some((signing, socket)) = plan.signing.as_ref().zip(signing_socket) {
         signing.add_variables(socket, &mut all);
     }

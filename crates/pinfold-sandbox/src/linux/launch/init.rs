@@ -229,6 +229,7 @@ impl<'a> Init<'a> {
             },
         );
         let mounts = mounts.map_err(diagnosis::no_mounts)?;
+        self.write_broker_files()?;
         self.enter_folder()?;
         let environment = environment(plan, layout, self.signing_socket());
         // From here on, restrictions hold for this thread and what it starts, and not for the gate.
@@ -268,6 +269,7 @@ impl<'a> Init<'a> {
                 .map_err(|error| Event::Unavailable(Feature::Gate, error))?;
         }
         self.temp_dirs.make()?;
+        self.write_broker_files()?;
         if layout.links_tmp() {
             crate::linux::tmp::add_links(&layout.scratch);
         }
@@ -320,6 +322,19 @@ impl<'a> Init<'a> {
 
     fn signing_socket(&self) -> Option<&Path> {
         self.signer.as_ref().map(|(_, socket)| socket.as_path())
+    }
+
+    fn write_broker_files(&self) -> Result<(), SandboxError> {
+        let Some((broker, (_, folder))) =
+            self.plan.broker.as_ref().zip(self.layout.broker.as_ref())
+        else {
+            return Ok(());
+        };
+        broker
+            .files
+            .iter()
+            .try_for_each(|(name, content)| std::fs::write(folder.join(name), content))
+            .or_cannot("write the broker's certificate")
     }
 
     fn enter_folder(&self) -> Result<(), SandboxError> {

@@ -40,6 +40,7 @@ use crate::unix::signing::Signer;
 
 /// In the sandbox's own `/dev`, which no neighbour in a session sees.
 const SIGNING_SOCKET: &str = "/dev/signing-agent";
+const BROKER_FOLDER: &str = "/dev/broker";
 
 /// Runs the command, falling back each time that the host refuses a feature.
 pub(crate) fn run(mut plan: Plan<'_>) -> Result<Outcome, SandboxError> {
@@ -114,7 +115,7 @@ fn prepare(
     features: HostFeatures,
     signs: bool,
 ) -> Result<(Layout, TempDirs, PathBuf), SandboxError> {
-    let (mut layout, temp_dirs, socket) = if features.has_namespaces {
+    let (mut layout, mut temp_dirs, socket) = if features.has_namespaces {
         (
             Layout::in_namespaces(plan.policy, features),
             TempDirs::default(),
@@ -141,6 +142,17 @@ fn prepare(
         (layout, temp_dirs, socket)
     };
     layout.gates_reads |= plan.watch;
+    if let Some(broker) = plan.broker.as_ref().filter(|_| features.has_gate) {
+        let folder = if features.has_namespaces {
+            BROKER_FOLDER.into()
+        } else {
+            crate::scratch::unused_path()
+        };
+        temp_dirs
+            .0
+            .extend((!features.has_namespaces).then(|| folder.clone()));
+        layout.add_broker(broker.hosts.clone(), folder);
+    }
     Ok((
         if features.has_gate {
             layout
@@ -268,7 +280,7 @@ fn attempt(
     })
     .or_cannot("watch for signals")?;
     let cancel = plan.cancel.as_ref().map(AsFd::as_fd);
-    let mut monitor = Monitor::new(&channel, policy, &ports, plan.on_blocks);
+    let mut monitor = Monitor::new(&channel, plan, &ports);
     let ending = monitor.follow(&signals, &published, attachment, cancel);
     let is_cancelled = matches!(ending, Ok(None));
     let ending = match ending.transpose() {

@@ -11,7 +11,7 @@ use pinfold_policy::{Access, Policy, resolve};
 use rustix::process::setpgid;
 
 use super::supervisor::JOB_CONTROL;
-use crate::SessionAttachment;
+use crate::linux::broker::LazyBroker;
 use crate::linux::channel::{Channel, Event, Feature, Message, Signalled};
 use crate::linux::sys::{self, SignalQueue, fork, procfs, stop_once};
 use crate::net::dial::Dialer;
@@ -19,6 +19,7 @@ use crate::net::listeners::listeners;
 use crate::net::relay::in_background;
 use crate::outcome::{Attempt, Block, CANCELLED, Context, Gap, Journalled, SandboxError};
 use crate::unix::blocks::SeenBlocks;
+use crate::{Plan, SessionAttachment};
 
 const MAX_BATCH: usize = 256;
 
@@ -40,6 +41,7 @@ pub(super) struct Monitor<'a> {
     policy: &'a Policy,
     ports: &'a [u16],
     dialer: OnceCell<Arc<Dialer>>,
+    broker: Option<LazyBroker<'a>>,
 
     seen: SeenBlocks,
     blocks: Vec<Block>,
@@ -50,20 +52,16 @@ pub(super) struct Monitor<'a> {
 }
 
 impl<'a> Monitor<'a> {
-    pub(super) fn new(
-        channel: &'a Channel,
-        policy: &'a Policy,
-        ports: &'a [u16],
-        on_blocks: &'a dyn Fn(&[Block]),
-    ) -> Self {
+    pub(super) fn new(channel: &'a Channel, plan: &'a Plan<'a>, ports: &'a [u16]) -> Self {
         Self {
             channel,
-            policy,
+            policy: plan.policy,
             ports,
             dialer: OnceCell::new(),
+            broker: plan.broker.as_ref().map(LazyBroker::new),
             seen: SeenBlocks::default(),
             blocks: Vec::new(),
-            on_blocks,
+            on_blocks: plan.on_blocks,
             reported: 0,
             journalled: Journalled::default(),
         }
@@ -85,6 +83,7 @@ impl<'a> Monitor<'a> {
             .chain(cancel)
             .collect();
         let failure = loop {
+            self.list_refused_requests();
             // A burst is reported in batches, since each report is a write to the ledger.
             let unreported = self.blocks.len() - self.reported;
             if unreported >= MAX_BATCH
@@ -92,7 +91,8 @@ impl<'a> Monitor<'a> {
             {
                 self.report();
             }
-            let ready = channel.wait_with(&watched);
+            let ready =
+                channel.wait_with(&[&watched[..], self.broker_descriptor().as_slice()].concat());
             // Checked by itself, so that a flood of events cannot put it off.
             if cancel.is_some_and(|cancel| crate::unix::is_ready(cancel, Duration::ZERO)) {
                 return Ok(None);
@@ -121,6 +121,7 @@ impl<'a> Monitor<'a> {
                     },
                     _,
                 )) => {
+                    self.list_refused_requests();
                     if lingers && let Some(attachment) = attachment {
                         self.journalled.has_jobs = true;
                         self.fork_background_monitor(attachment)?;
@@ -148,6 +149,21 @@ impl<'a> Monitor<'a> {
         // not hide them that way.
         self.report();
         Err(failure)
+    }
+
+    fn broker_descriptor(&self) -> Option<BorrowedFd<'_>> {
+        self.broker.as_ref()?.descriptor()
+    }
+
+    /// The new blocks among those that the broker has sent. A flood is taken in parts.
+    fn refused_requests(&mut self) -> Vec<Block> {
+        let waiting = std::iter::from_fn(|| self.broker.as_mut()?.next_block()).take(MAX_BATCH);
+        waiting.filter_map(|block| self.seen.admit(block)).collect()
+    }
+
+    fn list_refused_requests(&mut self) {
+        let blocks = self.refused_requests();
+        self.blocks.extend(blocks);
     }
 
     fn report(&mut self) {
@@ -187,12 +203,29 @@ impl<'a> Monitor<'a> {
     ) -> Result<(), SandboxError> {
         let child = fork(|| {
             #[expect(unsafe_code, reason = "it closes the parent's descriptors")]
-            // SAFETY: this forked child never returns. It uses only the channel, and
+            // SAFETY: this forked child never returns. It uses only the channels, and
             // `on_late_block` opens what it needs.
-            let detached = unsafe { sys::detach(&[self.channel.as_fd()]) };
+            let detached = unsafe {
+                sys::detach(
+                    &[&[self.channel.as_fd()], self.broker_descriptor().as_slice()].concat(),
+                )
+            };
             if detached.is_ok() && std::env::set_current_dir("/").is_ok() {
                 procfs::rename(c"sandbox-monitor");
-                while let Some((event, attached)) = self.channel.receive_with() {
+                loop {
+                    let is_from_broker = self
+                        .channel
+                        .wait_with(self.broker_descriptor().as_slice())
+                        .is_some();
+                    self.refused_requests()
+                        .into_iter()
+                        .for_each(attachment.on_late_block);
+                    if is_from_broker {
+                        continue;
+                    }
+                    let Some((event, attached)) = self.channel.receive_with() else {
+                        break;
+                    };
                     if let Some(block) = self.serve(event, attached) {
                         (attachment.on_late_block)(block);
                     }
@@ -210,6 +243,21 @@ impl<'a> Monitor<'a> {
     /// Handles one event. Returns the block that it reports, unless that was seen before.
     fn serve(&mut self, event: Event, attached: Option<OwnedFd>) -> Option<Block> {
         let block = match event {
+            Event::Dial { host, port }
+                if let Some(broker) = &mut self.broker
+                    && broker
+                        .plan
+                        .hosts
+                        .iter()
+                        .any(|each| each.allows(&host, port)) =>
+            {
+                let connected = broker.connect(&host, port);
+                Channel::from(attached?).send_with(
+                    &connected.as_ref().err(),
+                    connected.as_ref().ok().map(AsFd::as_fd),
+                );
+                None
+            }
             Event::Dial { host, port } => {
                 let new = || Arc::new(Dialer::new(&self.policy.network, &self.policy.context));
                 let (dialer, reply) = (
@@ -228,14 +276,17 @@ impl<'a> Monitor<'a> {
                 }
                 None
             }
-            Event::Unanswered { target, port } => {
+            Event::Unanswered {
+                target,
+                port,
+                is_by_git,
+            } => {
                 let is_block = !self.ports.contains(&port)
                     && !self.seen.contains(Attempt::Connect, target.as_ref())
                     && listeners().iter().any(|(taken, _)| *taken == port);
                 is_block.then(|| Block {
-                    attempt: Attempt::Connect,
-                    target: target.into(),
-                    cause: None,
+                    is_by_git,
+                    ..Block::new(Attempt::Connect, target, None)
                 })
             }
             Event::Journalled(journalled) => {

@@ -48,6 +48,7 @@ impl Home {
         let command = ["sh", "-c", script].map(Into::into).into();
         let plan = Plan {
             journal: None,
+            broker: None,
             policy,
             command,
             cwd: self.project.clone(),

@@ -32,10 +32,10 @@ const clients = new Set();
 /** @param {import("./api.js").LedgerRecord} record */
 function row(record) {
   const { event, verdict, subject, rule, code, run } = record;
-  const label = { block: "blocked", answer: `${record.decider === "person" ? "you" : record.decider}: ${record.answer}` }[event] ?? verdict;
-  const what = event === "block" ? `${record.access} ${record.target}` : subject;
-  const why = rule ?? record.note ?? (code === "ALLOW" ? run : code) ?? (event === "block" ? subject : "");
-  const facts = Object.entries({ Command: event === "block" && subject, Rule: rule, Source: record.source, Runs: run, Project: record.project, Session: record.session });
+  const label = { block: "blocked", request: `sent: ${record.status ?? "failed"}`, answer: `${record.decider === "person" ? "you" : record.decider}: ${record.answer}` }[event] ?? verdict;
+  const what = { block: `${record.access} ${record.target}`, request: `${record.method} ${record.host} ${record.path}` }[event] ?? subject;
+  const why = rule ?? record.note ?? record.credential ?? (code === "ALLOW" ? run : code) ?? (event === "block" ? subject : "");
+  const facts = Object.entries({ Command: what !== subject && subject, Rule: rule, Source: record.source, Runs: run, Project: record.project, Session: record.session });
   return el(
     "details",
     "row",

@@ -4,7 +4,8 @@
  * @typedef {{verdict: string, code?: string, run?: string, rule?: string, source?: string,
  *   reasons?: {text: string}[]}} Decision
  * @typedef {Decision & {seq: number, time: string, event: string, subject: string, project: string, via?: string,
- *   session?: string, answer?: string, decider?: string, note?: string, access?: string, target?: string}} LedgerRecord
+ *   session?: string, answer?: string, decider?: string, note?: string, access?: string, target?: string,
+ *   credential?: string, method?: string, host?: string, path?: string, status?: number}} LedgerRecord
  * @typedef {{rows: LedgerRecord[], minutes: Record<string, number[]>, position: unknown, clients: string[]}} Feed
  * @typedef {{client: string, title: string, present: boolean, protected: boolean, problems: string[]}} Client
  * @typedef {{seal: string, via: string, project: string, title: string, subject: string, content: string,

@@ -1,0 +1,63 @@
+//! Git's and Git LFS's requests, for the repositories that the line's verdict covered.
+
+mod https;
+mod lfs;
+mod push;
+pub(crate) mod shim;
+mod ssh;
+
+use pinfold_policy::{RemoteAccess, RepositoryAccess};
+use tokio::sync::OnceCell;
+
+pub(crate) use self::https::{route, uncovered};
+pub(crate) use self::lfs::serve_hidden;
+use crate::exchange::Exchange;
+use crate::message::{Login, Stop};
+
+/// What has been found out about each of the command's repositories.
+pub(crate) struct Repositories(Vec<Known>);
+
+#[derive(Default)]
+struct Known {
+    /// The headers that the person's settings add to every request.
+    preset: OnceCell<Login>,
+    /// What the person's helper has given, once the server has asked.
+    login: OnceCell<Option<Login>>,
+    /// The remote's default branch, as a reference. An error if the remote would not say.
+    default_branch: OnceCell<Result<Option<String>, String>>,
+}
+
+impl Repositories {
+    pub(crate) fn new(exchange: &Exchange) -> Self {
+        Self(
+            exchange
+                .routes
+                .repositories
+                .iter()
+                .map(|_| Known::default())
+                .collect(),
+        )
+    }
+}
+
+fn wanting(access: RepositoryAccess) -> Option<RemoteAccess> {
+    Some(RemoteAccess {
+        repositories: vec![access],
+        ..RemoteAccess::default()
+    })
+}
+
+fn not_covered(address: String) -> Stop {
+    Stop::Refused(
+        format!("This line may not use your credentials for {address}."),
+        wanting(RepositoryAccess::fetching(address)),
+    )
+}
+
+/// Which references a push is for is not known yet. So a retry could only tell that, and offering
+/// one would take a second question.
+fn only_fetching(address: &str) -> Stop {
+    Stop::refused(format!(
+        "This line may fetch from {address}, and not push to it. Run `git push` as a command of the line itself."
+    ))
+}
