@@ -2,20 +2,19 @@
 //! the secret.
 
 use std::net::ToSocketAddrs;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use hyper::header::HeaderValue;
-use pinfold_policy::{Access, Credential, CredentialSource, Policy, Target};
+use pinfold_policy::{Credential, CredentialSource, Policy};
 use tokio::io::AsyncReadExt;
 use tokio::sync::Mutex;
 
 use crate::exchange::{Exchange, Masking};
 use crate::mask::Secrets;
 use crate::message::{Body, Head, Login, Response, Site, Stop};
-use crate::programs::{MAX_OUTPUT, output_of};
+use crate::programs::{MAX_OUTPUT, output_of, writable_file_in};
 
 /// A command may give a token that expires, so it is asked again after this time.
 const LIFE: Duration = Duration::from_secs(300);
@@ -240,22 +239,8 @@ async fn read_source(exchange: &Exchange, source: &CredentialSource) -> Result<S
                     }
                 })
                 .collect();
-            let is_the_agents = |word: &&std::path::PathBuf| {
-                let is_writable = |name: &Path| {
-                    exchange
-                        .policy
-                        .files
-                        .judge_real(Access::Write, name, None)
-                        .is_granted()
-                };
-                let is_path = word.components().count() > 1 && context.home.join(word).exists();
-                is_path
-                    && Target::resolve(&context.home, word).is_ok_and(|target| {
-                        is_writable(target.real())
-                            || target.spellings().iter().any(|name| is_writable(name))
-                    })
-            };
-            if let Some(file) = expanded.iter().find(is_the_agents) {
+            if let Some(file) = writable_file_in(words.iter().map(String::as_str), &exchange.policy)
+            {
                 return Err(format!(
                     "its command names {}, which the agent can change",
                     file.display()

@@ -46,6 +46,13 @@ impl Secrets {
         ))
     }
 
+    /// Whether one of them is short enough to be in a file by chance.
+    pub(crate) fn has_short(&self) -> bool {
+        self.0
+            .last()
+            .is_some_and(|shortest| shortest.needle().len() < 16)
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -83,5 +83,10 @@ pub(crate) async fn serve(
             )));
         }
     };
-    exchange.send(head, body, &login, Masking::Failures).await
+    let masking = if login.secrets.has_short() {
+        Masking::Failures
+    } else {
+        Masking::All
+    };
+    exchange.send(head, body, &login, masking).await
 }

@@ -33,6 +33,7 @@ mod matcher;
 mod mistakes;
 mod network;
 mod note;
+mod npmrc;
 mod origin;
 mod path_pattern;
 mod platform;

@@ -23,6 +23,7 @@ use crate::glob::wild_matches;
 use crate::layer::{Layer, rules_in_force};
 use crate::network::NetworkPolicy;
 use crate::note::{Note, NoteId};
+use crate::npmrc;
 use crate::origin::{Origin, Source, Stated};
 use crate::policy_digest::policy_digest;
 use crate::profile::Profile;
@@ -65,6 +66,8 @@ pub struct Policy {
     /// For a step of preparation: its restrictions, and the context before the step's variables
     /// were set.
     step: Option<Box<(StepRestrictions, HostContext)>>,
+    /// The variables that `.npmrc` takes tokens from.
+    token_variables: Vec<String>,
 }
 
 /// The inputs of a [`Policy`], for another process of the same binary. It holds the environment,
@@ -134,7 +137,6 @@ impl Policy {
         let mut policy = Self::compose_within(layers, context, Some(&restrictions))?;
         if restrictions.is_offline {
             policy.network.close();
-            policy.credentials.clear();
         }
         policy.missing_caches.clear();
         // The step's variables are set only now, so that no grant is discovered from them.
@@ -168,6 +170,13 @@ impl Policy {
         }
     }
 
+    /// The context without the variables that a preparation step sets, which a project may choose.
+    pub fn host_context(&self) -> &HostContext {
+        self.step
+            .as_deref()
+            .map_or(&self.context, |(_, context)| context)
+    }
+
     /// Whether this is the policy of a preparation step.
     pub fn is_step(&self) -> bool {
         self.step.is_some()
@@ -185,7 +194,11 @@ impl Policy {
         let profiles = ActiveProfiles::compose(&layers, &mut notes);
         let settings = Settings::compose(&layers, &mut notes);
         let mut network = NetworkPolicy::compose(&layers, &context, &mut notes);
-        let credentials = Credential::compose(&layers, &mut network, &mut notes);
+        // What a preparation step runs is the project's choice.
+        let credentials = match restrictions {
+            Some(_) => Vec::new(),
+            None => Credential::compose(&layers, &mut network, &mut notes),
+        };
         let repository = Repository::discover(&context);
 
         let wants = |setting| {
@@ -241,6 +254,7 @@ impl Policy {
         notes.dedup();
         let (missing_caches, redacted_files) =
             (collector.missing_caches, Secret(collector.redacted_files));
+        let token_variables = npmrc::token_variables(&context);
         let calls = CallRules::new(rules_in_force(&layers));
         Ok(Self {
             context,
@@ -256,6 +270,7 @@ impl Policy {
             redacted_files,
             notes,
             step: None,
+            token_variables,
         })
     }
 
@@ -308,7 +323,11 @@ impl Policy {
                 }
                 CredentialSource::File(_) | CredentialSource::Command(_) => false,
             });
-        holds_secret || is_removed(&self.layers, &name.to_string_lossy(), &value)
+        let name = name.to_string_lossy();
+        let is_secret = is_secret_name(&name)
+            || is_secret_value(&value)
+            || self.token_variables.iter().any(|token| *token == name);
+        holds_secret || is_removed(&self.layers, &name, is_secret)
     }
 
     /// What the command at hand may use the person's git and `gh` logins for.
@@ -408,7 +427,7 @@ fn managed_grant_notes(layer: &Layer) -> impl Iterator<Item = Note> {
 
 /// Whether a source lists the variable for removal, or it is a plain secret that the user does not
 /// pass.
-fn is_removed(layers: &[Layer], name: &str, value: &str) -> bool {
+fn is_removed(layers: &[Layer], name: &str, is_secret: bool) -> bool {
     let lists = |patterns: &[Stated<()>]| {
         patterns
             .iter()
@@ -419,8 +438,7 @@ fn is_removed(layers: &[Layer], name: &str, value: &str) -> bool {
             .iter()
             .any(|layer| !layer.source.is_managed() && lists(&layer.pass_variables))
     };
-    layers.iter().any(|layer| lists(&layer.remove_variables))
-        || ((is_secret_name(name) || is_secret_value(value)) && !passed())
+    layers.iter().any(|layer| lists(&layer.remove_variables)) || (is_secret && !passed())
 }
 
 #[cfg(all(test, unix))]

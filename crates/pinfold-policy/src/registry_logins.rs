@@ -10,6 +10,7 @@ use url::Url;
 use crate::context::HostContext;
 use crate::git::without_login;
 use crate::host::normal_host;
+use crate::npmrc;
 use crate::policy::Policy;
 use crate::presets;
 use crate::secret::Secret;
@@ -81,9 +82,9 @@ pub fn registry_logins(policy: &Policy) -> Vec<RegistryLogin> {
     if policy.network.allowed().next().is_none() {
         return Vec::new();
     }
-    let mut logins = npm(&policy.context);
-    logins.extend(pip(&policy.context));
-    logins.extend(cargo(&policy.context));
+    let mut logins = npm(policy.host_context());
+    logins.extend(pip(policy.host_context()));
+    logins.extend(cargo(policy.host_context()));
     let mut others = in_netrc(policy);
     others.retain(|other| {
         logins
@@ -113,10 +114,7 @@ fn expanded(value: &str, context: &HostContext) -> Option<String> {
 }
 
 fn npm(context: &HostContext) -> Vec<RegistryLogin> {
-    let moved = context
-        .path_variable("npm_config_userconfig")
-        .or(context.path_variable("NPM_CONFIG_USERCONFIG"));
-    let text = text_of(&moved.map_or(context.home.join(".npmrc"), Into::into));
+    let text = npmrc::text(context);
     let settings: Vec<(&str, String)> = presets::settings_in(&text)
         .into_iter()
         .filter_map(|(key, value)| Some((key, expanded(&value, context)?)))
@@ -310,7 +308,7 @@ pub fn netrc_login(context: &HostContext, host: &str) -> Option<(String, String)
 /// enough to use one.
 fn in_netrc(policy: &Policy) -> Vec<RegistryLogin> {
     let mut logins = Vec::new();
-    for (host, user, password) in machines(&policy.context) {
+    for (host, user, password) in machines(policy.host_context()) {
         let login = |address| {
             RegistryLogin::new(
                 ".netrc",
@@ -320,7 +318,7 @@ fn in_netrc(policy: &Policy) -> Vec<RegistryLogin> {
         };
         let configured = ["pypi", "go", "npm", "cargo"]
             .into_iter()
-            .flat_map(|preset| presets::addresses(preset, &policy.context));
+            .flat_map(|preset| presets::addresses(preset, policy.host_context()));
         let configured =
             configured.filter(|address| endpoint(address).is_some_and(|(name, _)| name == host));
         let before = logins.len();

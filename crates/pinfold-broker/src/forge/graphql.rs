@@ -13,6 +13,8 @@ pub(super) struct Mutation {
     pub(super) name: String,
     /// The ids that its arguments name.
     pub(super) ids: Vec<String>,
+    /// `gh pr create` updates what it has made, but never like this.
+    pub(super) closes_or_retargets: bool,
 }
 
 /// An argument with its variables filled in.
@@ -101,13 +103,14 @@ pub(super) fn read(body: &[u8]) -> Result<(Value, Vec<Mutation>), String> {
             let Selection::Field(field) = selection else {
                 return Err("a mutation starts with a fragment".into());
             };
-            let mut ids = Vec::new();
+            let (mut ids, mut closes_or_retargets) = (Vec::new(), false);
             for (key, value) in &field.arguments {
-                collect_ids(
-                    key,
-                    &filled(value, given, &operation.variable_definitions),
-                    &mut ids,
-                )?;
+                let input = filled(value, given, &operation.variable_definitions);
+                collect_ids(key, &input, &mut ids)?;
+                closes_or_retargets |= field.name.starts_with("update")
+                    && ["state", "stateInput", "baseRefName"]
+                        .iter()
+                        .any(|key| !input[key].is_null());
             }
             if ids.len() > MAX_IDS || mutations.len() >= MAX_MUTATIONS {
                 return Err("it has over 100 mutations, or one with over 100 ids".into());
@@ -115,6 +118,7 @@ pub(super) fn read(body: &[u8]) -> Result<(Value, Vec<Mutation>), String> {
             mutations.push(Mutation {
                 name: field.name.clone(),
                 ids,
+                closes_or_retargets,
             });
         }
     }

@@ -126,8 +126,13 @@ fn check_rest(forge: &Forge, head: &Head, start: &str) -> Result<(), Stop> {
             false,
         ));
     };
-    let is_post = matches!(head.method, Method::POST | Method::PATCH)
-        && matches!(rest.first(), Some(&"issues" | &"pulls"));
+    let is_post = head.method == Method::POST
+        && matches!(
+            rest,
+            ["issues" | "pulls"]
+                | ["issues", _, "comments" | "labels" | "assignees"]
+                | ["pulls", _, "requested_reviewers"]
+        );
     let repository = format!("{owner}/{name}");
     match may_change(forge, &repository, is_post) {
         true => Ok(()),
@@ -226,7 +231,8 @@ impl Forges {
         let (forge, what) = (route.forge, format!("the mutation {}", mutation.name));
         let is_post = POSTING_MUTATIONS
             .split_whitespace()
-            .any(|name| name == mutation.name);
+            .any(|name| name == mutation.name)
+            && !mutation.closes_or_retargets;
         let owned: String = OWNED
             .split_whitespace()
             .map(|kind| format!(" ... on {kind} {{ repository {{ nameWithOwner }} }}"))

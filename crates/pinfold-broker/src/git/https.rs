@@ -306,6 +306,7 @@ async fn from_helper(exchange: &Exchange, index: usize) -> Result<Option<Login>,
             .map(|user| format!("username={user}\n"))
             .collect::<String>()
     );
+    super::check_programs(exchange).await?;
     let reply = output_of(exchange.programs.git(&["credential", "fill"]), &question)
         .await
         .unwrap_or_default();

@@ -13,6 +13,7 @@ pub(crate) use self::https::{route, uncovered};
 pub(crate) use self::lfs::serve_hidden;
 use crate::exchange::Exchange;
 use crate::message::{Login, Stop};
+use crate::programs::{output_of, writable_file_in};
 
 /// What has been found out about each of the command's repositories.
 pub(crate) struct Repositories(Vec<Known>);
@@ -37,6 +38,28 @@ impl Repositories {
                 .map(|_| Known::default())
                 .collect(),
         )
+    }
+}
+
+/// Fails if the person's `ssh` command or credential helper is a file that the agent can change.
+async fn check_programs(exchange: &Exchange) -> Result<(), Stop> {
+    let keys = r"^(core\.(sshcommand|askpass)|credential\.(.*\.)?helper)$";
+    let listing = exchange
+        .programs
+        .git(&["config", "-z", "--get-regexp", keys]);
+    let settings = output_of(listing, "").await.unwrap_or_default();
+    let values = settings
+        .split('\0')
+        .filter_map(|pair| Some(pair.split_once('\n')?.1));
+    let variables = ["GIT_SSH_COMMAND", "GIT_SSH", "GIT_ASKPASS", "SSH_ASKPASS"]
+        .into_iter()
+        .filter_map(|name| exchange.policy.context.variable(name)?.to_str());
+    match writable_file_in(values.chain(variables), &exchange.policy) {
+        Some(file) => Err(Stop::failed(format!(
+            "Your ssh command or credential helper names {}, which the agent can change. Move that file, or make it read-only in the policy.",
+            file.display()
+        ))),
+        None => Ok(()),
     }
 }
 

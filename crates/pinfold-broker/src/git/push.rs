@@ -185,6 +185,9 @@ impl Repositories {
         }
         // The repository's own record of it is the agent's to write.
         let ask = async || {
+            if super::check_programs(exchange).await.is_err() {
+                return Err("would run a program that the agent can change".into());
+            }
             let listing = exchange.programs.git(&[
                 "ls-remote",
                 "--symref",

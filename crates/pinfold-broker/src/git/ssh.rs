@@ -250,6 +250,7 @@ impl Repositories {
             return Err(only_fetching(&repository.access.address));
         }
         exchange.may_send()?;
+        super::check_programs(exchange).await?;
         let mut child = ssh(exchange, index, path, request, protocol)
             .await
             .spawn()

@@ -121,14 +121,19 @@ pub(super) fn serve(
 ) -> Result<(), Failure> {
     // The terminal is the command's: neither its signals nor a prompt of `ssh` belong here.
     rustix::process::setsid().map_err(io::Error::from)?;
-    let own = policy.clone().compose()?;
+    let compose = || -> Result<Policy, Failure> {
+        let mut policy = policy.clone().compose()?;
+        policy.context = policy.host_context().clone();
+        Ok(policy)
+    };
+    let own = compose()?;
     let link = BrokerLink::new(io::stdin().as_fd().try_clone_to_owned()?, &own);
     let host = Arc::new(Host {
         link,
         policy: own,
         subject,
     });
-    let broker = Broker::start(policy.compose()?, key, host.clone())?;
+    let broker = Broker::start(compose()?, key, host.clone())?;
     while let Some((connection, name, port)) = host.link.accept() {
         broker.accept(connection, name, port);
     }

@@ -237,6 +237,10 @@ fn a_source_is_read_when_needed_and_its_failure_sends_nothing() {
             ("file = '~/none'", "cannot be read"),
             ("command = ['false']", "has failed"),
             (
+                "command = ['sh', '-c', 'sh $HOME/project/later.sh']",
+                "the agent can change",
+            ),
+            (
                 "command = ['sh', '~/project/get.sh']",
                 "the agent can change",
             ),

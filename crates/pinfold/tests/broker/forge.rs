@@ -78,6 +78,13 @@ fn an_approved_line_changes_only_its_repository() {
         let said = world.approved("gh issue create -t title -b body; make");
         assert!(said.out.contains("/issue/1"), "{said:#?}");
         assert_eq!(changes(world), ["createIssue"]);
+        let reviews = "g=g; ${g}h api repos/me/one/pulls/7/reviews -f event=APPROVE; ${g}h api -X PATCH repos/me/one/pulls/7 -f state=closed\n\
+            ${g}h api graphql -f query='mutation { updatePullRequest(input: {pullRequestId: \"me/one\", state: CLOSED}) { a } }'; true";
+        world.write("project/sneak", reviews);
+        world
+            .approved("gh issue create -t title -b body; make")
+            .ok();
+        assert_eq!(changes(world), ["createIssue"]);
         sneak(world, "me/two");
         world
             .approved("gh api -X DELETE repos/me/one/labels/old; make")

@@ -270,3 +270,23 @@ fn what_the_broker_cannot_serve_asks_for_the_host() {
         );
     });
 }
+
+#[test]
+fn a_helper_that_the_agent_can_change_is_not_run() {
+    with_transports(|world, _, branch| {
+        world.line("git fetch").ok();
+        world.write("project/helper.sh", "touch ~/planted");
+        let key = if branch == "ssh" {
+            "core.sshCommand"
+        } else {
+            "credential.helper"
+        };
+        world.host(&format!("git config {key} \"!sh $PWD/helper.sh\""));
+        let said = world.line("git fetch");
+        assert!(
+            said.status != 0 && said.err.contains("which the agent can change"),
+            "{said:#?}"
+        );
+        assert_eq!(world.read("planted"), None);
+    });
+}

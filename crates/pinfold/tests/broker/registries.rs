@@ -170,3 +170,31 @@ fn cargo_downloads_with_its_stored_token() {
         );
     });
 }
+
+#[test]
+fn a_token_stays_out_of_replies_and_variables_and_a_preparation_is_on_record() {
+    with_world(|world| {
+        let site = format!("localhost:{}", world.https);
+        world.write(
+            ".npmrc",
+            &format!("registry=https://{site}/\n//{site}/:_authToken=${{CORP_NPM}}\n"),
+        );
+        world.variables.push(("CORP_NPM", SECRET.into()));
+        world.policy("[network]\nallow = ['@npm']");
+        let echoed = world
+            .run(&format!("env; curl -sS https://{site}/echo"))
+            .ok();
+        assert!(echoed.contains("Bearer ***"), "{echoed}");
+
+        let declaration = format!(
+            "version = 1\nprepare = [{{ command = 'curl', args = ['-sSf', 'https://{site}/step'] }}]"
+        );
+        world.write("project/.pinfold-prepare.toml", &declaration);
+        world.launch(Some("y"), &["prepare"]).fails(0, "");
+        let record = world.records("request").pop().unwrap();
+        assert_eq!(
+            (&record["path"], &record["credential"]),
+            (&"/step".into(), &".npmrc".into())
+        );
+    });
+}
