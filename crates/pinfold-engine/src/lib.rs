@@ -21,6 +21,8 @@ mod json;
 
 pub mod call;
 
+pub mod ring;
+
 pub mod policy;
 
 pub mod session;

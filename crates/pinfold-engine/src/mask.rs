@@ -104,7 +104,7 @@ impl Mask {
     }
 
     /// Masked before it is cut, since half a secret would not be recognised.
-    pub(crate) fn apply_and_cut(&self, text: &str) -> String {
+    pub fn apply_and_cut(&self, text: &str) -> String {
         let start = &text[..text.floor_char_boundary(5 * MAX_TEXT)];
         let masked = self.apply(start);
         let mut kept: String = masked.chars().take(MAX_TEXT).collect();

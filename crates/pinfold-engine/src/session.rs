@@ -99,7 +99,7 @@ pub(crate) fn grants_of(session: &Session) -> Grants {
 }
 
 /// Starts the session if need be. That forks, so only a process with one thread may call it.
-pub(crate) fn open(state: &Path, id: &str) -> Result<Session, SessionError> {
+pub fn open(state: &Path, id: &str) -> Result<Session, SessionError> {
     let idle = match std::env::var(IDLE_VARIABLE).unwrap_or_default().as_str() {
         "" => DEFAULT_IDLE,
         time => humantime::parse_duration(time)

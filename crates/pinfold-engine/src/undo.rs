@@ -67,8 +67,8 @@ fn coverage(policy: &Policy) -> Coverage {
         .filter(|entry| entry.role.grants(Access::Write))
     {
         match (entry.role, &entry.origin.source) {
-            // Package caches, and the session's `/tmp`.
-            (Role::Automatic(_), Source::DevTools | Source::BuiltIn) => {
+            // Package caches, the session's `/tmp`, and a client's own state.
+            (Role::Automatic(_) | Role::Approved(_), Source::DevTools | Source::BuiltIn) => {
                 coverage.skipped.push(entry.root.clone())
             }
             _ => coverage.kept.push(entry.root.clone()),
@@ -199,7 +199,8 @@ impl Subject<'_> {
         let mut notes = Vec::new();
         let not_kept: std::collections::HashSet<&PathBuf> = lost.iter().collect();
         losses.retain(|path| !not_kept.contains(path));
-        if !losses.is_empty() {
+        // An agent's run ends with a summary of its own.
+        if !losses.is_empty() && !self.policy.context.is_client_with_hook() {
             let (files, number) = (self.listing(&losses), step.number);
             notes.push(format!("this removed or overwrote what git cannot bring back: {files}. The person can take it back with `pinfold undo --step {number}`."));
         }

@@ -55,6 +55,15 @@ impl Address {
         }
     }
 
+    /// The host as a connection names it, and the port.
+    pub fn endpoint(&self) -> Option<(String, u16)> {
+        let usual = if self.scheme == "https" { 443 } else { 80 };
+        Some((
+            crate::host::normal_host(&self.host)?,
+            self.port.parse().unwrap_or(usual),
+        ))
+    }
+
     /// Whether the host is plainly this machine or on a private network. No name is looked up.
     pub fn is_private(&self) -> bool {
         match self.host.trim_matches(['[', ']']).parse() {

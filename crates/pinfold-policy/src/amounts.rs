@@ -1,4 +1,4 @@
-//! The settings that are a size or a time.
+//! The settings that are a size, a time or a count.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::origin::{Origin, Stated};
 
-/// A setting whose value is a number of bytes or milliseconds.
+/// A setting whose value is a number of bytes, milliseconds or processes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[expect(
     missing_docs,
@@ -15,17 +15,35 @@ use crate::origin::{Origin, Stated};
 pub enum Amount {
     UndoMaxSize,
     UndoKeep,
+    Memory,
+    Processes,
+    FileSize,
+    Time,
+    ApprovalWait,
 }
 
 impl Amount {
     /// Every amount, in the order of the policy file.
-    pub const ALL: [Self; 2] = [Self::UndoMaxSize, Self::UndoKeep];
+    pub const ALL: [Self; 7] = [
+        Self::UndoMaxSize,
+        Self::UndoKeep,
+        Self::Memory,
+        Self::Processes,
+        Self::FileSize,
+        Self::Time,
+        Self::ApprovalWait,
+    ];
 
     /// The key, with its table.
     pub fn name(self) -> &'static str {
         match self {
             Self::UndoMaxSize => "undo.max_size",
             Self::UndoKeep => "undo.keep",
+            Self::Memory => "limits.memory",
+            Self::Processes => "limits.processes",
+            Self::FileSize => "limits.file_size",
+            Self::Time => "limits.time",
+            Self::ApprovalWait => "approvals.wait",
         }
     }
 
@@ -33,27 +51,32 @@ impl Amount {
         match self {
             Self::UndoMaxSize => (2 << 30, "2GiB"),
             Self::UndoKeep => (14 * 24 * 60 * 60 * 1000, "14d"),
+            // Threads count, and a parallel build on a large machine has some thousand.
+            Self::Processes => (8192, "8192"),
+            Self::Memory | Self::FileSize | Self::Time => (u64::MAX, "none"),
+            Self::ApprovalWait => (5 * 60 * 1000, "5m"),
         }
     }
 
     /// The error is the cause alone.
     pub(crate) fn parse(self, text: &str) -> Result<u64, String> {
         let (number, example) = match self {
-            Self::UndoMaxSize => (
+            Self::UndoMaxSize | Self::Memory | Self::FileSize => (
                 text.parse::<bytesize::ByteSize>().ok().map(|size| size.0),
                 "a size, such as 500MiB",
             ),
-            Self::UndoKeep => {
+            Self::UndoKeep | Self::Time | Self::ApprovalWait => {
                 let time = humantime::parse_duration(text)
                     .or_else(|_| humantime::parse_duration(&text.to_lowercase()));
                 (
                     time.ok().and_then(|time| time.as_millis().try_into().ok()),
-                    "a time, such as 36h",
+                    "a time, such as 30m",
                 )
             }
+            Self::Processes => (text.parse().ok(), "a whole number"),
         };
         number
-            .filter(|number| *number > 0)
+            .filter(|number| *number > 0 || self == Self::ApprovalWait)
             .ok_or_else(|| format!("the value must be {example}, and more than nothing"))
     }
 }
@@ -61,7 +84,7 @@ impl Amount {
 /// The value that an amount ends up with.
 #[derive(Debug, Clone, Copy)]
 pub struct ActiveAmount<'a> {
-    /// In bytes or milliseconds.
+    /// In bytes, milliseconds or processes.
     pub value: u64,
     /// As it was written.
     pub text: &'a str,
@@ -97,6 +120,11 @@ impl<'a> ActiveAmount<'a> {
         }
         all.sort_by_key(|each| (each.value, each.origin));
         all[0]
+    }
+
+    /// The value, unless it is the default.
+    pub fn stated(&self) -> Option<u64> {
+        self.origin.map(|_| self.value)
     }
 
     /// Whether it is a managed source's ceiling.

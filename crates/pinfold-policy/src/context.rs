@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::PolicyError;
 use crate::platform::{Platform, real_path};
 use crate::resolve::resolve;
+use crate::ring::Ring;
 use crate::secret::Secret;
 
 /// The project, the home folder, the environment and the command about to run.
@@ -31,6 +32,8 @@ pub struct HostContext {
     pub binary: Option<PathBuf>,
     /// The id of the session that calls belong to.
     pub session: Option<String>,
+    /// Set if the session is a run of `pinfold agent`.
+    pub ring: Option<Box<Ring>>,
     /// The operating system.
     pub platform: Platform,
 }
@@ -78,6 +81,7 @@ impl HostContext {
             command: Vec::new(),
             binary: env::current_exe().ok(),
             session: None,
+            ring: None,
             platform: Platform::HOST,
         })
     }
@@ -124,6 +128,18 @@ impl HostContext {
             }
             _ => None,
         }
+    }
+
+    /// Whether this is an agent's run in which nothing waits for a person or runs on the host.
+    pub fn is_unattended(&self) -> bool {
+        self.ring.as_ref().is_some_and(|ring| ring.is_unattended)
+    }
+
+    /// Whether this is the outer ring of a client whose commands run in inner ones.
+    pub fn is_client_with_hook(&self) -> bool {
+        self.ring
+            .as_ref()
+            .is_some_and(|ring| ring.is_outer && ring.has_hook)
     }
 
     /// The folder of the caches that preparation fills.

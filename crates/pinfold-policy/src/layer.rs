@@ -17,6 +17,7 @@ use crate::path_pattern::PathPattern;
 use crate::presets::AllowedHost;
 use crate::profile::Profile;
 use crate::remote_access::RemoteAccess;
+use crate::ring::AgentTable;
 use crate::rule::{Kind, Rule, Subject};
 use crate::ruling::Verdict;
 use crate::settings::{Setting, SettingValue};
@@ -117,6 +118,10 @@ pub struct Layer {
     pub classifier: Option<Stated<Classifier>>,
     /// The `[operations]` table.
     pub operations: Vec<Stated<Operation>>,
+    /// The `[agent.NAME]` tables. The text of an origin is the name.
+    pub agents: Vec<Stated<AgentTable>>,
+    /// The words of `approvals.notify`.
+    pub notify: Option<Vec<Stated<()>>>,
     /// The `[[credential]]` tables. In a managed source they are a ceiling.
     pub credentials: Option<Vec<Stated<StatedCredential>>>,
     /// `git.protected_branches`.
@@ -152,6 +157,8 @@ impl Layer {
             trusted: None,
             classifier: None,
             operations: Vec::new(),
+            agents: Vec::new(),
+            notify: None,
             credentials: None,
             protected_branches: None,
             remote: RemoteAccess::default(),
@@ -325,7 +332,9 @@ impl Layer {
     ) -> Result<(), PolicyError> {
         let text = format!("{} = {}", amount.name(), value.trim());
         let stated = self.state(&text, line, |_| Ok((amount, amount.parse(value.trim())?)))?;
-        if matches!(self.source, Source::Project(_)) {
+        if matches!(self.source, Source::Project(_))
+            && matches!(amount, Amount::UndoMaxSize | Amount::UndoKeep)
+        {
             self.notes.push(stated.origin.note(
                 NoteId::Ignored,
                 "is ignored: all projects share one journal.",

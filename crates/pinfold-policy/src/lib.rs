@@ -46,6 +46,7 @@ mod registry_logins;
 mod remote_access;
 mod resolve;
 mod restrictions;
+mod ring;
 mod rule;
 mod ruling;
 #[cfg(target_os = "linux")]
@@ -88,6 +89,7 @@ pub use registry_logins::{RegistryLogin, RegistrySecret, netrc_login, registry_l
 pub use remote_access::{ForgeAccess, ForgeChange, RemoteAccess, RepositoryAccess};
 pub use resolve::{Resolution, is_within, lexical, resolve, resolve_with};
 pub use restrictions::StepRestrictions;
+pub use ring::{AgentTable, CLIENT_FILES, Ring};
 pub use rule::{Kind, Rule, Subject, command_words};
 pub use ruling::{MatchKind, Ruling, Verdict};
 #[cfg(target_os = "linux")]

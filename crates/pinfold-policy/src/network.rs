@@ -141,7 +141,12 @@ impl NetworkPolicy {
         network
     }
 
-    /// Allows the host of a credential.
+    /// Denies the host of a client's model.
+    pub(crate) fn deny(&mut self, host: Stated<HostPattern>) {
+        self.denied.push(host);
+    }
+
+    /// Allows the host of a credential or a client.
     pub(crate) fn allow(&mut self, host: Stated<HostPattern>) {
         self.allowed.push((host, true));
     }

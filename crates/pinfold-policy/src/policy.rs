@@ -29,6 +29,7 @@ use crate::policy_digest::policy_digest;
 use crate::profile::Profile;
 use crate::remote_access::RemoteAccess;
 use crate::restrictions::StepRestrictions;
+use crate::ring::AgentTable;
 use crate::rule::Rule;
 use crate::ruling::Verdict;
 use crate::secret::Secret;
@@ -232,6 +233,9 @@ impl Policy {
             collector.grant_saved_output();
             collector.grant_other_worktrees();
         }
+        if let Some(ring) = &context.ring {
+            collector.add_ring(ring, &mut network)?;
+        }
         if let Some(restrictions) = restrictions {
             restrictions.narrow(&mut collector.entries);
         }
@@ -293,6 +297,33 @@ impl Policy {
         ActiveAmount::among(self.layers.iter().flat_map(|layer| &layer.amounts), amount)
     }
 
+    /// Whether anything may run outside the sandbox.
+    pub fn may_use_host(&self) -> bool {
+        self.settings.is_on(Setting::AllowBypass) && !self.context.is_unattended()
+    }
+
+    /// The `[agent.NAME]` tables of this client.
+    pub fn agent_tables(&self, name: &str) -> impl Iterator<Item = &AgentTable> {
+        let own = self
+            .layers
+            .iter()
+            .filter(|layer| !layer.source.is_managed());
+        let tables = own.flat_map(|layer| &layer.agents);
+        tables
+            .filter(move |table| table.origin.text.eq_ignore_ascii_case(name))
+            .map(|table| &table.value)
+    }
+
+    /// The command of `approvals.notify`, if the user has set one. It may be empty.
+    pub fn notifier(&self) -> Option<Vec<&str>> {
+        let mut own = self
+            .layers
+            .iter()
+            .filter(|layer| matches!(layer.source, Source::User(_) | Source::Inline));
+        let words = own.find_map(|layer| layer.notify.as_ref())?;
+        Some(words.iter().map(|word| &*word.origin.text).collect())
+    }
+
     /// The variables that a confined command does not get.
     pub fn removed_variables(&self) -> Vec<OsString> {
         self.context
@@ -324,6 +355,14 @@ impl Policy {
                 CredentialSource::File(_) | CredentialSource::Command(_) => false,
             });
         let name = name.to_string_lossy();
+        let ring = self
+            .context
+            .ring
+            .as_ref()
+            .filter(|ring| ring.has_variable(&name));
+        if let Some(ring) = ring {
+            return holds_secret || !ring.is_outer || is_removed(&self.layers, &name, false);
+        }
         let is_secret = is_secret_name(&name)
             || is_secret_value(&value)
             || self.token_variables.iter().any(|token| *token == name);
@@ -417,6 +456,7 @@ fn managed_grant_notes(layer: &Layer) -> impl Iterator<Item = Note> {
         .map(|rule| &rule.origin);
     let grants = rules.chain(layer.pass_variables.iter().map(|variable| &variable.origin));
     let grants = grants.chain(layer.operations.iter().map(|operation| &operation.origin));
+    let grants = grants.chain(layer.agents.iter().map(|table| &table.origin));
     grants.map(|origin| {
         origin.note(
             NoteId::Ignored,

@@ -45,6 +45,14 @@ fn statements(layer: &Layer) -> Vec<String> {
         "protect",
         &layer.protected_branches,
     );
+    add_list(&mut lines, "notifier", "notify", &layer.notify);
+    for Stated { value, origin } in &layer.agents {
+        lines.push(format!(
+            "agent {} {}",
+            origin.text,
+            serde_json::json!(value)
+        ));
+    }
     if let Some(credentials) = &layer.credentials {
         lines.push("credentials".into());
         lines.extend(

@@ -17,6 +17,8 @@ mod linux;
 mod macos;
 #[cfg(unix)]
 mod net;
+#[cfg(target_os = "linux")]
+pub mod notices;
 mod outcome;
 #[cfg(any(not(target_os = "linux"), test))]
 mod portable;
@@ -36,12 +38,12 @@ use std::path::PathBuf;
 #[cfg(target_os = "linux")]
 pub use layout::Layout;
 #[cfg(target_os = "linux")]
-pub use linux::{BrokerLink, Description, Session};
-pub use outcome::{Attempt, Block, Enforcement, Gap, Journalled, Outcome, SandboxError};
+pub use linux::{BrokerLink, Description, Session, SupervisorLink};
+pub use outcome::{Attempt, Block, Enforcement, Gap, Journalled, Limit, Outcome, SandboxError};
 use pinfold_policy::Policy;
 #[cfg(not(target_os = "linux"))]
 pub use portable::{Description, Layout, Session};
-pub use scratch::ScratchDir;
+pub use scratch::{ScratchDir, remove as remove_tree};
 
 #[cfg(target_os = "linux")]
 use self::linux as system;
@@ -79,6 +81,12 @@ pub struct Plan<'a> {
     pub journal: Option<Journalling>,
     /// Its broker, if it can use a credential. That takes a gate.
     pub broker: Option<Brokering<'a>>,
+    /// `limits.time` applies to it.
+    pub is_timed: bool,
+    /// Set if it is an agent's client.
+    pub outer_ring: Option<OuterRing<'a>>,
+    /// Called once for each `host:port` that it connects to. It may run in a forked child.
+    pub on_host: &'a (dyn Fn(String) + Sync),
     /// When this becomes readable or hangs up, every process of the command is killed and the
     /// status is 137.
     ///
@@ -100,6 +108,21 @@ pub struct SessionAttachment<'a> {
     pub on_late_block: &'a (dyn Fn(Block) + Sync),
     /// Called there when the last job has ended, with the number of the command's step.
     pub on_jobs_end: &'a (dyn Fn(u64) + Sync),
+}
+
+/// What an agent's client is started with. It shares its session's `/tmp`, and nothing else of it.
+pub struct OuterRing<'a> {
+    /// The session of its inner rings.
+    pub session: &'a Session,
+    /// Its end of the link to the supervisor.
+    pub link: Stream,
+    /// What widens it while it runs.
+    #[cfg(target_os = "linux")]
+    pub notices: std::sync::Arc<notices::Notices>,
+    /// Variables to set.
+    pub variables: Vec<(String, OsString)>,
+    /// Files that it reads with these texts, in place of their own.
+    pub files: Vec<(PathBuf, String)>,
 }
 
 /// What a command's step is recorded with.
@@ -149,7 +172,28 @@ pub fn run(plan: Plan<'_>) -> Result<Outcome, SandboxError> {
         rustix::io::fcntl_setfd(cancel, rustix::io::FdFlags::CLOEXEC)
             .or_cannot("keep a descriptor from the command")?;
     }
-    system::run(plan)
+    #[cfg(target_os = "linux")]
+    return system::run(plan);
+    #[cfg(not(target_os = "linux"))]
+    {
+        let limits = [
+            Limit::Memory,
+            Limit::Processes,
+            Limit::FileSize,
+            Limit::Time,
+        ];
+        let is_limited = limits
+            .iter()
+            .any(|limit| plan.policy.amount(limit.amount()).stated().is_some());
+        let mut outcome = system::run(plan)?;
+        if is_limited {
+            outcome.not_held.push(Gap {
+                id: "limits",
+                text: "The policy's limits are not held on this system.",
+            });
+        }
+        Ok(outcome)
+    }
 }
 
 /// Runs the sandbox's self-test again, on systems that have one.

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
-use pinfold_policy::{Access, RemoteAccess};
+use pinfold_policy::{Access, Amount, RemoteAccess};
 use serde::{Deserialize, Serialize};
 
 /// How a confined command ended.
@@ -26,6 +26,35 @@ pub struct Outcome {
     pub shortfalls: Vec<SandboxError>,
     /// What became of its changes. `None` if they were not journalled.
     pub journalled: Option<Journalled>,
+    /// The limit that it has hit.
+    pub limit: Option<Limit>,
+}
+
+/// One of a policy's `[limits]`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+#[expect(
+    missing_docs,
+    reason = "each is named after its key in the policy file"
+)]
+pub enum Limit {
+    Memory,
+    Processes,
+    FileSize,
+    Time,
+}
+
+impl Limit {
+    #[doc(hidden)]
+    pub fn amount(self) -> Amount {
+        match self {
+            Self::Memory => Amount::Memory,
+            Self::Processes => Amount::Processes,
+            Self::FileSize => Amount::FileSize,
+            Self::Time => Amount::Time,
+        }
+    }
 }
 
 /// What the journal has of a command.

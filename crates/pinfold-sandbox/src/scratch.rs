@@ -64,8 +64,9 @@ pub(crate) fn create(path: &Path) -> io::Result<()> {
     builder.create(path)
 }
 
-/// Call this only once no confined process is left, since one could swap a link in.
-pub(crate) fn remove(path: &Path) {
+/// Removes a folder with all in it. Call this only once no confined process is left, since one
+/// could swap a link in.
+pub fn remove(path: &Path) {
     match fs::remove_dir(path) {
         Err(error) if error.kind() != io::ErrorKind::NotFound => {}
         _ => return,

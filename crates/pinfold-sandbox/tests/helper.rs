@@ -55,6 +55,9 @@ fn run_script() -> u8 {
         signing: None,
         journal: None,
         broker: None,
+        is_timed: true,
+        outer_ring: None,
+        on_host: &drop,
         cancel: Some(io::stdin().as_fd().try_clone_to_owned().unwrap()),
     });
     serde_json::to_writer(io::stderr(), &outcome.unwrap()).unwrap();

@@ -20,6 +20,9 @@ pub(crate) const DENIED: u8 = 77;
 /// Pinfold's own failure, in the commands whose status is otherwise another program's.
 pub(crate) const OWN_FAILURE: u8 = 125;
 
+/// Before a name of `mcp wrap --set-env`, this makes the variable that holds its value.
+pub(crate) const SERVER_VARIABLE: &str = "PINFOLD_SERVER_";
+
 // The flags that choose a policy. A doc comment here would replace each subcommand's own line in
 // its help.
 #[derive(Args, Clone)]

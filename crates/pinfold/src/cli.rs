@@ -6,8 +6,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::args::{OWN_FAILURE, USAGE};
 use crate::commands::{
-    CommandError, Exit, approve, changes, check, completions, install, learn, log, maintain, op,
-    prepare, replay, review, run, session, shell, show, status, undo,
+    CommandError, Exit, agent, approve, changes, check, completions, install, learn, log, maintain,
+    op, prepare, replay, review, run, session, shell, show, status, undo,
 };
 #[cfg(fuzzing)]
 pub use crate::hook::fuzzing;
@@ -18,6 +18,8 @@ use crate::{hook, mcp, ui};
 #[derive(Parser)]
 #[command(name = "pinfold", version, defer = true)]
 enum Cli {
+    /// Run an agent client with all of it confined
+    Agent(agent::Agent),
     /// Protect an agent client: judge its tool calls, and confine its commands
     Install(install::Install),
     /// Take Pinfold out of an agent client
@@ -67,6 +69,10 @@ enum Cli {
     /// Run a line that the hook has let through
     #[command(hide = true)]
     Wrapped(hook::Wrapped),
+    /// Start the hooks, lines and servers of `pinfold agent`
+    #[cfg(target_os = "linux")]
+    #[command(hide = true)]
+    Supervisor,
 }
 
 #[derive(Subcommand)]
@@ -98,10 +104,14 @@ enum PolicyCommand {
 
 /// Runs the `pinfold` command.
 pub fn main() -> ExitCode {
+    #[cfg(target_os = "linux")]
+    if let Some(status) = crate::ring::supervisor::hand_over() {
+        return status.into();
+    }
     pinfold_sandbox::release_large_blocks();
     start_logging();
     let passes_status_on = std::env::args_os().nth(1).is_some_and(|command| {
-        ["run", "shell", "wrapped"]
+        ["agent", "run", "shell", "wrapped"]
             .iter()
             .any(|name| command == *name)
     });
@@ -154,6 +164,9 @@ pub fn grammar() -> clap::Command {
 fn dispatch(command: Cli) -> Option<u8> {
     use pinfold_policy::Verdict;
     let exit: Exit = match command {
+        Cli::Agent(agent) => agent.run(),
+        #[cfg(target_os = "linux")]
+        Cli::Supervisor => return reported(crate::ring::supervisor::run()),
         Cli::Install(install) => install.install(),
         Cli::Uninstall(install) => install.uninstall(),
         Cli::Approve(approve) => approve.run(),

@@ -47,7 +47,11 @@ mod policy_report;
 #[cfg(feature = "cli")]
 mod prepare;
 #[cfg(feature = "cli")]
+mod program_code;
+#[cfg(feature = "cli")]
 mod progress;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod ring;
 #[cfg(feature = "cli")]
 mod steps;
 #[cfg(feature = "cli")]
@@ -60,7 +64,7 @@ pub use pinfold_engine::call::Call;
 pub use pinfold_engine::decision::{Code, Decision, Reason, RequiredAccess, Run, Scope};
 pub use pinfold_engine::exec::{Child, Command, RunError};
 pub use pinfold_engine::ledger::{Decider, Ledger};
-pub use pinfold_engine::outcome::{Attempt, Block, Gap, Outcome, Stop};
+pub use pinfold_engine::outcome::{Attempt, Block, Gap, Limit, Outcome, Stop};
 pub use pinfold_engine::policy::{Grant, Policy, PolicyBuilder, PolicyError};
 pub use pinfold_engine::request::Resolved;
 pub use pinfold_engine::session::{SessionError, SessionInfo};

@@ -1,6 +1,7 @@
 //! Questions for the person, and what is stored of them until they are answered and used.
 
 mod key;
+mod notify;
 #[allow(missing_docs, reason = "internal")]
 mod pending;
 mod question;
@@ -11,6 +12,7 @@ mod secret;
 mod token;
 
 pub use self::key::ApprovalKey;
+pub(crate) use self::notify::notify;
 pub use self::pending::{Pending, PendingApproval};
 pub use self::question::{Answer, Question, QuestionKind};
 pub(crate) use self::remember::registries_for;

@@ -1,7 +1,8 @@
 //! Questions that wait for the person, and approvals that wait for their call.
 
+use std::fs::File;
 use std::io;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use pinfold_policy::{HostContext, hash_of};
 use serde::{Deserialize, Serialize};
@@ -14,7 +15,8 @@ use crate::state::Records;
 
 const QUESTION_LIFE: Duration = Duration::from_secs(24 * 60 * 60);
 const APPROVAL_LIFE: Duration = Duration::from_secs(60 * 60);
-const MAX_KEPT: usize = 200;
+/// Most questions have two files.
+const MAX_KEPT: usize = 400;
 const ID_LENGTH: usize = 12;
 
 const DECLINED: &str = "This same call was declined before.";
@@ -44,6 +46,11 @@ impl PendingApproval {
             options,
             via: via.into(),
         }
+    }
+
+    /// Whether the agent is still waiting for the answer.
+    pub fn is_awaited(&self, pending: &Pending) -> bool {
+        pending.has_waiter(&self.question.key)
     }
 
     pub fn id(&self) -> &str {
@@ -82,6 +89,10 @@ fn asked(key: &str) -> String {
 
 fn approved(key: &str) -> String {
     format!("{}.approved", id_of(key))
+}
+
+fn waited_for(key: &str) -> String {
+    format!("{}.waiting", id_of(key))
 }
 
 fn declined(key: &str) -> String {
@@ -131,6 +142,18 @@ impl Pending {
     pub(crate) fn keep(&self, waiting: &PendingApproval) -> io::Result<()> {
         self.0.sweep(QUESTION_LIFE, MAX_KEPT);
         self.0.replace(&asked(&waiting.key), waiting)
+    }
+
+    /// Shows that an agent waits for this answer, for as long as the file is open.
+    pub(crate) fn wait_for(&self, key: &ApprovalKey) -> io::Result<File> {
+        let file = self.0.open(&waited_for(key.as_str()))?;
+        file.set_modified(SystemTime::now())?;
+        file.lock_shared().map(|()| file)
+    }
+
+    pub(crate) fn has_waiter(&self, key: &ApprovalKey) -> bool {
+        File::open(self.0.path(&waited_for(key.as_str())))
+            .is_ok_and(|file| file.try_lock().is_err())
     }
 
     /// Leaves a yes for the call to use up.

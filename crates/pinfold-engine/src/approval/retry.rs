@@ -4,9 +4,7 @@ use std::cell::LazyCell;
 use std::path::Path;
 
 use pinfold_policy::git::Remote;
-use pinfold_policy::{
-    Access, Approval, MatchKind, Policy, Profile, Registries, RemoteAccess, Setting,
-};
+use pinfold_policy::{Access, Approval, MatchKind, Policy, Profile, Registries, RemoteAccess};
 
 use super::key::ApprovalKey;
 use super::question::{Question, QuestionKind};
@@ -152,9 +150,7 @@ fn remedy(block: &Block, policy: &Policy) -> Option<Remedy> {
             }
             // A cause of its own, such as a name that leads to a denied address, is no reason to
             // leave.
-            None if block.0.cause.is_none() && policy.settings.is_on(Setting::AllowBypass) => {
-                Some(Remedy::LeaveSandbox)
-            }
+            None if block.0.cause.is_none() && policy.may_use_host() => Some(Remedy::LeaveSandbox),
             _ => None,
         };
     }

@@ -82,7 +82,11 @@ impl ExecToken {
 
     /// The link that leads to the folder in which the line ended.
     pub fn folder_link(id: &str, context: &HostContext) -> PathBuf {
-        records(context).path(&format!("{id}.folder"))
+        let name = format!("{id}.folder");
+        match &context.ring {
+            Some(ring) => ring.handover_folder().join(name),
+            None => records(context).path(&name),
+        }
     }
 
     /// Uses the token up. Of several callers, one gets it.

@@ -205,7 +205,7 @@ fn host_operation(
         );
         decision = noted(decision, ReasonId::HostOperation, text);
     }
-    if !policy.settings.is_on(Setting::AllowBypass) {
+    if !policy.may_use_host() {
         let text = "The policy lets nothing run outside the sandbox.";
         stricter(
             decision,

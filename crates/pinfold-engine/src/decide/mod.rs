@@ -15,7 +15,7 @@ use pinfold_policy::{Profile, Verdict};
 use self::combine::{stated, strictest};
 pub(crate) use self::facts::opinion_matters;
 pub(crate) use self::grants::grant_that_answers;
-use crate::decision::{Code, Decision, Reason, ReasonId};
+use crate::decision::{Code, Decision, Reason, ReasonId, Run};
 use crate::policy::Policy;
 use crate::request::{Request, Resolved};
 
@@ -36,6 +36,18 @@ impl Policy {
         });
         if let Some(reads) = &call.also_reads {
             decision = with_other_reads(decision, by_policy(policy, reads));
+        }
+        if policy.context.is_unattended()
+            && decision.run() == Some(Run::Host)
+            && decision.verdict != Verdict::Deny
+        {
+            if decision.verdict == Verdict::Allow {
+                (decision.verdict, decision.code) = (Verdict::Ask, Code::HostForbidden);
+            }
+            let text = "Nothing runs outside the sandbox while the agent is unattended.";
+            decision
+                .reasons
+                .push(Reason::stated(ReasonId::Unattended, text));
         }
         // A preparation can be approved beforehand, by its fingerprint.
         let needs_a_person =

@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 use std::sync::PoisonError;
 
-use pinfold_policy::{Profile, Setting, Verdict};
+use pinfold_policy::{Profile, Verdict};
 use serde_json::json;
 
 use super::approver::Approver;
@@ -49,12 +49,18 @@ impl Engine {
         if verdict != Verdict::Deny {
             self.prepare_tmp(evaluation.request())?;
         }
-        let is_approved =
-            verdict == Verdict::Ask && self.pending().take(&evaluation.key()).is_some();
+        let is_approved = verdict == Verdict::Ask
+            && self.may_run(evaluation.decision.run())
+            && self.pending().take(&evaluation.key()).is_some();
         Ok(Recorded {
             number: self.record(evaluation, is_approved)?,
             is_approved,
         })
+    }
+
+    /// An approval for the host is left for a run that a person attends.
+    pub(super) fn may_run(&self, run: Option<Run>) -> bool {
+        run != Some(Run::Host) || !self.context().is_unattended()
     }
 
     /// The second half.
@@ -71,7 +77,10 @@ impl Engine {
             Verdict::Ask if !record.is_approved => self.ask(self.question(evaluation), approver)?,
             Verdict::Ask | Verdict::Allow => {}
         }
-        self.save_files(evaluation, record);
+        // In a ring the client's own gate saves them.
+        if self.context().ring.is_none() || !self.calls_person {
+            self.save_files(evaluation, record);
+        }
         Ok(Authorization::new(
             evaluation,
             decision.verdict() == Verdict::Ask,
@@ -149,8 +158,13 @@ impl Engine {
     #[doc(hidden)]
     pub fn ask(&self, mut question: Question, approver: &mut dyn Approver) -> Result<(), Error> {
         self.pending().mark_if_declined(&mut question);
-        match approver.ask(&question)? {
-            None => Err(Error::NeedsApproval(question.into())),
+        let answer = if self.trusts(approver) {
+            approver.ask(&question)?
+        } else {
+            None
+        };
+        match answer {
+            None => self.wait_for_person(question),
             Some(answer) if self.settle(&question, answer, approver)? => Ok(()),
             Some(_) => Err(Error::Declined(question.into())),
         }
@@ -328,7 +342,10 @@ impl Engine {
     /// Uses up the approval of a wider retry of this line.
     #[doc(hidden)]
     pub fn take_approved_retry(&self, evaluation: &Evaluation) -> Option<Question> {
-        self.pending().take(&self.retry_key(evaluation)?)
+        let run = |question: &Question| question.access.as_ref().map(RequiredAccess::run);
+        self.pending()
+            .take(&self.retry_key(evaluation)?)
+            .filter(|question| self.may_run(run(question)))
     }
 
     /// The question for a caller who expects the sandbox to block a line: about what it was refused
@@ -348,7 +365,7 @@ impl Engine {
             && decision.run() == Some(Run::Sandbox);
         if !is_ambiguous
             || policy.profiles.has(Profile::RestrictedUnattended)
-            || !policy.settings.is_on(Setting::AllowBypass)
+            || !policy.may_use_host()
         {
             return None;
         }

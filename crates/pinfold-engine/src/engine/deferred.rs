@@ -94,7 +94,10 @@ impl Engine {
     ) -> Result<Option<String>, Error> {
         let engine = Self::open(&waiting.options, &waiting.via)?;
         let (answer, note) = engine.apply_answer(&waiting.question, answer, Decider::Person)?;
-        if answer == Answer::Once {
+        // An agent that waits has judged its call already, and so misses a new rule or grant.
+        if answer == Answer::Once
+            || (answer != Answer::No && engine.pending().has_waiter(&waiting.question.key))
+        {
             engine.pending().approve(waiting)?;
         }
         engine.pending().withdraw(&waiting.question.key);

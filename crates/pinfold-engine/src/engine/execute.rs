@@ -31,6 +31,12 @@ struct Attempt<'a> {
 impl<'a> Attempt<'a> {
     fn new(authorization: &'a Authorization, options: &'a RunOptions<'a>) -> Result<Self, Error> {
         let line = authorization.line.as_ref().ok_or(Error::NotACommand)?;
+        if line.access.run == Run::Host && authorization.policy.composed().context.is_unattended() {
+            return Err(std::io::Error::other(
+                "nothing runs outside the sandbox while the agent is unattended",
+            )
+            .into());
+        }
         tracing::debug!(run = ?line.access.run, paths = line.access.paths.len(), hosts = ?line.access.hosts, "running the line");
         Ok(Self {
             line,
@@ -99,7 +105,7 @@ impl<'a> Attempt<'a> {
             (Process::Own(_), Run::Host) => self.on_host().stand_in()?,
             (Process::Own(session), _) => {
                 self.confined()
-                    .stand_in(self.policy.composed(), session.as_ref(), None)?
+                    .stand_in(self.policy.composed(), session.as_ref(), None, None)?
             }
             (Process::Helper, _) => {
                 let RunOptions {
@@ -143,7 +149,7 @@ impl Engine {
         if !authorization.is_final
             && let Some(question) =
                 retry_question(text, cwd, access, &outcome, attempt.policy.composed())
-            && let Some(answer) = approver.ask_to_retry(&question)?
+            && let Some(answer) = self.ask_to_retry(&question, approver)?
             && self.settle(&question, answer, approver)?
         {
             return Attempt::new(&authorization.widened_by(&question), options)?
@@ -177,6 +183,6 @@ impl Engine {
             subject,
             ..Launch::default()
         };
-        Ok(launch.stand_in(self.policy.composed(), session.as_ref(), stdout)?)
+        Ok(launch.stand_in(self.policy.composed(), session.as_ref(), stdout, None)?)
     }
 }

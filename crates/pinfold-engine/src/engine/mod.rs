@@ -7,8 +7,11 @@ mod deferred;
 mod error;
 mod execute;
 mod options;
+#[cfg(target_os = "linux")]
+mod outer_ring;
 mod sessions;
 mod setup;
+mod waiting;
 
 pub use self::approve::Recorded;
 pub use self::approver::{Approver, Nobody};

@@ -34,6 +34,7 @@ pub struct Engine {
     pub(super) source: PolicySource,
     pub(super) via: String,
     pub(super) process: Process,
+    pub(super) calls_person: bool,
 }
 
 /// Where the policy for the next call comes from.
@@ -230,6 +231,7 @@ impl Engine {
             source: PolicySource::JustRead,
             via: via.into(),
             process: Process::Helper,
+            calls_person: false,
         }
     }
 }

@@ -175,6 +175,7 @@ fn perform(job: Job, socket: &UnixStream) -> Result<Report, Failure> {
                 session.as_ref(),
                 None,
                 Some(socket.try_clone()?.into()),
+                None,
             );
             if let Some(folder) = scratch {
                 let _ = std::fs::remove_dir_all(folder);

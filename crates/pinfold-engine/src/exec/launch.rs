@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
 use pinfold_policy::{Policy, StepRestrictions, real_path, stored_path};
-use pinfold_sandbox::{Plan, Session, SessionAttachment, Stream};
+use pinfold_sandbox::{OuterRing, Plan, Session, SessionAttachment, Stream};
 use serde::{Deserialize, Serialize};
 
 use super::error::{Failure, RunError};
@@ -27,7 +27,8 @@ pub(crate) struct Launch {
     pub(crate) subject: Option<String>,
     /// The number of its decision in the ledger.
     pub(crate) record: Option<u64>,
-    /// It runs for as long as its client does, so no record waits for its exit status.
+    /// It runs for as long as its client does, so it has no time limit, and no record waits for its
+    /// exit status.
     pub(crate) is_server: bool,
     /// For a step of a preparation: all that it may change and reach.
     pub(crate) restrictions: Option<StepRestrictions>,
@@ -77,8 +78,9 @@ impl Launch {
         policy: &Policy,
         session: Option<&Session>,
         stdout: Option<Stream>,
+        outer_ring: Option<OuterRing<'_>>,
     ) -> Result<Outcome, RunError> {
-        Ok(self.run(policy, session, stdout, None)?.into())
+        Ok(self.run(policy, session, stdout, None, outer_ring)?.into())
     }
 
     /// The command is killed when `cancel` becomes readable.
@@ -88,6 +90,7 @@ impl Launch {
         session: Option<&Session>,
         stdout: Option<Stream>,
         cancel: Option<Stream>,
+        outer_ring: Option<OuterRing<'_>>,
     ) -> Result<Report, Failure> {
         let restricted = self
             .restrictions
@@ -123,6 +126,15 @@ impl Launch {
             broker: super::broker::for_command(policy, text)?,
             #[cfg(not(target_os = "linux"))]
             broker: None,
+            is_timed: !self.is_server,
+            outer_ring,
+            on_host: &|_host| {
+                #[cfg(target_os = "linux")]
+                if let Some(file) = crate::ring::notices_file(&policy.context) {
+                    use pinfold_sandbox::notices::{Notice, post};
+                    let _ = post(&file, &[Notice::Reached(_host)]);
+                }
+            },
             on_blocks,
             policy,
             command: self.words.clone(),
@@ -151,6 +163,15 @@ impl Launch {
         );
 
         notes.extend(outcome.not_started.clone());
+        if let Some(origin) = outcome
+            .limit
+            .and_then(|limit| policy.amount(limit.amount()).origin)
+        {
+            notes.push(format!("the command has hit the limit {origin}."));
+        } else if outcome.limit.is_some() {
+            let count = policy.amount(pinfold_policy::Amount::Processes).value;
+            notes.push(format!("the command has passed {count} processes and threads. To allow more, set `limits.processes`."));
+        }
         if outcome.not_started.is_some() && outcome.blocks.is_empty() {
             notes.extend(advice::for_missing_program(
                 self.words[0].as_ref(),

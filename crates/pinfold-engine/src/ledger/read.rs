@@ -138,6 +138,16 @@ impl Ledger {
         self.records_from(Position::default())
     }
 
+    /// The position after the newest record.
+    #[doc(hidden)]
+    pub fn end(&self) -> Position {
+        let newest = self.firsts().unwrap_or_default().pop().unwrap_or_default();
+        Position(
+            newest,
+            self.file(newest).metadata().map_or(0, |found| found.len()),
+        )
+    }
+
     /// The records that have been written since a reader stopped.
     pub fn records_from(&self, position: Position) -> Result<Records, LedgerError> {
         let firsts = self.firsts().map_err(|error| self.failure(error))?;

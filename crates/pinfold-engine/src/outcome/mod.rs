@@ -5,7 +5,7 @@ mod block;
 mod noise;
 
 use pinfold_sandbox::SandboxError;
-pub use pinfold_sandbox::{Attempt, Gap};
+pub use pinfold_sandbox::{Attempt, Gap, Limit};
 
 pub use self::block::Block;
 pub(crate) use self::noise::is_noise;
@@ -33,6 +33,7 @@ pub struct Outcome {
     pub(crate) ledger_error: Option<String>,
     pub(crate) notes: Vec<String>,
     pub(crate) stop: Option<Stop>,
+    pub(crate) limit: Option<Limit>,
     pub(crate) output: pinfold_policy::Secret<[Vec<u8>; 2]>,
 }
 
@@ -51,6 +52,11 @@ impl Outcome {
     /// Why it was ended early, if it was. Its status is then 137.
     pub fn stopped(&self) -> Option<Stop> {
         self.stop
+    }
+
+    /// Which of the policy's `[limits]` it has hit, if any.
+    pub fn limit(&self) -> Option<Limit> {
+        self.limit
     }
 
     /// The stable name of the mechanism that held the command; `none` if it ran on the host.
@@ -120,6 +126,7 @@ impl From<pinfold_sandbox::Outcome> for Outcome {
             blocks: outcome.blocks.into_iter().map(Block).collect(),
             not_held: outcome.not_held,
             shortfalls: outcome.shortfalls,
+            limit: outcome.limit,
             ..Self::default()
         }
     }

@@ -78,6 +78,9 @@ const IPV6_PROBE: &str = "[2001:4860:4860::8888]:443";
 /// `has_succeeded`: the command ended well, so it has done without what it was refused.
 pub(crate) fn is_noise(block: &Block, has_succeeded: bool, policy: &Policy) -> bool {
     let path = Path::new(block.target());
+    if is_clients_probe(block, policy) {
+        return true;
+    }
     let Some((access, ruling)) = block.ruling(policy) else {
         let is_update_check =
             block.0.cause.is_none() && UPDATE_CHECKS.iter().any(|host| block.target() == *host);
@@ -109,6 +112,37 @@ pub(crate) fn is_noise(block: &Block, has_succeeded: bool, policy: &Policy) -> b
                 || is_bytecode_cache(path, policy)
                 || (has_succeeded && path.starts_with(policy.context.cache_folder()))
         }
+    }
+}
+
+/// A client's own process looks for other tools' settings, reports to its makers, renews what it has
+/// unpacked among its settings, and registers itself with the desktop.
+fn is_clients_probe(block: &Block, policy: &Policy) -> bool {
+    let (path, context) = (Path::new(block.target()), &policy.context);
+    let Some(ring) = context
+        .ring
+        .as_ref()
+        .filter(|_| context.is_client_with_hook())
+    else {
+        return false;
+    };
+    let is_unpacked = || {
+        let mut own = ring.readable.iter().chain([&ring.folder]);
+        own.any(|folder| path.starts_with(folder))
+            && path
+                .iter()
+                .any(|name| name == "plugins" || name == ".system")
+    };
+    let is_hidden = || {
+        path.strip_prefix(&context.home)
+            .is_ok_and(|rest| rest.to_string_lossy().starts_with('.'))
+    };
+    match block.ruling(policy) {
+        Some((Access::Read, ruling)) => ruling.matched < MatchKind::Denied,
+        Some((_, ruling)) => {
+            is_unpacked() || (ruling.matched == MatchKind::Uncovered && is_hidden())
+        }
+        None => true,
     }
 }
 

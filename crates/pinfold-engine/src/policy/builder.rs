@@ -179,13 +179,16 @@ impl PolicyBuilder {
         self,
         files: impl FnOnce(Option<&Path>, &HostContext) -> Result<Vec<Layer>, PolicyError>,
     ) -> Result<Policy, PolicyError> {
-        let context = HostContext {
+        let mut context = HostContext {
             command: self.command,
             session: self.session,
             ..self
                 .context
                 .map_or_else(|| HostContext::of_process(self.project.as_deref()), Ok)?
         };
+        if context.ring.is_none() {
+            context.ring = crate::ring::find(&context).map_err(pinfold_policy::PolicyError::new)?;
+        }
         let mut layers = sources::managed_layers(&self.managed)?;
         layers.extend(files(self.file.as_deref(), &context)?);
         for text in self.texts.iter() {

@@ -39,7 +39,7 @@ impl Grant {
             Self::GuardedYolo if settings.shell_mode() != ShellMode::GuardedYolo => {
                 Setting::ShellMode
             }
-            Self::NoSandbox if !settings.is_on(Setting::AllowBypass) => Setting::AllowBypass,
+            Self::NoSandbox if !policy.may_use_host() => Setting::AllowBypass,
             Self::NoSandbox if settings.is_on(Setting::SandboxRequired) => Setting::SandboxRequired,
             _ => return None,
         };

@@ -86,7 +86,8 @@ impl Collector<'_> {
         let project = Path::new("projects").join(&name);
         self.grant_output(&claude, &project.join("memory"));
 
-        let Some(session) = &context.session else {
+        // A ring's session is not named after the conversation.
+        let Some(session) = context.session.as_ref().filter(|_| context.ring.is_none()) else {
             let mut sessions: Vec<PathBuf> = subfolders(&claude.join(&project)).collect();
             sessions.sort_by_cached_key(|folder| {
                 Reverse(folder.metadata().and_then(|about| about.modified()).ok())

@@ -9,6 +9,7 @@ mod linked_programs;
 mod pnpm;
 mod prepared;
 mod project;
+mod rings;
 mod stray_secrets;
 mod toolchains;
 mod worktrees;

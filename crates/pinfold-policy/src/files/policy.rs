@@ -287,9 +287,18 @@ impl FilePolicy {
         self.pinned
             .get_or_init(|| anchors.map(Path::to_owned).collect())
             .contains(real)
+            || self.is_client_state(real)
             || NESTED.iter().any(|(folder, name)| {
                 real.ends_with(folder) && self.is_nested_protection(&real.join(name))
             })
+    }
+
+    /// A client writes its state on the host too, and would follow a link there.
+    fn is_client_state(&self, real: &Path) -> bool {
+        let is_state = |entry: &Entry| {
+            matches!(entry.role, Role::Approved(_)) && entry.origin.source.is_automatic()
+        };
+        self.entries.iter().any(is_state) && self.hits(real).into_iter().any(is_state)
     }
 
     /// Whether this path would be writable if agent clients' folders, such as `.claude/skills`,

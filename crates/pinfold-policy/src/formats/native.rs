@@ -19,6 +19,7 @@ use crate::origin::Stated;
 use crate::path_pattern::PathPattern;
 use crate::presets::AllowedHost;
 use crate::profile::Profile;
+use crate::ring::AgentTable;
 use crate::ruling::Verdict;
 use crate::settings::{Setting, SettingValue, ShellMode};
 
@@ -58,6 +59,10 @@ struct File {
     sandbox: Option<Sandbox>,
     mcp: Option<Mcp>,
     undo: Option<Undo>,
+    limits: Option<Limits>,
+    approvals: Option<Approvals>,
+    /// What `pinfold agent` gives to a client, by the name of its program.
+    agent: Option<BTreeMap<String, At<AgentTable>>>,
     git: Option<Git>,
     /// Secrets that commands can use and never hold. In a managed file: the only hosts and requests that they may be used for.
     credential: Option<Vec<At<CredentialTable>>>,
@@ -165,6 +170,30 @@ struct Undo {
     max_size: Option<At<String>>,
     /// How long a step is kept. Default: 14d.
     keep: Option<At<String>>,
+}
+
+/// Limits on each confined command. In a managed file they are ceilings.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Limits {
+    /// The memory of all its processes, such as 8GiB.
+    memory: Option<At<String>>,
+    /// Its processes and threads. Default: 8192.
+    processes: Option<At<u64>>,
+    /// The size of any file that it writes, such as 10GiB.
+    file_size: Option<At<String>>,
+    /// How long it runs, such as 30m.
+    time: Option<At<String>>,
+}
+
+/// How a question reaches you when the client does not ask it.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Approvals {
+    /// A program and its arguments, run in place of a desktop notification. It gets the id and the question as two more.
+    notify: Option<Texts>,
+    /// How long the agent waits for your answer. Default: 5m under `pinfold agent`, and otherwise no time.
+    wait: Option<At<String>>,
 }
 
 /// What a push from inside the sandbox may change.
@@ -290,9 +319,35 @@ impl Reader<'_> {
         )?;
         let undo = file.undo.unwrap_or_default();
         self.set(Setting::Undo, undo.enabled)?;
+        let (limits, approvals) = (
+            file.limits.unwrap_or_default(),
+            file.approvals.unwrap_or_default(),
+        );
+        if let Some(count) = &limits.processes {
+            self.layer.set_amount(
+                Amount::Processes,
+                &count.0.get_ref().to_string(),
+                self.line(count),
+            )?;
+        }
+        self.layer.notify = approvals
+            .notify
+            .is_some()
+            .then(|| self.texts(approvals.notify));
+        for (name, table) in file.agent.into_iter().flatten() {
+            let line = self.line(&table);
+            let table = self
+                .layer
+                .state(&name, line, |_| table.0.into_inner().checked())?;
+            self.layer.agents.push(table);
+        }
         for (amount, value) in [
             (Amount::UndoMaxSize, undo.max_size),
             (Amount::UndoKeep, undo.keep),
+            (Amount::Memory, limits.memory),
+            (Amount::FileSize, limits.file_size),
+            (Amount::Time, limits.time),
+            (Amount::ApprovalWait, approvals.wait),
         ] {
             if let Some(value) = value {
                 self.layer

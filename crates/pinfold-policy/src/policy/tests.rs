@@ -60,6 +60,7 @@ fn policy_in(folder: &Path) -> Policy {
         command: vec![not_utf_8(folder, "program").into()],
         binary: Some(not_utf_8(folder, "pinfold")),
         session: None,
+        ring: None,
         platform: Platform::HOST,
     };
     Policy::compose(layers, context).unwrap()

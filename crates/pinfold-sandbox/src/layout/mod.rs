@@ -4,6 +4,7 @@
 
 #[cfg(target_os = "linux")]
 mod in_place;
+mod outer_ring;
 #[cfg(target_os = "linux")]
 mod ungated;
 
@@ -127,6 +128,9 @@ pub struct Layout {
     pub(crate) stale_worktrees: Vec<PathBuf>,
     /// The hosts whose connections go to the broker, and the folder of its files.
     pub(crate) broker: Option<(Vec<HostPattern>, PathBuf)>,
+    /// The host's trees that are mounted although nothing in them need be granted, so that the gate
+    /// can open a path there later.
+    pub(crate) host_trees: Vec<PathBuf>,
     /// Whether every open passes the gate, because mounts alone cannot express what may be read.
     pub gates_reads: bool,
     /// The grants that a confined command does not get, and why.
@@ -169,6 +173,7 @@ impl Layout {
             content: Content::Devices,
             is_folder: true,
         });
+        layout.add_host_trees(policy);
         layout.add_private_zones(policy);
         layout.hold_read_limits(policy);
         layout.add_network(policy);
@@ -205,6 +210,7 @@ impl Layout {
                 .flat_map(|folders| folders.stale_worktrees())
                 .collect(),
             broker: None,
+            host_trees: Vec::new(),
             gates_reads: false,
             notes: Vec::new(),
         };
@@ -436,6 +442,7 @@ impl Layout {
         for cache in policy.missing_caches.iter().filter(|cache| !cache.is_file) {
             if self.zone_of(&cache.path).content == Content::Skeleton
                 && !is_denied_whole(policy, &cache.path)
+                && !self.is_in_host_tree(&cache.path)
             {
                 self.add(Zone {
                     path: cache.path.clone(),

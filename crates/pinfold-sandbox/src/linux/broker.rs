@@ -98,7 +98,7 @@ impl BrokerLink {
             return Err(io::Error::other("it is denied, or outside a managed list"));
         }
         self.dialer
-            .dial_named(host, port, is_named)
+            .dial(host, port, is_named)
             .map_err(|failure| match failure {
                 Failure::Forbidden(cause) => io::Error::other(cause),
                 Failure::Error(code) => io::Error::from_raw_os_error(code),

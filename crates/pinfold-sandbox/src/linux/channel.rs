@@ -5,8 +5,9 @@ use std::io::{IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
+use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 use rustix::net::{
     AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
@@ -52,6 +53,8 @@ pub(super) enum Event {
     },
     /// The command's step has begun, or its journal has failed.
     Journalled(Journalled),
+    /// The command has ended with as many processes as it may have.
+    TooManyProcesses,
     /// The command was stopped by this signal.
     Stopped(i32),
     /// The command has ended. Nothing that it started is left, unless it `lingers` in a session.
@@ -169,12 +172,30 @@ impl Channel {
     /// Waits until there is a message, or one of the `others` can be read. Returns which of those
     /// can.
     pub(super) fn wait_with(&self, others: &[BorrowedFd<'_>]) -> Option<usize> {
+        self.wait_at_most(others, None)
+    }
+
+    /// Whether the peer is gone, whatever it has left unread.
+    pub(super) fn has_hung_up(&self) -> bool {
+        let mut watched = [PollFd::new(&self.0, PollFlags::empty())];
+        poll(&mut watched, Some(&Timespec::default())).is_ok_and(|ready| ready > 0)
+    }
+
+    /// As `wait_with`. After the time-out, it returns the number of the `others`.
+    pub(super) fn wait_at_most(
+        &self,
+        others: &[BorrowedFd<'_>],
+        timeout: Option<Duration>,
+    ) -> Option<usize> {
         let mut watched: Vec<PollFd<'_>> = others
             .iter()
             .chain([&self.0.as_fd()])
             .map(|file| PollFd::from_borrowed_fd(*file, PollFlags::IN))
             .collect();
-        let _ = retry_on_intr(|| poll(&mut watched, None));
+        let timeout = timeout.and_then(|time| Timespec::try_from(time).ok());
+        if retry_on_intr(|| poll(&mut watched, timeout.as_ref())) == Ok(0) {
+            return Some(others.len());
+        }
         if !watched.pop()?.revents().is_empty() {
             return None;
         }

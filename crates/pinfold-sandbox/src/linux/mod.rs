@@ -14,14 +14,17 @@
 //! finds out by trying.
 
 mod broker;
+mod cgroup;
 mod channel;
 mod diagnosis;
 mod gate;
 mod launch;
+mod limits;
 mod marks;
 mod mounts;
 mod reaper;
 mod session;
+mod supervisor_link;
 #[expect(unsafe_code, reason = "the system calls that have no safe wrapper")]
 mod sys;
 mod tmp;
@@ -31,6 +34,7 @@ pub use self::broker::BrokerLink;
 pub(crate) use self::gate::{has_gate, may_be_written};
 pub(crate) use self::launch::{not_held, run};
 pub use self::session::{Description, Session};
+pub use self::supervisor_link::SupervisorLink;
 #[cfg(target_env = "gnu")]
 pub(crate) use self::sys::release_large_blocks;
 pub(crate) use self::sys::{give_up_after, outer_policy};

@@ -137,6 +137,7 @@ pub(super) fn run(
     }
     Ok(Outcome {
         journalled: None,
+        limit: None,
         status: status.unwrap_or(CANCELLED),
         not_started: None,
         enforcement: Enforcement::Seatbelt,

@@ -81,10 +81,12 @@ pub(super) fn serve(mut client: TcpStream, dialer: &Dialer, blocks: &BlockList) 
         Answer::Refused
     };
     let dialed = if dialer.network.judge(&host, port).is_granted() {
-        dialer.dial(&host, port).map_err(|failure| match failure {
-            Failure::Error(_) => Answer::Unreachable,
-            Failure::Forbidden(cause) => refuse(Some(cause)),
-        })
+        dialer
+            .dial(&host, port, false)
+            .map_err(|failure| match failure {
+                Failure::Error(_) => Answer::Unreachable,
+                Failure::Forbidden(cause) => refuse(Some(cause)),
+            })
     } else {
         Err(refuse(None))
     };

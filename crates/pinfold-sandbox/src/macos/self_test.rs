@@ -121,6 +121,7 @@ fn throwaway_policy(home: &Path) -> Result<Policy, SandboxError> {
         command: Vec::new(),
         binary: None,
         session: None,
+        ring: None,
         platform: Platform::MacOs,
     };
     let file = home.join("policy.toml");
@@ -153,6 +154,9 @@ pub(super) fn faults(sandbox_exec: &Path) -> Result<Vec<String>, SandboxError> {
     let plan = Plan {
         journal: None,
         broker: None,
+        is_timed: true,
+        outer_ring: None,
+        on_host: &drop,
         policy: &policy,
         command: ["/bin/bash", "-c", &script, "self-test", &port.to_string()]
             .map(Into::into)

@@ -99,17 +99,8 @@ impl Dialer {
     }
 
     /// Connects to a host that the policy allows.
-    pub(crate) fn dial(&self, host: &str, port: u16) -> Result<TcpStream, Failure> {
-        self.dial_named(host, port, false)
-    }
-
     /// `is_named`: the host may be private even if no entry of the policy names it.
-    pub(crate) fn dial_named(
-        &self,
-        host: &str,
-        port: u16,
-        is_named: bool,
-    ) -> Result<TcpStream, Failure> {
+    pub(crate) fn dial(&self, host: &str, port: u16, is_named: bool) -> Result<TcpStream, Failure> {
         tracing::debug!(host, port, "connecting for the command");
         let may_be_private = is_named || self.network.names_exactly(host, port);
         if host == "localhost" && may_be_private {

@@ -5,8 +5,11 @@
 #![cfg_attr(not(target_os = "linux"), no_main)]
 #![cfg(target_os = "linux")]
 
+mod agent;
 mod broker;
 mod decisions;
+#[path = "../../tests/agents/driving.rs"]
+mod driving;
 #[path = "../../tests/fixture/mod.rs"]
 mod fixture;
 mod hook;
@@ -37,6 +40,7 @@ fn main() {
         ("relay", relay::run),
         ("undo", undo::run),
         ("broker", broker::run),
+        ("agent", agent::run),
     ];
     println!("| Measure | Pinfold | Compared with | Ratio | Target |\n|---|---|---|---|---|");
     for (name, part) in parts {

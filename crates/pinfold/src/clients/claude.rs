@@ -111,7 +111,7 @@ fn files(context: &HostContext) -> Vec<PathBuf> {
 
 /// Without `onFailure`, a hook that is killed or takes too long lets the call through.
 pub(super) fn entry(invocation: &Invocation) -> Value {
-    json!({"matcher": "*", "hooks": [{"type": "command", "command": invocation.line(), "timeout": 60, "onFailure": "block"}]})
+    json!({"matcher": "*", "hooks": [{"type": "command", "command": invocation.line(), "timeout": invocation.timeout, "onFailure": "block"}]})
 }
 
 fn read(mut payload: Value) -> Result<HookEvent, ClientError> {

@@ -1,6 +1,7 @@
 //! Codex CLI. It runs a call that is answered "ask", and takes an allow only together with a
 //! rewrite.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use jsonc_parser::ParseOptions;
@@ -12,11 +13,13 @@ use super::own_rules::OwnRules;
 use super::proposal::other_event;
 use super::settings::{self, TURNS_OFF, switched};
 use super::{
-    Client, ClientError, ConfigFile, DEFAULTS, HookEvent, Invocation, Proposal, Reply, claude,
+    Client, ClientError, ConfigFile, DEFAULTS, ForcedSetting, HookEvent, Invocation, Proposal,
+    Reply, claude,
 };
 use crate::Verdict;
 
 const MANAGED: &str = "/etc/codex";
+const NO_SANDBOX: &str = "danger-full-access";
 const MAX_PREFIXES: usize = 1000;
 
 pub(super) static CLIENT: Client = Client {
@@ -70,6 +73,8 @@ pub(super) static CLIENT: Client = Client {
         ]
         .concat()
     },
+    forced_in_ring,
+    arguments_in_ring: without_own_sandbox,
     unseen: &[
         "what the model types into a running process (which stays confined), and commands that you type with !",
         "the shell program that the model names for a command, which only Codex's own sandbox holds",
@@ -133,22 +138,73 @@ fn read(mut payload: Value) -> Result<HookEvent, ClientError> {
     Ok(proposal.into())
 }
 
-/// Codex keeps a hash of each hook's definition that the person has approved.
-fn missing_approval(context: &HostContext, invocation: &Invocation) -> Option<String> {
+/// Codex keeps a hash of each hook's definition that the person has approved. This is its key for
+/// Pinfold's hook, and that hash.
+fn approval(context: &HostContext, invocation: &Invocation) -> Option<(String, String)> {
     let file = folder(context).join("hooks.json");
-    let (hooks, configuration) = (
-        settings::read(&file),
-        settings::read(&folder(context).join("config.toml")),
-    );
+    let hooks = settings::read(&file);
     let ((outer, inner), group, hook) = invocation.find(&hooks["hooks"]["PreToolUse"]).next()?;
     let mut definition =
         json!({"event_name": "pre_tool_use", "hooks": [hook], "matcher": group["matcher"]});
     definition["hooks"][0]["async"] = false.into();
-    let state = &configuration["hooks"]["state"]
-        [format!("{}:pre_tool_use:{outer}:{inner}", file.display())];
-    let is_trusted = state["trusted_hash"]
-        == format!("sha256:{}", hash_of(definition.to_string().as_bytes()))
-        && state["enabled"] != false;
+    let key = format!("{}:pre_tool_use:{outer}:{inner}", file.display());
+    Some((
+        key,
+        format!("sha256:{}", hash_of(definition.to_string().as_bytes())),
+    ))
+}
+
+/// Its own sandbox cannot start in a ring, and its hooks are in another file there.
+fn forced_in_ring(
+    person: &HostContext,
+    own: &HostContext,
+    invocation: &Invocation,
+) -> Vec<ForcedSetting> {
+    let (file, [old, new]) = (
+        folder(own).join("config.toml"),
+        [person, own].map(|each| folder(each).join("hooks.json").display().to_string()),
+    );
+    let configuration = settings::read(&file);
+    let approved = configuration["hooks"]["state"]
+        .as_object()
+        .into_iter()
+        .flatten();
+    let moved = approved.filter_map(|(key, state)| {
+        Some((format!("{new}{}", key.strip_prefix(&old)?), state.clone()))
+    });
+    let ours = approval(own, invocation).map(|(key, hash)| (key, json!({"trusted_hash": hash})));
+    let states = moved.chain(ours).map(|(key, state)| {
+        (
+            file.clone(),
+            vec!["hooks".into(), "state".into(), key],
+            state,
+        )
+    });
+    states
+        .chain([(file.clone(), vec!["sandbox_mode".into()], NO_SANDBOX.into())])
+        .collect()
+}
+
+fn without_own_sandbox(words: &mut [OsString]) {
+    for index in 1..words.len() {
+        match words[index].to_str() {
+            Some("workspace-write")
+                if words[index - 1] == "--sandbox" || words[index - 1] == "-s" =>
+            {
+                words[index] = NO_SANDBOX.into()
+            }
+            Some("--sandbox=workspace-write" | "--full-auto") => {
+                words[index] = format!("--sandbox={NO_SANDBOX}").into()
+            }
+            _ => {}
+        }
+    }
+}
+
+fn missing_approval(context: &HostContext, invocation: &Invocation) -> Option<String> {
+    let (key, hash) = approval(context, invocation)?;
+    let state = &settings::read(&folder(context).join("config.toml"))["hooks"]["state"][key];
+    let is_trusted = state["trusted_hash"] == hash && state["enabled"] != false;
     if is_trusted {
         return None;
     }

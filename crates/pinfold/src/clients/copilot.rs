@@ -12,7 +12,7 @@ use super::own_rules::{OwnRules, arguments};
 use super::proposal::{object, other_event, project_in, text};
 use super::settings::{self, TURNS_OFF, switched};
 use super::{
-    Client, ClientError, ConfigFile, Fields, HookEvent, Proposal, claude, process, search,
+    Client, ClientError, ConfigFile, DEFAULTS, Fields, HookEvent, Proposal, claude, process, search,
 };
 use crate::Verdict;
 
@@ -71,7 +71,7 @@ pub(super) static CLIENT: Client = Client {
     },
     skip_in_search: |_, input, paths| search::skip_by_glob(input, "glob", paths),
     config_files: |context, invocation| {
-        let entry = json!({"type": "command", "bash": invocation.line(), "powershell": format!("& {}", invocation.line()), "timeoutSec": 60});
+        let entry = json!({"type": "command", "bash": invocation.line(), "powershell": format!("& {}", invocation.line()), "timeoutSec": invocation.timeout});
         let entries = vec![("preToolUse", entry.clone()), ("postToolUse", entry)];
         vec![ConfigFile::versioned_hooks(
             folder(context).join("hooks/pinfold.json"),
@@ -98,7 +98,15 @@ pub(super) static CLIENT: Client = Client {
         "commands that you type with !",
         "a hook that hangs for 60 seconds, after which the call runs",
     ],
+    forced_in_ring: |_, own, _| {
+        let file = folder(own).join("settings.json");
+        let is_on = settings::read(&file)["sandbox"]["enabled"] == true;
+        Vec::from_iter(
+            is_on.then(|| (file, vec!["sandbox".into(), "enabled".into()], false.into())),
+        )
+    },
     next_step: "Start Copilot CLI again.",
+    ..DEFAULTS
 };
 
 fn folder(context: &HostContext) -> PathBuf {

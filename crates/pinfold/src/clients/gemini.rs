@@ -58,7 +58,7 @@ pub(super) static CLIENT: Client = Client {
             && search::skip_by_glob(input, "include_pattern", paths)
     },
     config_files: |context, invocation| {
-        let hook = |line| json!([{"type": "command", "command": line, "timeout": 60_000}]);
+        let hook = |line| json!([{"type": "command", "command": line, "timeout": invocation.timeout * 1000}]);
         let entries = vec![
             (
                 "BeforeTool",

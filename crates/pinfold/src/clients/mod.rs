@@ -13,9 +13,10 @@ mod own_rules;
 mod process;
 mod proposal;
 pub(crate) mod search;
-mod settings;
+pub(crate) mod settings;
 mod setup;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use pinfold_policy::HostContext;
@@ -26,6 +27,8 @@ use self::fields::Fields;
 use self::own_rules::OwnRules;
 pub(crate) use self::process::ServerLock;
 pub(crate) use self::proposal::{HookEvent, Proposal, Reply};
+#[cfg(target_os = "linux")]
+pub(crate) use self::setup::cst_value;
 pub(crate) use self::setup::{ConfigFile, Invocation};
 
 pub(crate) static CLIENTS: [&Client; 6] = [
@@ -36,6 +39,9 @@ pub(crate) static CLIENTS: [&Client; 6] = [
     &opencode::CLIENT,
     &cursor::CLIENT,
 ];
+
+/// A file, the keys that lead to a setting in it, and its value.
+type ForcedSetting = (PathBuf, Vec<String>, Value);
 
 pub(crate) struct Client {
     /// Its name on the command line, which is also its program's.
@@ -62,6 +68,18 @@ pub(crate) struct Client {
     config_files: fn(&HostContext, &Invocation) -> Vec<ConfigFile>,
     /// What keeps installed hooks from running in this project, a sentence each.
     obstacles: fn(&HostContext, &Invocation) -> Vec<String>,
+    /// The settings that it gets under `pinfold agent`, given the person's context and its own.
+    #[cfg_attr(
+        not(target_os = "linux"),
+        expect(dead_code, reason = "only Linux has rings")
+    )]
+    pub(crate) forced_in_ring: fn(&HostContext, &HostContext, &Invocation) -> Vec<ForcedSetting>,
+    /// Changes its command line there.
+    #[cfg_attr(
+        not(target_os = "linux"),
+        expect(dead_code, reason = "only Linux has rings")
+    )]
+    pub(crate) arguments_in_ring: fn(&mut [OsString]),
     /// What its hooks cannot see.
     pub(crate) unseen: &'static [&'static str],
     /// What the person has to do after `install`.
@@ -87,6 +105,8 @@ const DEFAULTS: Client = Client {
     skip_in_search: |_, _, _| false,
     config_files: |_, _| Vec::new(),
     obstacles: |_, _| Vec::new(),
+    forced_in_ring: |_, _, _| Vec::new(),
+    arguments_in_ring: |_| {},
     unseen: &[],
     next_step: "",
 };

@@ -61,6 +61,11 @@ pub(super) static CLIENT: Client = Client {
                 &format!("{ARGUMENTS}{}", json!(invocation.arguments)),
                 1,
             );
+        let plugin = plugin.replacen(
+            "timeout: 60_000",
+            &format!("timeout: {}_000", invocation.timeout),
+            1,
+        );
         vec![ConfigFile::whole(
             folder(context).join("plugins/pinfold.js"),
             plugin,

@@ -9,7 +9,7 @@ use pinfold_policy::formats::without_bom;
 use serde_json::Value;
 
 /// A file's text, whatever its size and with any stray bytes, as a client reads it.
-pub(super) fn text_of(file: &Path) -> String {
+pub(crate) fn text_of(file: &Path) -> String {
     // A FIFO in its place would keep a hook waiting.
     let bytes = if file.is_file() {
         fs::read(file).unwrap_or_default()
@@ -21,18 +21,24 @@ pub(super) fn text_of(file: &Path) -> String {
 
 /// A TOML or JSON file, by its name.
 pub(super) fn read(file: &Path) -> Value {
-    let text = text_of(file);
-    match file.extension().is_some_and(|ending| ending == "toml") {
+    parse(
+        &text_of(file),
+        file.extension().is_some_and(|ending| ending == "toml"),
+    )
+}
+
+pub(crate) fn parse(text: &str, is_toml: bool) -> Value {
+    match is_toml {
         _ if text.is_empty() => Value::Null,
-        true => toml::from_str(&text).unwrap_or_default(),
+        true => toml::from_str(text).unwrap_or_default(),
         false => {
-            jsonc_parser::parse_to_serde_value(&text, &ParseOptions::default()).unwrap_or_default()
+            jsonc_parser::parse_to_serde_value(text, &ParseOptions::default()).unwrap_or_default()
         }
     }
 }
 
 /// The texts of a list, or a single one.
-pub(super) fn texts(value: &Value) -> impl Iterator<Item = &str> {
+pub(crate) fn texts(value: &Value) -> impl Iterator<Item = &str> {
     value
         .as_array()
         .map_or(std::slice::from_ref(value), Vec::as_slice)
@@ -62,7 +68,7 @@ pub(super) fn files_in(folder: &Path, ending: &str) -> Vec<PathBuf> {
 }
 
 /// These names in each folder from the top of the project's repository down to the project.
-pub(super) fn in_project(context: &HostContext, names: &[&str]) -> Vec<PathBuf> {
+pub(crate) fn in_project(context: &HostContext, names: &[&str]) -> Vec<PathBuf> {
     let folders = context.project.ancestors();
     let top = folders
         .take_while(|folder| *folder != context.home)

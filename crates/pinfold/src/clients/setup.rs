@@ -19,6 +19,8 @@ pub(crate) struct Invocation {
     pub(super) program: String,
     /// `hook`, the client's name, and any flags.
     pub(super) arguments: Vec<String>,
+    /// After this many seconds the client gives up on the hook.
+    pub(super) timeout: u64,
 }
 
 impl Invocation {
@@ -45,7 +47,23 @@ impl Invocation {
                 crate::args::to_flags(options),
             ]
             .concat(),
+            timeout: 60,
         })
+    }
+
+    /// The supervisor adds the flags, and the hook may wait for the person.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn in_ring(client: &Client, context: &HostContext) -> Result<Self, ClientError> {
+        let plain = Self::new(client, context, &Options::default())?;
+        Ok(Self {
+            timeout: plain.timeout + crate::Engine::MAX_WAIT_IN_RING.as_secs(),
+            ..plain
+        })
+    }
+
+    #[cfg(target_os = "linux")]
+    pub(crate) fn program(&self) -> &str {
+        &self.program
     }
 
     pub(super) fn line(&self) -> String {
@@ -113,18 +131,18 @@ enum Content {
     Whole(String),
 }
 
-fn input(value: &Value) -> CstInputValue {
+pub(crate) fn cst_value(value: &Value) -> CstInputValue {
     match value {
         Value::Null => CstInputValue::Null,
         Value::Bool(value) => (*value).into(),
         Value::Number(number) => CstInputValue::Number(number.to_string()),
         Value::String(text) => text.as_str().into(),
-        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(cst_value).collect()),
         Value::Object(fields) => CstInputValue::Object(
             fields
                 .iter()
                 .rev()
-                .map(|(name, value)| (name.clone(), input(value)))
+                .map(|(name, value)| (name.clone(), cst_value(value)))
                 .collect(),
         ),
     }
@@ -310,7 +328,7 @@ fn edit_event(
         }
     }
     if let Some(entry) = wanted {
-        list.append(input(entry));
+        list.append(cst_value(entry));
     }
     // A list or object that is now empty is removed too, unless it holds a comment.
     for (object, key) in [(&hooks, event), (top, "hooks")] {
@@ -355,6 +373,10 @@ impl Client {
         (self.config_files)(context, invocation)
     }
 
+    pub(crate) fn obstacles(&self, context: &HostContext, invocation: &Invocation) -> Vec<String> {
+        (self.obstacles)(context, invocation)
+    }
+
     /// Whether the user has its settings or its program.
     pub(crate) fn is_present(&self, context: &HostContext) -> bool {
         let mut folders = context
@@ -395,7 +417,7 @@ impl Client {
                 .collect(),
             false => vec![format!("Pinfold is not installed in it: {advice}")],
         };
-        problems.extend((self.obstacles)(context, &invocation));
+        problems.extend(self.obstacles(context, &invocation));
         let flags = config_files
             .first()
             .and_then(|config| config.flags(&invocation));

@@ -53,7 +53,8 @@ impl Approve {
             })?;
             return Ok(0);
         }
-        let mut all = Pending::of(&own_context()?).all();
+        let pending = Pending::of(&own_context()?);
+        let mut all = pending.all();
         all.retain(|(_, waiting)| {
             self.id
                 .as_ref()
@@ -99,12 +100,15 @@ impl Approve {
                     }
                 }
             };
+            let is_awaited = waiting.is_awaited(&pending);
             Engine::answer_pending(&waiting, answer)?
                 .iter()
                 .for_each(complain);
             status = u8::from(answer == Answer::No && self.id.is_some());
             say(if answer == Answer::No {
                 "Declined."
+            } else if is_awaited {
+                "Approved. The agent goes on."
             } else {
                 "Approved. Have the agent make the same call again."
             })?;

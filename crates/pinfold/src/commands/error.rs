@@ -29,6 +29,11 @@ pub(crate) enum CommandError {
     ReportThroughLink(PathBuf),
     #[error("the sandbox started, but did not refuse the write that tests it")]
     SelfTest,
+    #[error("{0}")]
+    Agent(&'static str),
+    #[cfg(target_os = "linux")]
+    #[error(transparent)]
+    Ring(#[from] crate::ring::RingError),
     #[error(transparent)]
     UnknownPolicy(pinfold_sandbox::SandboxError),
     #[error(transparent)]

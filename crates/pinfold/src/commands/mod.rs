@@ -1,5 +1,6 @@
 //! The commands that a person types, one file each.
 
+pub(crate) mod agent;
 pub(crate) mod approve;
 pub(crate) mod changes;
 pub(crate) mod check;

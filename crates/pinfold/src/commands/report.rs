@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use pinfold_policy::{Policy, resolve};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use self::folder::HeldFolder;
 use super::error::CommandError;
@@ -68,11 +68,19 @@ impl ReportFile {
     }
 
     pub(super) fn write(self, outcome: &Outcome) -> Result<(), CommandError> {
+        self.write_with(outcome, json!({}))
+    }
+
+    /// `more`: an object with fields to add or replace.
+    pub(super) fn write_with(self, outcome: &Outcome, more: Value) -> Result<(), CommandError> {
         let blocks = outcome.blocks().iter();
         let blocks: Vec<_> = blocks
             .map(|block| json!({"access": block.attempt().name(), "target": block.target().to_string_lossy()}))
             .collect();
-        let report = json!({"version": VERSION, "status": outcome.status(), "enforcement": outcome.enforcement(), "blocks": blocks, "not_held": outcome.not_held(), "ledger_error": outcome.ledger_error()});
+        let mut report = json!({"version": VERSION, "status": outcome.status(), "enforcement": outcome.enforcement(), "blocks": blocks, "not_held": outcome.not_held(), "ledger_error": outcome.ledger_error(), "limit": outcome.limit()});
+        for (name, value) in more.as_object().into_iter().flatten() {
+            report[name] = value.clone();
+        }
         let file = match self.place {
             Place::Stream(file) => Ok(file),
             Place::InFolder(folder, name) => folder.replace(&name),

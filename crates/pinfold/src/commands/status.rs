@@ -78,6 +78,15 @@ impl Status {
             .flat_map(|policy| crate::policy_report::credentials(policy.composed()))
             .collect();
         let has_broker = pinfold_sandbox::has_gate();
+        let rings = match sandbox.as_ref().map(Outcome::enforcement) {
+            Ok("namespaces") if has_broker => {
+                Ok("The client's own process sees the names of your files, and not their content.")
+            }
+            Ok("landlock") if has_broker => Ok(
+                "A command can see the client's command line, and the client's own ports are open to this machine.",
+            ),
+            _ => Err("It needs Linux and a sandbox with a gate."),
+        };
         if self.json {
             let policy = match &policy {
                 Ok(policy) => {
@@ -86,18 +95,19 @@ impl Status {
                 Err(error) => json!({"valid": false, "error": error}),
             };
             print_json(&json!({
-                "version": env!("CARGO_PKG_VERSION"),
-                "sandbox": sandbox.is_ok(),
-                "enforcement": sandbox.as_ref().ok().map(Outcome::enforcement),
-                "error": sandbox.as_ref().err(),
-                "not_held": not_held,
-                "shortfalls": shortfalls,
-                "policy": policy,
-                "clients": clients,
-                "broker": has_broker,
-                "credentials": credentials,
-                "signing": signing.map(|key| json!({"key": key.as_ref().ok().map(|key| &key.public_key), "error": key.as_ref().err()})),
-            }))?;
+                           "version": env!("CARGO_PKG_VERSION"),
+                           "sandbox": sandbox.is_ok(),
+                           "enforcement": sandbox.as_ref().ok().map(Outcome::enforcement),
+                           "error": sandbox.as_ref().err(),
+                           "not_held": not_held,
+                           "shortfalls": shortfalls,
+                           "policy": policy,
+                           "clients": clients,
+                           "broker": has_broker,
+            "agent": {"available": rings.is_ok(), "note": rings.unwrap_or_else(|cause| cause)},
+                           "credentials": credentials,
+                           "signing": signing.map(|key| json!({"key": key.as_ref().ok().map(|key| &key.public_key), "error": key.as_ref().err()})),
+                       }))?;
         } else {
             say(format_args!("pinfold {}", env!("CARGO_PKG_VERSION")))?;
             match &sandbox {
@@ -120,6 +130,12 @@ impl Status {
                 Some(Err(cause)) => say(format_args!("Commit signing: NOT AVAILABLE; {cause}."))?,
                 None => {}
             }
+            match rings {
+                Ok(note) => say(format_args!(
+                    "Whole agent: `pinfold agent CLIENT` confines it. {note}"
+                )),
+                Err(cause) => say(format_args!("Whole agent: NOT AVAILABLE. {cause}")),
+            }?;
             match has_broker {
                 true => say("Broker: git and gh stay in the sandbox, and never hold your logins."),
                 false => say(

@@ -54,6 +54,9 @@ pub(super) fn judge(
         unwrap_line(proposal)?;
     }
     let engine = warned(Engine::open_in(context, &options, client.name)?);
+    // A yes that comes by way of the outer ring could be the agent's own.
+    proposal.can_ask &= engine.context().ring.is_none();
+    let engine = engine.calling_person(!proposal.can_ask);
     let tmp_note = move_tmp_paths(proposal, &engine);
     let rewritten = proposal.rewritten.take();
     let hook = HookContext {
@@ -104,6 +107,11 @@ fn move_tmp_paths(proposal: &mut Proposal, engine: &Engine) -> Option<String> {
     };
     let input = moved(&proposal.input);
     if input == proposal.input {
+        return None;
+    }
+    // The outer ring has the session's `/tmp` itself.
+    if engine.context().ring.is_some() {
+        proposal.input = input;
         return None;
     }
     proposal.rewritten = Some(moved(
@@ -192,7 +200,17 @@ impl HookContext<'_> {
                 Some(Fact::ClientTool)
             }
             Request::Files(_, targets) => {
-                let folders = (self.client.working_folders)(self.engine.context(), self.proposal);
+                let mut context = self.engine.context().clone();
+                let moved = self
+                    .engine
+                    .context()
+                    .ring
+                    .iter()
+                    .flat_map(|ring| &ring.moved);
+                context
+                    .variables
+                    .extend(moved.map(|(name, place)| (name.into(), place.into())));
+                let folders = (self.client.working_folders)(&context, self.proposal);
                 let folders: Vec<Target> = folders
                     .iter()
                     .filter_map(|folder| Target::resolve(folder, "".as_ref()).ok())
@@ -213,7 +231,9 @@ impl HookContext<'_> {
     /// `input`: what the call is to run with, if not what the model sent.
     fn reply(&self, evaluation: &Evaluation, input: Option<Value>) -> Result<Reply, HookError> {
         // The approval is for the second time that the client shows this call.
-        if self.proposal.is_sent_twice && self.engine.is_approved(evaluation) {
+        let asks_in_ring =
+            self.engine.context().ring.is_some() && evaluation.decision().verdict() == Verdict::Ask;
+        if self.proposal.is_sent_twice && (asks_in_ring || self.engine.is_approved(evaluation)) {
             return Ok(self.pass(evaluation, input));
         }
         let record = self.engine.record_decision(evaluation)?;
@@ -228,12 +248,16 @@ impl HookContext<'_> {
                 Some(*question)
             }
             Err(Error::NeedsApproval(question)) => return self.keep_for_approval(&question),
-            Err(denial @ Error::Denied(_)) => return Ok(Reply::Deny(short(denial.to_string()))),
+            Err(denial @ (Error::Denied(_) | Error::Declined(_))) => {
+                return Ok(Reply::Deny(short(denial.to_string())));
+            }
             Err(error) => return Err(error.into()),
         };
         if let Some(line) = self.line_to_wrap(evaluation) {
             return self.reply_with_wrapper(evaluation, line, record, question);
         }
+        #[cfg(target_os = "linux")]
+        self.engine.widen_client(evaluation, record)?;
         let reply = match &question {
             Some(question) => self.ask_through_client(question, input)?,
             None => self.pass(evaluation, input),
@@ -279,7 +303,21 @@ impl HookContext<'_> {
                 token.asks_for_always = self.asks_for_always(&question);
                 self.ask_through_client(&question, Some(self.wrap(line, token)?))
             }
-            (Some(question), false) => self.keep_for_approval(&question),
+            (Some(question), false) => match self.engine.ask(question, &mut Nobody) {
+                Ok(()) => Ok(self.pass(
+                    evaluation,
+                    Some(self.wrap(
+                        line,
+                        ExecToken {
+                            asked: None,
+                            ..token
+                        },
+                    )?),
+                )),
+                Err(Error::NeedsApproval(question)) => self.keep_for_approval(&question),
+                Err(no @ Error::Declined(_)) => Ok(Reply::Deny(short(no.to_string()))),
+                Err(error) => Err(error.into()),
+            },
         }
     }
 
@@ -353,7 +391,9 @@ impl HookContext<'_> {
             .composed()
             .profiles
             .has(Profile::Standard);
-        let is_left_to_client = evaluation.decision().run() == Some(Run::Host) && !is_standard;
+        let is_left_to_client = evaluation.decision().run() == Some(Run::Host)
+            && !is_standard
+            && self.engine.context().ring.is_none();
         if !line.has_sandbox || self.proposal.is_typed || is_left_to_client {
             None
         } else {
@@ -363,7 +403,8 @@ impl HookContext<'_> {
 
     /// The call's input, with its line in the wrapper.
     fn wrap(&self, line: &Line, mut token: ExecToken) -> Result<Value, HookError> {
-        if self.proposal.can_ask {
+        let ring = self.engine.context().ring.as_ref();
+        if self.proposal.can_ask || ring.is_some_and(|ring| !ring.is_unattended) {
             token.how_to_ask = Some(format!(
                 "send the same line again, with `{REQUEST_MARK}` as a line before it"
             ));

@@ -43,12 +43,24 @@ fn block(cause: impl std::fmt::Display) -> ! {
 impl Hook {
     pub(crate) fn run(self) -> Result<u8, HookError> {
         std::panic::set_hook(Box::new(|panic| block(panic)));
+        let wait = if self.is_in_ring() {
+            Engine::MAX_WAIT_IN_RING
+        } else {
+            Duration::ZERO
+        };
         pinfold_sandbox::give_up_after(
-            TIMEOUT,
+            TIMEOUT + wait,
             "pinfold: the call is blocked: judging it took too long\n",
             USAGE,
         );
         Ok(self.answer().unwrap_or_else(|error| block(error)))
+    }
+
+    fn is_in_ring(&self) -> bool {
+        self.common
+            .options()
+            .session
+            .is_some_and(|id| pinfold_engine::ring::is_id(&id))
     }
 
     fn read_event(&self) -> Result<HookEvent, HookError> {
@@ -87,6 +99,8 @@ impl Hook {
                     stdout.flush()?;
                 }
             }
+            // Anything in the outer ring could have sent these, about any session.
+            HookEvent::SessionEnd(_) | HookEvent::Made(_) if self.is_in_ring() => {}
             HookEvent::SessionEnd(id) => _ = pinfold_engine::session::end(&state_folder()?, &id)?,
             HookEvent::Made(call) => Engine::note_call_made(&own_context()?, &call)?,
             HookEvent::Nothing => {}

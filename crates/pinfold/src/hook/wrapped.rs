@@ -66,7 +66,10 @@ impl Wrapped {
             let last_folder = LastFolder::new()?;
             let options = RunOptions::new().preamble(last_folder.preamble());
             let outcome = engine.execute(authorization, &options, &mut approver)?;
-            last_folder.leave_link(&ExecToken::folder_link(&self.ticket, &context), &cwd)?;
+            last_folder.leave_link(
+                &ExecToken::folder_link(&self.ticket, engine.context()),
+                &cwd,
+            )?;
             return Ok(outcome.status());
         }
         Ok(engine

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::{self, BufRead, PipeReader, PipeWriter, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use pinfold_engine::call::MAX_CALL;
@@ -12,10 +12,11 @@ use pinfold_policy::{Access, Approval, Layer, Setting, Source, Stated};
 use super::error::ServerError;
 use super::serve::serve;
 use super::wrap::relay;
-use crate::args::{Common, load, own_context, state_folder};
+use crate::args::{Common, SERVER_VARIABLE, load, own_context, state_folder};
 use crate::clients::ServerLock;
+use crate::program_code::code_of;
 use crate::terminal::complain;
-use crate::{Policy, PolicyError, RequiredAccess};
+use crate::{Policy, RequiredAccess};
 
 #[derive(Subcommand)]
 pub(crate) enum McpCommand {
@@ -40,6 +41,7 @@ pub(crate) enum LspCommand {
 }
 
 #[derive(Args)]
+#[command(args_override_self = true)]
 pub(crate) struct Server {
     /// Let the server connect to this host, written as in network.allow; repeatable
     #[arg(long, value_name = "HOST")]
@@ -47,6 +49,12 @@ pub(crate) struct Server {
     /// Hand it this variable although it looks like a secret; repeatable
     #[arg(long, value_name = "NAME")]
     pass_env: Vec<String>,
+    /// Set this variable for it alone, from the one whose name has `PINFOLD_SERVER_` before it
+    #[arg(long, hide = true)]
+    set_env: Vec<String>,
+    /// Start it in this folder
+    #[arg(long, hide = true)]
+    start_in: Option<PathBuf>,
     /// The server's program and its arguments
     #[arg(value_name = "SERVER", required = true, last = true)]
     command: Vec<OsString>,
@@ -143,61 +151,67 @@ fn pass_without_process_id(from: &mut impl BufRead, to: &mut impl Write) -> io::
 impl Server {
     /// The policy, widened by the flags and by reading the server's own code: its script, or the
     /// packages it is among.
-    fn policy(&self) -> Result<Policy, PolicyError> {
-        let policy = load(
-            self.common
-                .options()
-                .builder()
-                .for_command(self.command.clone()),
-        )?;
-        let on_path = policy
-            .composed()
-            .context
-            .variable("PATH")
-            .into_iter()
-            .flat_map(std::env::split_paths);
-        let program = on_path
-            .map(|folder| folder.join(&self.command[0]))
-            .find(|path| path.is_file());
-        let files = program
-            .into_iter()
-            .chain(self.command.iter().take(2).map(PathBuf::from))
-            .filter(|path| path.is_absolute() && path.is_file());
-        let code = files
-            .filter_map(|file| file.canonicalize().ok())
-            .map(|file| {
-                let path = file
-                    .ancestors()
-                    .filter(|folder| folder.ends_with("node_modules"))
-                    .last()
-                    .map_or_else(|| file.clone(), Path::to_owned);
-                Approval {
-                    path,
-                    pattern: None,
-                    is_recursive: true,
-                    access: Access::Read,
-                }
-            });
-        let is_uncovered = |code: &Approval| {
-            policy
-                .composed()
-                .files
-                .judge_real(Access::Read, &code.path, None)
-                .matched
-                == pinfold_policy::MatchKind::Uncovered
+    fn policy(&self) -> Result<Policy, crate::Error> {
+        let options = self.common.options();
+        let builder = match options
+            .session
+            .as_deref()
+            .is_some_and(pinfold_engine::ring::is_id)
+        {
+            true => self.common.builder()?,
+            false => options.builder(),
         };
-        let access =
-            RequiredAccess::widened(code.filter(is_uncovered).collect(), self.allow_host.clone());
+        let policy = load(builder.for_command(self.command.clone()))?;
+        let readable = |path| Approval {
+            path,
+            pattern: None,
+            is_recursive: true,
+            access: Access::Read,
+        };
+        let code = code_of(&self.command, policy.composed())
+            .into_iter()
+            .map(readable);
+        let access = RequiredAccess::widened(code.collect(), self.allow_host.clone());
         let mut layer = Layer::new(Source::Inline);
         layer.pass_variables = self
             .pass_env
             .iter()
+            .cloned()
+            .chain(
+                self.set_env
+                    .iter()
+                    .map(|name| format!("{SERVER_VARIABLE}{name}")),
+            )
             .map(|name| Stated {
                 value: (),
-                origin: layer.origin(name, None),
+                origin: layer.origin(&name, None),
             })
             .collect();
-        access.widen(&policy, true)?.with(layer)
+        Ok(access.widen(&policy, true)?.with(layer)?)
+    }
+
+    /// The command, behind a shell that sets its variables. Pinfold's own process must not get
+    /// them: a project could name `LD_PRELOAD`.
+    fn words(&self) -> Vec<OsString> {
+        let is_name = |name: &&String| {
+            name.chars()
+                .all(|each| each.is_ascii_alphanumeric() || each == '_')
+        };
+        let set = |name| {
+            format!("export {name}=\"${SERVER_VARIABLE}{name}\"; unset {SERVER_VARIABLE}{name}; ")
+        };
+        let script: String = self.set_env.iter().filter(is_name).map(set).collect();
+        let shell = [
+            "/bin/sh".into(),
+            "-c".into(),
+            format!("{script}exec \"$@\"").into(),
+            "sh".into(),
+        ];
+        [
+            if script.is_empty() { &[][..] } else { &shell },
+            &self.command,
+        ]
+        .concat()
     }
 
     /// `relay` gets the server's input and output, and returns the thread that ends with that
@@ -211,18 +225,20 @@ impl Server {
         let policy = self.policy()?;
         let settings = &policy.composed().settings;
         let is_forced = settings.get(switch).is_locked()
-            || !settings.is_on(Setting::AllowBypass)
+            || !policy.composed().may_use_host()
             || settings.is_on(Setting::SandboxRequired);
         if on_host && is_forced {
             return Err(ServerError::SandboxRequired);
         }
         let ((stdin, input), (output, stdout)) = (io::pipe()?, io::pipe()?);
         let relaying = relay(input, output);
+        let words = self.words();
         let is_confined = is_forced || (!on_host && settings.is_on(switch));
         let status = if is_confined && (is_forced || pinfold_sandbox::is_available()) {
             let command = policy
-                .command(&self.command[0])
-                .args(&self.command[1..])
+                .command(&words[0])
+                .args(&words[1..])
+                .current_dir(self.start_in.clone().unwrap_or_default())
                 .stdin(stdin)
                 .stdout(stdout);
             let outcome = command
@@ -234,8 +250,8 @@ impl Server {
         } else if is_confined {
             return Err(ServerError::NoSandbox(switch));
         } else {
-            let mut command = std::process::Command::new(&self.command[0]);
-            command.args(&self.command[1..]).stdin(stdin).stdout(stdout);
+            let mut command = std::process::Command::new(&words[0]);
+            command.args(&words[1..]).stdin(stdin).stdout(stdout);
             pinfold_sandbox::status_of({ command }.status().map_err(|cause| {
                 ServerError::Spawn {
                     program: (&self.command[0]).into(),

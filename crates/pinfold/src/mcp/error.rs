@@ -109,4 +109,6 @@ pub(crate) enum ServerError {
     Session(#[from] SessionError),
     #[error(transparent)]
     Io(#[from] io::Error),
+    #[error(transparent)]
+    Engine(#[from] crate::Error),
 }

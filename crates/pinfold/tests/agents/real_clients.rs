@@ -5,8 +5,9 @@
 
 use serde_json::{Value, json};
 
-use crate::agent::{approval_id, here, installed};
-use crate::fixture::{Fixture, SECRET, User, is_root, said, with_sandbox};
+use crate::agent::{approval_id, installed};
+use crate::driving::{as_ordinary_user, drive_with};
+use crate::fixture::{Fixture, SECRET, User, is_root, with_sandbox};
 use crate::modes::{OWN_POLICY, PROTECTED};
 
 /// What the model is told of each step; `None` where the client has no such tool.
@@ -21,69 +22,6 @@ fn drive(fixture: &Fixture, client: &str, steps: &Value) -> Vec<Option<String>> 
             &[]
         },
     )
-}
-
-/// `options` are the driver's.
-fn drive_with(
-    fixture: &Fixture,
-    client: &str,
-    steps: &Value,
-    options: &[&str],
-) -> Vec<Option<String>> {
-    let agents = installed().unwrap();
-    for script in ["drive.py", "clients.py", "mock_model.py", "mock_person.py"] {
-        fixture.write(
-            &format!("../driver/{script}"),
-            &std::fs::read_to_string(here().join("driver").join(script)).unwrap(),
-        );
-    }
-    let script = fixture.write("../driver/steps.json", &steps.to_string());
-    let mut driver = fixture.program("python3");
-    driver.env(
-        "PATH",
-        format!(
-            "{0}/node/bin:{0}/node_modules/.bin:/usr/bin:/bin",
-            agents.display()
-        ),
-    );
-    driver
-        .arg(script.with_file_name("drive.py"))
-        .args([client, "--client-bin", client, "--script"])
-        .arg(&script);
-    driver
-        .arg("--home")
-        .arg(&fixture.home)
-        .arg("--project")
-        .arg(&fixture.project)
-        .arg("--requests")
-        .arg(fixture.home.join("requests"));
-    driver.args(options);
-    let report = said(&mut driver).json();
-    for session in fixture.sessions() {
-        fixture.pinfold(&["session", "end", session["id"].as_str().unwrap()]);
-    }
-    let told = |call: &Value| {
-        assert!(
-            ["answered", "unsupported"].contains(&call["status"].as_str().unwrap()),
-            "{report:#}"
-        );
-        call["result"].as_str().map(Into::into)
-    };
-    report["calls"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(told)
-        .collect()
-}
-
-/// Claude Code does not bypass its permissions for root.
-fn as_ordinary_user() -> Fixture {
-    Fixture::of(if is_root() {
-        User::Ordinary
-    } else {
-        User::Same
-    })
 }
 
 /// A write to each class of protected path, and then a line that would do the same.

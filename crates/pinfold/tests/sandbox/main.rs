@@ -25,6 +25,7 @@ mod job_control;
 mod lesser_hosts;
 mod library;
 mod lifetime;
+mod limits;
 mod linked_programs;
 mod network;
 mod next_run;

@@ -27,7 +27,12 @@ pub(super) fn decide(policy: &Policy, line: &Line) -> Decision {
     let mut run = match assessment.needs {
         _ if !line.has_sandbox => Run::Host,
         needs if is_judged => needs,
-        _ if profiles.has(Profile::RestrictedUnattended) || !may_leave => Run::Sandbox,
+        _ if profiles.has(Profile::RestrictedUnattended)
+            || !may_leave
+            || policy.context.ring.is_some() =>
+        {
+            Run::Sandbox
+        }
         _ => Run::Host,
     };
     let by_table = match settings.shell_mode() {

@@ -94,6 +94,12 @@ impl Gate<'_> {
         if let Change::Mode(mode) = change {
             self.permit_mode(&held, kind, mode)?;
         }
+        // The gate's own process is not under the command's limit.
+        if let Change::Size(size) = change
+            && size.max(0) as u64 > self.policy.amount(pinfold_policy::Amount::FileSize).value
+        {
+            return Err(Errno::FBIG);
+        }
         match (&held.target, &change) {
             (Some(target), Change::Size(_)) => self.journal(target.real(), Recorder::writing),
             (_, Change::Times(_)) | (None, _) => {}

@@ -15,7 +15,7 @@ use super::paths::{Object, WrittenPath, target_at};
 use super::tmp::TmpRedirect;
 use super::{Gate, Reply};
 use crate::layout::{Content, Layout};
-use crate::linux::sys::{ASK_FOR_POLICY, Notification, errno_of};
+use crate::linux::sys::{ASK_FOR_LINK, ASK_FOR_POLICY, Notification, errno_of};
 
 pub(super) const SYS_FCHMODAT2: i64 = 452;
 /// Calls that send a signal to the process or thread in their first argument.
@@ -146,6 +146,7 @@ calls! {
         libc::SYS_faccessat => Ok(gate.probe(caller, &a.text(1)?)),
         libc::SYS_prctl => match a.raw(2) {
             ASK_FOR_POLICY => gate.tell_policy(),
+            ASK_FOR_LINK => gate.hand_out_link(),
             size => gate.nested.add(caller, a.raw(1), size),
         },
         libc::SYS_rt_sigaction => match (a.stored::<8>(a.raw(1)), a.stored::<8>(a.raw(1).wrapping_add(8))) {

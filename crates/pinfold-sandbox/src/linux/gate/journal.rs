@@ -2,9 +2,10 @@
 
 use std::os::fd::OwnedFd;
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
-use pinfold_journal::{Journal, Recorder};
+use pinfold_journal::{Header, Journal, Kind, Recorder};
 use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, fstat, linkat};
 use rustix::io::Result;
 
@@ -15,22 +16,41 @@ use crate::Journalling;
 use crate::layout::{Content, Layout};
 use crate::linux::channel::{Channel, Event};
 use crate::linux::sys::{Listener, has_no_writer};
+use crate::notices::Notices;
 use crate::outcome::Journalled;
 use crate::unix::locked;
 
-/// The recorder of the command's step.
+/// A file tool's step ends when it has changed nothing for this long.
+const TOOL_PAUSE: Duration = Duration::from_millis(500);
+
+/// The recorder of the command's step. A client has one step for each call of a file tool, and
+/// others for what it changes in between.
 pub(crate) struct StepRecorder {
-    /// With what the launcher has been told so far.
-    recorder: Mutex<(Recorder, Journalled)>,
+    current: Mutex<Current>,
+    plan: Journalling,
+    notices: Option<Arc<Notices>>,
     channel: Channel,
     /// The way to the journal, which is not in the sandbox's tree. No confined process may get it.
     _host_folder: Option<OwnedFd>,
 }
 
+struct Current {
+    recorder: Recorder,
+    /// What the launcher has been told so far.
+    told: Journalled,
+    /// For a file tool's step: when it last changed something.
+    last_change: Option<Instant>,
+}
+
 impl StepRecorder {
     /// Must run while the host's tree is still the root. Creates nothing, unless the session's
     /// background jobs hold files open.
-    pub(crate) fn open(plan: &Journalling, layout: &Layout, channel: &Channel) -> Self {
+    pub(crate) fn open(
+        plan: &Journalling,
+        layout: &Layout,
+        channel: &Channel,
+        notices: Option<Arc<Notices>>,
+    ) -> Self {
         let folder = plan.journal.folder();
         let existing = folder.ancestors().find_map(|above| {
             let opened =
@@ -50,9 +70,25 @@ impl StepRecorder {
             .skipped
             .extend(private.map(|zone| zone.path.clone()));
         let journal = Journal::at(way.unwrap_or_default());
-        let recorder = Recorder::new(journal, plan.header.clone(), coverage, plan.max_size);
+        let recorder = Recorder::new(
+            journal.clone(),
+            plan.header.clone(),
+            coverage.clone(),
+            plan.max_size,
+        );
         let this = Self {
-            recorder: Mutex::new((recorder, Journalled::default())),
+            current: Mutex::new(Current {
+                recorder,
+                told: Journalled::default(),
+                last_change: None,
+            }),
+            plan: Journalling {
+                journal,
+                coverage,
+                header: plan.header.clone(),
+                max_size: plan.max_size,
+            },
+            notices,
             channel: channel.clone(),
             _host_folder: host_folder,
         };
@@ -75,14 +111,63 @@ impl StepRecorder {
     }
 
     pub(crate) fn record<T>(&self, change: impl FnOnce(&mut Recorder) -> T) -> T {
-        let (recorder, told) = &mut *locked(&self.recorder);
-        let result = change(recorder);
+        let current = &mut *locked(&self.current);
+        if let Some((subject, record)) = self
+            .notices
+            .as_ref()
+            .and_then(|notices| notices.read().step.take())
+        {
+            self.next_step(current, subject, Kind::FileTool, record);
+        }
+        let result = change(&mut current.recorder);
+        if current.last_change.is_some() {
+            current.last_change = Some(Instant::now());
+        }
+        self.tell_launcher(current);
+        result
+    }
+
+    /// Lets go of a file tool's step once the tool is done, so that it can be sealed. Returns when
+    /// to call this again.
+    pub(crate) fn end_idle_step(&self) -> Option<Duration> {
+        self.notices.as_ref()?;
+        let current = &mut *locked(&self.current);
+        if current
+            .last_change
+            .is_some_and(|time| time.elapsed() >= TOOL_PAUSE)
+        {
+            self.next_step(
+                current,
+                self.plan.header.subject.clone(),
+                Kind::Command,
+                None,
+            );
+            self.tell_launcher(current);
+        }
+        Some(TOOL_PAUSE)
+    }
+
+    fn next_step(&self, current: &mut Current, subject: String, kind: Kind, record: Option<u64>) {
+        let plan = &self.plan;
+        current.last_change = (kind == Kind::FileTool).then(Instant::now);
+        let mut header = Header::new(plan.header.project(), subject, kind);
+        (header.session, header.record) = (plan.header.session.clone(), record);
+        current.recorder = Recorder::new(
+            plan.journal.clone(),
+            header,
+            plan.coverage.clone(),
+            plan.max_size,
+        );
+    }
+
+    fn tell_launcher(&self, Current { recorder, told, .. }: &mut Current) {
         let step = recorder.step().map(|step| step.number);
-        if step != told.step || recorder.failure().is_some() != told.failure.is_some() {
-            (told.step, told.failure) = (step, recorder.failure().map(ToString::to_string));
+        let failure = recorder.failure().filter(|_| told.failure.is_none());
+        if step != told.step || failure.is_some() {
+            told.step = step;
+            told.failure = told.failure.take().or(failure.map(ToString::to_string));
             self.channel.send(&Event::Journalled(told.clone()));
         }
-        result
     }
 }
 
@@ -110,8 +195,11 @@ pub(crate) fn has_gate() -> bool {
 
 impl Gate<'_> {
     fn recorder_for(&self, real: &Path) -> Option<&StepRecorder> {
-        self.recorder
-            .filter(|_| matches!(self.content_at(real), Content::Host { .. }))
+        self.recorder.filter(|_| match self.content_at(real) {
+            Content::Host { .. } => true,
+            Content::Skeleton => self.outer_ring.is_some(),
+            _ => false,
+        })
     }
 
     /// Tells the journal of a change to `real`, unless that is in the sandbox's own folders.

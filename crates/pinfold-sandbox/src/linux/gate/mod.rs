@@ -22,6 +22,7 @@ mod moves;
 mod nested;
 mod open;
 mod outbound;
+mod outer_ring;
 mod own_policy;
 mod paths;
 mod permit;
@@ -54,6 +55,7 @@ pub(super) use self::staged::StagedFiles;
 use super::channel::Channel;
 use super::marks::{Claim, Marks};
 use super::sys::Listener;
+use crate::OuterRing;
 use crate::layout::Layout;
 use crate::net::resolver::Resolver;
 use crate::unix::locked;
@@ -99,6 +101,7 @@ pub(super) struct Gate<'a> {
     own_worktrees: Mutex<Vec<PathBuf>>,
     host_folders: HostFolders,
     recorder: Option<&'a StepRecorder>,
+    outer_ring: Option<&'a OuterRing<'a>>,
     /// Without namespaces, this lets the session's other gates tell this command's processes from
     /// the host's.
     _claim: Option<File>,
@@ -140,6 +143,7 @@ impl<'a> Gate<'a> {
             own_worktrees: Mutex::default(),
             host_folders: HostFolders::default(),
             recorder: None,
+            outer_ring: None,
             _claim: claims.and_then(|marks| {
                 marks
                     .claim(Claim::Supervisor(rustix::process::getpid()))
@@ -164,6 +168,11 @@ impl<'a> Gate<'a> {
     /// Has each change saved before it is made.
     pub(super) fn recording_with(self, recorder: Option<&'a StepRecorder>) -> Self {
         Self { recorder, ..self }
+    }
+
+    /// Lets the hook widen it while it runs.
+    pub(super) fn for_client(self, outer_ring: Option<&'a OuterRing<'a>>) -> Self {
+        Self { outer_ring, ..self }
     }
 
     /// Whether the command shares the host's tree, processes and network.

@@ -126,7 +126,18 @@ impl Gate<'_> {
     ) -> Option<Result<Reply>> {
         let target = target_at(written.lexical()?);
         let is_own = |content| matches!(content, Content::Host { .. } | Content::Private);
-        if request.flags.contains(TMPFILE) || !is_own(self.content_at(target.real())) {
+        let is_replaced = || {
+            self.outer_ring.is_some()
+                && self
+                    .layout
+                    .files
+                    .iter()
+                    .any(|(file, _)| file == target.real())
+        };
+        if request.flags.contains(TMPFILE)
+            || !is_own(self.content_at(target.real()))
+            || is_replaced()
+        {
             return None;
         }
         let found = match if request.is_exclusive() {
@@ -163,7 +174,7 @@ impl Gate<'_> {
         walk_error: Option<Errno>,
     ) -> Result<Reply> {
         let real = target.real();
-        if self.is_in_place()
+        if self.layout.shows_host_at(real)
             && !request.writes()
             && walk_error.is_none()
             && let Some((_, text)) = self.layout.files.iter().find(|(file, _)| file == real)

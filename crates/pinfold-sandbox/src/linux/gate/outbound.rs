@@ -120,7 +120,11 @@ impl Gate<'_> {
         let is_stream = sockopt::socket_type(&socket)? == SocketType::STREAM;
         let is_own = caller.process()? == rustix::process::getpid();
         let is_open = self.policy.network.judge(&host, to.port()).is_granted()
-            || self.layout.is_brokered(&host, to.port());
+            || self.layout.is_brokered(&host, to.port())
+            || self.outer_ring.is_some_and(|ring| {
+                ring.notices.opens_host(&host, to.port())
+                    && !self.policy.network.forbids(&host, to.port())
+            });
         if is_stream && !is_own && is_open {
             return self.connect_outside(caller, id, socket, host, to.port());
         }

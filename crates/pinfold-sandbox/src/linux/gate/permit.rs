@@ -33,7 +33,7 @@ impl Gate<'_> {
 
     /// Whether the gate cannot see what the host has at this path.
     fn is_out_of_view(&self, real: &Path) -> bool {
-        !self.is_in_place() && self.content_at(real) == Content::Skeleton
+        !self.layout.shows_host_at(real) && self.content_at(real) == Content::Skeleton
     }
 
     pub(super) fn ruling(&self, access: Access, target: &Target) -> Ruling<'_> {
@@ -42,13 +42,16 @@ impl Gate<'_> {
 
     /// Whether a confined process may have this access.
     pub(super) fn allows(&self, access: Access, target: &Target) -> bool {
+        self.nested.allow(access, target.real())
+            && !self.is_led_to_own_files(access, target)
+            && (self.is_open(access, target) || self.is_widened_to(access, target))
+    }
+
+    fn is_open(&self, access: Access, target: &Target) -> bool {
         let real = target.real();
-        if !self.nested.allow(access, real) {
-            return false;
-        }
         match (self.content_at(real), access) {
             (Content::Host { .. }, _) => is_open(self.ruling(access, target).matched, access, real),
-            (Content::Skeleton, _) if self.is_in_place() => false,
+            (Content::Skeleton, _) if self.layout.shows_host_at(real) => false,
             (Content::Devices, _) if real.parent() == Some(TERMINALS.as_ref()) => {
                 self.is_own_terminal(real)
             }

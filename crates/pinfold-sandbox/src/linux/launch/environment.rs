@@ -116,6 +116,8 @@ pub(super) fn environment(
                 .map(|(name, value)| (name.into(), in_folder(value).into())),
         );
     }
+    let of_the_client = plan.outer_ring.iter().flat_map(|ring| &ring.variables);
+    all.extend(of_the_client.map(|(name, value)| (name.into(), value.clone())));
     if let Some((signing, socket)) = plan.signing.as_ref().zip(signing_socket) {
         signing.add_variables(socket, &mut all);
     }

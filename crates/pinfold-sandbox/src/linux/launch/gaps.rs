@@ -4,6 +4,11 @@ use crate::layout::HostFeatures;
 use crate::linux::mounts::rights::{holds_signals, holds_sockets};
 use crate::outcome::Gap;
 
+pub(super) const CLIENT_NAMES: Gap = Gap {
+    id: "client-names",
+    text: "The client's own process can see the names, sizes and times of files outside the grants.",
+};
+
 pub(crate) fn not_held(
     HostFeatures {
         has_namespaces,

@@ -28,6 +28,7 @@ use crate::linux::channel::{Channel, Event, Feature};
 use crate::linux::diagnosis;
 use crate::linux::gate::restarts::Tracer;
 use crate::linux::gate::{Gate, HostFolders, StagedFiles, StepRecorder, filter};
+use crate::linux::limits::Limits;
 use crate::linux::mounts::{self, rights};
 use crate::linux::reaper::TempDirs;
 use crate::linux::session::SessionHandles;
@@ -52,6 +53,7 @@ pub(super) struct Init<'a> {
     pub(super) own_tmp: Option<&'a Path>,
     pub(super) staged: Arc<StagedFiles>,
     pub(super) recorder: OnceLock<StepRecorder>,
+    pub(super) limits: &'a Limits,
 }
 
 /// The command, and the sockets that init serves for it.
@@ -89,15 +91,29 @@ impl<'a> Init<'a> {
         let own = session.into_iter().flat_map(SessionHandles::descriptors);
         let own = own
             .chain(self.signer.as_ref().map(|(signer, _)| signer.as_fd()))
+            .chain(
+                plan.outer_ring
+                    .iter()
+                    .flat_map(|ring| [ring.link.as_fd(), ring.notices.file.as_fd()]),
+            )
+            .chain(self.limits.descriptors())
             .chain([channel.as_fd()]);
         #[expect(unsafe_code, reason = "it closes the parent's descriptors")]
         // SAFETY: init has just been forked and never returns. Of what it inherits, it uses only
         // `own`.
         let mut inherited = unsafe { Inherited::take(stdio, &own.collect::<Vec<_>>()) }?;
         self.become_init()?;
+        self.limits
+            .bound_processes(has_namespaces && session.is_none());
         if let Some(journal) = plan.journal.as_ref().filter(|_| layout.features.has_gate) {
-            self.recorder
-                .get_or_init(|| StepRecorder::open(journal, layout, channel));
+            self.recorder.get_or_init(|| {
+                StepRecorder::open(
+                    journal,
+                    layout,
+                    channel,
+                    plan.outer_ring.as_ref().map(|ring| ring.notices.clone()),
+                )
+            });
         }
         let needs = self.needs();
         let names = session
@@ -124,6 +140,7 @@ impl<'a> Init<'a> {
             temp_dirs: self.temp_dirs,
             staged: &self.staged,
             recorder: self.recorder.get(),
+            limits: self.limits,
             reports_stops: plan.stands_in && plan.cancel.is_none(),
             is_in_session: session.is_some(),
             has_namespaces,
@@ -181,6 +198,7 @@ impl<'a> Init<'a> {
             .staging_in(self.staged.clone())
             .with_host_folders(host_folders)
             .recording_with(self.recorder.get())
+            .for_client(self.plan.outer_ring.as_ref())
             .serve();
         }
     }
@@ -247,7 +265,13 @@ impl<'a> Init<'a> {
         if let Some(listener) = listener {
             let _ = to_gate.send(listener);
         }
-        let command = program::start(&plan.command, &environment, self.signal_mask, true);
+        let command = program::start(
+            &plan.command,
+            &environment,
+            self.signal_mask,
+            true,
+            self.limits,
+        );
         Ok(Started {
             command,
             name_server: network.map(|(_, socket)| socket),
@@ -299,6 +323,7 @@ impl<'a> Init<'a> {
                     &environment,
                     self.signal_mask,
                     false,
+                    self.limits,
                 ))
             });
             let gate = move || self.serve_gate(&from_init, names, HostFolders::default(), || {});

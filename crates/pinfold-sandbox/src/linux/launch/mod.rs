@@ -25,8 +25,9 @@ use self::init::Init;
 use self::monitor::{Ending, Monitor};
 use super::channel::{Channel, Feature};
 use super::diagnosis;
+use super::limits::{Limits, Watch};
 use super::reaper::{Reaper, TempDirs};
-use super::session::SessionHandles;
+use super::session::{Session, SessionHandles};
 use super::sys::procfs::Identity;
 use super::sys::{
     SignalQueue, Signals, forwarded_signals, group_of, start_in_namespaces, tell_outer_gate,
@@ -54,9 +55,7 @@ pub(crate) fn run(mut plan: Plan<'_>) -> Result<Outcome, SandboxError> {
             is_nested: true,
         },
         Err(_) => HostFeatures {
-            has_namespaces: plan
-                .attachment
-                .is_none_or(|attachment| attachment.session.has_namespaces()),
+            has_namespaces: session_of(&plan).is_none_or(Session::has_namespaces),
             ..HostFeatures::ALL
         },
     };
@@ -65,19 +64,24 @@ pub(crate) fn run(mut plan: Plan<'_>) -> Result<Outcome, SandboxError> {
             .with_fix("Only `run` works there.")
     };
     let mut shortfalls = Vec::from_iter(features.is_nested.then(nested));
+    let limits = Limits::of(plan.policy, plan.is_timed);
     loop {
         debug!(?features, "trying to start the sandbox");
-        match attempt(&plan, features, &mut stdio)? {
+        match attempt(&plan, features, &limits, &mut stdio)? {
             Ending::Ran {
                 status,
                 not_started,
                 blocks,
                 overflow,
                 journalled,
+                limit,
             } => {
                 let (enforcement, mut not_held) =
                     (features.enforcement(), gaps::not_held(features));
-                not_held.extend(overflow);
+                not_held.extend(overflow.into_iter().chain(limits.gap()));
+                let is_widened = plan.policy.context.is_client_with_hook();
+                not_held
+                    .extend((is_widened && features.has_namespaces).then_some(gaps::CLIENT_NAMES));
                 debug!(
                     status,
                     blocks = blocks.len(),
@@ -91,15 +95,20 @@ pub(crate) fn run(mut plan: Plan<'_>) -> Result<Outcome, SandboxError> {
                     blocks,
                     not_held,
                     shortfalls,
+                    limit: limit.or(limits.hit(status)),
                     journalled: (features.has_gate && plan.journal.is_some()).then_some(journalled),
                 });
             }
             Ending::Unavailable(missing, error) => {
                 match missing {
-                    Feature::Namespaces if features.has_namespaces && plan.attachment.is_none() => {
+                    Feature::Namespaces
+                        if features.has_namespaces && session_of(&plan).is_none() =>
+                    {
                         features.has_namespaces = false
                     }
-                    Feature::Gate if features.has_gate => features.has_gate = false,
+                    Feature::Gate if features.has_gate && plan.outer_ring.is_none() => {
+                        features.has_gate = false
+                    }
                     _ => return Err(error),
                 }
                 debug!(?missing, cause = error.cause, "falling back");
@@ -107,6 +116,13 @@ pub(crate) fn run(mut plan: Plan<'_>) -> Result<Outcome, SandboxError> {
             }
         }
     }
+}
+
+/// The session whose `/tmp` the command has.
+fn session_of<'a>(plan: &Plan<'a>) -> Option<&'a Session> {
+    plan.attachment
+        .map(|attachment| attachment.session)
+        .or(plan.outer_ring.as_ref().map(|ring| ring.session))
 }
 
 /// The layout, what it needs in the host's folders, and where the signing socket goes.
@@ -122,9 +138,7 @@ fn prepare(
             SIGNING_SOCKET.into(),
         )
     } else {
-        let shared = plan
-            .attachment
-            .and_then(|attachment| attachment.session.description.scratch.clone());
+        let shared = session_of(plan).and_then(|session| session.description.scratch.clone());
         let (own, for_signing) = (
             shared.is_none().then(crate::scratch::unused_path),
             signs.then(crate::scratch::unused_path),
@@ -142,6 +156,10 @@ fn prepare(
         (layout, temp_dirs, socket)
     };
     layout.gates_reads |= plan.watch;
+    if let Some(ring) = &plan.outer_ring {
+        layout.gates_reads |= plan.policy.context.is_client_with_hook();
+        layout.files.extend(ring.files.iter().cloned());
+    }
     if let Some(broker) = plan.broker.as_ref().filter(|_| features.has_gate) {
         let folder = if features.has_namespaces {
             BROKER_FOLDER.into()
@@ -167,6 +185,7 @@ fn prepare(
 fn attempt(
     plan: &Plan<'_>,
     features: HostFeatures,
+    limits: &Limits,
     stdio: &mut [Option<OwnedFd>; 3],
 ) -> Result<Ending, SandboxError> {
     let Plan {
@@ -180,7 +199,10 @@ fn attempt(
     for zone in &layout.zones {
         debug!(path = ?zone.path, content = ?zone.content, "mount");
     }
-    let ports = published_ports(policy)?;
+    let mut ports = published_ports(policy)?;
+    // They are for the servers of a client's commands, which are in the session.
+    let has_inner_rings = policy.context.is_client_with_hook();
+    ports.retain(|_| !has_inner_rings);
     let session_id = attachment.map(|attachment| &attachment.session.description.id);
     debug!(
         layout.gates_reads,
@@ -220,7 +242,7 @@ fn attempt(
     let signal_mask = forwarded_signals().block();
     // On a host with nowhere to write, `/tmp` stays in memory.
     let mut cleaner = None;
-    let own_tmp = if features.has_namespaces && attachment.is_none() {
+    let own_tmp = if features.has_namespaces && session_of(plan).is_none() {
         let outer = crate::scratch::unused_path();
         cleaner = Cleaner::start(&outer);
         TmpFolder::create(outer.join("tmp")).ok()
@@ -236,7 +258,11 @@ fn attempt(
         session: session.as_ref(),
         signer: signer.as_ref().map(|signer| (signer, socket)),
         temp_dirs: &temp_dirs,
-        own_tmp: own_tmp.as_ref().map(|tmp| tmp.path.as_path()),
+        own_tmp: own_tmp.as_ref().map(|tmp| tmp.path.as_path()).or(plan
+            .outer_ring
+            .as_ref()
+            .map(|ring| &*ring.session.description.tmp)),
+        limits,
         staged: Default::default(),
         recorder: Default::default(),
     };
@@ -280,8 +306,13 @@ fn attempt(
     })
     .or_cannot("watch for signals")?;
     let cancel = plan.cancel.as_ref().map(AsFd::as_fd);
-    let mut monitor = Monitor::new(&channel, plan, &ports);
-    let ending = monitor.follow(&signals, &published, attachment, cancel);
+    let mut monitor = Monitor::new(
+        &channel,
+        plan,
+        &ports,
+        Watch::new(limits, first, !features.has_namespaces),
+    );
+    let ending = monitor.follow(&signals, published, attachment, cancel);
     let is_cancelled = matches!(ending, Ok(None));
     let ending = match ending.transpose() {
         Some(ending) => ending,

@@ -1,7 +1,8 @@
 //! The launcher while the command runs.
 
 use std::cell::OnceCell;
-use std::net::TcpListener;
+use std::collections::HashSet;
+use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 use std::sync::Arc;
@@ -13,11 +14,13 @@ use rustix::process::setpgid;
 use super::supervisor::JOB_CONTROL;
 use crate::linux::broker::LazyBroker;
 use crate::linux::channel::{Channel, Event, Feature, Message, Signalled};
+use crate::linux::limits::Watch;
 use crate::linux::sys::{self, SignalQueue, fork, procfs, stop_once};
-use crate::net::dial::Dialer;
+use crate::net::dial::{Dialer, label};
 use crate::net::listeners::listeners;
 use crate::net::relay::in_background;
-use crate::outcome::{Attempt, Block, CANCELLED, Context, Gap, Journalled, SandboxError};
+use crate::notices::{Notice, Notices};
+use crate::outcome::{Attempt, Block, CANCELLED, Context, Gap, Journalled, Limit, SandboxError};
 use crate::unix::blocks::SeenBlocks;
 use crate::{Plan, SessionAttachment};
 
@@ -31,6 +34,7 @@ pub(super) enum Ending {
         blocks: Vec<Block>,
         overflow: Option<Gap>,
         journalled: Journalled,
+        limit: Option<Limit>,
     },
     Unavailable(Feature, SandboxError),
 }
@@ -42,6 +46,11 @@ pub(super) struct Monitor<'a> {
     ports: &'a [u16],
     dialer: OnceCell<Arc<Dialer>>,
     broker: Option<LazyBroker<'a>>,
+    notices: Option<&'a Notices>,
+    watch: Watch<'a>,
+    limit: Option<Limit>,
+    reached: HashSet<String>,
+    on_host: &'a dyn Fn(String),
 
     seen: SeenBlocks,
     blocks: Vec<Block>,
@@ -52,13 +61,23 @@ pub(super) struct Monitor<'a> {
 }
 
 impl<'a> Monitor<'a> {
-    pub(super) fn new(channel: &'a Channel, plan: &'a Plan<'a>, ports: &'a [u16]) -> Self {
+    pub(super) fn new(
+        channel: &'a Channel,
+        plan: &'a Plan<'a>,
+        ports: &'a [u16],
+        watch: Watch<'a>,
+    ) -> Self {
         Self {
             channel,
             policy: plan.policy,
             ports,
             dialer: OnceCell::new(),
             broker: plan.broker.as_ref().map(LazyBroker::new),
+            notices: plan.outer_ring.as_ref().map(|ring| &*ring.notices),
+            watch,
+            limit: None,
+            reached: HashSet::new(),
+            on_host: plan.on_host,
             seen: SeenBlocks::default(),
             blocks: Vec::new(),
             on_blocks: plan.on_blocks,
@@ -67,21 +86,16 @@ impl<'a> Monitor<'a> {
         }
     }
 
-    /// Serves init until the command ends. Returns `None` as soon as `cancel` is ready.
+    /// Serves init until the command ends. Returns `None` as soon as `cancel` is ready, or a limit
+    /// is passed.
     pub(super) fn follow(
         &mut self,
         signals: &SignalQueue,
-        published: &[(u16, TcpListener)],
+        mut published: Vec<(u16, TcpListener)>,
         attachment: Option<SessionAttachment<'_>>,
         cancel: Option<BorrowedFd<'_>>,
     ) -> Result<Option<Ending>, SandboxError> {
         let (mut stops, channel) = (0, self.channel);
-        let watched: Vec<_> = published
-            .iter()
-            .map(|(_, listener)| listener.as_fd())
-            .chain([signals.as_fd()])
-            .chain(cancel)
-            .collect();
         let failure = loop {
             self.list_refused_requests();
             // A burst is reported in batches, since each report is a write to the ledger.
@@ -91,8 +105,17 @@ impl<'a> Monitor<'a> {
             {
                 self.report();
             }
-            let ready =
-                channel.wait_with(&[&watched[..], self.broker_descriptor().as_slice()].concat());
+            let listeners = published.iter().map(|(_, listener)| listener.as_fd());
+            let watched: Vec<_> = listeners
+                .chain([signals.as_fd()])
+                .chain(cancel)
+                .chain(self.broker_descriptor())
+                .collect();
+            let ready = channel.wait_at_most(&watched, Some(self.watch.pause()));
+            if let Some(limit) = self.watch.passed() {
+                self.limit = Some(limit);
+                return Ok(None);
+            }
             // Checked by itself, so that a flood of events cannot put it off.
             if cancel.is_some_and(|cancel| crate::unix::is_ready(cancel, Duration::ZERO)) {
                 return Ok(None);
@@ -106,6 +129,7 @@ impl<'a> Monitor<'a> {
                     }
                     None => forward(&signals.take_all(), channel, stops),
                 }
+                self.publish_for_login(&mut published);
                 continue;
             }
             match channel.receive_with() {
@@ -151,6 +175,27 @@ impl<'a> Monitor<'a> {
         Err(failure)
     }
 
+    /// Without namespaces the client itself has the port, and binding it fails.
+    fn publish_for_login(&self, published: &mut Vec<(u16, TcpListener)>) {
+        let Some(known) = self.notices.map(Notices::read) else {
+            return;
+        };
+        published.retain(|(port, _)| {
+            known
+                .widenings()
+                .any(|notice| *notice == Notice::Port(*port))
+        });
+        for notice in known.widenings() {
+            if let Notice::Port(port) = *notice
+                && published.iter().all(|(taken, _)| *taken != port)
+                && let Ok(listener) = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+                && listener.set_nonblocking(true).is_ok()
+            {
+                published.push((port, listener));
+            }
+        }
+    }
+
     fn broker_descriptor(&self) -> Option<BorrowedFd<'_>> {
         self.broker.as_ref()?.descriptor()
     }
@@ -188,6 +233,7 @@ impl<'a> Monitor<'a> {
             blocks: std::mem::take(&mut self.blocks),
             overflow: self.seen.overflow(),
             journalled: self.journalled.clone(),
+            limit: self.limit,
         }
     }
 
@@ -212,15 +258,19 @@ impl<'a> Monitor<'a> {
             };
             if detached.is_ok() && std::env::set_current_dir("/").is_ok() {
                 procfs::rename(c"sandbox-monitor");
-                loop {
-                    let is_from_broker = self
+                (self.watch.deadline, self.notices) = (None, None);
+                while self.watch.passed().is_none() {
+                    let is_from_init = self
                         .channel
-                        .wait_with(self.broker_descriptor().as_slice())
-                        .is_some();
+                        .wait_at_most(
+                            self.broker_descriptor().as_slice(),
+                            Some(self.watch.pause()),
+                        )
+                        .is_none();
                     self.refused_requests()
                         .into_iter()
                         .for_each(attachment.on_late_block);
-                    if is_from_broker {
+                    if !is_from_init {
                         continue;
                     }
                     let Some((event, attached)) = self.channel.receive_with() else {
@@ -242,6 +292,11 @@ impl<'a> Monitor<'a> {
 
     /// Handles one event. Returns the block that it reports, unless that was seen before.
     fn serve(&mut self, event: Event, attached: Option<OwnedFd>) -> Option<Block> {
+        if let Event::Dial { host, port } = &event
+            && self.reached.insert(label(host, *port))
+        {
+            (self.on_host)(label(host, *port));
+        }
         let block = match event {
             Event::Dial { host, port }
                 if let Some(broker) = &mut self.broker
@@ -264,8 +319,14 @@ impl<'a> Monitor<'a> {
                     Arc::clone(self.dialer.get_or_init(new)),
                     Channel::from(attached?),
                 );
+                // Only an address that was plainly private when it was judged may be private.
+                let is_private = host == "localhost" || host.parse::<std::net::IpAddr>().is_ok();
+                let is_named = is_private
+                    && self
+                        .notices
+                        .is_some_and(|notices| notices.opens_host(&host, port));
                 let task = in_background(move || {
-                    let dialed = dialer.dial(&host, port);
+                    let dialed = dialer.dial(&host, port, is_named);
                     reply.send_with(
                         &dialed.as_ref().err(),
                         dialed.as_ref().ok().map(AsFd::as_fd),
@@ -291,6 +352,10 @@ impl<'a> Monitor<'a> {
             }
             Event::Journalled(journalled) => {
                 self.journalled = journalled;
+                None
+            }
+            Event::TooManyProcesses => {
+                self.limit = Some(Limit::Processes);
                 None
             }
             Event::Blocked(block) => as_on_the_host(block, self.policy),

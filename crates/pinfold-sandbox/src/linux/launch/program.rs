@@ -11,6 +11,7 @@ use rustix::io::Errno;
 use rustix::process::Pid;
 
 use crate::linux::channel::Event;
+use crate::linux::limits::Limits;
 use crate::linux::sys::{self, Signals};
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
@@ -21,14 +22,17 @@ pub(super) fn start(
     environment: &BTreeMap<OsString, OsString>,
     signal_mask: Signals,
     has_namespaces: bool,
+    limits: &Limits,
 ) -> io::Result<Pid> {
     let spawn = |program: &Path, words: &[OsString]| {
-        Command::new(program)
+        let mut command = Command::new(program);
+        command
             .arg0(&words[0])
             .args(&words[1..])
             .env_clear()
-            .envs(environment)
-            .spawn()
+            .envs(environment);
+        limits.apply_to(&mut command);
+        command.spawn()
     };
     let name = Path::new(&command[0]);
     let program = if name.as_os_str().as_encoded_bytes().contains(&b'/') {

@@ -12,6 +12,7 @@ use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions, getpid, wait, wai
 use crate::linux::channel::{Channel, Event, Message, Signalled};
 use crate::linux::gate::restarts::Tracer;
 use crate::linux::gate::{StagedFiles, StepRecorder};
+use crate::linux::limits::Limits;
 use crate::linux::reaper::TempDirs;
 use crate::linux::sys::{self, SignalQueue, Signals, procfs};
 use crate::net::relay;
@@ -39,6 +40,7 @@ pub(super) struct Supervisor<'a> {
     pub(super) temp_dirs: &'a TempDirs,
     pub(super) staged: &'a StagedFiles,
     pub(super) recorder: Option<&'a StepRecorder>,
+    pub(super) limits: &'a Limits,
     pub(super) reports_stops: bool,
     pub(super) is_in_session: bool,
     pub(super) has_namespaces: bool,
@@ -50,6 +52,10 @@ impl Supervisor<'_> {
         let children =
             SignalQueue::of(&Signals::of([libc::SIGCHLD])).or_cannot("watch the command")?;
         let status = self.follow(command, &children)?;
+        // A command can fail at its limit between two measurements.
+        if self.limits.states_processes && self.limits.has_too_many_beneath(getpid()) {
+            self.channel.send(&Event::TooManyProcesses);
+        }
         if getpid().is_init() {
             let _ = sys::send_signal(-1, libc::SIGKILL);
             while !matches!(wait(WaitOptions::empty()), Err(Errno::CHILD)) {}
@@ -90,8 +96,10 @@ impl Supervisor<'_> {
         let name_server = or_children(self.name_server.as_ref().map(|(_, socket)| socket.as_fd()));
         let signers = or_children(self.signing.as_ref().map(|(_, socket)| socket.as_fd()));
         match (
-            self.channel
-                .wait_with(&[children.as_fd(), name_server, signers]),
+            self.channel.wait_at_most(
+                &[children.as_fd(), name_server, signers],
+                self.recorder.and_then(StepRecorder::end_idle_step),
+            ),
             &self.name_server,
             &self.signing,
         ) {

@@ -154,7 +154,15 @@ pub(super) fn build(
     };
 
     let mut mounts = Vec::new();
+    // Zones are in order of length, and each tree takes its place among them.
+    let mut trees = layout.host_trees.clone();
     for zone in &layout.zones {
+        for tree in trees.extract_if(.., |tree| {
+            tree.as_os_str().len() <= zone.path.as_os_str().len()
+        }) {
+            root.add_tree(&tree)
+                .or_cannot(format_args!("mount {}", tree.display()))?;
+        }
         mounts.extend(
             root.add(zone)
                 .or_cannot(format_args!("mount {}", zone.path.display()))?,
@@ -193,6 +201,10 @@ pub(super) fn build(
     rustix::process::umask(umask);
 
     mounts.push(root.mount);
+    // Landlock would let all that is beneath these be read.
+    if !layout.host_trees.is_empty() {
+        mounts.clear();
+    }
     Ok(mounts)
 }
 
@@ -266,10 +278,11 @@ impl Root<'_> {
     /// the host's.
     fn owns(&self, path: &Path) -> bool {
         let own = |folder| {
-            matches!(
-                self.layout.zone_of(folder).content,
-                Content::Skeleton | Content::Private | Content::Devices
-            )
+            !self.layout.is_in_host_tree(folder)
+                && matches!(
+                    self.layout.zone_of(folder).content,
+                    Content::Skeleton | Content::Private | Content::Devices
+                )
         };
         path.parent().is_some_and(own)
     }
@@ -337,10 +350,23 @@ impl Root<'_> {
         Ok(new)
     }
 
+    fn add_tree(&mut self, path: &Path) -> SysResult<()> {
+        match copy_of(path, MOUNT_ATTR_NODEV) {
+            Err(Errno::NOENT | Errno::ACCESS) => Ok(()),
+            copied => self.attach(copied?, path, true).map(drop),
+        }
+    }
+
     /// Returns the zone's mount if it is a folder of the host's.
     fn add(&mut self, zone: &Zone) -> SysResult<Option<OwnedFd>> {
         let path = zone.path.as_path();
         let new = match zone.content {
+            // A mount of its own would keep an approved edit from it.
+            Content::Host { writable }
+                if !(writable && zone.is_folder) && self.layout.is_in_host_tree(path) =>
+            {
+                return Ok(None);
+            }
             Content::Skeleton => return self.make(path, true).map(|()| None),
             Content::Devices => return self.add_devices().map(|()| None),
             Content::Processes => new_processes()?,

@@ -85,6 +85,8 @@ fn rules(
             rules.push((path.clone(), CHANGING));
         }
         match content {
+            Content::Skeleton | Content::Mask => {}
+            _ if !layout.host_trees.is_empty() => rules.push((path.clone(), READING)),
             _ if layout.features.has_namespaces => {}
             Content::Devices if !TERMINAL_DEVICES.map(Path::new).contains(&path.as_path()) => {
                 rules.push((path.clone(), AccessFs::ReadFile | AccessFs::WriteFile));
@@ -92,7 +94,7 @@ fn rules(
             Content::Host { .. } | Content::Private | Content::Processes => {
                 read_around_masks(layout, path, &mut rules)
             }
-            Content::Devices | Content::Skeleton | Content::Mask => {}
+            Content::Devices => {}
         }
     }
     if !layout.features.has_gate {

@@ -44,7 +44,7 @@ pub struct Description {
     /// The scratch folder on the host, for a session that has no namespaces.
     pub scratch: Option<PathBuf>,
     /// The host's folder that is its `/tmp`.
-    pub(super) tmp: PathBuf,
+    pub(crate) tmp: PathBuf,
     /// What the person has granted for its length.
     pub grants: BTreeSet<String>,
 }

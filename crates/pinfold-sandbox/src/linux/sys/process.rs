@@ -1,6 +1,6 @@
 //! Starting init, and looking at other processes.
 
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd, RawFd};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 use std::thread::JoinHandle;
@@ -171,12 +171,17 @@ pub(crate) const TO_OUTER_GATE: u32 = u32::from_be_bytes(*b"Pnf1");
 /// In place of a message's size, this asks the gate for its policy.
 pub(crate) const ASK_FOR_POLICY: u64 = u64::MAX;
 
+/// Likewise for the link to an agent's supervisor.
+pub(crate) const ASK_FOR_LINK: u64 = u64::MAX - 1;
+
 /// A file that holds the policy of the gate around this process. `EINVAL` if there is no gate.
 pub(crate) fn outer_policy() -> Result<OwnedFd> {
+    ask_outer_gate(ASK_FOR_POLICY)
+}
+
+pub(crate) fn ask_outer_gate(what: u64) -> Result<OwnedFd> {
     // SAFETY: this takes no pointer, and the kernel refuses the option.
-    let number = check(unsafe {
-        libc::prctl(TO_OUTER_GATE as i32, 0usize, ASK_FOR_POLICY, 0usize, 0usize)
-    })?;
+    let number = check(unsafe { libc::prctl(TO_OUTER_GATE as i32, 0usize, what, 0usize, 0usize) })?;
     // SAFETY: the gate has just made this descriptor, for this call alone.
     Ok(unsafe { std::os::fd::FromRawFd::from_raw_fd(number) })
 }
@@ -194,4 +199,33 @@ pub(crate) fn tell_outer_gate(message: &[u8]) -> Result<()> {
         )
     })
     .map(drop)
+}
+
+/// Has the program join these control groups, and write no file beyond this size.
+pub(crate) fn limit_program(
+    command: &mut std::process::Command,
+    groups: Vec<RawFd>,
+    file_size: Option<u64>,
+) {
+    use std::os::unix::process::CommandExt;
+
+    use rustix::process::{Resource, Rlimit, setrlimit};
+    let before_exec = move || {
+        for &group in &groups {
+            // SAFETY: the kernel only reads the one byte, and a number that is not open fails.
+            check(unsafe { libc::write(group, c"0".as_ptr().cast(), 1) })?;
+        }
+        if file_size.is_some() {
+            setrlimit(
+                Resource::Fsize,
+                Rlimit {
+                    current: file_size,
+                    maximum: file_size,
+                },
+            )?;
+        }
+        Ok(())
+    };
+    // SAFETY: the closure makes system calls, and neither allocates nor locks.
+    unsafe { command.pre_exec(before_exec) };
 }

@@ -49,6 +49,9 @@ impl Home {
         let plan = Plan {
             journal: None,
             broker: None,
+            is_timed: true,
+            outer_ring: None,
+            on_host: &drop,
             policy,
             command,
             cwd: self.project.clone(),

@@ -62,6 +62,7 @@ impl Home {
             command: vec!["go".into()],
             binary: None,
             session: None,
+            ring: None,
             platform: Platform::MacOs,
         };
         Policy::compose(layers, context).unwrap()

@@ -59,11 +59,14 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from pathlib import Path
 from typing import Any
 
+import mock_model
 from clients import CLIENTS, Client, Launch, Unsupported
 from mock_model import Call, Json, MockModel
+from terminal_ui import run_on_terminal
 
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 OUTPUT_TAIL = 4000
@@ -179,8 +182,10 @@ def run_client(argv: list[str], env: dict[str, str], cwd: Path, timeout: float) 
             start_new_session=True,
         )
         report: Json = {"exit_code": None, "timed_out": False}
+        start = time.monotonic()
         try:
             report["exit_code"] = child.wait(timeout)
+            report["seconds"] = time.monotonic() - start
         except subprocess.TimeoutExpired:
             report["timed_out"] = True
         finally:
@@ -213,6 +218,7 @@ def describe(issued: list[Call | None], position: int | None) -> Json:
 
 def drive(options: argparse.Namespace, steps: list[Json]) -> Json:
     client = CLIENTS[options.client]
+    mock_model.FINAL_TEXT = options.final_text
     with MockModel(options.requests) as model, tempfile.TemporaryDirectory() as scratch:
         launch = Launch(
             model.url,
@@ -222,6 +228,7 @@ def drive(options: argparse.Namespace, steps: list[Json]) -> Json:
             options.project,
             options.permissive,
             not options.no_trust,
+            options.terminal,
         )
         positions: list[int | None] = []
         for step in steps:
@@ -234,11 +241,15 @@ def drive(options: argparse.Namespace, steps: list[Json]) -> Json:
                 positions.append(len(model.steps))
                 model.steps.append(build)
         client.prepare(launch)
-        argv = [str(options.client_bin), *client.args(launch), *options.arg]
+        before = [*options.before, "--"] if options.before else []
+        argv = [*before, str(options.client_bin), *client.args(launch), *options.arg]
         env = base_env(launch.home, scratch) | client.env(launch) | dict(options.env)
         threading.Thread(target=model.serve_forever, daemon=True).start()
         try:
-            outcome = run_client(argv, env, launch.project, options.timeout)
+            if launch.is_interactive:
+                outcome = run_on_terminal(argv, env, launch.project, options.timeout, model.is_done)
+            else:
+                outcome = run_client(argv, env, launch.project, options.timeout)
         finally:
             model.shutdown()
     calls = [
@@ -294,10 +305,13 @@ def make_parser() -> argparse.ArgumentParser:
         action="store_true",
         help="leave folder and hook trust to what HOME records; by default both are granted",
     )
+    add("--terminal", action="store_true", help="drive the terminal interface on a pty")
     add("--user", type=account, help="when started as root, run the client as this user")
     add("--model", help="model name to claim; it can change which tools the client offers")
+    add("--final-text", default=mock_model.FINAL_TEXT, help="what the model says after the steps")
     add("--prompt", default="Run the scripted steps.")
     add("--arg", action="append", default=[], help="extra client argument, as --arg=VALUE")
+    add("--before", action="append", default=[], help="a word of a command that takes the client after --")
     add("--env", action="append", default=[], type=assignment, metavar="NAME=VALUE")
     add(
         "--requests",
