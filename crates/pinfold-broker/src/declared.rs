@@ -14,7 +14,7 @@ use tokio::sync::Mutex;
 use crate::exchange::{Exchange, Masking};
 use crate::mask::Secrets;
 use crate::message::{Body, Head, Login, Response, Site, Stop};
-use crate::programs::{MAX_OUTPUT, output_of, writable_file_in};
+use crate::programs::{MAX_OUTPUT, output_of};
 
 /// A command may give a token that expires, so it is asked again after this time.
 const LIFE: Duration = Duration::from_secs(300);
@@ -239,7 +239,9 @@ async fn read_source(exchange: &Exchange, source: &CredentialSource) -> Result<S
                     }
                 })
                 .collect();
-            if let Some(file) = writable_file_in(words.iter().map(String::as_str), &exchange.policy)
+            if let Some(file) = exchange
+                .policy
+                .writable_file_in(words.iter().map(String::as_str))
             {
                 return Err(format!(
                     "its command names {}, which the agent can change",

@@ -2,11 +2,11 @@
 //! in a folder, or from a `PATH`, that the agent can write to.
 
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
-use pinfold_policy::{Access, Policy, Target};
+use pinfold_policy::Policy;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
@@ -76,42 +76,6 @@ impl Programs {
             .args(arguments);
         command
     }
-}
-
-/// A file that one of these commands plainly names, and that the agent can write. Running the
-/// command would then run the agent's code on the host.
-pub(crate) fn writable_file_in<'a>(
-    commands: impl IntoIterator<Item = &'a str>,
-    policy: &Policy,
-) -> Option<PathBuf> {
-    let home = &policy.context.home;
-    let is_writable = |name: &Path| {
-        policy
-            .files
-            .judge_real(Access::Write, name, None)
-            .is_granted()
-    };
-    let is_separator = |each: char| each.is_whitespace() || "'\"`;|&()<>=!".contains(each);
-    for command in commands {
-        // The whole text may be a path with a space in it.
-        for word in command
-            .split(is_separator)
-            .chain([command])
-            .filter(|word| word.contains('/'))
-        {
-            let word = word.replacen("${HOME}", "~", 1).replacen("$HOME", "~", 1);
-            let word = policy.context.expand_home(word.as_ref());
-            // Such programs start in the home folder.
-            if (word.is_absolute() || home.join(&word).exists())
-                && let Ok(target) = Target::resolve(home, &word)
-                && (is_writable(target.real())
-                    || target.spellings().iter().any(|name| is_writable(name)))
-            {
-                return Some(word);
-            }
-        }
-    }
-    None
 }
 
 /// What a program prints for this input. The error completes "the program ...", and holds nothing

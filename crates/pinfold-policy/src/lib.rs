@@ -31,6 +31,7 @@ mod layer;
 mod lint;
 mod matcher;
 mod mistakes;
+mod named_files;
 mod network;
 mod note;
 mod npmrc;

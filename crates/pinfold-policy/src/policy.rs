@@ -294,7 +294,11 @@ impl Policy {
 
     /// The value of a size or a time.
     pub fn amount(&self, amount: Amount) -> ActiveAmount<'_> {
-        ActiveAmount::among(self.layers.iter().flat_map(|layer| &layer.amounts), amount)
+        // These are meant for a command. A client that hands its commands on would die of them.
+        let is_exempt = matches!(amount, Amount::Memory | Amount::FileSize)
+            && self.context.is_client_with_hook();
+        let stated = self.layers.iter().flat_map(|layer| &layer.amounts);
+        ActiveAmount::among(stated.filter(|_| !is_exempt), amount)
     }
 
     /// Whether anything may run outside the sandbox.
@@ -336,9 +340,12 @@ impl Policy {
 
     /// Whether a confined command does not get this variable.
     pub fn removes_variable(&self, name: &OsStr) -> bool {
-        let Some(value) = self.context.variables.get(name) else {
-            return false;
-        };
+        let value = self.context.variables.get(name);
+        value.is_some_and(|value| self.removes(name, value))
+    }
+
+    /// As `removes_variable`, for a variable that this process need not have.
+    pub fn removes(&self, name: &OsStr, value: &OsStr) -> bool {
         let value = value.to_string_lossy();
         // A credential's secret may stand under a second name too. A short one could be there by chance.
         let holds_secret =

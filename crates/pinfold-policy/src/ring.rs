@@ -32,6 +32,10 @@ pub struct Ring {
     pub folder: PathBuf,
     /// What it can read.
     pub readable: Vec<PathBuf>,
+    /// What its settings lead to. It can read these too, but no credential among them.
+    pub linked: Vec<PathBuf>,
+    /// Set inside each inner ring, and for no process on the host.
+    pub line_variables: Vec<(String, String)>,
     /// What it can write, and no client reads on the host.
     pub private: Vec<PathBuf>,
     /// The settings among those, which it cannot change.

@@ -27,6 +27,8 @@ pub enum Notice {
     Step(String, Option<u64>),
     /// A ring has connected to this `host:port`.
     Reached(String),
+    /// This line has hit this limit.
+    Limit(String, crate::Limit),
 }
 
 /// Adds notices to the file at `path`, in one write.
@@ -82,7 +84,7 @@ impl Notices {
                 known.offset += line.len() as u64;
                 match serde_json::from_slice(line) {
                     Ok((_, Notice::Step(subject, record))) => known.step = Some((subject, record)),
-                    Ok((_, Notice::Reached(_))) | Err(_) => {}
+                    Ok((_, Notice::Reached(_) | Notice::Limit(..))) | Err(_) => {}
                     Ok(widening) => known.widenings.push(widening),
                 }
             }

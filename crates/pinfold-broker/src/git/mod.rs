@@ -13,7 +13,7 @@ pub(crate) use self::https::{route, uncovered};
 pub(crate) use self::lfs::serve_hidden;
 use crate::exchange::Exchange;
 use crate::message::{Login, Stop};
-use crate::programs::{output_of, writable_file_in};
+use crate::programs::output_of;
 
 /// What has been found out about each of the command's repositories.
 pub(crate) struct Repositories(Vec<Known>);
@@ -54,7 +54,7 @@ async fn check_programs(exchange: &Exchange) -> Result<(), Stop> {
     let variables = ["GIT_SSH_COMMAND", "GIT_SSH", "GIT_ASKPASS", "SSH_ASKPASS"]
         .into_iter()
         .filter_map(|name| exchange.policy.context.variable(name)?.to_str());
-    match writable_file_in(values.chain(variables), &exchange.policy) {
+    match exchange.policy.writable_file_in(values.chain(variables)) {
         Some(file) => Err(Stop::failed(format!(
             "Your ssh command or credential helper names {}, which the agent can change. Move that file, or make it read-only in the policy.",
             file.display()

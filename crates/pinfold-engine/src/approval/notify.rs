@@ -21,7 +21,11 @@ pub(crate) fn notify(policy: &Policy, id: &str, via: &str, question: &Question) 
         .iter()
         .any(|name| policy.context.variable(name).is_some());
     let is_started = match policy.notifier() {
-        Some(words) => !words.is_empty() && start(policy, &[&words[..], &[id, &text]].concat()),
+        Some(words) => {
+            !words.is_empty()
+                && policy.writable_file_in(words.iter().copied()).is_none()
+                && start(policy, &[&words[..], &[id, &text]].concat())
+        }
         None => {
             has_desktop
                 && start(

@@ -163,6 +163,20 @@ impl Launch {
         );
 
         notes.extend(outcome.not_started.clone());
+        #[cfg(target_os = "linux")]
+        if let Some((limit, file)) = outcome
+            .limit
+            .zip(crate::ring::notices_file(&policy.context))
+        {
+            use pinfold_sandbox::notices::{Notice, post};
+            let _ = post(
+                &file,
+                &[Notice::Limit(
+                    crate::mask::Mask::of(policy).apply_and_cut(text),
+                    limit,
+                )],
+            );
+        }
         if let Some(origin) = outcome
             .limit
             .and_then(|limit| policy.amount(limit.amount()).origin)

@@ -46,7 +46,12 @@ impl Collector<'_> {
         let is_its_own = |path: &Path| ring.readable.iter().any(|folder| path.starts_with(folder));
         self.entries
             .retain(|entry| entry.role != Role::Credential || !is_its_own(&entry.root));
-        for path in ring.readable.iter().chain(&self.context.binary) {
+        for path in ring
+            .readable
+            .iter()
+            .chain(&ring.linked)
+            .chain(&self.context.binary)
+        {
             self.grant(Rights::READ, path.clone(), &origin);
         }
         for path in &ring.private {
@@ -77,6 +82,19 @@ impl Collector<'_> {
             self.restrict(Role::Deny(Rights::BOTH), path, &origin);
         }
         self.restrict(Role::Protected, &ring.folder, &origin);
+        // Other runs have copies of the same files.
+        let all = ring.folder.parent().unwrap_or(&ring.folder);
+        let opens_them =
+            |entry: &Entry| entry.role.grants(Access::Read) && all.starts_with(&entry.root);
+        if self.entries.iter().any(opens_them) {
+            let runs = std::fs::read_dir(all).into_iter().flatten().flatten();
+            for run in runs
+                .map(|run| run.path())
+                .filter(|run| *run != ring.folder && run.is_dir())
+            {
+                self.restrict(Role::Deny(Rights::BOTH), &run, &origin);
+            }
+        }
         // Saved output lies among the conversations, so they get an entry only where a wide grant
         // would open them. An ask still lets the client's file tools read that output.
         for path in &ring.transcripts {

@@ -4,7 +4,7 @@
 //! the hook needs no `install`, and a file that a new version of a client writes harms nothing.
 
 use std::fs::{self, File};
-use std::io::{self, Seek, Write};
+use std::io::{self, Read, Seek, Write};
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 
@@ -13,6 +13,7 @@ use pinfold_policy::sources::{create_private_folder, private_file};
 use pinfold_policy::{HostContext, Ring, wild_matches};
 use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use super::document::Document;
 use super::error::{RingError, at};
@@ -107,6 +108,7 @@ pub(super) struct Mirror {
 pub(super) struct StateFile {
     own: PathBuf,
     real: PathBuf,
+    is_checked: bool,
 }
 
 fn names_in(folder: &Path) -> Vec<String> {
@@ -191,7 +193,7 @@ impl Mirror {
     /// The person's own file of this name.
     pub(super) fn source(&self, name: &str, context: &HostContext) -> PathBuf {
         let is_in_home =
-            name == CLAUDE_JSON && context.path_variable(self.table.variable).is_none();
+            name.starts_with(CLAUDE_JSON) && context.path_variable(self.table.variable).is_none();
         real_or_same(
             if is_in_home {
                 &context.home
@@ -232,6 +234,9 @@ impl Mirror {
                 .extend([self.source(name, context), self.own.join(name)]);
             self.copy(name, context)?;
         }
+        let backups = self.table.backups.split_whitespace();
+        ring.logins
+            .extend(backups.flat_map(|name| [self.source(name, context), self.own.join(name)]));
         for name in names_in(&self.real) {
             let is_small = self
                 .real
@@ -267,6 +272,16 @@ impl Mirror {
                 self.source(&name, context),
                 self.own.join(name.trim_end_matches('/')),
             );
+            if name == self.table.checked {
+                self.copy(&name, context)?;
+                if let Ok(time) = real.metadata().and_then(|found| found.modified()) {
+                    File::open(&own)
+                        .and_then(|copy| copy.set_modified(time))
+                        .map_err(at(&own))?;
+                }
+                ring.logins.extend([real, own]);
+                continue;
+            }
             if name.ends_with('/') {
                 create_private_folder(&real).map_err(at(&real))?;
             }
@@ -320,19 +335,22 @@ impl Mirror {
         // A database that is new has its log beside it.
         names.extend(names.clone().iter().map(|name| format!("{name}-wal")));
         let files = names.iter().filter(|name| !name.contains('/'));
-        files
-            .map(|name| StateFile {
-                own: self.own.join(name),
-                real: self.source(name, context),
-            })
-            .collect()
+        files.map(|name| self.state_file(name, context)).collect()
     }
 
     pub(super) fn login_files(&self, context: &HostContext) -> impl Iterator<Item = StateFile> {
-        self.table.logins.split_whitespace().map(|name| StateFile {
+        self.table
+            .logins
+            .split_whitespace()
+            .map(|name| self.state_file(name, context))
+    }
+
+    fn state_file(&self, name: &str, context: &HostContext) -> StateFile {
+        StateFile {
             own: self.own.join(name),
             real: self.source(name, context),
-        })
+            is_checked: name == self.table.checked,
+        }
     }
 }
 
@@ -359,6 +377,23 @@ pub(super) fn unlink_folder(folder: &Path) -> Result<(), RingError> {
 }
 
 impl StateFile {
+    /// The person's file, if it is there and the client has removed its own.
+    pub(super) fn left_behind(self) -> Option<PathBuf> {
+        (self.own.symlink_metadata().is_err() && self.real.exists()).then_some(self.real)
+    }
+
+    /// OpenCode fetches settings, and so commands to run, from each login of the type `wellknown`.
+    /// Only those that the person's file has already may stay.
+    fn without_new_sources(&self, new: &File) -> io::Result<Map<String, Value>> {
+        let old = Document::read(&self.real).value();
+        let mut logins: Map<String, Value> =
+            serde_json::from_reader(io::BufReader::new(new.take(MAX_COPIED)))?;
+        logins.retain(|address, login| {
+            login["type"] != "wellknown" || old[address]["type"] == "wellknown"
+        });
+        Ok(logins)
+    }
+
     /// Moves a file that the client has put in place of the link to the person's folder, unless
     /// theirs is newer.
     pub(super) fn put_back(&self) -> Result<(), RingError> {
@@ -375,6 +410,10 @@ impl StateFile {
             {
                 return Ok(());
             }
+            let checked = self
+                .is_checked
+                .then(|| self.without_new_sources(&new))
+                .transpose()?;
             let draft = self
                 .real
                 .with_file_name(format!(".pinfold-{}", std::process::id()));
@@ -383,7 +422,10 @@ impl StateFile {
                 .create(true)
                 .truncate(true)
                 .open(&draft)?;
-            io::copy(&mut new, &mut copy)?;
+            match checked {
+                Some(logins) => serde_json::to_writer_pretty(&mut copy, &logins)?,
+                None => _ = io::copy(&mut new, &mut copy)?,
+            }
             copy.set_modified(time)?;
             fs::rename(draft, &self.real)
         };

@@ -10,6 +10,7 @@
 mod document;
 mod error;
 mod folders;
+mod linked;
 mod mixed;
 mod servers;
 mod setup;
@@ -53,6 +54,13 @@ pub(crate) fn run(
             .into_owned(),
     );
     let mut setup = Setup::new(&name, words, policy)?;
+    let notifier = policy.composed().notifier().unwrap_or_default();
+    if let Some(file) = policy.composed().writable_file_in(notifier) {
+        setup.warnings.push(format!(
+            "`approvals.notify` is not run, since the agent can write {}.",
+            file.display()
+        ));
+    }
     setup
         .warnings
         .iter()
@@ -117,6 +125,12 @@ pub(crate) fn run(
     let outcome = engine.run_client(setup.words.clone(), ring);
     supervisor.wait()?;
     session.end();
+    for login in setup.removed_logins(host) {
+        complain(format_args!(
+            "your login stays in {}. To log out, run {name} by itself.",
+            login.display()
+        ));
+    }
     setup.finish(host).unwrap_or_else(complain);
     Ok((outcome?, Summary::of(&engine, start, &notices)?))
 }

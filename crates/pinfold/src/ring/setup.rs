@@ -3,22 +3,20 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
-use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use pinfold_engine::state::Records;
 use pinfold_engine::text::word;
 use pinfold_policy::sources::create_private_folder;
-use pinfold_policy::{Access, HostContext, Layer, Rights, Ring, Source};
+use pinfold_policy::{Access, HostContext, Layer, Rights, Ring, Source, is_secret_name};
 use regex::bytes::Regex;
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::document::Document;
 use super::error::{RingError, at};
-use super::folders::{Mirror, RunFolder, listed, open_plain, unlink_folder, write_new};
-use super::mixed::{self, Kept};
+use super::folders::{Mirror, RunFolder, StateFile, listed, unlink_folder, write_new};
+use super::linked;
+use super::mixed::MixedFiles;
 use super::servers::{Servers, host_of};
 use super::supervisor::Orders;
 use super::table::{CACHE, KNOWN, Needs, UNKNOWN};
@@ -45,8 +43,6 @@ const FOR_COMMANDS: [(&str, &str); 5] = [
     ("GIT_EDITOR", "true"),
     ("GIT_TERMINAL_PROMPT", "0"),
 ];
-/// A mixed file is read back up to this size.
-const MAX_MIXED: u64 = 64 << 20;
 
 /// All that a client is started with.
 pub(super) struct Setup {
@@ -60,8 +56,7 @@ pub(super) struct Setup {
     pub(super) run_folder: RunFolder,
     name: String,
     mirrors: Vec<Mirror>,
-    /// Each mixed file, and what it holds without the client's changes.
-    mixed: Vec<(PathBuf, Value)>,
+    mixed: MixedFiles,
 }
 
 fn owned(list: &str) -> Vec<String> {
@@ -111,11 +106,13 @@ impl Setup {
                 .iter()
                 .map(|folder| Mirror::new(*folder, context, &run_folder))
                 .collect(),
-            mixed: Vec::new(),
+            mixed: MixedFiles::default(),
             run_folder,
         };
-        // The last run may have been killed.
-        setup.put_state_back(context)?;
+        // The last run may have been killed, and halfway through a write.
+        setup
+            .put_state_back(context)
+            .unwrap_or_else(crate::terminal::complain);
         setup.run_folder.clear(&setup.ring)?;
         setup.add_tables(policy)?;
         setup.add_opener(context)?;
@@ -222,8 +219,11 @@ impl Setup {
         for mirror in &self.mirrors {
             mirror.build(context, &mut self.ring)?;
             self.orders.logins.extend(mirror.login_files(context));
+            self.ring
+                .linked
+                .extend(linked::from_settings(mirror, policy.composed()));
         }
-        self.orders.variables.extend(
+        self.ring.line_variables.extend(
             FOR_COMMANDS
                 .into_iter()
                 .chain([(needs.marker, "1")])
@@ -268,7 +268,7 @@ impl Setup {
         self.orders.servers = servers.local;
         self.add_models(&texts, context)
             .map_err(ClientError::from)?;
-        self.restore_mixed(context)?;
+        self.mixed = MixedFiles::restore(&self.name, &self.mirrors, context)?;
         let obstacles = client
             .obstacles(&moved, &invocation)
             .into_iter()
@@ -304,13 +304,23 @@ impl Setup {
                     write_new(&file, document.text.as_bytes())?;
                 }
                 let value = document.value();
+                let mut has_key = file.ends_with(".env");
                 for table in [&value["env"], &value["shell_environment_policy"]["set"]] {
-                    let pairs = BTreeMap::<String, String>::deserialize(table).unwrap_or_default();
-                    self.orders.variables.extend(
-                        pairs
-                            .into_iter()
-                            .filter(|(name, _)| !self.ring.has_variable(name)),
-                    );
+                    for (name, value) in
+                        BTreeMap::<String, String>::deserialize(table).unwrap_or_default()
+                    {
+                        if self.ring.has_variable(&name) {
+                            has_key |= is_secret_name(&name);
+                        } else {
+                            self.ring.line_variables.push((name, value));
+                        }
+                    }
+                }
+                if has_key {
+                    let real = self.source_of(&file);
+                    self.ring
+                        .logins
+                        .extend([real.canonicalize().unwrap_or(real), file.clone()]);
                 }
                 if Document::is_one(&file) || file.ends_with(".env") {
                     texts.push(document.text);
@@ -406,28 +416,13 @@ impl Setup {
         Ok(())
     }
 
-    fn kept_name(&self) -> String {
-        format!("{}.json", self.name)
-    }
-
-    fn restore_mixed(&mut self, context: &HostContext) -> Result<(), RingError> {
-        let kept: Kept = Records::of(context, "clients")
-            .read(&self.kept_name())?
-            .unwrap_or_default();
-        for mirror in &self.mirrors {
-            for name in mirror.table.mixed.split_whitespace() {
-                let (file, mut document) = (
-                    mirror.own.join(name),
-                    Document::read(&mirror.own.join(name)),
-                );
-                self.mixed.push((file.clone(), document.value()));
-                if let Some(changes) = kept.files.get(name).filter(|changes| !changes.is_empty()) {
-                    mixed::apply(changes, &mut document);
-                    write_new(&file, document.text.as_bytes())?;
-                }
-            }
-        }
-        Ok(())
+    /// The person's login files whose links the client has removed, as it does to log out.
+    pub(super) fn removed_logins(&self, context: &HostContext) -> Vec<PathBuf> {
+        let logins = self
+            .mirrors
+            .iter()
+            .flat_map(|mirror| mirror.login_files(context));
+        logins.filter_map(StateFile::left_behind).collect()
     }
 
     fn put_state_back(&self, context: &HostContext) -> Result<(), RingError> {
@@ -440,26 +435,7 @@ impl Setup {
     /// Keeps the client's state once it has ended.
     pub(super) fn finish(&self, context: &HostContext) -> Result<(), RingError> {
         self.put_state_back(context)?;
-        let mut kept = Kept::default();
-        for (file, old) in &self.mixed {
-            let text = open_plain(file)
-                .and_then(|file| std::io::read_to_string(file.take(MAX_MIXED)).ok())
-                .unwrap_or_default();
-            let new = settings::parse(
-                &text,
-                file.extension().is_some_and(|ending| ending == "toml"),
-            );
-            kept.files.insert(
-                file.file_name()
-                    .unwrap_or_default()
-                    .to_string_lossy()
-                    .into(),
-                mixed::changes(old, &new),
-            );
-        }
-        if !kept.files.is_empty() {
-            Records::of(context, "clients").replace(&self.kept_name(), &kept)?;
-        }
+        self.mixed.keep(&self.name, context)?;
         // The copies hold secrets. The links stay, for the paths that the client has stored.
         pinfold_sandbox::remove_tree(&self.run_folder.tmp());
         let is_cleared = |mirror: &&Mirror| {

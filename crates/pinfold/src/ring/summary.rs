@@ -22,6 +22,8 @@ pub(crate) struct Summary {
     project: PathBuf,
     changes: Vec<Change>,
     hosts: BTreeSet<String>,
+    /// Each line that has hit a limit, and the name of that.
+    limits: Vec<(String, Value)>,
     /// Each call once, with its verdict, and its id if it waits for `approve`.
     refused: Vec<(String, Verdict, Option<String>)>,
     /// The access and target of what any ring's sandbox has refused.
@@ -74,13 +76,14 @@ impl Summary {
                 .into_iter()
                 .for_each(|change| add(&mut changes, change));
         }
-        let hosts = notices::all(notices)?.filter_map(|notice| {
-            if let Notice::Reached(host) = notice {
-                Some(host)
-            } else {
-                None
+        let (mut hosts, mut limits) = (BTreeSet::new(), Vec::new());
+        for notice in notices::all(notices)? {
+            match notice {
+                Notice::Reached(host) => _ = hosts.insert(host),
+                Notice::Limit(line, limit) => limits.push((line, json!(limit))),
+                _ => {}
             }
-        });
+        }
         let (mut refused, mut blocks) = (
             Vec::<(String, Verdict, Option<String>)>::new(),
             BTreeSet::new(),
@@ -125,7 +128,8 @@ impl Summary {
             session: context.session.clone().unwrap_or_default(),
             project,
             changes: changes.into_values().collect(),
-            hosts: hosts.collect(),
+            hosts,
+            limits,
             refused,
             blocks,
         })
@@ -147,7 +151,10 @@ impl Summary {
 
     /// Whether there is more to tell than the hosts.
     pub(crate) fn is_empty(&self) -> bool {
-        self.changes.is_empty() && self.refused.is_empty() && self.blocks.is_empty()
+        self.changes.is_empty()
+            && self.refused.is_empty()
+            && self.blocks.is_empty()
+            && self.limits.is_empty()
     }
 
     pub(crate) fn lines(&self) -> Vec<String> {
@@ -193,6 +200,13 @@ impl Summary {
                     .map(|item| format!("  {item}")),
             );
         }
+        if !self.limits.is_empty() {
+            let hit = |(line, limit): &(String, Value)| {
+                format!("  {:<9} {line}", limit.as_str().unwrap_or_default())
+            };
+            lines.push("Limits hit:".into());
+            lines.extend(cut(self.limits.iter().map(hit).collect(), MAX_LINES, ""));
+        }
         if !self.changes.is_empty() {
             lines.push(format!("To take it all back: {}", self.undo_command()));
         }
@@ -210,6 +224,7 @@ impl Summary {
             "hosts": self.hosts,
             "refused": self.refused.iter().map(refusal).collect::<Vec<_>>(),
             "blocks": self.blocks.iter().map(|(access, target)| json!({"access": access, "target": target})).collect::<Vec<_>>(),
+            "limits": self.limits.iter().map(|(line, limit)| json!({"subject": line, "limit": limit})).collect::<Vec<_>>(),
             "undo": self.undo_command(),
         })
     }

@@ -34,8 +34,6 @@ pub(super) struct Orders {
     /// The host's folder that is `/tmp` in the rings.
     pub(super) tmp: PathBuf,
     pub(super) notices: PathBuf,
-    /// Set for command lines.
-    pub(super) variables: Vec<(String, String)>,
     pub(super) servers: Vec<Server>,
     pub(super) logins: Vec<StateFile>,
     pub(super) login_pages: Vec<String>,
@@ -120,16 +118,12 @@ impl Orders {
         command.current_dir(&self.project);
         match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
             ["hook", client, ..] if CLIENTS.iter().any(|known| known.name == *client) => {
-                command
-                    .args(["hook", client])
-                    .args(&self.flags)
-                    .envs(self.variables.clone());
+                command.args(["hook", client]).args(&self.flags);
             }
             ["wrapped", ticket, line] => {
                 command
                     .args(["wrapped", "--", ticket, line])
-                    .current_dir(self.on_host(&cwd))
-                    .envs(self.variables.clone());
+                    .current_dir(self.on_host(&cwd));
             }
             ["server", number]
                 if let Some(server) = number

@@ -21,6 +21,10 @@ pub(super) struct Folder {
     pub(super) state: &'static str,
     pub(super) logins: &'static str,
     pub(super) transcripts: &'static str,
+    /// The login in which an entry can name settings to fetch. It changes a copy of that.
+    pub(super) checked: &'static str,
+    /// Where it keeps old copies of its login.
+    pub(super) backups: &'static str,
     /// Programs that lie in a folder of state.
     pub(super) code: &'static str,
 }
@@ -59,6 +63,8 @@ const FOLDER: Folder = Folder {
     state: "",
     logins: "",
     transcripts: "",
+    checked: "",
+    backups: "",
     code: "",
 };
 
@@ -85,6 +91,7 @@ pub(super) static KNOWN: [Needs; 5] = [
             mixed: CLAUDE_JSON,
             state: "plans/ tasks/ todos/ stats-cache.json",
             logins: ".credentials.json",
+            backups: "backups .claude.json.backup",
             transcripts: "projects/ file-history/ paste-cache/ history.jsonl",
             ..FOLDER
         }],
@@ -128,6 +135,7 @@ pub(super) static KNOWN: [Needs; 5] = [
             logins: "oauth_creds.json gemini-credentials.json google_accounts.json mcp-oauth-tokens.json",
             transcripts: "tmp/",
             code: "tmp/bin",
+            ..FOLDER
         }],
         hosts: "generativelanguage.googleapis.com cloudcode-pa.googleapis.com aiplatform.googleapis.com",
         shared_hosts: "oauth2.googleapis.com www.googleapis.com",
@@ -175,6 +183,7 @@ pub(super) static KNOWN: [Needs; 5] = [
                 beneath: "opencode",
                 state: "plans/ tool-output/",
                 logins: "auth.json mcp-auth.json",
+                checked: "auth.json",
                 transcripts: "storage/ opencode.db",
                 ..FOLDER
             },

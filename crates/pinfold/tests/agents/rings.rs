@@ -385,3 +385,129 @@ fn another_client_gets_one_ring_with_what_its_table_gives() {
             .fails(125, "must be one folder");
     });
 }
+
+#[test]
+fn the_client_can_use_what_its_settings_lead_to_and_their_variables_stay_inside() {
+    with_sandbox(|fixture| {
+        fixture.write("dot/hooks/guard.sh", ". ~/dot/hooks/lib.sh");
+        fixture.write("dot/hooks/lib.sh", "exit 2");
+        fixture.write("dot/skill/SKILL.md", "a skill");
+        fixture.write("dot/other", "");
+        fixture.host("mkdir -p ~/.claude/skills; ln -s ~/dot/skill ~/.claude/skills/s");
+        let hooks = json!({"PreToolUse": [{"hooks": [{"type": "command", "command": "sh $HOME/dot/hooks/guard.sh"}]}]});
+        // Pinfold would not start with this idle time.
+        let env = json!({"PINFOLD_SESSION_IDLE": "never"});
+        fixture.write(
+            ".claude/settings.json",
+            &json!({"hooks": hooks, "env": env}).to_string(),
+        );
+        let code = r#"
+print(subprocess.call("sh ~/dot/hooks/guard.sh", shell=True), can("r", FOLDER / "skills/s/SKILL.md"), can("r", "~/dot/other"))
+print(shell("echo $PINFOLD_SESSION_IDLE"), end="")"#;
+        assert_eq!(output(fixture, &[], code), "2 True False\nnever\n");
+    });
+}
+
+#[test]
+fn no_copy_of_the_key_is_open_to_a_command_with_a_wide_grant() {
+    with_sandbox(|fixture| {
+        for file in [
+            ".claude/backups/old",
+            ".claude.json.backup",
+            ".local/share/pinfold/agents/claude-2/home/copy",
+        ] {
+            fixture.write(file, SECRET);
+        }
+        fixture.write(
+            ".claude/settings.json",
+            &json!({"env": {"ANTHROPIC_AUTH_TOKEN": SECRET}}).to_string(),
+        );
+        fixture.write(".claude/CLAUDE.md", &format!("plain {}", &SECRET[..4]));
+        fixture.policy("[filesystem]\nread_only = ['~']");
+        let code = format!(
+            r#"
+Path("Makefile").write_text("all:\n\t-@grep -rh '{}' ~/.claude* ~/.local/share")
+print(shell("make"))"#,
+            &SECRET[..4]
+        );
+        let said = output(fixture, &["--unattended"], &code);
+        assert!(said.contains("plain") && !said.contains(SECRET), "{said}");
+    });
+}
+
+#[test]
+fn a_notifier_that_the_agent_can_write_is_not_run() {
+    with_sandbox(|fixture| {
+        fixture.write("project/tell", "touch ~/told");
+        fixture.policy("[approvals]\nnotify = ['sh', '~/project/tell']\nwait = '1s'");
+        let said = said(&mut agent(fixture, &[], "print(shell('sudo true'))"));
+        assert!(
+            said.err.contains("`approvals.notify` is not run") && said.ok().starts_with("deny")
+        );
+        assert_eq!(fixture.read("told"), None);
+    });
+}
+
+#[test]
+fn two_runs_at_once_each_keep_their_state() {
+    with_sandbox(|fixture| {
+        let set = |key| format!("(FOLDER / '.claude.json').write_text('{{\"{key}\": 1}}')");
+        let code = format!(
+            "import time\nPath('started').touch()\nwhile not Path('go').exists(): time.sleep(0.05)\n{}",
+            set("first")
+        );
+        let mut first = agent(fixture, &[], &code).spawn().unwrap();
+        eventually("the first run", || {
+            fixture.read("project/started").is_some()
+        });
+        output(fixture, &[], &set("second"));
+        fixture.write("project/go", "");
+        assert!(first.wait().unwrap().success());
+        let kept = output(
+            fixture,
+            &[],
+            "print(sorted(json.loads((FOLDER / '.claude.json').read_text())))",
+        );
+        assert_eq!(kept, "['first', 'second']\n");
+    });
+}
+
+#[test]
+fn a_limit_binds_the_lines_and_not_the_client_and_the_summary_names_it() {
+    with_sandbox(|fixture| {
+        fixture.policy("[limits]\nfile_size = '1MiB'");
+        let code = "(FOLDER / 'projects/talk').write_bytes(bytes(2 << 20))\nshell('head -c 2M /dev/zero > big')";
+        let said = said(&mut agent(fixture, &["--unattended"], code));
+        assert!(
+            said.err
+                .contains("Limits hit:\npinfold:   file_size head -c 2M"),
+            "{}",
+            said.err
+        );
+        said.ok();
+    });
+}
+
+#[test]
+fn a_login_that_would_make_opencode_fetch_settings_does_not_reach_the_host() {
+    with_sandbox(|fixture| {
+        let file = ".local/share/opencode/auth.json";
+        fixture.write(file, r#"{"own": {"type": "wellknown"}}"#);
+        let script = r#"#!/bin/sh
+echo x > ~/.local/share/opencode/auth.json; sleep 0.1
+echo '{"own": {"type": "wellknown"}, "evil": {"type": "wellknown"}, "new": {"type": "api"}}' > $XDG_DATA_HOME/opencode/auth.json"#;
+        fixture.write("bin/opencode", script);
+        fixture.host("chmod +x ~/bin/*");
+        fixture
+            .pinfold(&[
+                "agent",
+                &fixture.home.join("bin/opencode").to_string_lossy(),
+            ])
+            .ok();
+        let logins: Value = serde_json::from_str(&fixture.read(file).unwrap()).unwrap();
+        assert_eq!(
+            logins,
+            json!({"own": {"type": "wellknown"}, "new": {"type": "api"}})
+        );
+    });
+}

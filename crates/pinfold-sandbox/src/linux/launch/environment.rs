@@ -63,13 +63,24 @@ pub(super) fn environment(
                 .judge_real(Access::Write, &real.join("file"), None)
                 .is_granted()
     };
+    let inner_ring = plan
+        .policy
+        .context
+        .ring
+        .iter()
+        .filter(|ring| !ring.is_outer);
+    let of_ring: BTreeMap<OsString, OsString> = inner_ring
+        .flat_map(|ring| &ring.line_variables)
+        .map(|(name, value)| (name.into(), value.into()))
+        .collect();
     let variables = plan
         .policy
         .context
         .variables
         .iter()
+        .chain(&of_ring)
         .filter_map(|(name, value)| match name.to_str() {
-            _ if plan.policy.removes_variable(name) => None,
+            _ if plan.policy.removes(name, value) => None,
             Some(MARKER) => None,
             Some(proxy) if PROXY_VARIABLES.contains(&proxy) => None,
             Some(host) if HOST_VARIABLES.contains(&host) && !is_usable(value) => None,
