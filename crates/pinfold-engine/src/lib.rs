@@ -50,5 +50,5 @@ pub mod exec;
 mod engine;
 
 pub use engine::{
-    Approver, Authorization, Engine, Error, Evaluation, Nobody, Recorded, RunOptions,
+    Approver, Authorization, Engine, Error, Evaluation, Nobody, Recorded, RunOptions, Sink,
 };

@@ -20,11 +20,13 @@ pub enum Amount {
     FileSize,
     Time,
     ApprovalWait,
+    LedgerMaxSize,
+    LedgerKeep,
 }
 
 impl Amount {
     /// Every amount, in the order of the policy file.
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 9] = [
         Self::UndoMaxSize,
         Self::UndoKeep,
         Self::Memory,
@@ -32,6 +34,8 @@ impl Amount {
         Self::FileSize,
         Self::Time,
         Self::ApprovalWait,
+        Self::LedgerMaxSize,
+        Self::LedgerKeep,
     ];
 
     /// The key, with its table.
@@ -44,7 +48,13 @@ impl Amount {
             Self::FileSize => "limits.file_size",
             Self::Time => "limits.time",
             Self::ApprovalWait => "approvals.wait",
+            Self::LedgerMaxSize => "ledger.max_size",
+            Self::LedgerKeep => "ledger.keep",
         }
+    }
+
+    pub(crate) fn is_the_ledgers(self) -> bool {
+        matches!(self, Self::LedgerMaxSize | Self::LedgerKeep)
     }
 
     fn default_value(self) -> (u64, &'static str) {
@@ -53,7 +63,8 @@ impl Amount {
             Self::UndoKeep => (14 * 24 * 60 * 60 * 1000, "14d"),
             // Threads count, and a parallel build on a large machine has some thousand.
             Self::Processes => (8192, "8192"),
-            Self::Memory | Self::FileSize | Self::Time => (u64::MAX, "none"),
+            Self::LedgerMaxSize => (1 << 30, "1GiB"),
+            Self::Memory | Self::FileSize | Self::Time | Self::LedgerKeep => (u64::MAX, "none"),
             Self::ApprovalWait => (5 * 60 * 1000, "5m"),
         }
     }
@@ -61,11 +72,11 @@ impl Amount {
     /// The error is the cause alone.
     pub(crate) fn parse(self, text: &str) -> Result<u64, String> {
         let (number, example) = match self {
-            Self::UndoMaxSize | Self::Memory | Self::FileSize => (
+            Self::UndoMaxSize | Self::Memory | Self::FileSize | Self::LedgerMaxSize => (
                 text.parse::<bytesize::ByteSize>().ok().map(|size| size.0),
                 "a size, such as 500MiB",
             ),
-            Self::UndoKeep | Self::Time | Self::ApprovalWait => {
+            Self::UndoKeep | Self::Time | Self::ApprovalWait | Self::LedgerKeep => {
                 let time = humantime::parse_duration(text)
                     .or_else(|_| humantime::parse_duration(&text.to_lowercase()));
                 (
@@ -93,7 +104,8 @@ pub struct ActiveAmount<'a> {
 }
 
 impl<'a> ActiveAmount<'a> {
-    /// A managed value is a ceiling on the user's, or on the default.
+    /// A managed value is a ceiling on the user's, or on the default. For the ledger it is the
+    /// value, since a user could otherwise shorten what is kept of their own doings.
     pub(crate) fn among(
         stated: impl Iterator<Item = &'a Stated<(Amount, u64)>>,
         amount: Amount,
@@ -110,7 +122,9 @@ impl<'a> ActiveAmount<'a> {
                 origin: Some(&each.origin),
             });
         let mut all: Vec<Self> = all.collect();
-        if all.iter().all(Self::is_locked) {
+        if amount.is_the_ledgers() && all.iter().any(Self::is_locked) {
+            all.retain(Self::is_locked);
+        } else if all.iter().all(Self::is_locked) {
             let (value, text) = amount.default_value();
             all.push(Self {
                 value,
@@ -127,7 +141,7 @@ impl<'a> ActiveAmount<'a> {
         self.origin.map(|_| self.value)
     }
 
-    /// Whether it is a managed source's ceiling.
+    /// Whether a managed source has set it.
     pub fn is_locked(&self) -> bool {
         self.origin.is_some_and(|origin| origin.source.is_managed())
     }

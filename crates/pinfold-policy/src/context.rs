@@ -113,6 +113,11 @@ impl HostContext {
             .join("pinfold")
     }
 
+    /// The folder of the copy of Pinfold that hooks start, if it was installed from a package.
+    pub fn program_folder(&self) -> PathBuf {
+        self.home.join(".local/share/pinfold/bin")
+    }
+
     /// The folder of Pinfold's records.
     pub fn state_folder(&self) -> PathBuf {
         self.relocatable("XDG_STATE_HOME", ".local/state")

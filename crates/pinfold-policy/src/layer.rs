@@ -333,11 +333,11 @@ impl Layer {
         let text = format!("{} = {}", amount.name(), value.trim());
         let stated = self.state(&text, line, |_| Ok((amount, amount.parse(value.trim())?)))?;
         if matches!(self.source, Source::Project(_))
-            && matches!(amount, Amount::UndoMaxSize | Amount::UndoKeep)
+            && (amount.is_the_ledgers() || matches!(amount, Amount::UndoMaxSize | Amount::UndoKeep))
         {
             self.notes.push(stated.origin.note(
                 NoteId::Ignored,
-                "is ignored: all projects share one journal.",
+                "is ignored: all projects share one journal and one ledger.",
             ));
         } else {
             self.amounts.push(stated);

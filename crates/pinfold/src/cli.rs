@@ -7,12 +7,12 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::args::{OWN_FAILURE, USAGE};
 use crate::commands::{
     CommandError, Exit, agent, approve, changes, check, completions, install, learn, log, maintain,
-    op, prepare, replay, review, run, session, shell, show, status, undo,
+    op, policy_test, prepare, replay, review, run, session, shell, show, status, undo,
 };
 #[cfg(fuzzing)]
 pub use crate::hook::fuzzing;
 use crate::terminal::{self, complain};
-use crate::{hook, mcp, ui};
+use crate::{hook, mcp, serve, ui};
 
 /// One policy for every tool call of a coding agent, held by the kernel.
 #[derive(Parser)]
@@ -44,7 +44,7 @@ enum Cli {
     Session(session::SessionCommand),
     /// Let the project's .pinfold.toml count, as it reads now
     Trust(maintain::Trust),
-    /// Show or verify the ledger of decisions, answers and blocks
+    /// Show, verify or export the ledger of decisions, answers and blocks
     Log(log::Log),
     /// Propose the smallest policy change that would have avoided the prompts and blocks
     Learn(learn::Learn),
@@ -59,6 +59,8 @@ enum Cli {
     /// Judge and confine an MCP server, or be one
     #[command(subcommand)]
     Mcp(mcp::McpCommand),
+    /// Decide, run and undo for another program, by JSON-RPC on standard input and output
+    Serve(serve::Serve),
     /// Confine a language server
     #[command(subcommand)]
     Lsp(mcp::LspCommand),
@@ -94,8 +96,8 @@ enum PolicyCommand {
     Import(maintain::Import),
     /// Find rules that are shadowed or can never match
     Lint(review::Review),
-    /// Check the verdicts that the policy expects of itself
-    Test(review::Review),
+    /// Check the verdicts that the policy, or a list of calls, expects
+    Test(policy_test::Test),
     /// Show the recorded calls that another policy would decide differently
     Replay(replay::Replay),
     /// Print the JSON Schema of the policy file
@@ -171,6 +173,7 @@ fn dispatch(command: Cli) -> Option<u8> {
         Cli::Uninstall(install) => install.uninstall(),
         Cli::Approve(approve) => approve.run(),
         Cli::Mcp(mcp) => return reported(mcp.run()),
+        Cli::Serve(serve) => return reported(serve.run()),
         Cli::Lsp(lsp) => return reported(lsp.run()),
         Cli::Hook(hook) => return reported(hook.run()),
         Cli::Wrapped(wrapped) => return reported(wrapped.run()),
@@ -197,7 +200,7 @@ fn dispatch(command: Cli) -> Option<u8> {
         Cli::Policy(PolicyCommand::Deny(add)) => add.run(Verdict::Deny),
         Cli::Policy(PolicyCommand::Import(import)) => import.run(),
         Cli::Policy(PolicyCommand::Lint(review)) => review.lint(),
-        Cli::Policy(PolicyCommand::Test(review)) => review.test(),
+        Cli::Policy(PolicyCommand::Test(test)) => test.run(),
         Cli::Policy(PolicyCommand::Schema) => {
             terminal::print_json(&pinfold_policy::formats::schema())
                 .map(|()| 0)

@@ -37,11 +37,19 @@ mod commands;
 #[cfg(feature = "cli")]
 mod hook;
 #[cfg(feature = "cli")]
+mod judge;
+#[cfg(feature = "cli")]
 mod learn;
 #[cfg(feature = "cli")]
 mod mcp;
 #[cfg(feature = "cli")]
 mod operations;
+#[cfg(feature = "cli")]
+mod otlp;
+#[cfg(feature = "cli")]
+mod peer;
+#[cfg(feature = "cli")]
+mod pinned;
 #[cfg(feature = "cli")]
 mod policy_report;
 #[cfg(feature = "cli")]
@@ -52,6 +60,8 @@ mod program_code;
 mod progress;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod ring;
+#[cfg(feature = "cli")]
+mod serve;
 #[cfg(feature = "cli")]
 mod steps;
 #[cfg(feature = "cli")]

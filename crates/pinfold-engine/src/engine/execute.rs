@@ -92,9 +92,14 @@ impl<'a> Attempt<'a> {
             (true, false) => Pipes::Separate,
             (true, true) => Pipes::Merged,
         };
+        let input = self
+            .options
+            .input
+            .map(std::io::PipeReader::try_clone)
+            .transpose()?;
         Ok(Child::start(
             &job,
-            Default::default(),
+            [input.map(Stream::from), None, None],
             pipes,
             self.options.timeout,
         )?)
@@ -120,8 +125,12 @@ impl<'a> Attempt<'a> {
                         ..Outcome::default()
                     });
                 }
-                self.spawn(capture.is_some())?
-                    .capture(capture.unwrap_or(0), &is_cancelled)?
+                let child = self.spawn(capture.is_some())?;
+                match self.options.sink {
+                    Some(sink) => child
+                        .follow(&is_cancelled, &mut |stream, bytes| sink.take(stream, bytes))?,
+                    None => child.capture(capture.unwrap_or(0), &is_cancelled)?,
+                }
             }
         };
         outcome

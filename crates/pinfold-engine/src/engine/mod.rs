@@ -17,7 +17,7 @@ pub use self::approve::Recorded;
 pub use self::approver::{Approver, Nobody};
 pub use self::authorization::Authorization;
 pub use self::error::Error;
-pub use self::options::RunOptions;
+pub use self::options::{RunOptions, Sink};
 pub use self::setup::{Engine, Evaluation};
 use crate::call::Call;
 use crate::outcome::Outcome;

@@ -1,5 +1,6 @@
 //! How a command line is run.
 
+use std::io::PipeReader;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
@@ -17,6 +18,14 @@ pub struct RunOptions<'a> {
     pub(super) merges_errors: bool,
     pub(super) cancel: Option<&'a AtomicBool>,
     pub(super) preamble: String,
+    pub(super) input: Option<&'a PipeReader>,
+    pub(super) sink: Option<&'a dyn Sink>,
+}
+
+/// Takes a line's output (0) and errors (1) as they come. The line waits while this does.
+#[doc(hidden)]
+pub trait Sink: std::fmt::Debug + Sync + std::panic::RefUnwindSafe {
+    fn take(&self, stream: usize, bytes: &[u8]);
 }
 
 impl<'a> RunOptions<'a> {
@@ -79,6 +88,17 @@ impl<'a> RunOptions<'a> {
     pub fn cancel_on(self, flag: &'a AtomicBool) -> Self {
         Self {
             cancel: Some(flag),
+            ..self
+        }
+    }
+
+    /// Beside `capture`: gives the line this input, and hands its output to `sink` in place of the
+    /// outcome.
+    #[doc(hidden)]
+    pub fn streams(self, input: Option<&'a PipeReader>, sink: Option<&'a dyn Sink>) -> Self {
+        Self {
+            input,
+            sink,
             ..self
         }
     }

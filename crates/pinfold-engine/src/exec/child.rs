@@ -19,6 +19,8 @@ const TICK: Duration = Duration::from_millis(20);
 /// How long output is waited for after the command's end. Only a background job keeps a pipe open
 /// that long.
 const LINGER: Duration = Duration::from_millis(200);
+/// More than the pipes and the channel can hold when the command ends.
+const MAX_LEFT_OVER: usize = 4 << 20;
 const KILLED: u8 = 137;
 
 /// What becomes of the streams for which the caller has given no file.
@@ -194,10 +196,14 @@ impl Child {
                 self.kill();
             }
         }
-        let deadline = Instant::now() + LINGER;
-        while let Some(left) = deadline.checked_duration_since(Instant::now())
-            && let Ok((stream, bytes)) = chunks.recv_timeout(left)
-        {
+        // The time that a slow sink takes must not cost the end of the output.
+        let (mut waited, mut taken) = (Duration::ZERO, 0);
+        while waited < LINGER && taken < MAX_LEFT_OVER {
+            let start = Instant::now();
+            let Ok((stream, bytes)) = chunks.recv_timeout(LINGER - waited) else {
+                break;
+            };
+            (waited, taken) = (waited + start.elapsed(), taken + bytes.len());
             sink(stream, &bytes);
         }
         self.wait()

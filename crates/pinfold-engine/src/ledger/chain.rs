@@ -3,11 +3,12 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use pinfold_policy::sources::{create_private_folder, private_file};
 use pinfold_policy::{HostContext, hash_of};
 use serde::{Deserialize, Serialize};
+
+use super::retention::{KeptFile, Retention};
 
 const VERSION: u32 = 1;
 /// What the first record names as the one before it.
@@ -17,8 +18,6 @@ const HASH_FIELD: &str = ",\"hash\":\"";
 const HEAD_SIZE: usize = 256;
 /// Above any record, whose fields are cut to size.
 pub(super) const MAX_RECORD: u64 = 1 << 20;
-/// No more files than this are kept, however recent.
-const MAX_FILES: usize = 128;
 
 /// Why the ledger, or one of its records, cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -36,13 +35,7 @@ pub enum LedgerError {
 #[derive(Debug, Clone)]
 pub struct Ledger {
     pub(super) folder: PathBuf,
-    /// A file is closed once it has this many bytes.
-    file_size: u64,
-    /// The oldest file is deleted when there are more than this, unless it is recent.
-    files_kept: usize,
-    /// How long a file counts as recent. A flood of records must not wipe out what happened just
-    /// before it.
-    recent: Duration,
+    pub(super) retention: Retention,
 }
 
 /// Where the chain stands.
@@ -83,9 +76,7 @@ impl Ledger {
     pub fn of(context: &HostContext) -> Self {
         Self {
             folder: context.state_folder().join("ledger"),
-            file_size: 8 << 20,
-            files_kept: 8,
-            recent: Duration::from_secs(7 * 24 * 60 * 60),
+            retention: Retention::default(),
         }
     }
 
@@ -166,7 +157,8 @@ impl Ledger {
             }
         };
         let mut file = open(&self.file(head.current))?;
-        if catch_up(&file, &mut head)? >= self.file_size {
+        let size = catch_up(&file, &mut head)?;
+        if size > 0 && self.retention.closes(size, || first_time(&file)) {
             self.rotate(&head_file, &mut head)?;
             file = open(&self.file(head.current))?;
         }
@@ -197,19 +189,19 @@ impl Ledger {
     /// The head is written first, so that a kill at any point leaves a ledger that verifies.
     fn rotate(&self, head_file: &File, head: &mut Head) -> io::Result<()> {
         let firsts = self.firsts()?;
-        let past = |limit: usize| (firsts.len() + 1).saturating_sub(limit);
-        let is_old = |first: &&u64| {
-            let modified = self
-                .file(**first)
-                .metadata()
-                .and_then(|file| file.modified());
-            modified.is_ok_and(|time| time.elapsed().unwrap_or_default() >= self.recent)
+        let describe = |first: &u64| {
+            let found = self.file(*first).metadata()?;
+            Ok(KeptFile {
+                first: *first,
+                size: found.len(),
+                age: found.modified()?.elapsed().unwrap_or_default(),
+            })
         };
-        let old = firsts[..past(self.files_kept)]
+        let files = firsts
             .iter()
-            .take_while(is_old)
-            .count();
-        let (dropped, kept) = firsts.split_at(old.max(past(MAX_FILES)));
+            .map(describe)
+            .collect::<io::Result<Vec<_>>>()?;
+        let (dropped, kept) = firsts.split_at(self.retention.expired(&files, &self.folder));
         head.current = head.seq + 1;
         head.oldest = if dropped.is_empty() {
             head.oldest
@@ -221,6 +213,14 @@ impl Ledger {
             .iter()
             .try_for_each(|first| fs::remove_file(self.file(*first)))
     }
+}
+
+/// When the file's first record was written.
+fn first_time(file: &File) -> Option<std::time::SystemTime> {
+    let mut start = [0; 96];
+    read_at(file, &mut start, 0).ok()?;
+    let start = String::from_utf8_lossy(&start);
+    humantime::parse_rfc3339(start.split_once(r#""time":""#)?.1.split_once('"')?.0).ok()
 }
 
 pub(super) fn read_head(file: &File) -> Option<Head> {
@@ -271,46 +271,47 @@ fn catch_up(file: &File, head: &mut Head) -> io::Result<u64> {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
 
-    #[test]
-    fn a_flood_does_not_rotate_recent_records_away() {
-        let folder = tempfile::tempdir().unwrap();
-        let ledger = Ledger {
-            folder: folder.path().into(),
-            file_size: 1000,
-            files_kept: 3,
-            recent: Duration::MAX,
-        };
-        (0..60).for_each(|_| {
-            _ = ledger
-                .append(&[serde_json::json!({"event": "test"})])
-                .unwrap()
-        });
-        assert_eq!(ledger.verify().unwrap().unwrap().records, 60);
+    fn ledger(folder: &Path, max_size: u64, keep: Option<Duration>) -> Ledger {
+        Ledger {
+            folder: folder.into(),
+            retention: Retention { max_size, keep },
+        }
+    }
+
+    fn append(ledger: &Ledger) -> u64 {
+        ledger
+            .append(&[serde_json::json!({"event": "test"})])
+            .unwrap()
     }
 
     #[test]
-    fn rotation_bounds_the_files_and_the_chain_still_verifies() {
+    fn rotation_bounds_the_size_and_the_chain_still_verifies() {
         let folder = tempfile::tempdir().unwrap();
-        let ledger = Ledger {
-            folder: folder.path().into(),
-            file_size: 1000,
-            files_kept: 3,
-            recent: Duration::ZERO,
-        };
-        (1..=60).for_each(|seq| {
-            assert_eq!(
-                ledger
-                    .append(&[serde_json::json!({"event": "test"})])
-                    .unwrap(),
-                seq
-            )
-        });
+        let ledger = ledger(folder.path(), 8000, None);
+        (1..=200).for_each(|seq| assert_eq!(append(&ledger), seq));
         let firsts = ledger.firsts().unwrap();
-        assert_eq!(firsts.len(), 3);
-        assert_eq!(ledger.verify().unwrap().unwrap().records, 61 - firsts[0]);
+        let size: u64 = firsts
+            .iter()
+            .map(|first| ledger.file(*first).metadata().unwrap().len())
+            .sum();
+        assert!((5000..=8300).contains(&size), "{size}");
+        assert_eq!(ledger.verify().unwrap().unwrap().records, 201 - firsts[0]);
         fs::remove_file(ledger.file(firsts[0])).unwrap();
         assert_eq!(ledger.verify().unwrap().unwrap_err().record, firsts[0]);
+    }
+
+    #[test]
+    fn old_records_go_although_their_file_is_far_from_full() {
+        let folder = tempfile::tempdir().unwrap();
+        for (keep, records) in [(3_600_000, 1), (3_600_000, 2), (1, 1)] {
+            std::thread::sleep(Duration::from_millis(20));
+            let ledger = ledger(folder.path(), 1 << 30, Some(Duration::from_millis(keep)));
+            append(&ledger);
+            assert_eq!(ledger.verify().unwrap().unwrap().records, records);
+        }
     }
 }

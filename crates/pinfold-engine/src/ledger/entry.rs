@@ -10,6 +10,7 @@ use super::record::{
     AnswerEvent, BlockEvent, Decider, DecisionEvent, Event, Record, RecordedAnswer, RecordedReason,
     RequestEvent,
 };
+use super::retention::Retention;
 use crate::approval::{Answer, QuestionKind};
 use crate::decision::{Code, Decision, Reason, ReasonId, Run};
 use crate::mask::Mask;
@@ -181,7 +182,11 @@ impl Entry {
                 (subject.as_str().into(), digest.as_str().into());
             record
         };
-        Ledger::of(&policy.context)
+        let ledger = Ledger {
+            retention: Retention::of(policy),
+            ..Ledger::of(&policy.context)
+        };
+        ledger
             .append(&entries.into_iter().map(to_json).collect::<Vec<_>>())
             .map(Some)
     }

@@ -5,12 +5,15 @@
 //! record, so that a cut end shows too.
 
 mod chain;
+mod cursor;
 mod entry;
 mod filter;
 mod read;
 mod record;
+mod retention;
 
 pub use self::chain::{Ledger, LedgerError};
+pub use self::cursor::Cursor;
 pub(crate) use self::entry::Entry;
 pub use self::filter::{EventKind, Filter};
 pub use self::read::{Chain, Damage, Position, Records};

@@ -148,6 +148,17 @@ impl Ledger {
         )
     }
 
+    /// Whether the record that ends at this position has this hash.
+    pub(super) fn has_before(&self, Position(first, offset): Position, hash: &str) -> bool {
+        let expected = format!("{hash}\"}}\n");
+        let mut found = vec![0; expected.len()];
+        let read = File::open(self.file(first)).and_then(|mut file| {
+            file.seek(SeekFrom::Start(offset.saturating_sub(found.len() as u64)))?;
+            file.read_exact(&mut found)
+        });
+        read.is_ok() && found == expected.as_bytes()
+    }
+
     /// The records that have been written since a reader stopped.
     pub fn records_from(&self, position: Position) -> Result<Records, LedgerError> {
         let firsts = self.firsts().map_err(|error| self.failure(error))?;

@@ -6,6 +6,7 @@ mod noise;
 
 use pinfold_sandbox::SandboxError;
 pub use pinfold_sandbox::{Attempt, Gap, Limit};
+use serde_json::{Value, json};
 
 pub use self::block::Block;
 pub(crate) use self::noise::is_noise;
@@ -97,6 +98,20 @@ impl Outcome {
     /// Its standard error, if that was captured.
     pub fn stderr(&self) -> &[u8] {
         &self.output[1]
+    }
+
+    /// The fields that `--report` and `serve` share.
+    #[doc(hidden)]
+    pub fn to_json(&self) -> Value {
+        let block = |block: &Block| json!({"access": block.attempt().name(), "target": block.target().to_string_lossy()});
+        json!({
+            "status": self.status,
+            "enforcement": self.enforcement(),
+            "blocks": self.blocks.iter().map(block).collect::<Vec<_>>(),
+            "not_held": self.not_held,
+            "ledger_error": self.ledger_error,
+            "limit": self.limit,
+        })
     }
 
     #[doc(hidden)]

@@ -258,6 +258,7 @@ impl Collector<'_> {
         let mut own = vec![
             context.config_folder(),
             context.state_folder(),
+            context.program_folder(),
             MANAGED_FOLDER.into(),
         ];
         own.extend([".config/pinfold", ".local/state/pinfold"].map(|name| context.home.join(name)));

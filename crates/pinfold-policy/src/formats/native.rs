@@ -59,6 +59,7 @@ struct File {
     sandbox: Option<Sandbox>,
     mcp: Option<Mcp>,
     undo: Option<Undo>,
+    ledger: Option<Ledger>,
     limits: Option<Limits>,
     approvals: Option<Approvals>,
     /// What `pinfold agent` gives to a client, by the name of its program.
@@ -169,6 +170,16 @@ struct Undo {
     /// The most that is kept, for all projects. Default: 2GiB.
     max_size: Option<At<String>>,
     /// How long a step is kept. Default: 14d.
+    keep: Option<At<String>>,
+}
+
+/// How much of the ledger is kept. A managed file's values hold for every user.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Ledger {
+    /// The most that is kept, for all projects. Default: 1GiB.
+    max_size: Option<At<String>>,
+    /// How long a record is kept, such as 90d. Default: until `max_size` is reached.
     keep: Option<At<String>>,
 }
 
@@ -317,7 +328,10 @@ impl Reader<'_> {
             Setting::AutoReadOnly,
             file.mcp.unwrap_or_default().auto_read_only,
         )?;
-        let undo = file.undo.unwrap_or_default();
+        let (undo, ledger) = (
+            file.undo.unwrap_or_default(),
+            file.ledger.unwrap_or_default(),
+        );
         self.set(Setting::Undo, undo.enabled)?;
         let (limits, approvals) = (
             file.limits.unwrap_or_default(),
@@ -344,6 +358,8 @@ impl Reader<'_> {
         for (amount, value) in [
             (Amount::UndoMaxSize, undo.max_size),
             (Amount::UndoKeep, undo.keep),
+            (Amount::LedgerMaxSize, ledger.max_size),
+            (Amount::LedgerKeep, ledger.keep),
             (Amount::Memory, limits.memory),
             (Amount::FileSize, limits.file_size),
             (Amount::Time, limits.time),

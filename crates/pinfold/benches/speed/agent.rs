@@ -37,7 +37,7 @@ pub(crate) fn run() {
             assert_eq!(told(&report).len(), 20);
             Duration::from_secs_f64(report["seconds"].as_f64().unwrap())
         };
-        let [bare, confined] = medians(7, run);
+        let [bare, confined] = medians(3, run);
         row(
             &format!("Agent: 20 calls by {client}"),
             confined,

@@ -10,8 +10,8 @@ use super::own_rules::{OwnRules, arguments};
 use super::proposal::{object, other_event, project_in, text};
 use super::settings::{self, TURNS_OFF, switched};
 use super::{
-    Client, ClientError, ConfigFile, DEFAULTS, Fields, HookEvent, Invocation, Proposal, Reply,
-    process,
+    Client, ClientError, ConfigFile, DEFAULTS, Fields, HookEvent, Invocation, Managed, Proposal,
+    Reply, process,
 };
 use crate::Verdict;
 
@@ -70,15 +70,26 @@ pub(super) static CLIENT: Client = Client {
             entries,
         )]
     },
-    obstacles: |context, _| {
+    obstacles: |context, invocation| {
         let files = files(context);
         let own_sandbox = "starts Pinfold inside Claude Code's own sandbox, where it cannot keep its records and so runs nothing";
+        let (mut disabling, mut restricting) = (files.clone(), files.clone());
+        if invocation.is_managed {
+            disabling.retain(|file| file.starts_with(MANAGED));
+            restricting.clear();
+        }
         [
-            switched(&files, "/disableAllHooks", true, TURNS_OFF),
-            switched(&files, "/allowManagedHooksOnly", true, TURNS_OFF),
+            switched(&disabling, "/disableAllHooks", true, TURNS_OFF),
+            switched(&restricting, "/allowManagedHooksOnly", true, TURNS_OFF),
             switched(&files, "/sandbox/enabled", true, own_sandbox),
         ]
         .concat()
+    },
+    managed: Managed {
+        folder: MANAGED,
+        hook_file: "managed-settings.d/pinfold.json",
+        closes: Some("runs with"),
+        ..DEFAULTS.managed
     },
     unseen: &[
         "files that you mention with @, and commands that you type with !",

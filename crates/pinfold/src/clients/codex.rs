@@ -13,8 +13,8 @@ use super::own_rules::OwnRules;
 use super::proposal::other_event;
 use super::settings::{self, TURNS_OFF, switched};
 use super::{
-    Client, ClientError, ConfigFile, DEFAULTS, ForcedSetting, HookEvent, Invocation, Proposal,
-    Reply, claude,
+    Client, ClientError, ConfigFile, DEFAULTS, ForcedSetting, HookEvent, Invocation, Managed,
+    Proposal, Reply, Switch, claude,
 };
 use crate::Verdict;
 
@@ -66,8 +66,12 @@ pub(super) static CLIENT: Client = Client {
         } else {
             configurations(context)
         };
+        let switched_off = switched(&files, "/features/hooks", false, TURNS_OFF);
+        if invocation.is_managed {
+            return switched_off;
+        }
         [
-            switched(&files, "/features/hooks", false, TURNS_OFF),
+            switched_off,
             switched(&required, "/allow_managed_hooks_only", true, TURNS_OFF),
             missing_approval(context, invocation).into_iter().collect(),
         ]
@@ -75,6 +79,12 @@ pub(super) static CLIENT: Client = Client {
     },
     forced_in_ring,
     arguments_in_ring: without_own_sandbox,
+    managed: Managed {
+        folder: MANAGED,
+        hook_file: "hooks.json",
+        switch: Some(("requirements.toml", Switch::On("features", "hooks"))),
+        ..DEFAULTS.managed
+    },
     unseen: &[
         "what the model types into a running process (which stays confined), and commands that you type with !",
         "the shell program that the model names for a command, which only Codex's own sandbox holds",

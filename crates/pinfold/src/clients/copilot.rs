@@ -12,7 +12,8 @@ use super::own_rules::{OwnRules, arguments};
 use super::proposal::{object, other_event, project_in, text};
 use super::settings::{self, TURNS_OFF, switched};
 use super::{
-    Client, ClientError, ConfigFile, DEFAULTS, Fields, HookEvent, Proposal, claude, process, search,
+    Client, ClientError, ConfigFile, DEFAULTS, Fields, HookEvent, Managed, Proposal, claude,
+    process, search,
 };
 use crate::Verdict;
 
@@ -78,7 +79,10 @@ pub(super) static CLIENT: Client = Client {
             entries,
         )]
     },
-    obstacles: |context, _| {
+    obstacles: |context, invocation| {
+        if invocation.is_managed {
+            return Vec::new();
+        }
         let names = [
             ".github/copilot/settings.json",
             ".github/copilot/settings.local.json",
@@ -93,6 +97,11 @@ pub(super) static CLIENT: Client = Client {
             true,
             TURNS_OFF,
         )
+    },
+    managed: Managed {
+        folder: "/etc/github-copilot",
+        hook_file: "policy.d/pinfold.json",
+        ..DEFAULTS.managed
     },
     unseen: &[
         "commands that you type with !",

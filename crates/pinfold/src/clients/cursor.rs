@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 
 use super::own_rules::{OwnRules, arguments};
 use super::proposal::{object, other_event, text};
-use super::{Client, ClientError, ConfigFile, DEFAULTS, Fields, HookEvent, Proposal, settings};
+use super::{
+    Client, ClientError, ConfigFile, DEFAULTS, Fields, HookEvent, Managed, Proposal, settings,
+};
 use crate::Verdict;
 
 pub(super) static CLIENT: Client = Client {
@@ -49,6 +51,15 @@ pub(super) static CLIENT: Client = Client {
             folder(context).join("hooks.json"),
             vec![("preToolUse", entry)],
         )]
+    },
+    managed: Managed {
+        folder: if cfg!(target_os = "macos") {
+            "/Library/Application Support/Cursor"
+        } else {
+            "/etc/cursor"
+        },
+        hook_file: "hooks.json",
+        ..DEFAULTS.managed
     },
     unseen: &[
         "Tab completion, and a cloud agent's first turns",

@@ -27,6 +27,10 @@ pub(crate) enum ClientError {
     UnknownBinary,
     #[error("guarded-yolo is never saved: grant it with `pinfold session allow`")]
     YoloNotSaved,
+    #[error("the administrator's settings are written only on Linux and macOS")]
+    NoManagedSettings,
+    #[error("cannot write {}: {cause}", file.display())]
+    Write { file: PathBuf, cause: io::Error },
     #[error("{} was left as it is: {cause}", file.display())]
     Settings { file: PathBuf, cause: SettingsError },
     #[error("cannot remove {}: {cause}", file.display())]
@@ -44,6 +48,8 @@ pub(crate) enum ClientError {
 pub(crate) enum SettingsError {
     #[error(transparent)]
     Syntax(#[from] jsonc_parser::errors::ParseError),
+    #[error(transparent)]
+    Toml(#[from] toml_edit::TomlError),
     #[error("it does not hold an object")]
     NotAnObject,
     #[error("`hooks` is not an object")]

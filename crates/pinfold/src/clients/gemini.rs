@@ -12,8 +12,8 @@ use super::own_rules::{OwnRules, arguments};
 use super::proposal::{object, other_event, project_in, text};
 use super::settings::{self, TURNS_OFF, switched};
 use super::{
-    Client, ClientError, ConfigFile, DEFAULTS, Fields, HookEvent, Invocation, Proposal, Reply,
-    search,
+    Client, ClientError, ConfigFile, DEFAULTS, Fields, HookEvent, Invocation, Managed, Proposal,
+    Reply, Switch, search,
 };
 use crate::Verdict;
 
@@ -101,6 +101,16 @@ pub(super) static CLIENT: Client = Client {
             switched(&files, "/hooksConfig/enabled", false, TURNS_OFF),
         ]
         .concat()
+    },
+    managed: Managed {
+        folder: MANAGED,
+        hook_file: "settings.json",
+        switch: Some(("settings.json", Switch::On("hooksConfig", "enabled"))),
+        gaps: &[
+            "listing the hook in `hooksConfig.disabled`",
+            "setting GEMINI_CLI_SYSTEM_SETTINGS_PATH",
+        ],
+        closes: None,
     },
     unseen: &[
         "files that you mention with @, and commands that you type with !",

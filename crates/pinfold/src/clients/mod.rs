@@ -8,10 +8,13 @@ mod cursor;
 mod error;
 mod fields;
 mod gemini;
+mod managed;
 mod opencode;
 mod own_rules;
 mod process;
+pub(crate) mod program;
 mod proposal;
+mod protection;
 pub(crate) mod search;
 pub(crate) mod settings;
 mod setup;
@@ -24,6 +27,7 @@ use serde_json::Value;
 
 pub(crate) use self::error::ClientError;
 use self::fields::Fields;
+use self::managed::{Managed, Switch};
 use self::own_rules::OwnRules;
 pub(crate) use self::process::ServerLock;
 pub(crate) use self::proposal::{HookEvent, Proposal, Reply};
@@ -66,6 +70,8 @@ pub(crate) struct Client {
     skip_in_search: fn(&HostContext, &mut Value, &[String]) -> bool,
     /// What `install` writes.
     config_files: fn(&HostContext, &Invocation) -> Vec<ConfigFile>,
+    /// Where `install --managed` writes that.
+    managed: Managed,
     /// What keeps installed hooks from running in this project, a sentence each.
     obstacles: fn(&HostContext, &Invocation) -> Vec<String>,
     /// The settings that it gets under `pinfold agent`, given the person's context and its own.
@@ -104,6 +110,13 @@ const DEFAULTS: Client = Client {
     servers: |_| Vec::new(),
     skip_in_search: |_, _, _| false,
     config_files: |_, _| Vec::new(),
+    managed: Managed {
+        folder: "",
+        hook_file: "",
+        switch: None,
+        gaps: &[],
+        closes: None,
+    },
     obstacles: |_, _| Vec::new(),
     forced_in_ring: |_, _, _| Vec::new(),
     arguments_in_ring: |_| {},

@@ -11,7 +11,8 @@ use super::own_rules::OwnRules;
 use super::proposal::text;
 use super::setup::ARGUMENTS;
 use super::{
-    Client, ClientError, ConfigFile, DEFAULTS, Fields, HookEvent, Proposal, search, settings,
+    Client, ClientError, ConfigFile, DEFAULTS, Fields, HookEvent, Managed, Proposal, Switch,
+    search, settings,
 };
 use crate::Verdict;
 
@@ -70,6 +71,17 @@ pub(super) static CLIENT: Client = Client {
             folder(context).join("plugins/pinfold.js"),
             plugin,
         )]
+    },
+    managed: Managed {
+        folder: if cfg!(target_os = "macos") {
+            "/Library/Application Support/opencode"
+        } else {
+            "/etc/opencode"
+        },
+        hook_file: "pinfold.js",
+        switch: Some(("opencode.json", Switch::Lists("plugin"))),
+        gaps: &["running it with --pure"],
+        closes: Some("runs with"),
     },
     unseen: &[
         "files that you attach, and commands that you type with !",

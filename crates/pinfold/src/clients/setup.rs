@@ -8,11 +8,14 @@ use pinfold_engine::policy::Options;
 use pinfold_engine::text::word;
 use pinfold_policy::HostContext;
 use pinfold_policy::formats::without_bom;
-use serde::Serialize;
 use serde_json::Value;
 
 use super::error::SettingsError;
-use super::{Client, ClientError, settings};
+use super::{Client, ClientError, Switch, settings};
+
+const TIMEOUT: u64 = 60;
+/// There the hook may wait for the person.
+const TIMEOUT_IN_RING: u64 = TIMEOUT + crate::Engine::MAX_WAIT_IN_RING.as_secs();
 
 /// How a client is to start the hook.
 pub(crate) struct Invocation {
@@ -21,19 +24,18 @@ pub(crate) struct Invocation {
     pub(super) arguments: Vec<String>,
     /// After this many seconds the client gives up on the hook.
     pub(super) timeout: u64,
+    /// It is for all users, in the administrator's settings.
+    pub(crate) is_managed: bool,
 }
 
 impl Invocation {
     pub(crate) fn new(
         client: &Client,
-        context: &HostContext,
+        program: &Path,
         options: &Options,
+        is_managed: bool,
     ) -> Result<Self, ClientError> {
-        let program = context
-            .binary
-            .as_deref()
-            .and_then(Path::to_str)
-            .ok_or(ClientError::UnknownBinary)?;
+        let program = program.to_str().ok_or(ClientError::UnknownBinary)?;
         // The shells that run hooks on Windows all take a forward slash.
         let program = if cfg!(windows) {
             program.replace('\\', "/")
@@ -47,17 +49,24 @@ impl Invocation {
                 crate::args::to_flags(options),
             ]
             .concat(),
-            timeout: 60,
+            // A managed hook runs under `pinfold agent` too.
+            timeout: if is_managed { TIMEOUT_IN_RING } else { TIMEOUT },
+            is_managed,
         })
     }
 
-    /// The supervisor adds the flags, and the hook may wait for the person.
+    /// The supervisor adds the flags.
     #[cfg(target_os = "linux")]
     pub(crate) fn in_ring(client: &Client, context: &HostContext) -> Result<Self, ClientError> {
-        let plain = Self::new(client, context, &Options::default())?;
+        let program = context.binary.as_ref().ok_or(ClientError::UnknownBinary)?;
         Ok(Self {
-            timeout: plain.timeout + crate::Engine::MAX_WAIT_IN_RING.as_secs(),
-            ..plain
+            timeout: TIMEOUT_IN_RING,
+            ..Self::new(
+                client,
+                program,
+                &Options::default(),
+                client.has_managed_hook(context),
+            )?
         })
     }
 
@@ -129,6 +138,8 @@ enum Content {
     Hooks(Vec<(&'static str, Value)>, bool),
     /// The file is Pinfold's alone.
     Whole(String),
+    /// A setting that the hook in this file needs.
+    Switch(Switch, PathBuf),
 }
 
 pub(crate) fn cst_value(value: &Value) -> CstInputValue {
@@ -179,6 +190,9 @@ impl ConfigFile {
     ) -> Result<Option<String>, SettingsError> {
         let (entries, is_versioned) = match &self.content {
             Content::Whole(text) => return Ok(installs.then(|| text.clone())),
+            Content::Switch(switch, hook_file) => {
+                return switch.edited(&self.file, old, hook_file, installs);
+            }
             Content::Hooks(entries, is_versioned) => (entries, *is_versioned),
         };
         let text = old
@@ -210,9 +224,44 @@ impl ConfigFile {
         })
     }
 
+    pub(super) fn would_change(&self, invocation: &Invocation, installs: bool) -> bool {
+        let old = Some(settings::text_of(&self.file)).filter(|text| !text.is_empty());
+        self.edited(old.as_deref(), invocation, installs)
+            .map_or(installs, |new| new != old)
+    }
+
+    /// The program that the file starts as the hook.
+    pub(super) fn program(&self, invocation: &Invocation) -> Option<PathBuf> {
+        match &self.content {
+            Content::Switch(..) => None,
+            Content::Whole(_) => {
+                let text = settings::text_of(&self.file);
+                serde_json::from_str(
+                    text.lines()
+                        .find_map(|line| line.strip_prefix("const PROGRAM = "))?,
+                )
+                .ok()
+            }
+            Content::Hooks(entries, _) => {
+                let found = settings::read(&self.file);
+                let (.., hook) = invocation
+                    .find(&found["hooks"][entries.first()?.0])
+                    .next()?;
+                Some(
+                    command_of(hook)?
+                        .split_once(&invocation.marker())?
+                        .0
+                        .trim_matches('\'')
+                        .into(),
+                )
+            }
+        }
+    }
+
     /// The flags that the file starts the hook with.
-    fn flags(&self, invocation: &Invocation) -> Option<String> {
+    pub(super) fn flags(&self, invocation: &Invocation) -> Option<String> {
         let flags = match &self.content {
+            Content::Switch(..) => return None,
             Content::Whole(_) => {
                 let text = settings::text_of(&self.file);
                 let words = text.lines().find_map(|line| line.strip_prefix(ARGUMENTS))?;
@@ -240,8 +289,9 @@ impl ConfigFile {
 
     /// Whether the file starts this very program, with the options that make a failure block, and
     /// with any flags.
-    fn is_in_place(&self, invocation: &Invocation) -> bool {
+    pub(super) fn is_in_place(&self, invocation: &Invocation) -> bool {
         match &self.content {
+            Content::Switch(..) => !self.would_change(invocation, true),
             Content::Whole(text) => {
                 let fixed = |text: &str| {
                     text.lines()
@@ -350,27 +400,56 @@ fn edit_event(
     Ok(())
 }
 
-/// Whether a client is protected in one project, and if not, why.
-#[derive(Serialize)]
-pub(crate) struct Protection {
-    pub(crate) client: &'static str,
-    pub(crate) present: bool,
-    pub(crate) installed: bool,
-    pub(crate) protected: bool,
-    /// The hook's own flags, which may give it another policy than the user's.
-    pub(crate) flags: Option<String>,
-    /// Why it is not protected, a sentence each.
-    pub(crate) problems: Vec<String>,
-    pub(crate) unseen: &'static [&'static str],
-}
-
 impl Client {
     pub(crate) fn config_files(
         &self,
         context: &HostContext,
         invocation: &Invocation,
     ) -> Vec<ConfigFile> {
+        let mut files = self.user_files(context, invocation);
+        if invocation.is_managed {
+            let (managed, own) = (&self.managed, (self.folder)(context));
+            for config in &mut files {
+                config.file = managed.path(config.file.strip_prefix(&own).unwrap_or(&config.file));
+            }
+            files[0].file = managed.path(managed.hook_file);
+            files.extend(managed.switch.map(|(name, switch)| ConfigFile {
+                file: managed.path(name),
+                content: Content::Switch(switch, managed.path(managed.hook_file)),
+            }));
+        }
+        files
+    }
+
+    /// The one with the hook comes first.
+    pub(crate) fn user_files(
+        &self,
+        context: &HostContext,
+        invocation: &Invocation,
+    ) -> Vec<ConfigFile> {
         (self.config_files)(context, invocation)
+    }
+
+    /// The program of the hook in the administrator's settings, or in the user's.
+    pub(super) fn installed_program(
+        &self,
+        context: &HostContext,
+        is_managed: bool,
+    ) -> Option<PathBuf> {
+        let invocation = Invocation::new(
+            self,
+            context.binary.as_ref()?,
+            &Options::default(),
+            is_managed,
+        )
+        .ok()?;
+        self.config_files(context, &invocation)
+            .first()?
+            .program(&invocation)
+    }
+
+    pub(crate) fn has_managed_hook(&self, context: &HostContext) -> bool {
+        self.installed_program(context, true).is_some()
     }
 
     pub(crate) fn obstacles(&self, context: &HostContext, invocation: &Invocation) -> Vec<String> {
@@ -389,55 +468,5 @@ impl Client {
                 .any(|ending| folder.join(self.name).with_extension(ending).is_file())
         };
         (self.folder)(context).is_dir() || folders.any(has_program)
-    }
-
-    pub(crate) fn protection(&self, context: &HostContext) -> Result<Protection, ClientError> {
-        let invocation = Invocation::new(self, context, &Options::default())?;
-        let config_files = self.config_files(context, &invocation);
-        let missing: Vec<&ConfigFile> = config_files
-            .iter()
-            .filter(|config| !config.is_in_place(&invocation))
-            .collect();
-        let installed = config_files.first().is_some_and(|config| {
-            let old = Some(settings::text_of(&config.file)).filter(|text| !text.is_empty());
-            config
-                .edited(old.as_deref(), &invocation, false)
-                .is_ok_and(|new| new != old)
-        });
-        let advice = format!("run `pinfold install {}`.", self.name);
-        let mut problems: Vec<String> = match installed {
-            true => missing
-                .iter()
-                .map(|config| {
-                    format!(
-                        "{} is not as this Pinfold would write it: {advice}",
-                        config.file.display()
-                    )
-                })
-                .collect(),
-            false => vec![format!("Pinfold is not installed in it: {advice}")],
-        };
-        problems.extend(self.obstacles(context, &invocation));
-        let flags = config_files
-            .first()
-            .and_then(|config| config.flags(&invocation));
-        if flags
-            .as_ref()
-            .is_some_and(|flags| flags.to_lowercase().contains("--profile open"))
-        {
-            problems.push(format!(
-                "Its hook has the open profile, which confines nothing: {advice}"
-            ));
-        }
-        let (present, protected) = (self.is_present(context), problems.is_empty());
-        Ok(Protection {
-            client: self.name,
-            present,
-            installed,
-            protected,
-            flags,
-            problems,
-            unseen: self.unseen,
-        })
     }
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use clap::Args;
+use clap::{Args, Subcommand};
 use pinfold_engine::ledger::{Chain, Event, LedgerError, Position, Record};
 use serde_json::json;
 
@@ -18,8 +18,17 @@ const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
 const NOT_SHOWN: &str = "The chain has no key, so a ledger that was removed or rewritten together with its head looks \
     whole. To see that too, keep the newest hash elsewhere and look for it later.";
 
+#[derive(Subcommand)]
+enum LogCommand {
+    /// Send the records that a collector does not have yet, as OTLP logs over HTTP
+    Export(super::export::Export),
+}
+
 #[derive(Args)]
+#[command(args_conflicts_with_subcommands = true)]
 pub(crate) struct Log {
+    #[command(subcommand)]
+    command: Option<LogCommand>,
     /// Print each record as it is stored, one a line
     #[arg(long)]
     json: bool,
@@ -41,6 +50,9 @@ pub(crate) struct Log {
 impl Log {
     /// A broken policy does not keep the person from the ledger. `--project` filters.
     pub(crate) fn run(self) -> Exit {
+        if let Some(LogCommand::Export(export)) = self.command {
+            return export.run();
+        }
         let context = self.common.options().context()?;
         let ledger = Ledger::of(&context);
         if self.verify {

@@ -73,11 +73,8 @@ impl ReportFile {
 
     /// `more`: an object with fields to add or replace.
     pub(super) fn write_with(self, outcome: &Outcome, more: Value) -> Result<(), CommandError> {
-        let blocks = outcome.blocks().iter();
-        let blocks: Vec<_> = blocks
-            .map(|block| json!({"access": block.attempt().name(), "target": block.target().to_string_lossy()}))
-            .collect();
-        let mut report = json!({"version": VERSION, "status": outcome.status(), "enforcement": outcome.enforcement(), "blocks": blocks, "not_held": outcome.not_held(), "ledger_error": outcome.ledger_error(), "limit": outcome.limit()});
+        let mut report = outcome.to_json();
+        report["version"] = VERSION.into();
         for (name, value) in more.as_object().into_iter().flatten() {
             report[name] = value.clone();
         }

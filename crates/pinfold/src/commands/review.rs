@@ -1,4 +1,4 @@
-//! `pinfold policy lint` and `pinfold policy test`.
+//! `pinfold policy lint`.
 
 use std::path::PathBuf;
 
@@ -6,7 +6,6 @@ use clap::Args;
 use serde_json::json;
 
 use super::error::Exit;
-use crate::Call;
 use crate::args::{Common, load};
 use crate::terminal::{print_json, say};
 
@@ -41,51 +40,5 @@ impl Review {
             findings.iter().try_for_each(|finding| say(&finding.text))?;
         }
         Ok(u8::from(!findings.is_empty()))
-    }
-
-    pub(crate) fn test(self) -> Exit {
-        let policy = self.policy()?;
-        let tests: Vec<_> = policy
-            .composed()
-            .layers
-            .iter()
-            .flat_map(|layer| &layer.expectations)
-            .collect();
-        let decided = tests.iter().map(|test| {
-            (
-                test,
-                policy.decide(&Call::of_kind(test.value.kind.name(), &test.origin.text)),
-            )
-        });
-        let failures: Vec<_> = decided
-            .filter(|(test, decision)| decision.verdict() != test.value.verdict)
-            .collect();
-        let passed = tests.len() - failures.len();
-        if self.json {
-            let failures = failures.iter().map(|(test, decision)| {
-                let file = test.origin.source.file().map(|file| file.to_string_lossy());
-                json!({"kind": test.value.kind.name(), "subject": test.origin.text, "file": file, "line": test.origin.line, "expected": test.value.verdict, "decision": decision})
-            });
-            print_json(&json!({"passed": passed, "failures": failures.collect::<Vec<_>>()}))?;
-        } else {
-            for (test, decision) in &failures {
-                say(format_args!(
-                    "{} {}: expected {}, got {}.",
-                    test.value.kind.name(),
-                    test.origin,
-                    test.value.verdict,
-                    decision.verdict()
-                ))?;
-                decision
-                    .reasons()
-                    .iter()
-                    .try_for_each(|reason| say(format_args!("  {reason}")))?;
-            }
-            if tests.is_empty() {
-                say("The policy has no [[test]] entries.")?;
-            }
-            say(format_args!("{passed} passed, {} failed", failures.len()))?;
-        }
-        Ok(u8::from(!failures.is_empty()))
     }
 }

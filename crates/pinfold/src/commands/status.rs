@@ -157,10 +157,10 @@ impl Status {
                 say(format_args!(
                     "{}: {}",
                     client.title,
-                    if protection.protected {
-                        "protected"
-                    } else {
-                        "NOT PROTECTED"
+                    match (protection.protected, protection.managed) {
+                        (true, true) => "protected, by the administrator's settings",
+                        (true, false) => "protected",
+                        (false, _) => "NOT PROTECTED",
                     }
                 ))?;
                 let unseen = protection
@@ -176,6 +176,7 @@ impl Status {
                     .problems
                     .iter()
                     .cloned()
+                    .chain(protection.cautions())
                     .chain(flags)
                     .chain(unseen);
                 lines.try_for_each(|line| say(format_args!("  {line}")))?;

@@ -1,6 +1,6 @@
 //! `pinfold undo`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
@@ -10,7 +10,7 @@ use pinfold_journal::Plan;
 use super::changes::selection;
 use super::error::Exit;
 use crate::args::Common;
-use crate::steps::{Names, Steps, StepsError, cut, numbers_of, title, unseen_parts};
+use crate::steps::{Names, Steps, StepsError, cut, numbers_of, real_name, title, unseen_parts};
 use crate::terminal::{complain, say};
 
 /// The most actions that are listed, but for a dry run.
@@ -38,20 +38,6 @@ pub(crate) struct Undo {
     common: Common,
 }
 
-/// The real path of a name that need not exist. A link at its end is meant itself.
-fn real_name(path: &Path) -> std::io::Result<PathBuf> {
-    let start = pinfold_policy::real_path(".".as_ref())?;
-    let resolve = |path: &Path| {
-        pinfold_policy::resolve(&start, path)
-            .map(|found| found.real)
-            .map_err(std::io::Error::other)
-    };
-    match path.parent().zip(path.file_name()) {
-        Some((folder, name)) => Ok(resolve(&Path::new(".").join(folder))?.join(name)),
-        None => resolve(path),
-    }
-}
-
 impl Undo {
     pub(crate) fn run(self) -> Exit {
         let options = self.common.options();
@@ -61,7 +47,7 @@ impl Undo {
         let paths = self
             .paths
             .iter()
-            .map(|path| real_name(path))
+            .map(|path| real_name(".".as_ref(), path))
             .collect::<Result<Vec<_>, _>>()?;
         let plan = project.plan_undo(
             &selection(self.step, self.since, &self.common),

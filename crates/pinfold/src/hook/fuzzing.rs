@@ -17,18 +17,12 @@ pub fn hook(bytes: &[u8]) {
         return;
     };
     for client in CLIENTS {
-        let Ok(HookEvent::Proposal(mut proposal)) = (client.read)(payload.clone()) else {
-            continue;
-        };
-        if let Ok(reply) = super::judge::judge(
-            client,
-            &mut proposal,
-            Options {
+        if let Ok(event @ HookEvent::Proposal(_)) = (client.read)(payload.clone()) {
+            let options = Options {
                 project: Some(".".into()),
                 ..Options::default()
-            },
-        ) {
-            (client.reply)(&proposal, reply);
+            };
+            let _ = crate::judge::reply_to(client, event, options, None);
         }
     }
 }

@@ -1,13 +1,10 @@
 //! `pinfold hook`. Status 2 with a message is the one signal that blocks in every client, so every
 //! failure ends in it.
 
-mod error;
 #[cfg(fuzzing)]
 pub mod fuzzing;
-mod judge;
 #[cfg(unix)]
 mod last_folder;
-mod worktree;
 mod wrapped;
 
 use std::io::{self, Read, Write};
@@ -16,11 +13,11 @@ use std::time::Duration;
 use clap::Args;
 use pinfold_engine::call::{MAX_CALL, ReadError, check_names, outline, parse_call};
 
-pub(crate) use self::error::HookError;
 pub(crate) use self::wrapped::Wrapped;
 use crate::Engine;
-use crate::args::{Common, USAGE, own_context, state_folder};
+use crate::args::{Common, USAGE};
 use crate::clients::{self, Client, HookEvent};
+use crate::judge::{HookError, is_in_ring, reply_to};
 use crate::terminal::complain;
 
 /// Shorter than the time after which a client gives up on the hook, and runs the call.
@@ -43,7 +40,7 @@ fn block(cause: impl std::fmt::Display) -> ! {
 impl Hook {
     pub(crate) fn run(self) -> Result<u8, HookError> {
         std::panic::set_hook(Box::new(|panic| block(panic)));
-        let wait = if self.is_in_ring() {
+        let wait = if is_in_ring(&self.common.options()) {
             Engine::MAX_WAIT_IN_RING
         } else {
             Duration::ZERO
@@ -54,13 +51,6 @@ impl Hook {
             USAGE,
         );
         Ok(self.answer().unwrap_or_else(|error| block(error)))
-    }
-
-    fn is_in_ring(&self) -> bool {
-        self.common
-            .options()
-            .session
-            .is_some_and(|id| pinfold_engine::ring::is_id(&id))
     }
 
     fn read_event(&self) -> Result<HookEvent, HookError> {
@@ -84,26 +74,12 @@ impl Hook {
     }
 
     fn answer(self) -> Result<u8, HookError> {
-        let event = self.read_event()?;
-        if !matches!(event, HookEvent::Proposal(_))
-            && let Ok(context) = own_context()
+        if let Some(output) =
+            reply_to(self.client, self.read_event()?, self.common.options(), None)?
         {
-            pinfold_engine::undo::journal(&context).seal_abandoned(true);
-        }
-        match event {
-            HookEvent::Proposal(mut proposal) => {
-                let reply = judge::judge(self.client, &mut proposal, self.common.options())?;
-                if let Some(output) = (self.client.reply)(&proposal, reply) {
-                    let mut stdout = io::BufWriter::new(io::stdout().lock());
-                    writeln!(stdout, "{output}")?;
-                    stdout.flush()?;
-                }
-            }
-            // Anything in the outer ring could have sent these, about any session.
-            HookEvent::SessionEnd(_) | HookEvent::Made(_) if self.is_in_ring() => {}
-            HookEvent::SessionEnd(id) => _ = pinfold_engine::session::end(&state_folder()?, &id)?,
-            HookEvent::Made(call) => Engine::note_call_made(&own_context()?, &call)?,
-            HookEvent::Nothing => {}
+            let mut stdout = io::BufWriter::new(io::stdout().lock());
+            writeln!(stdout, "{output}")?;
+            stdout.flush()?;
         }
         Ok(0)
     }

@@ -3,10 +3,10 @@
 use clap::Args;
 use pinfold_engine::approval::ExecToken;
 
-use super::HookError;
 #[cfg(unix)]
 use super::last_folder::LastFolder;
 use crate::args::{DENIED, NEEDS_APPROVAL, own_context, warned};
+use crate::judge::HookError;
 use crate::terminal::complain;
 use crate::{Answer, Approver, Engine, Error, Question, RunOptions};
 

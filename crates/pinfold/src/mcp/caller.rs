@@ -6,8 +6,8 @@ use pinfold_policy::hash_of_text;
 use serde_json::{Value, json};
 
 use super::error::ToolError;
-use super::peer::{Peer, locked, takes_forms, tool_result};
 use super::rounds::{ANSWER_TIMEOUT, OWN_NAME, Round, Rounds, STATE};
+use crate::peer::{Peer, locked, takes_forms, tool_result};
 
 /// From revision 2026-07-28 on there is no `initialize`: each request has these in its `_meta`.
 pub(super) const ENVELOPE: [&str; 3] =

@@ -29,8 +29,6 @@ pub(super) enum ToolError {
     },
     #[error("`{0}` is longer than 512 KiB.")]
     TooLong(&'static str),
-    #[error("The call names no path.")]
-    NoPath,
     #[error("The path names a folder: use create_directory.")]
     PathIsFolder,
     #[error("The file is larger than 16 MiB: use run_command.")]

@@ -1,18 +1,17 @@
 //! The tools that act on one file or folder.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use pinfold_engine::call::MAX_CALL;
-use pinfold_engine::request::Request;
-use pinfold_policy::{Access, Target};
+use pinfold_policy::Access;
 use serde_json::{Value, json};
 
 use super::error::ToolError;
-use super::pinned::{self, Purpose};
 use super::tool::{Effect, Task, Tool};
-use crate::{Call, Verdict};
+use crate::Verdict;
+use crate::pinned::{self, Purpose};
 
 /// The most text that one call returns.
 pub(super) const MAX_RESULT: usize = 256 << 10;
@@ -71,16 +70,8 @@ pub(super) const TOOLS: &[Tool] = &[
 ];
 
 impl Task<'_> {
-    /// The real paths of a call, if it may be made.
     fn admit_paths(&self, tool: &str, input: Value) -> Result<Vec<PathBuf>, ToolError> {
-        let call = self.engine.policy().with_tmp_moved(Call::tool(tool, input));
-        match self.admit(call)?.request() {
-            Request::Files(_, targets) => Ok(targets
-                .iter()
-                .map(|target| target.subject.real().into())
-                .collect()),
-            _ => Err(ToolError::NoPath),
-        }
+        pinned::admit_paths(&self.engine, tool, input, &|call| self.admit(call))
     }
 
     /// The real path of `path`, or of the project if that is left out, if it may be read.
@@ -94,30 +85,9 @@ impl Task<'_> {
             .swap_remove(0))
     }
 
-    /// The real path of `path`, if it may be written. The missing folders above it are judged too,
-    /// and made.
     fn writable(&self, tool: &str) -> Result<PathBuf, ToolError> {
-        let context = self.engine.context();
-        let mut input = json!({"path": self.input["path"], "content": self.input["content"]});
-        self.engine.policy().move_tmp_paths(tool, None, &mut input);
-        let path = input["path"].as_str().unwrap_or_default();
-        let target = Target::resolve(&context.project, &context.expand_home(path.as_ref()))?;
-        // The session makes its own `/tmp`, when the call is let through.
-        let tmp = context.session_tmp();
-        let missing: Vec<_> = target
-            .real()
-            .ancestors()
-            .skip(1)
-            .take_while(|folder| !folder.exists() && Some(*folder) != tmp.as_deref())
-            .map(Path::to_string_lossy)
-            .collect();
-        input["paths"] = json!(missing);
-        let mut paths = self.admit_paths(tool, input)?;
-        paths
-            .drain(1..)
-            .rev()
-            .try_for_each(|folder| pinned::create_folder(&folder))?;
-        Ok(paths.swap_remove(0))
+        let input = json!({"path": self.input["path"], "content": self.input["content"]});
+        pinned::admit_write(&self.engine, tool, input, &|call| self.admit(call))
     }
 
     /// Whether something that was found beneath `root` may be shown. An approval of the root covers
@@ -152,12 +122,6 @@ pub(super) fn read_whole(file: &mut File) -> Result<Vec<u8>, ToolError> {
         size if size > MAX_CALL => Err(ToolError::FileTooLarge),
         _ => Ok(bytes),
     }
-}
-
-fn overwrite(mut file: File, text: &str) -> io::Result<()> {
-    file.rewind()?;
-    file.write_all(text.as_bytes())?;
-    file.set_len(text.len() as u64)
 }
 
 /// Cuts a result to size, and says so.
@@ -230,7 +194,7 @@ fn write_file(task: &Task<'_>) -> Result<String, ToolError> {
         return Err(ToolError::PathIsFolder);
     }
     let (path, content) = (task.writable("write_file")?, task.text("content"));
-    overwrite(pinned::open(&path, Purpose::Write)?, content)?;
+    pinned::overwrite(pinned::open(&path, Purpose::Write)?, content.as_bytes())?;
     Ok(format!(
         "Wrote {} bytes to {}.",
         content.len(),
@@ -266,7 +230,7 @@ fn edit_file(task: &Task<'_>) -> Result<String, ToolError> {
         count if count > 1 && !everywhere => Err(ToolError::OldStringRepeated(count)),
         count if count * new.len() > MAX_CALL => Err(ToolError::EditTooLarge),
         count => {
-            overwrite(file, &text.replace(&old, &new))?;
+            pinned::overwrite(file, text.replace(&old, &new).as_bytes())?;
             Ok(format!(
                 "Made {count} replacement(s) in {}.",
                 path.display()

@@ -9,8 +9,6 @@ mod error;
 mod fetch;
 mod files;
 mod operations;
-mod peer;
-mod pinned;
 mod preparation;
 mod rounds;
 mod run_command;

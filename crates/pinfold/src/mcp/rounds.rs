@@ -14,7 +14,7 @@ use pinfold_engine::state::random_id;
 use pinfold_policy::hash_of_text;
 use serde_json::{Map, Value};
 
-use super::peer::locked;
+use crate::peer::locked;
 
 /// How long the person has to answer.
 pub(super) const ANSWER_TIMEOUT: Duration = Duration::from_secs(60 * 60);

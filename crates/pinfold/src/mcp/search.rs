@@ -9,8 +9,8 @@ use regex::bytes::RegexBuilder;
 
 use super::error::ToolError;
 use super::files::{MAX_RESULT, findings, read_whole};
-use super::pinned::{self, Purpose};
 use super::tool::{Effect, Task, Tool};
+use crate::pinned::{self, Purpose};
 
 const MAX_LINE: usize = 500;
 const FOLDER: (&str, &str, &str) = (

@@ -10,12 +10,12 @@ use serde_json::{Value, json};
 
 use super::caller::{Caller, revision};
 use super::error::ToolError;
-use super::peer::{BAD_PARAMETERS, NO_SUCH_METHOD, Peer, locked};
 use super::rounds::Rounds;
 use super::tool::{Effect, Task, Tool};
 use super::{fetch, files, operations, preparation, run_command, search};
 use crate::Engine;
 use crate::args::warned;
+use crate::peer::{BAD_PARAMETERS, NO_SUCH_METHOD, Peer, locked};
 
 /// The revisions that start with `initialize`.
 const VERSIONS: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];

@@ -68,7 +68,9 @@ impl Observer for Task<'_> {
         if !self.progress_token.is_null() {
             let progress = self.notes.fetch_add(1, Ordering::Relaxed) + 1;
             let parameters = json!({"progressToken": self.progress_token, "progress": progress, "message": text});
-            self.client.peer.send(&json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": parameters}));
+            self.client
+                .peer
+                .notify("notifications/progress", parameters);
         }
     }
 

@@ -16,9 +16,9 @@ use super::caller::{Caller, ENVELOPE, revision};
 use super::consent;
 use super::definitions::{Definition, Definitions, Pin};
 use super::error::ToolError;
-use super::peer::{NOT_READABLE, Peer, locked};
 use super::rounds::{Round, Rounds, STATE};
 use crate::args::warned;
+use crate::peer::{NOT_READABLE, Peer, locked};
 use crate::terminal::complain;
 use crate::{Call, Engine, Verdict};
 

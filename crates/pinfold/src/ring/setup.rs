@@ -238,7 +238,13 @@ impl Setup {
                 .map(|(name, place)| (name.into(), place.into())),
         );
         let invocation = Invocation::in_ring(client, context)?;
-        for config in client.config_files(&moved, &invocation) {
+        for (index, config) in client
+            .user_files(&moved, &invocation)
+            .into_iter()
+            .enumerate()
+        {
+            // A second hook would ask each question again.
+            let installs = index > 0 || !invocation.is_managed;
             if let Some(folder) = config
                 .file
                 .parent()
@@ -246,12 +252,19 @@ impl Setup {
             {
                 unlink_folder(folder)?;
             }
-            let text = config.edited(Some(&settings::text_of(&config.file)), &invocation, true);
+            let text = config.edited(
+                Some(&settings::text_of(&config.file)),
+                &invocation,
+                installs,
+            );
             let text = text.map_err(|cause| ClientError::Settings {
                 file: self.source_of(&config.file),
                 cause,
             })?;
-            write_new(&config.file, text.unwrap_or_default().as_bytes())?;
+            match text {
+                Some(text) => write_new(&config.file, text.as_bytes())?,
+                None => _ = fs::remove_file(&config.file),
+            }
         }
         for (file, keys, value) in (client.forced_in_ring)(context, &moved, &invocation) {
             let mut document = Document::read(&file);

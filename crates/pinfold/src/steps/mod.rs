@@ -115,3 +115,17 @@ pub(crate) fn unseen_parts(plan: &Plan) -> Vec<String> {
     };
     plan.steps.iter().filter_map(sentence).collect()
 }
+
+/// The real path of a name that need not exist. A link at its end is meant itself.
+pub(crate) fn real_name(start: &Path, path: &Path) -> std::io::Result<PathBuf> {
+    let start = pinfold_policy::real_path(start)?;
+    let resolve = |path: &Path| {
+        pinfold_policy::resolve(&start, path)
+            .map(|found| found.real)
+            .map_err(std::io::Error::other)
+    };
+    match path.parent().zip(path.file_name()) {
+        Some((folder, name)) => Ok(resolve(&Path::new(".").join(folder))?.join(name)),
+        None => resolve(path),
+    }
+}

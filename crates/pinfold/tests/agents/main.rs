@@ -18,6 +18,7 @@ mod fields;
 mod install;
 mod installing_packages;
 mod large_calls;
+mod managed;
 mod mcp_revisions;
 mod mcp_serve;
 mod mcp_tasks;

@@ -456,7 +456,10 @@ fn two_runs_at_once_each_keep_their_state() {
             "import time\nPath('started').touch()\nwhile not Path('go').exists(): time.sleep(0.05)\n{}",
             set("first")
         );
-        let mut first = agent(fixture, &[], &code).spawn().unwrap();
+        let mut first = agent(fixture, &[], &code)
+            .stderr(std::process::Stdio::null())
+            .spawn()
+            .unwrap();
         eventually("the first run", || {
             fixture.read("project/started").is_some()
         });

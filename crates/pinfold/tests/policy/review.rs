@@ -149,3 +149,45 @@ fn a_rule_that_cannot_match_its_aim_is_named_wherever_a_person_looks() {
     assert_eq!(fixture.pinfold(&["check", "read", "README.md"]).err, "");
     fixture.expect(&[], "deny mcp files/read\nask mcp other/read");
 }
+
+#[test]
+fn a_list_of_calls_is_checked_against_a_policy_however_it_was_saved() {
+    let fixture = Fixture::new();
+    fixture.write(
+        "project/team.toml",
+        "version = 1\nrules = ['!Shell(make deploy)']",
+    );
+    let test = |text: &str| {
+        fixture.write("project/calls.JSONL", text);
+        fixture.pinfold(&["policy", "test", "calls.JSONL", "--policy", "team.toml"])
+    };
+    let lines = [
+        r#"{"shell": "make deploy", "verdict": "Deny"}"#,
+        "  ",
+        r#"{"tool": "read_file", "input": {"path": "a"}, "cwd": "src", "verdict": "allow"}"#,
+    ];
+    assert_eq!(
+        test(&format!("\u{feff}{}\r\n", lines.join("\r\n"))).ok(),
+        "2 passed, 0 failed\n"
+    );
+    let wrong = test("\n{\"shell\": \"make deploy\", \"verdict\": \"allow\"}");
+    assert_eq!(wrong.status, 1);
+    names(&wrong.out, &["calls.JSONL:2", "expected allow, got deny"]);
+    test(r#"{"shel": "make", "verdict": "deny"}"#).fails(2, "calls.JSONL:1: it must have one of");
+    test(r#"{"shell": "make"}"#).fails(2, "its `verdict` must be");
+    test("").fails(2, "it lists no call");
+}
+
+#[test]
+fn a_user_cannot_shorten_what_a_managed_policy_keeps_of_the_ledger() {
+    let fixture = Fixture::new();
+    fixture.policy("[ledger]\nkeep = '1d'\nmax_size = '2MiB'");
+    fixture.write("project/site.toml", "version = 1\n[ledger]\nkeep = '90d'");
+    let shown = fixture
+        .pinfold(&["policy", "show", "--managed", "site.toml"])
+        .ok();
+    assert!(
+        shown.contains("90d") && shown.contains("2MiB") && !shown.contains("1d"),
+        "{shown}"
+    );
+}

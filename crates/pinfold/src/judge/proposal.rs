@@ -19,7 +19,7 @@ use super::HookError;
 use super::worktree;
 use crate::args::warned;
 use crate::clients::{Client, Proposal, Reply, ServerLock, search};
-use crate::{Engine, Error, Evaluation, Nobody, Question, Run, Verdict};
+use crate::{Approver, Engine, Error, Evaluation, Nobody, Question, Run, Verdict};
 
 /// A command that starts with this line asks for the access that the sandbox refused it, or is
 /// expected to refuse.
@@ -34,12 +34,14 @@ struct HookContext<'a> {
     client: &'a Client,
     proposal: &'a Proposal,
     engine: Engine,
+    has_approver: bool,
 }
 
 pub(super) fn judge(
     client: &Client,
     proposal: &mut Proposal,
     mut options: Options,
+    approver: Option<&mut dyn Approver>,
 ) -> Result<Reply, HookError> {
     options.project = options.project.or(proposal.project.take());
     options.session = options
@@ -55,7 +57,7 @@ pub(super) fn judge(
     }
     let engine = warned(Engine::open_in(context, &options, client.name)?);
     // A yes that comes by way of the outer ring could be the agent's own.
-    proposal.can_ask &= engine.context().ring.is_none();
+    proposal.can_ask &= engine.context().ring.is_none() && approver.is_none();
     let engine = engine.calling_person(!proposal.can_ask);
     let tmp_note = move_tmp_paths(proposal, &engine);
     let rewritten = proposal.rewritten.take();
@@ -63,6 +65,7 @@ pub(super) fn judge(
         client,
         proposal,
         engine,
+        has_approver: approver.is_some(),
     };
 
     let evaluation = hook.evaluate();
@@ -87,7 +90,11 @@ pub(super) fn judge(
     let (input, note) = guard.skipping.unzip();
     pinfold_engine::undo::journal(hook.engine.context()).seal_abandoned(true);
 
-    let reply = hook.reply(&evaluation.knowing(facts), input.or(rewritten));
+    let (evaluation, input) = (evaluation.knowing(facts), input.or(rewritten));
+    let reply = match approver {
+        Some(approver) => hook.reply(&evaluation, input, approver),
+        None => hook.reply(&evaluation, input, &mut Nobody),
+    };
     proposal.note = note.or(tmp_note);
     reply
 }
@@ -229,7 +236,12 @@ impl HookContext<'_> {
     }
 
     /// `input`: what the call is to run with, if not what the model sent.
-    fn reply(&self, evaluation: &Evaluation, input: Option<Value>) -> Result<Reply, HookError> {
+    fn reply(
+        &self,
+        evaluation: &Evaluation,
+        input: Option<Value>,
+        approver: &mut dyn Approver,
+    ) -> Result<Reply, HookError> {
         // The approval is for the second time that the client shows this call.
         let asks_in_ring =
             self.engine.context().ring.is_some() && evaluation.decision().verdict() == Verdict::Ask;
@@ -237,10 +249,7 @@ impl HookContext<'_> {
             return Ok(self.pass(evaluation, input));
         }
         let record = self.engine.record_decision(evaluation)?;
-        let question = match self
-            .engine
-            .authorize_recorded(evaluation, record, &mut Nobody)
-        {
+        let question = match self.engine.authorize_recorded(evaluation, record, approver) {
             Ok(_) => None,
             Err(Error::NeedsApproval(question)) if self.proposal.can_ask => {
                 // After a yes, the client makes the call with no further word.
@@ -254,7 +263,7 @@ impl HookContext<'_> {
             Err(error) => return Err(error.into()),
         };
         if let Some(line) = self.line_to_wrap(evaluation) {
-            return self.reply_with_wrapper(evaluation, line, record, question);
+            return self.reply_with_wrapper(evaluation, line, record, question, approver);
         }
         #[cfg(target_os = "linux")]
         self.engine.widen_client(evaluation, record)?;
@@ -279,6 +288,7 @@ impl HookContext<'_> {
         line: &Line,
         record: Recorded,
         question: Option<Question>,
+        approver: &mut dyn Approver,
     ) -> Result<Reply, HookError> {
         let mut token = self.engine.token(evaluation);
         if question.is_none() {
@@ -303,7 +313,7 @@ impl HookContext<'_> {
                 token.asks_for_always = self.asks_for_always(&question);
                 self.ask_through_client(&question, Some(self.wrap(line, token)?))
             }
-            (Some(question), false) => match self.engine.ask(question, &mut Nobody) {
+            (Some(question), false) => match self.engine.ask(question, approver) {
                 Ok(()) => Ok(self.pass(
                     evaluation,
                     Some(self.wrap(
@@ -404,7 +414,10 @@ impl HookContext<'_> {
     /// The call's input, with its line in the wrapper.
     fn wrap(&self, line: &Line, mut token: ExecToken) -> Result<Value, HookError> {
         let ring = self.engine.context().ring.as_ref();
-        if self.proposal.can_ask || ring.is_some_and(|ring| !ring.is_unattended) {
+        if self.proposal.can_ask
+            || self.has_approver
+            || ring.is_some_and(|ring| !ring.is_unattended)
+        {
             token.how_to_ask = Some(format!(
                 "send the same line again, with `{REQUEST_MARK}` as a line before it"
             ));

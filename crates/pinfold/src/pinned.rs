@@ -3,11 +3,17 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io;
-use std::path::Path;
+use std::io::{self, Seek, Write};
+use std::path::{Path, PathBuf};
+
+use pinfold_engine::request::Request;
+use pinfold_policy::Target;
+use serde_json::{Value, json};
+
+use crate::{Call, Engine, Evaluation};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Purpose {
+pub(crate) enum Purpose {
     Read,
     /// Reading and writing a file that exists.
     Edit,
@@ -15,8 +21,64 @@ pub(super) enum Purpose {
     Write,
 }
 
+/// The real paths of a file tool's call, if `admit` lets it be made.
+pub(crate) fn admit_paths<E: From<io::Error>>(
+    engine: &Engine,
+    tool: &str,
+    input: Value,
+    admit: &dyn Fn(Call) -> Result<Evaluation, E>,
+) -> Result<Vec<PathBuf>, E> {
+    match admit(engine.policy().with_tmp_moved(Call::tool(tool, input)))?.request() {
+        Request::Files(_, targets) => Ok(targets
+            .iter()
+            .map(|target| target.subject.real().into())
+            .collect()),
+        _ => Err(io::Error::other("the call names no path").into()),
+    }
+}
+
+/// The real path of the input's `path`, if it may be written. The missing folders above it are
+/// judged too, and made.
+pub(crate) fn admit_write<E: From<io::Error>>(
+    engine: &Engine,
+    tool: &str,
+    mut input: Value,
+    admit: &dyn Fn(Call) -> Result<Evaluation, E>,
+) -> Result<PathBuf, E> {
+    let context = engine.context();
+    engine.policy().move_tmp_paths(tool, None, &mut input);
+    let path = input["path"].as_str().unwrap_or_default();
+    let target = Target::resolve(&context.project, &context.expand_home(path.as_ref()))?;
+    // The session makes its own `/tmp`, when the call is let through.
+    let tmp = context.session_tmp();
+    let missing: Vec<_> = target
+        .real()
+        .ancestors()
+        .skip(1)
+        .take_while(|folder| !folder.exists() && Some(*folder) != tmp.as_deref())
+        .map(Path::to_string_lossy)
+        .collect();
+    input["paths"] = json!(missing);
+    let mut paths = admit_paths(engine, tool, input, admit)?;
+    paths
+        .drain(1..)
+        .rev()
+        .try_for_each(|folder| create_folder(&folder))?;
+    Ok(paths.swap_remove(0))
+}
+
+pub(crate) fn overwrite(mut file: File, content: &[u8]) -> io::Result<()> {
+    file.rewind()?;
+    file.write_all(content)?;
+    file.set_len(content.len() as u64)
+}
+
+pub(crate) fn remove(real: &Path) -> io::Result<()> {
+    system::remove(real).map_err(|error| failure(real, &error))
+}
+
 /// Opens an ordinary file.
-pub(super) fn open(real: &Path, purpose: Purpose) -> io::Result<File> {
+pub(crate) fn open(real: &Path, purpose: Purpose) -> io::Result<File> {
     let file = system::open(real, purpose).map_err(|error| failure(real, &error))?;
     if file.metadata()?.is_file() {
         Ok(file)
@@ -29,11 +91,11 @@ pub(super) fn open(real: &Path, purpose: Purpose) -> io::Result<File> {
 }
 
 /// The names in a folder, each with whether it is a folder too.
-pub(super) fn list(real: &Path) -> io::Result<Vec<(OsString, bool)>> {
+pub(crate) fn list(real: &Path) -> io::Result<Vec<(OsString, bool)>> {
     system::list(real).map_err(|error| failure(real, &error))
 }
 
-pub(super) fn create_folder(real: &Path) -> io::Result<()> {
+pub(crate) fn create_folder(real: &Path) -> io::Result<()> {
     system::create_folder(real).map_err(|error| failure(real, &error))
 }
 
@@ -48,7 +110,7 @@ mod system {
     use std::os::fd::OwnedFd;
     use std::os::unix::ffi::OsStrExt;
 
-    use rustix::fs::{CWD, Dir, FileType, Mode, OFlags, mkdirat, openat};
+    use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, mkdirat, openat, unlinkat};
 
     use super::{File, OsString, Path, Purpose, io};
 
@@ -96,6 +158,11 @@ mod system {
     pub(super) fn create_folder(real: &Path) -> io::Result<()> {
         let (parent, name) = parent_and_name(real)?;
         Ok(mkdirat(parent, name, Mode::from(0o777))?)
+    }
+
+    pub(super) fn remove(real: &Path) -> io::Result<()> {
+        let (parent, name) = parent_and_name(real)?;
+        Ok(unlinkat(parent, name, AtFlags::empty())?)
     }
 }
 
@@ -155,5 +222,9 @@ mod system {
 
     pub(super) fn create_folder(real: &Path) -> io::Result<()> {
         hold_ancestors(real).and_then(|_ancestors| fs::create_dir(real))
+    }
+
+    pub(super) fn remove(real: &Path) -> io::Result<()> {
+        hold_ancestors(real).and_then(|_ancestors| fs::remove_file(real))
     }
 }

@@ -4,22 +4,23 @@ use std::collections::HashMap;
 use std::io::{self, Read, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use pinfold_engine::call::{ReadError, check_names, next_line, outline, parse_call};
 use pinfold_engine::state::random_id;
 use serde_json::{Value, json};
 
-pub(super) const NOT_READABLE: i32 = -32700;
-pub(super) const NO_SUCH_METHOD: i32 = -32601;
-pub(super) const BAD_PARAMETERS: i32 = -32602;
+pub(crate) const NOT_READABLE: i32 = -32700;
+pub(crate) const NO_SUCH_METHOD: i32 = -32601;
+pub(crate) const BAD_PARAMETERS: i32 = -32602;
+const TICK: Duration = Duration::from_millis(100);
 
-pub(super) fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
     shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The other side of a connection.
-pub(super) struct Peer {
+pub(crate) struct Peer {
     output: Mutex<Option<Box<dyn Write + Send>>>,
     /// Our own requests, by id. `None` once no answer can come.
     pending: Mutex<Option<HashMap<String, mpsc::Sender<Value>>>>,
@@ -28,7 +29,7 @@ pub(super) struct Peer {
 }
 
 impl Peer {
-    pub(super) fn new(output: impl Write + Send + 'static) -> Self {
+    pub(crate) fn new(output: impl Write + Send + 'static) -> Self {
         Self {
             output: Mutex::new(Some(Box::new(io::BufWriter::new(output)))),
             pending: Mutex::new(Some(HashMap::new())),
@@ -36,22 +37,26 @@ impl Peer {
         }
     }
 
-    pub(super) fn can_elicit(&self) -> bool {
+    pub(crate) fn can_elicit(&self) -> bool {
         self.can_elicit.load(Ordering::Relaxed)
     }
 
     /// A peer that is gone is noticed by `listen`.
-    pub(super) fn send(&self, message: &impl std::fmt::Display) {
+    pub(crate) fn send(&self, message: &impl std::fmt::Display) {
         if let Some(output) = locked(&self.output).as_mut() {
             let _ = writeln!(output, "{message}").and_then(|()| output.flush());
         }
     }
 
-    pub(super) fn close(&self) {
+    pub(crate) fn close(&self) {
         *locked(&self.output) = None;
     }
 
-    pub(super) fn answer(&self, id: &Value, outcome: Result<Value, (i32, String)>) {
+    pub(crate) fn notify(&self, method: &str, parameters: Value) {
+        self.send(&json!({"jsonrpc": "2.0", "method": method, "params": parameters}));
+    }
+
+    pub(crate) fn answer(&self, id: &Value, outcome: Result<Value, (i32, String)>) {
         self.send(&match outcome {
             Ok(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
             Err((code, message)) => {
@@ -62,11 +67,22 @@ impl Peer {
 
     /// Makes a request of our own, under an id that nobody else can take. `None` unless it succeeds
     /// in time.
-    pub(super) fn request(
+    pub(crate) fn request(
         &self,
         method: &str,
         parameters: Value,
         timeout: Duration,
+    ) -> Option<Value> {
+        self.request_unless(method, parameters, timeout, &AtomicBool::new(false))
+    }
+
+    /// As `request`, and stops waiting once the flag is set.
+    pub(crate) fn request_unless(
+        &self,
+        method: &str,
+        parameters: Value,
+        timeout: Duration,
+        is_cancelled: &AtomicBool,
     ) -> Option<Value> {
         let (id, (sender, receiver)) = (
             format!("pinfold-{}", random_id::<8>().ok()?),
@@ -74,16 +90,21 @@ impl Peer {
         );
         locked(&self.pending).as_mut()?.insert(id.clone(), sender);
         self.send(&json!({"jsonrpc": "2.0", "id": id, "method": method, "params": parameters}));
-        receiver
-            .recv_timeout(timeout)
-            .ok()?
-            .get_mut("result")
-            .map(Value::take)
+        let start = Instant::now();
+        while start.elapsed() < timeout && !is_cancelled.load(Ordering::Relaxed) {
+            match receiver.recv_timeout(TICK) {
+                Ok(mut answer) => return answer.get_mut("result").map(Value::take),
+                Err(mpsc::RecvTimeoutError::Timeout) => {}
+                Err(mpsc::RecvTimeoutError::Disconnected) => break,
+            }
+        }
+        locked(&self.pending).as_mut()?.remove(&id);
+        None
     }
 
     /// Hands on each message until the input ends, except for the answers to our own requests.
     /// `parse` deals with a line that gives no message.
-    pub(super) fn listen(
+    pub(crate) fn listen(
         &self,
         input: impl Read,
         parse: impl Fn(Vec<u8>) -> Option<Value>,
@@ -105,7 +126,7 @@ impl Peer {
     }
 
     /// Listens to the client on standard input, and tells it of each line that cannot be read.
-    pub(super) fn listen_to_client(&self, each: impl FnMut(Value)) {
+    pub(crate) fn listen_to_client(&self, each: impl FnMut(Value)) {
         let parse = |line: Vec<u8>| {
             let (id, cause) = match parse_call(&line).and_then(check_names) {
                 Ok(message) => return Some(message),
@@ -148,14 +169,14 @@ impl Peer {
 }
 
 /// Whether a client with these capabilities can put a form to the person.
-pub(super) fn takes_forms(capabilities: &Value) -> bool {
+pub(crate) fn takes_forms(capabilities: &Value) -> bool {
     capabilities["elicitation"]
         .as_object()
         .is_some_and(|modes| modes.is_empty() || modes.contains_key("form"))
 }
 
 /// A tool's result that is text.
-pub(super) fn tool_result(outcome: Result<String, impl ToString>) -> Value {
+pub(crate) fn tool_result(outcome: Result<String, impl ToString>) -> Value {
     let is_error = outcome.is_err();
     json!({"content": [{"type": "text", "text": outcome.unwrap_or_else(|error| error.to_string())}], "isError": is_error})
 }

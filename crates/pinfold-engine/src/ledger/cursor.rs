@@ -1,0 +1,95 @@
+//! How far an export has come. While its cursor is there, later records are not rotated away.
+
+use std::fs::File;
+use std::io;
+
+use pinfold_policy::{HostContext, hash_of};
+use serde::{Deserialize, Serialize};
+
+use super::chain::{Ledger, Link, read_head};
+use super::read::Position;
+use super::record::Record;
+use super::retention::CURSORS;
+use crate::state::Records;
+
+/// These names are a stored format.
+#[derive(Default, Serialize, Deserialize)]
+struct Stored {
+    position: Position,
+    /// The number and the hash of the last record that was sent.
+    seq: u64,
+    hash: String,
+}
+
+/// Only one process has a destination's cursor at a time.
+pub struct Cursor {
+    records: Records,
+    name: String,
+    stored: Stored,
+    _lock: File,
+}
+
+impl Cursor {
+    /// A new cursor starts at the oldest record.
+    pub fn take(context: &HostContext, destination: &str) -> io::Result<Self> {
+        let (records, name) = (
+            Records::of(context, &format!("ledger/{CURSORS}")),
+            hash_of(destination.as_bytes()),
+        );
+        let lock = records.open(&format!("{name}.lock"))?;
+        lock.try_lock()
+            .map_err(|_| io::Error::other("another export to this address is running"))?;
+        let stored = records.read(&name)?.unwrap_or_default();
+        records.replace(&name, &stored)?;
+        Ok(Self {
+            records,
+            name,
+            stored,
+            _lock: lock,
+        })
+    }
+
+    /// Where to read on. If the ledger has been removed and begun anew, that is its start.
+    pub fn position(&mut self, ledger: &Ledger) -> Position {
+        let Stored {
+            position,
+            seq,
+            hash,
+        } = &self.stored;
+        let head = File::open(ledger.folder.join("head")).ok();
+        let is_rotated_away = head
+            .as_ref()
+            .and_then(read_head)
+            .is_some_and(|head| head.oldest > *seq);
+        if *seq > 0 && !is_rotated_away && !ledger.has_before(*position, hash) {
+            self.stored = Stored::default();
+        }
+        self.stored.position
+    }
+
+    /// How many records were deleted between the last that was sent and this one.
+    pub fn missing_before(&self, next: &Record) -> u64 {
+        match self.stored.seq {
+            0 => 0,
+            seq => next.seq.saturating_sub(seq + 1),
+        }
+    }
+
+    /// Notes that all up to this record, which ends at `position`, has arrived.
+    pub fn advance(&mut self, last: &Record, position: Position) -> io::Result<()> {
+        let hash = serde_json::from_str::<Link>(last.json())
+            .map(|link| link.hash)
+            .unwrap_or_default();
+        self.stored = Stored {
+            position,
+            seq: last.seq,
+            hash,
+        };
+        self.records.replace(&self.name, &self.stored)
+    }
+
+    /// Ends the export, so that it holds no records back.
+    pub fn forget(self) {
+        self.records.remove(&self.name);
+    }
+}
