@@ -26,6 +26,11 @@ pub(crate) fn cryptography() -> Arc<CryptoProvider> {
     rustls::crypto::ring::default_provider().into()
 }
 
+/// The library's default curve takes milliseconds, at every launch.
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
+}
+
 /// The names and addresses by which a host is asked for.
 fn spellings(host: &str) -> Vec<String> {
     match host {
@@ -75,7 +80,7 @@ fn authority(hosts: &[HostPattern]) -> Result<CertificateParams, rcgen::Error> {
 
 /// A new authority's certificate and its key, both in DER.
 pub(crate) fn generate(hosts: &[HostPattern]) -> Result<(Vec<u8>, Vec<u8>), rcgen::Error> {
-    let key = KeyPair::generate()?;
+    let key = new_key()?;
     Ok((
         authority(hosts)?.self_signed(&key)?.der().to_vec(),
         key.serialize_der(),
@@ -89,10 +94,7 @@ pub(crate) fn server_for(
     authority_key: &[u8],
 ) -> Result<ServerConfig, BodyError> {
     let issuer = Issuer::new(authority(hosts)?, KeyPair::try_from(authority_key)?);
-    let (mut parameters, key) = (
-        parameters("Pinfold's broker", spellings(host))?,
-        KeyPair::generate()?,
-    );
+    let (mut parameters, key) = (parameters("Pinfold's broker", spellings(host))?, new_key()?);
     parameters.key_usages = vec![KeyUsagePurpose::DigitalSignature];
     parameters.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
     parameters.use_authority_key_identifier_extension = true;

@@ -233,7 +233,18 @@ fn pem(certificate: &[u8]) -> Vec<u8> {
 fn java_store(bundle: &[u8]) -> Vec<u8> {
     const TRUSTED_CERTIFICATE: u32 = 2;
     let text = |text: &str| [&(text.len() as u16).to_be_bytes(), text.as_bytes()].concat();
-    let certificates: Vec<_> = CertificateDer::pem_slice_iter(bundle).flatten().collect();
+    // The PEM reader takes constant time, for the sake of keys, and so milliseconds for a bundle.
+    let bundle = String::from_utf8_lossy(bundle);
+    let decode = |block: &str| {
+        BASE64_STANDARD
+            .decode(block.split('-').next()?.lines().collect::<String>())
+            .ok()
+    };
+    let certificates: Vec<_> = bundle
+        .split("-----BEGIN CERTIFICATE-----")
+        .skip(1)
+        .filter_map(decode)
+        .collect();
     let mut store = [0xfeed_feed, 2, certificates.len() as u32]
         .map(u32::to_be_bytes)
         .concat();
