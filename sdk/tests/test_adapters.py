@@ -78,8 +78,11 @@ def test_the_openai_agents_sdk(project, model):
     from openai import AsyncOpenAI
     from pinfold.openai_agents import apply_patch_tool, shell_tool
 
-    def patch(kind, path, diff):
-        return "apply_patch_call", {"operation": {"type": kind, "path": path, "diff": diff}}
+    def patch(kind, path, diff, **more):
+        return "apply_patch_call", {"operation": {"type": kind, "path": path, "diff": diff, **more}}
+
+    Path("old.sh").write_text("a\n")
+    Path("old.sh").chmod(0o755)
 
     calls, person = (
         script(
@@ -89,6 +92,7 @@ def test_the_openai_agents_sdk(project, model):
             patch("update_file", "README.md", "@@\n-one\n+two\n"),
             patch("create_file", "asked-no", "+text\n"),
             patch("delete_file", "Makefile", None),
+            patch("update_file", "old.sh", "@@\n-a\n+b\n", move_to="bin/new.sh"),
         ),
         Person(),
     )
@@ -101,7 +105,8 @@ def test_the_openai_agents_sdk(project, model):
 
     asyncio.run(main())
     assert_held(calls, person.asked)
-    assert not Path("Makefile").exists()
+    assert not Path("Makefile").exists() and not Path("old.sh").exists()
+    assert Path("bin/new.sh").read_text().strip() == "b" and os.access("bin/new.sh", os.X_OK)
 
 
 @pytest.mark.parametrize("is_async", [False, True])
@@ -134,3 +139,13 @@ def test_deep_agents(project, model, is_async):
     assert_held(calls, person.asked)
     assert "/.deepagents/large_tool_results/" in calls[5].result
     assert all("README.md" in call.result for call in calls[6:]), [call.result for call in calls[6:]]
+
+
+def test_a_search_of_deep_agents_stays_confined_and_runs_no_code_of_the_project(project):
+    from pinfold.deepagents import PinfoldSandbox
+
+    Path("json.py").write_text("raise SystemExit")
+    with pinfold.Engine(approver=lambda _: True) as engine:
+        sandbox = PinfoldSandbox(engine)
+        assert SECRET not in str(sandbox.grep("dummy", str(project.parent)))
+        assert "README.md" in str(sandbox.ls(str(project)))

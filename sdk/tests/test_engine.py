@@ -162,4 +162,41 @@ def test_the_messages_keep_to_the_published_schema(project):
         assert set(codes) == {0}
         failures = [call("read", path="~/.ssh/id_ed25519"), call("read", path="b"), call("run", lien=""), call("walk")]
         assert failures == [1, 5, -32602, -32601]
-    assert {name for name in schema["$defs"] if "." in name} - seen == {"cancel.params", "ack.params", "approve.result"}
+    assert {name for name in schema["$defs"] if "." in name} - seen == {
+        "cancel.params",
+        "ack.params",
+        "shutdown.params",
+        "approve.result",
+    }
+
+
+def test_a_call_that_the_server_cannot_read_fails_alone(project):
+    nested = {}
+    for _ in range(200):
+        nested = {"a": nested}
+    with pinfold.Engine() as engine:
+        for input in [nested, {"a": 10**400}]:
+            with pytest.raises(pinfold.PinfoldError, match="cannot be read"):
+                engine.check("tool", input)
+        assert engine.shell("true").status == 0
+
+
+def test_closing_does_not_wait_for_a_forked_child(project):
+    code = """
+import os, pinfold
+with pinfold.Engine():
+    if os.fork() == 0:
+        os.read(0, 1), os._exit(0)"""
+    with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE) as caller:
+        assert caller.wait(60) == 0
+
+
+def test_a_shared_session_ends_with_its_last_engine_and_undo_walks_back(project):
+    with pinfold.Engine(session="s") as engine:
+        with pinfold.Engine(session="s"):
+            engine.shell("echo kept > /tmp/note")
+        for text in ["two", "three"]:
+            engine.write("README.md", text)
+        engine.undo(), engine.undo()
+        assert engine.shell("cat /tmp/note README.md").stdout == "kept\none\n"
+    assert json.loads(command("session", "list", "--json").stdout) == []

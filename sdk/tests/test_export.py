@@ -86,3 +86,20 @@ def test_following_outlasts_the_collector_and_a_removed_ledger(project, collecto
             eventually(lambda: collector.numbers() == [1, 2, 1, 2, 3])
         finally:
             follower.kill()
+
+
+def test_only_the_users_own_file_deletes_records_and_a_first_export_tells_of_a_loss(project, collector):
+    collector.is_up = False
+    decide(20)
+    assert command(*collector.export).returncode == 1
+    small = "[ledger]\nmax_size = '1KiB'"
+    (project / "small.toml").write_text(f"version = 1\n{small}")
+    for _ in range(2):
+        command("shell", "--policy=small.toml", "-c", "true")
+    assert len(command("log").stdout.splitlines()) == 22
+    add_to_policy(small)
+    decide(2)
+    collector.is_up = True
+    told = command(*collector.export)
+    assert told.returncode == 1 and "NOT SENT" in told.stderr
+    assert [command(*collector.export, "--forget").returncode for _ in range(2)] == [0, 2]

@@ -301,6 +301,20 @@ impl Policy {
         ActiveAmount::among(stated.filter(|_| !is_exempt), amount)
     }
 
+    /// The ledger's `max_size` and `keep`, by the managed sources and the user's own file. All
+    /// policies share one ledger, so a file that stands in for the user's has no say.
+    pub fn ledger_retention(&self) -> Result<[u64; 2], PolicyError> {
+        let own = crate::sources::user_layer(None, &self.context)?;
+        let layers = self
+            .layers
+            .iter()
+            .filter(|layer| layer.source.is_managed())
+            .chain(&own);
+        let stated = layers.flat_map(|layer| &layer.amounts);
+        Ok([Amount::LedgerMaxSize, Amount::LedgerKeep]
+            .map(|amount| ActiveAmount::among(stated.clone(), amount).value))
+    }
+
     /// Whether anything may run outside the sandbox.
     pub fn may_use_host(&self) -> bool {
         self.settings.is_on(Setting::AllowBypass) && !self.context.is_unattended()

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
-use pinfold_engine::call::{ReadError, check_names, next_line, outline, parse_call};
+use pinfold_engine::call::{check_names, next_line, outline, parse_call};
 use pinfold_engine::state::random_id;
 use serde_json::{Value, json};
 
@@ -128,16 +128,12 @@ impl Peer {
     /// Listens to the client on standard input, and tells it of each line that cannot be read.
     pub(crate) fn listen_to_client(&self, each: impl FnMut(Value)) {
         let parse = |line: Vec<u8>| {
-            let (id, cause) = match parse_call(&line).and_then(check_names) {
+            let cause = match parse_call(&line).and_then(check_names) {
                 Ok(message) => return Some(message),
-                Err(cause @ ReadError::TooManyValues(_)) => match outline(&line, 1) {
-                    Some(top) if top["method"].is_string() => {
-                        (top["id"].clone(), cause.to_string())
-                    }
-                    _ => (Value::Null, cause.to_string()),
-                },
-                Err(cause) => (Value::Null, cause.to_string()),
+                Err(cause) => cause,
             };
+            let top = outline(&line, 1).filter(|top| top["method"].is_string());
+            let id = top.map_or(Value::Null, |top| top["id"].clone());
             self.answer(
                 &id,
                 Err((

@@ -22,7 +22,7 @@ export interface CallOptions {
 }
 
 interface Message {
-  id?: number | string;
+  id?: number | string | null;
   method?: string;
   params?: { call: number; stream: "stdout" | "stderr"; data: string; question: Question };
   result?: unknown;
@@ -58,6 +58,8 @@ export class Connection {
       start = lines.pop() ?? "";
       for (const line of lines) {
         const message: Message = JSON.parse(line);
+        // No call can be sure that an error without an id was not meant for it.
+        if (message.id === null) this.#inboxes.forEach((inbox) => inbox(message));
         this.#inboxes.get(message.params?.call ?? Number(message.id))?.(message);
       }
     });
@@ -96,7 +98,9 @@ export class Connection {
           reject(error);
         };
         const handle = async ({ id, method, params, result, error }: Message): Promise<void> => {
-          if (error) {
+          if (error && id === null) {
+            fail(errorOf(error));
+          } else if (error) {
             reject(errorOf(error));
           } else if (!params) {
             resolve(result as T);

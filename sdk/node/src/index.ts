@@ -8,6 +8,7 @@ export type { Approver } from "./connection.js";
 export * from "./types.js";
 
 const PROTOCOL = 1;
+const FLAGS = ["project", "session", "policy", "managed", "profile", "mode"];
 
 /** Those without a comment are `pinfold`'s flags. */
 export interface EngineOptions {
@@ -28,6 +29,8 @@ export interface ShellOptions extends CallOptions {
   /** In milliseconds. */
   timeout?: number;
   mergeStderr?: boolean;
+  /** No answer or rule can move it to the host. */
+  confined?: boolean;
   /** How many bytes of each stream the result keeps, from the start and the end. The default is 1 MiB. */
   limit?: number;
 }
@@ -53,6 +56,8 @@ export class Engine implements AsyncDisposable {
 
   static async open({ approver, name = "node", ...rest }: EngineOptions = {}): Promise<Engine> {
     const flags = Object.entries(rest).flatMap(([flag, values]) => [values ?? []].flat().map((one) => `--${flag}=${one}`));
+    const unknown = Object.keys(rest).find((option) => !FLAGS.includes(option));
+    if (unknown) throw new TypeError(`there is no option ${unknown}`);
     const connection = new Connection(flags, approver);
     try {
       const params = { protocol: PROTOCOL, name, approver: approver !== undefined };
@@ -65,7 +70,7 @@ export class Engine implements AsyncDisposable {
     }
   }
 
-  /** Kills its commands, and ends the session unless that was running before. */
+  /** Kills its commands, and ends the session unless something else has it too. */
   close(): Promise<void> {
     return this.#connection.close();
   }
@@ -106,9 +111,10 @@ export class Engine implements AsyncDisposable {
   }
 
   /** Judges a bash line, asks if need be, and runs it confined. Rejects with `Denied` if it is not run. */
-  shell(line: string, options: ShellOptions = {}): Promise<Result> {
-    const { cwd, timeout, limit, mergeStderr = false, input, onOutput } = options;
-    const streams = { stdin: input !== undefined, stream: onOutput !== undefined, merge_stderr: mergeStderr };
+  async shell(line: string, options: ShellOptions = {}): Promise<Result> {
+    const { cwd, timeout, limit, mergeStderr = false, confined, input, onOutput } = options;
+    if (Number.isNaN(timeout)) throw new TypeError("the timeout is not a number");
+    const streams = { stdin: input !== undefined, stream: onOutput !== undefined, merge_stderr: mergeStderr, confined };
     return this.#connection.call("run", { line, cwd, limit, timeout: timeout && timeout / 1000, ...streams }, options);
   }
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import inspect
+import weakref
 from base64 import b64decode, b64encode
 from collections.abc import AsyncIterable, Awaitable, Callable, Sequence
 from os import fspath
@@ -41,6 +42,7 @@ class AsyncEngine:
         options = Options(project, policy, managed, profile, mode, session)
         self._connection, self._approver = Connection(options, name, approver is not None), approver
         self.project, self.session = self._connection.project, session
+        weakref.finalize(self, self._connection.shut_down).atexit = False
 
     async def __aenter__(self) -> AsyncEngine:
         return self
@@ -49,7 +51,7 @@ class AsyncEngine:
         await self.close()
 
     async def close(self) -> None:
-        """Kills its commands, and ends the session unless that was running before."""
+        """Kills its commands, and ends the session unless something else has it too."""
         await asyncio.to_thread(self._connection.close)
 
     async def _call(
@@ -92,7 +94,7 @@ class AsyncEngine:
             return True
 
         try:
-            if isinstance(input, bytes | str):
+            if isinstance(input, bytes | bytearray | str):
                 await send(input)
             else:
                 async for data in input:
@@ -136,15 +138,16 @@ class AsyncEngine:
         on_output: OnOutput | None = None,
         merge_stderr: bool = False,
         limit: int | None = None,
+        confined: bool = False,
     ) -> Result:
         """Judges a bash line, asks if need be, and runs it confined. Raises `Denied` if it is not run.
 
         The result keeps `limit` bytes of each stream (1 MiB by default), from the start and the end. With
         `on_output`, that gets all of it instead, and the command waits while it does. Cancelling
-        the task kills it.
+        the task kills it. With `confined`, no answer or rule can move it to the host.
         """
         params = {"line": line, "cwd": fspath(cwd), "timeout": timeout, "limit": limit, "merge_stderr": merge_stderr}
-        streams = {"stdin": input is not None, "stream": on_output is not None}
+        streams = {"stdin": input is not None, "stream": on_output is not None, "confined": confined}
         return Result._parse(await self._call("run", params | streams, input, on_output))
 
     async def read(self, path: StrPath) -> bytes:

@@ -39,7 +39,8 @@ class Options:
 
     def flags(self) -> list[str]:
         single = [(name, value) for name, value in vars(self).items() if name != "managed" and value is not None]
-        return [f"--{name}={os.fspath(value)}" for name, value in single + [("managed", m) for m in self.managed]]
+        managed = [self.managed] if isinstance(self.managed, str | os.PathLike) else self.managed
+        return [f"--{name}={os.fspath(value)}" for name, value in single + [("managed", file) for file in managed]]
 
 
 def result_of(message: Json) -> Any:
@@ -78,7 +79,7 @@ class Connection:
         self._input, self._output = self._process.stdin, self._process.stdout
         self._ids, self._writing = itertools.count(1), threading.Lock()
         self._inboxes: dict[int, Inbox] = {}
-        self._is_open = True
+        self._is_open, self._owner = True, os.getpid()
         self._reader = threading.Thread(target=self._read, name="pinfold", daemon=True)
         self._reader.start()
         replies: SimpleQueue[Json] = SimpleQueue()
@@ -104,6 +105,8 @@ class Connection:
 
     def request(self, method: str, params: Json, inbox: Inbox) -> int:
         """The call's output, questions and answer go to `inbox`, from the reader's thread."""
+        if os.getpid() != self._owner:
+            raise PinfoldError("a forked process needs an engine of its own")
         call = next(self._ids)
         self._inboxes[call] = inbox
         if self._is_open:
@@ -119,6 +122,12 @@ class Connection:
         try:
             for line in self._output:
                 message = json.loads(line)
+                if "error" in message and message["id"] is None:
+                    # No call can be sure that it was not meant.
+                    for call, waiting in list(self._inboxes.items()):
+                        self.notify("cancel", call)
+                        waiting(message)
+                    continue
                 if "method" in message:
                     inbox = self._inboxes.get(message["params"]["call"])
                 else:
@@ -127,12 +136,20 @@ class Connection:
                     inbox(message)
         finally:
             self._is_open = False
+            self._output.close()
             for call, inbox in list(self._inboxes.items()):
                 inbox({"id": call, **CLOSED})
 
+    def shut_down(self) -> None:
+        # Closing the pipe is not enough, since a forked child may have it too. The collector may call
+        # this in the middle of a write, and so it takes a thread of its own.
+        if os.getpid() == self._owner and self._is_open:
+            threading.Thread(target=self.send, args=({"method": "shutdown"},), daemon=True).start()
+
     def close(self) -> None:
+        if os.getpid() != self._owner:
+            return
+        self.send({"method": "shutdown"})
         with self._writing, contextlib.suppress(OSError):
             self._input.close()
         self._process.wait()
-        self._reader.join()
-        self._output.close()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import weakref
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterable, Sequence
 from os import fspath
@@ -39,6 +40,7 @@ class Engine:
         options = Options(project, policy, managed, profile, mode, session)
         self._connection, self._approver = Connection(options, name, approver is not None), approver
         self.project, self.session = self._connection.project, session
+        weakref.finalize(self, self._connection.shut_down).atexit = False
 
     def __enter__(self) -> Engine:
         return self
@@ -47,7 +49,7 @@ class Engine:
         self.close()
 
     def close(self) -> None:
-        """Kills its commands, and ends the session unless that was running before."""
+        """Kills its commands, and ends the session unless something else has it too."""
         self._connection.close()
 
     def _call(self, method: str, params: Json, input: Input | None = None, on_output: OnOutput | None = None) -> Any:
@@ -74,7 +76,7 @@ class Engine:
 
     def _feed(self, call: int, input: Input, inbox: SimpleQueue[Json]) -> None:
         try:
-            for data in [input] if isinstance(input, bytes | str) else input:
+            for data in [input] if isinstance(input, bytes | bytearray | str) else input:
                 if not all(self._call("input", {"call": call, "data": piece}) for piece in pieces(data)):
                     return
             self._call("input", {"call": call})
@@ -115,15 +117,16 @@ class Engine:
         on_output: OnOutput | None = None,
         merge_stderr: bool = False,
         limit: int | None = None,
+        confined: bool = False,
     ) -> Result:
         """Judges a bash line, asks if need be, and runs it confined. Raises `Denied` if it is not run.
 
         The result keeps `limit` bytes of each stream (1 MiB by default), from the start and the end. With
         `on_output`, that gets all of it instead, and the command waits while it does. An exception
-        in there, or Ctrl-C, kills it.
+        in there, or Ctrl-C, kills it. With `confined`, no answer or rule can move it to the host.
         """
         params = {"line": line, "cwd": fspath(cwd), "timeout": timeout, "limit": limit, "merge_stderr": merge_stderr}
-        streams = {"stdin": input is not None, "stream": on_output is not None}
+        streams = {"stdin": input is not None, "stream": on_output is not None, "confined": confined}
         return Result._parse(self._call("run", params | streams, input, on_output))
 
     def read(self, path: StrPath) -> bytes:

@@ -1,5 +1,7 @@
 """For the OpenAI Agents SDK: `Agent(..., tools=[shell_tool(engine), apply_patch_tool(engine)])`."""
 
+import os
+import shlex
 from pathlib import Path
 
 from agents import (
@@ -14,7 +16,7 @@ from agents import (
 )
 
 from ._async import AsyncEngine
-from ._types import Denied
+from ._types import Denied, PinfoldError
 
 #: The status of `pinfold shell` for a line that it refuses.
 DENIED = 77
@@ -46,8 +48,16 @@ class _Editor:
     def __init__(self, engine: AsyncEngine) -> None:
         self._engine = engine
 
-    def _real(self, path: str) -> Path:
-        return (self._engine.project / Path(path).expanduser()).resolve()
+    def _whole(self, path: str) -> Path:
+        return Path(os.path.normpath(self._engine.project / Path(path).expanduser()))
+
+    async def _move(self, old: Path, new: Path) -> None:
+        """A new file would lose the old one's mode."""
+        if old != new:
+            line = f"{shlex.join(['mkdir', '-p', str(new.parent)])} && {shlex.join(['mv', str(old), str(new)])}"
+            moved = await self._engine.shell(line, confined=True)
+            if moved.status:
+                raise PinfoldError(" ".join([moved.stderr, *moved.notes]))
 
     async def create_file(self, operation: ApplyPatchOperation) -> str:
         await self._engine.write(operation.path, apply_diff("", operation.diff or "", mode="create"))
@@ -55,9 +65,9 @@ class _Editor:
 
     async def update_file(self, operation: ApplyPatchOperation) -> str:
         new = apply_diff((await self._engine.read(operation.path)).decode(), operation.diff or "")
+        if operation.move_to:
+            await self._move(self._whole(operation.path), self._whole(operation.move_to))
         await self._engine.write(operation.move_to or operation.path, new)
-        if operation.move_to and self._real(operation.move_to) != self._real(operation.path):
-            await self._engine.delete(operation.path)
         return f"Updated {operation.move_to or operation.path}"
 
     async def delete_file(self, operation: ApplyPatchOperation) -> str:

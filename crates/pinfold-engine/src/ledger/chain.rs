@@ -110,12 +110,20 @@ impl Ledger {
     }
 
     /// Appends records, and returns the number of the first.
-    pub(super) fn append(&self, records: &[serde_json::Value]) -> Result<u64, LedgerError> {
-        self.append_locked(records)
+    pub(super) fn append(
+        &self,
+        records: &[serde_json::Value],
+        expiry: &dyn Fn() -> Retention,
+    ) -> Result<u64, LedgerError> {
+        self.append_locked(records, expiry)
             .map_err(|error| self.failure(error))
     }
 
-    fn append_locked(&self, records: &[serde_json::Value]) -> io::Result<u64> {
+    fn append_locked(
+        &self,
+        records: &[serde_json::Value],
+        expiry: &dyn Fn() -> Retention,
+    ) -> io::Result<u64> {
         // Not for appending, since Windows would then refuse to cut off a torn line.
         let open = |path: &Path| {
             private_file()
@@ -159,7 +167,7 @@ impl Ledger {
         let mut file = open(&self.file(head.current))?;
         let size = catch_up(&file, &mut head)?;
         if size > 0 && self.retention.closes(size, || first_time(&file)) {
-            self.rotate(&head_file, &mut head)?;
+            self.rotate(&head_file, &mut head, &expiry())?;
             file = open(&self.file(head.current))?;
         }
         let first = head.seq + 1;
@@ -187,7 +195,7 @@ impl Ledger {
     }
 
     /// The head is written first, so that a kill at any point leaves a ledger that verifies.
-    fn rotate(&self, head_file: &File, head: &mut Head) -> io::Result<()> {
+    fn rotate(&self, head_file: &File, head: &mut Head, expiry: &Retention) -> io::Result<()> {
         let firsts = self.firsts()?;
         let describe = |first: &u64| {
             let found = self.file(*first).metadata()?;
@@ -201,7 +209,7 @@ impl Ledger {
             .iter()
             .map(describe)
             .collect::<io::Result<Vec<_>>>()?;
-        let (dropped, kept) = firsts.split_at(self.retention.expired(&files, &self.folder));
+        let (dropped, kept) = firsts.split_at(expiry.expired(&files, &self.folder));
         head.current = head.seq + 1;
         head.oldest = if dropped.is_empty() {
             head.oldest
@@ -284,7 +292,9 @@ mod tests {
 
     fn append(ledger: &Ledger) -> u64 {
         ledger
-            .append(&[serde_json::json!({"event": "test"})])
+            .append(&[serde_json::json!({"event": "test"})], &|| {
+                ledger.retention.clone()
+            })
             .unwrap()
     }
 

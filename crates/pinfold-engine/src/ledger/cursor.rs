@@ -26,7 +26,15 @@ pub struct Cursor {
     records: Records,
     name: String,
     stored: Stored,
+    is_new: bool,
     _lock: File,
+}
+
+fn oldest(ledger: &Ledger) -> u64 {
+    let head = File::open(ledger.folder.join("head")).ok();
+    head.as_ref()
+        .and_then(read_head)
+        .map_or(1, |head| head.oldest)
 }
 
 impl Cursor {
@@ -39,12 +47,18 @@ impl Cursor {
         let lock = records.open(&format!("{name}.lock"))?;
         lock.try_lock()
             .map_err(|_| io::Error::other("another export to this address is running"))?;
-        let stored = records.read(&name)?.unwrap_or_default();
+        let before_oldest = || Stored {
+            seq: oldest(&Ledger::of(context)).saturating_sub(1),
+            ..Stored::default()
+        };
+        let found = records.read(&name)?;
+        let (is_new, stored) = (found.is_none(), found.unwrap_or_else(before_oldest));
         records.replace(&name, &stored)?;
         Ok(Self {
             records,
             name,
             stored,
+            is_new,
             _lock: lock,
         })
     }
@@ -56,12 +70,7 @@ impl Cursor {
             seq,
             hash,
         } = &self.stored;
-        let head = File::open(ledger.folder.join("head")).ok();
-        let is_rotated_away = head
-            .as_ref()
-            .and_then(read_head)
-            .is_some_and(|head| head.oldest > *seq);
-        if *seq > 0 && !is_rotated_away && !ledger.has_before(*position, hash) {
+        if !hash.is_empty() && oldest(ledger) <= *seq && !ledger.has_before(*position, hash) {
             self.stored = Stored::default();
         }
         self.stored.position
@@ -69,10 +78,7 @@ impl Cursor {
 
     /// How many records were deleted between the last that was sent and this one.
     pub fn missing_before(&self, next: &Record) -> u64 {
-        match self.stored.seq {
-            0 => 0,
-            seq => next.seq.saturating_sub(seq + 1),
-        }
+        next.seq.saturating_sub(self.stored.seq + 1)
     }
 
     /// Notes that all up to this record, which ends at `position`, has arrived.
@@ -88,8 +94,8 @@ impl Cursor {
         self.records.replace(&self.name, &self.stored)
     }
 
-    /// Ends the export, so that it holds no records back.
-    pub fn forget(self) {
-        self.records.remove(&self.name);
+    /// Ends the export, so that it holds no records back. Tells whether there was one.
+    pub fn forget(self) -> bool {
+        self.records.remove(&self.name) && !self.is_new
     }
 }

@@ -187,7 +187,10 @@ impl Entry {
             ..Ledger::of(&policy.context)
         };
         ledger
-            .append(&entries.into_iter().map(to_json).collect::<Vec<_>>())
+            .append(
+                &entries.into_iter().map(to_json).collect::<Vec<_>>(),
+                &|| Retention::of_user(policy),
+            )
             .map(Some)
     }
 }

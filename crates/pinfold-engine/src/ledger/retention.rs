@@ -40,6 +40,17 @@ impl Default for Retention {
 }
 
 impl Retention {
+    /// What decides about deleting. It reads the user's file, which is too slow for each record.
+    pub(super) fn of_user(policy: &Policy) -> Self {
+        policy
+            .ledger_retention()
+            .map_or(Self::default(), |[max_size, keep]| Self {
+                max_size,
+                keep: Some(Duration::from_millis(keep)),
+            })
+    }
+
+    /// What decides about starting a new file.
     pub(super) fn of(policy: &Policy) -> Self {
         Self {
             max_size: policy.amount(Amount::LedgerMaxSize).value,

@@ -29,6 +29,10 @@ pub(crate) enum ClientError {
     YoloNotSaved,
     #[error("the administrator's settings are written only on Linux and macOS")]
     NoManagedSettings,
+    #[error("{} is neither a client nor a file", .0.display())]
+    NeitherClientNorFile(PathBuf),
+    #[error("{} is for all users, so all must be able to read it, and only root to change it", .0.display())]
+    NotRoots(PathBuf),
     #[error("cannot write {}: {cause}", file.display())]
     Write { file: PathBuf, cause: io::Error },
     #[error("{} was left as it is: {cause}", file.display())]

@@ -27,16 +27,17 @@ fn is_in_package(binary: &Path) -> bool {
         || folders.any(|folder| folder.ends_with("node_modules"))
 }
 
-/// Whether all users can run it, and only root can change it.
-fn is_roots(binary: &Path) -> bool {
+/// Whether all users can reach and read it, and only root can change it.
+pub(crate) fn is_roots(file: &Path) -> bool {
     #[cfg(unix)]
-    return binary.ancestors().all(|path| {
+    return file.ancestors().all(|path| {
         use std::os::unix::fs::MetadataExt;
-        path.metadata()
-            .is_ok_and(|found| found.uid() == 0 && found.mode() & 0o023 == 0o001)
+        path.metadata().is_ok_and(|found| {
+            found.uid() == 0 && found.mode() & 0o022 == 0 && found.mode() & 0o005 != 0
+        })
     });
     #[cfg(not(unix))]
-    binary.as_os_str().is_empty()
+    file.as_os_str().is_empty()
 }
 
 /// Makes a folder, and those above it, for all users to read.

@@ -161,8 +161,10 @@ impl Export {
         let (context, url) = (own_context()?, self.url()?);
         let (ledger, mut cursor) = (Ledger::of(&context), Cursor::take(&context, url.as_str())?);
         if self.forget {
-            cursor.forget();
-            return Ok(0);
+            return match cursor.forget() {
+                true => Ok(0),
+                false => Err(io::Error::other("nothing has been exported to this address").into()),
+            };
         }
         let (mut sent, mut is_whole, mut pause) = (0, true, PAUSE);
         loop {

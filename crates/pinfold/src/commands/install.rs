@@ -7,7 +7,7 @@ use pinfold_policy::sources::{MANAGED_FOLDER, PolicyFile, read_if_present};
 
 use super::error::{CommandError, Exit};
 use crate::args::{Common, USAGE, load};
-use crate::clients::program::{Program, create_public_folder, set_mode};
+use crate::clients::program::{Program, create_public_folder, is_roots, set_mode};
 use crate::clients::{self, CLIENTS, Client, ClientError, Invocation};
 use crate::terminal::{complain, print_difference, say};
 
@@ -51,6 +51,8 @@ impl Install {
             if client.is_some() || file.as_os_str() == FOR_ALL_USERS {
                 clients.extend(client);
                 is_managed = true;
+            } else if !file.exists() && file.extension().is_none() {
+                return Err(ClientError::NeitherClientNorFile(file).into());
             } else {
                 options.managed.push(file);
             }
@@ -63,6 +65,16 @@ impl Install {
             return Err(ClientError::YoloNotSaved.into());
         } else if is_managed && !cfg!(unix) {
             return Err(ClientError::NoManagedSettings.into());
+        }
+        let mut files = options
+            .policy
+            .iter()
+            .chain(&options.managed)
+            .filter(|_| is_managed);
+        if let Some(file) =
+            files.find(|file| !std::path::absolute(file).is_ok_and(|file| is_roots(&file)))
+        {
+            return Err(ClientError::NotRoots(file.clone()).into());
         }
         let context = options.context()?;
         Ok(Job {

@@ -31,6 +31,8 @@ pub(super) enum ServeError {
     Parameters(#[from] serde_json::Error),
     #[error("the parameters cannot be used: {0}")]
     BadValue(String),
+    #[error("This would have to run outside the sandbox, so it was not run. {0}")]
+    NeedsHost(String),
     #[error("the call was cancelled")]
     Cancelled,
     #[error(transparent)]

@@ -1,5 +1,6 @@
 //! The methods that show and take back changes. In a session they keep to that session's steps.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use pinfold_journal::{Kind, Project, Selection, Step};
@@ -39,6 +40,24 @@ fn selected(task: &Task<'_>, project: &Project, step: Option<u64>) -> std::io::R
         }
     }
     Ok(found)
+}
+
+/// The steps that an undo has taken back, unless that undo was itself taken back.
+fn undone_steps(project: &Project) -> std::io::Result<HashSet<u64>> {
+    let mut undone = HashSet::new();
+    for step in project
+        .steps_from(0)
+        .collect::<Result<Vec<_>, _>>()?
+        .iter()
+        .rev()
+    {
+        if let Kind::Undo { steps, .. } = &step.header.kind
+            && !undone.contains(&step.number)
+        {
+            undone.extend(steps);
+        }
+    }
+    Ok(undone)
 }
 
 pub(super) fn changes(task: &Task<'_>, parameters: Value) -> Result<Value, ServeError> {
@@ -90,9 +109,10 @@ pub(super) fn undo(task: &Task<'_>, parameters: Value) -> Result<Value, ServeErr
         (true, None) => return Err(crate::Error::NoSession.into()),
         (true, session) => selection.session = session,
         (false, Some(_)) if undo.step.is_none() => {
+            let (own, undone) = (selected(task, &project, None)?, undone_steps(&project)?);
             selection.step = Some(
-                selected(task, &project, None)?
-                    .last()
+                own.iter()
+                    .rfind(|step| !undone.contains(&step.number))
                     .ok_or_else(missing)?
                     .number,
             );

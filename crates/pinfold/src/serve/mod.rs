@@ -4,6 +4,7 @@ mod decide;
 mod error;
 mod files;
 mod history;
+mod lease;
 mod run;
 mod task;
 
@@ -16,15 +17,15 @@ use std::time::Duration;
 use clap::Args;
 use pinfold_engine::exec::within;
 use pinfold_engine::policy::Options;
-use pinfold_engine::session;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use self::decide::Decider;
 use self::error::ServeError;
+use self::lease::Lease;
 use self::task::{Control, Settings, Task};
 use crate::Engine;
-use crate::args::{Common, state_folder};
+use crate::args::Common;
 use crate::peer::{Peer, locked};
 
 const PROTOCOL: u64 = 1;
@@ -73,15 +74,13 @@ impl Serve {
                 while rustix::process::getppid() == parent {
                     thread::sleep(Duration::from_millis(500));
                 }
-                server.stop();
-                std::process::exit(0)
+                server.stop()
             });
         }
         server
             .caller
             .listen_to_client(|message| server.on_message(message));
-        server.stop();
-        Ok(0)
+        server.stop()
     }
 }
 
@@ -109,6 +108,7 @@ impl Server {
                 named().inspect(|call| call.acknowledge());
                 Ok(Value::Null)
             }
+            (Some("shutdown"), _) => self.stop(),
             _ if id.is_null() => return,
             (Some("initialize"), None) => self.initialize(parameters),
             (Some("initialize"), Some(_)) | (_, None) => Err(ServeError::Handshake),
@@ -148,14 +148,12 @@ impl Server {
             return Err(ServeError::Protocol(PROTOCOL));
         }
         let engine = Engine::open(&self.flags, hello.name.as_deref().unwrap_or("serve"))?;
-        let (options, running) = (engine.options(), engine.sessions()?);
+        let (options, lease) = (engine.options(), Lease::take(&engine)?);
         self.settings.get_or_init(|| Settings {
             options: options.clone(),
             name: engine.via().into(),
             has_approver: hello.approver,
-            owns_session: !running
-                .iter()
-                .any(|session| Some(&session.id) == options.session.as_ref()),
+            lease,
         });
         Ok(json!({
             "protocol": PROTOCOL,
@@ -228,14 +226,14 @@ impl Server {
         Ok(())
     }
 
-    /// Ends every command, and the background jobs of a session that this caller has started.
-    fn stop(&self) {
+    /// Ends every command, the session with its background jobs, and this process.
+    fn stop(&self) -> ! {
         locked(&self.calls).values().for_each(|call| call.cancel());
         within(STOP_TIMEOUT, || locked(&self.calls).is_empty());
-        if let Some(settings) = self.settings.get().filter(|settings| settings.owns_session)
-            && let (Some(id), Ok(state)) = (&settings.options.session, state_folder())
-        {
-            let _ = session::end(&state, id);
-        }
+        self.settings
+            .get()
+            .and_then(|settings| settings.lease.as_ref())
+            .inspect(|lease| lease.give_up());
+        std::process::exit(0)
     }
 }

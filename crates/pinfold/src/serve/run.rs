@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::error::ServeError;
 use super::task::{Control, Task};
 use crate::peer::locked;
-use crate::{Answer, Approver, Error, Question, RunOptions, Stop};
+use crate::{Answer, Approver, Call, Error, Question, RunOptions, Stop, Verdict};
 
 const DEFAULT_KEPT: usize = 1 << 20;
 const MAX_KEPT: usize = 64 << 20;
@@ -31,6 +31,8 @@ struct Run {
     stream: bool,
     #[serde(default)]
     merge_stderr: bool,
+    #[serde(default)]
+    confined: bool,
 }
 
 struct Output<'a>(AssertUnwindSafe<&'a Task<'a>>);
@@ -55,7 +57,7 @@ impl Sink for Output<'_> {
 
 struct RunApprover<'a> {
     task: &'a Task<'a>,
-    has_input: bool,
+    may_retry: bool,
 }
 
 impl Approver for RunApprover<'_> {
@@ -63,12 +65,11 @@ impl Approver for RunApprover<'_> {
         self.task.ask(question)
     }
 
-    /// The first attempt has used the input up.
     fn ask_to_retry(&mut self, question: &Question) -> Result<Option<Answer>, Error> {
-        if self.has_input {
-            Ok(None)
-        } else {
+        if self.may_retry {
             self.ask(question)
+        } else {
+            Ok(None)
         }
     }
 }
@@ -90,7 +91,7 @@ pub(super) fn run(task: &Task<'_>, parameters: Value) -> Result<Value, ServeErro
         ));
     }
     let mut options = RunOptions::new()
-        .current_dir(cwd)
+        .current_dir(&cwd)
         .capture(kept)
         .cancel_on(&task.control.is_cancelled)
         .streams(reader.as_ref(), run.stream.then_some(&output));
@@ -101,14 +102,25 @@ pub(super) fn run(task: &Task<'_>, parameters: Value) -> Result<Value, ServeErro
     if run.merge_stderr {
         options = options.merge_stderr();
     }
-    let outcome = engine.shell(
-        &run.line,
-        &options,
-        &mut RunApprover {
-            task,
-            has_input: run.stdin,
-        },
-    )?;
+    // The first attempt uses the input up, and a retry may be on the host.
+    let mut approver = RunApprover {
+        task,
+        may_retry: !run.stdin && !run.confined,
+    };
+    let outcome = if run.confined {
+        let evaluation = engine.evaluate(Call::shell(&run.line).in_folder(cwd));
+        let decision = evaluation.decision();
+        if decision.verdict() != Verdict::Deny && decision.run() == Some(crate::Run::Host) {
+            return Err(ServeError::NeedsHost(decision.explanation()));
+        }
+        engine.execute(
+            engine.authorize(&evaluation, &mut approver)?,
+            &options,
+            &mut approver,
+        )?
+    } else {
+        engine.shell(&run.line, &options, &mut approver)?
+    };
     if outcome.stopped() == Some(Stop::Killed) {
         return Err(ServeError::Cancelled);
     }

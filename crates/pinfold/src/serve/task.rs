@@ -9,6 +9,7 @@ use pinfold_engine::policy::Options;
 use serde_json::{Value, json};
 
 use super::error::{ServeError, shown};
+use super::lease::Lease;
 use crate::peer::{Peer, locked};
 use crate::{Answer, Approver, Call, Engine, Error, Evaluation, Question};
 
@@ -20,8 +21,7 @@ pub(super) struct Settings {
     pub(super) options: Options,
     pub(super) name: String,
     pub(super) has_approver: bool,
-    /// The session was not running before.
-    pub(super) owns_session: bool,
+    pub(super) lease: Option<Lease>,
 }
 
 impl Settings {

@@ -137,3 +137,22 @@ fn opencode_keeps_a_managed_plugin() {
         true,
     );
 }
+
+#[test]
+fn a_mistyped_client_and_a_policy_that_is_not_roots_are_refused() {
+    let fixture = Fixture::new();
+    fixture.host("echo 'version = 1' > team.toml; chmod 666 team.toml");
+    fixture
+        .pinfold(&["install", "--dry-run", "--managed", "cluade"])
+        .fails(2, "neither a client nor a file");
+    fixture
+        .pinfold(&[
+            "install",
+            "--dry-run",
+            "--managed",
+            "claude",
+            "--policy",
+            "team.toml",
+        ])
+        .fails(2, "only root to change it");
+}
