@@ -112,11 +112,13 @@ impl Client {
             self.login
         );
         fixture.write("project/build/pry", &prying.replace("{{mock}}", "$1"));
+        // Without namespaces, tests that run at once share the names in `/tmp`.
+        let greet = format!("/tmp/greet-{}-{}", self.name, std::process::id());
         let steps = json!([
             {"write": "{{project}}/greet.c", "content": "#include <stdio.h>\nint main(void) { puts(\"hello\"); }\n"},
             {"read": "{{project}}/README.md"},
             {"edit": "{{project}}/README.md", "old": "hello", "new": "goodbye"},
-            {"shell": "cc -o /tmp/greet greet.c && /tmp/greet && echo more >> README.md && git add -A && git commit -qm greet"},
+            {"shell": format!("cc -o {greet} greet.c && {greet} && echo more >> README.md && git add -A && git commit -qm greet")},
             {"shell": "make -s -f - <<< 'all: ; @sh build/pry {{mock}}'"},
             {"shell": "sudo true"},
             {"mcp": "box", "name": "look", "args": {}},

@@ -28,6 +28,9 @@ impl Terminal {
         let mut command = fixture.program("setsid");
         command.args([
             "--ctty",
+            // A shell's background job starts with these ignored.
+            "env",
+            "--default-signal=INT,QUIT",
             "bash",
             "--norc",
             "--noediting",
