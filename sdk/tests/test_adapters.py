@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pinfold
 import pytest
-from conftest import SECRET, Person
+from conftest import SECRET, Person, command
 from mock_model import Call
 
 # The policy cannot see the read in this line, so the kernel has to stop it.
@@ -64,7 +64,7 @@ def test_the_claude_agent_sdk(project, model, monkeypatch):
 
     steps = asyncio.run(main())
     assert_held(calls, person.asked)
-    assert len(steps) == 3
+    assert len(steps) == 3 and command("session", "list", "--json").stdout.strip() == "[]"
 
 
 def test_the_claude_agent_sdk_for_typescript(project, model, monkeypatch):

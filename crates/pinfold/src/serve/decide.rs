@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::error::ServeError;
 use super::task::{Settings, Task};
-use crate::clients::CLIENTS;
+use crate::clients::{CLIENTS, HookEvent};
 use crate::judge::{HookError, reply_to};
 use crate::peer::locked;
 use crate::{Call, Engine, Grant};
@@ -101,6 +101,9 @@ pub(super) fn hook(mut task: &Task<'_>, parameters: Value) -> Result<Value, Serv
         (client.read)(payload).map_err(HookError::from)?,
         task.settings.options.clone(),
     );
+    if let (HookEvent::Proposal(proposal), None) = (&event, &options.session) {
+        locked(&task.settings.client_sessions).extend(proposal.session.clone());
+    }
     Ok(reply_to(client, event, options, Some(&mut task))?.unwrap_or(json!({})))
 }
 

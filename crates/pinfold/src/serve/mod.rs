@@ -25,7 +25,7 @@ use self::error::ServeError;
 use self::lease::Lease;
 use self::task::{Control, Settings, Task};
 use crate::Engine;
-use crate::args::Common;
+use crate::args::{Common, state_folder};
 use crate::peer::{Peer, locked};
 
 const PROTOCOL: u64 = 1;
@@ -154,6 +154,7 @@ impl Server {
             name: engine.via().into(),
             has_approver: hello.approver,
             lease,
+            client_sessions: Mutex::default(),
         });
         Ok(json!({
             "protocol": PROTOCOL,
@@ -230,10 +231,12 @@ impl Server {
     fn stop(&self) -> ! {
         locked(&self.calls).values().for_each(|call| call.cancel());
         within(STOP_TIMEOUT, || locked(&self.calls).is_empty());
-        self.settings
-            .get()
-            .and_then(|settings| settings.lease.as_ref())
-            .inspect(|lease| lease.give_up());
+        if let Some((settings, state)) = self.settings.get().zip(state_folder().ok()) {
+            settings.lease.iter().for_each(Lease::give_up);
+            for id in &*locked(&settings.client_sessions) {
+                let _ = pinfold_engine::session::end(&state, id);
+            }
+        }
         std::process::exit(0)
     }
 }

@@ -1,5 +1,6 @@
 //! One call of the caller's: how it asks, streams and is cancelled.
 
+use std::collections::BTreeSet;
 use std::io::{self, PipeReader, PipeWriter};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex, PoisonError};
@@ -22,6 +23,8 @@ pub(super) struct Settings {
     pub(super) name: String,
     pub(super) has_approver: bool,
     pub(super) lease: Option<Lease>,
+    /// Without a session of its own: those that a client's payloads have named.
+    pub(super) client_sessions: Mutex<BTreeSet<String>>,
 }
 
 impl Settings {
