@@ -2,6 +2,7 @@
 //! host name. The server is private to its crate, so its source is compiled in here.
 #![no_main]
 #![allow(dead_code, reason = "the sandbox uses the rest")]
+#![allow(unfulfilled_lint_expectations, reason = "nothing here is public")]
 
 #[path = "../../crates/pinfold-sandbox/src/outcome.rs"]
 mod outcome;
