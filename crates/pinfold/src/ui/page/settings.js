@@ -29,8 +29,8 @@ function switchFor(key, schema, effective, home, save) {
   const names = schema.enum && [...new Set([...schema.enum, String(value)])];
   const control = names
     ? Object.assign(el("select", "", ...names.map((name) => el("option", "", name))), { value })
-    : Object.assign(el("input", ""), schema.type === "string" ? { value, size: 8 } : { type: "checkbox", role: "switch", checked: value === true });
-  const onchange = handler(() => save("set", key, "checked" in control && schema.type !== "string" ? String(control.checked) : control.value));
+    : Object.assign(el("input", ""), schema.type !== "boolean" ? { value, size: 8 } : { type: "checkbox", role: "switch", checked: value === true });
+  const onchange = handler(() => save("set", key, "checked" in control && schema.type === "boolean" ? String(control.checked) : control.value));
   return [locked && el("b", "tag locked", `locked by ${file ? fromHome(file, home) : "a managed source"}`), Object.assign(control, { id: key, ariaLabel: key, disabled: locked, onchange })];
 }
 
