@@ -11,6 +11,7 @@ import signal
 import struct
 import termios
 import time
+import tty
 from collections.abc import Callable
 from pathlib import Path
 
@@ -53,9 +54,10 @@ def run_on_terminal(
     has_redrawn = watch(lambda: len(screen) > before + WIDE, 30)
     while status is None and time.monotonic() < deadline:
         for pause in (0.3, 3):
-            if status is None:
+            # A client that has left raw mode is on its way out, and one more Ctrl-C would kill it.
+            if status is None and not termios.tcgetattr(terminal)[tty.LFLAG] & termios.ISIG:
                 os.write(terminal, b"\x03")
-                watch(lambda: False, pause)
+            watch(lambda: False, pause)
     if status is None:
         os.killpg(child, signal.SIGKILL)
         os.waitpid(child, 0)
