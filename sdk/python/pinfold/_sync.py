@@ -85,7 +85,9 @@ class Engine:
 
     def check(self, tool: str, input: Json, *, server: str | None = None) -> Decision:
         """The verdict on any tool's call. Nothing is asked, recorded or run."""
-        return Decision._parse(self._call("decide", {"tool": tool, "input": input, "server": server}))
+        params = {"tool": tool, "input": input, "server": server}
+        answer = self._connection.exchange("decide", params)
+        return Decision._parse(result_of(answer) if answer else self._call("decide", params))
 
     def check_shell(self, line: str) -> Decision:
         return self.check("run_command", {"command": line})
