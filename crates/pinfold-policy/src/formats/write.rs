@@ -224,7 +224,10 @@ impl Format {
         name: &str,
     ) -> Result<String, PolicyError> {
         self.changed(old, key, |item| {
-            let mut new = switch(name);
+            let mut new = match name.trim().parse::<i64>() {
+                Ok(count) if key == crate::Amount::Processes.name() => count.into(),
+                _ => switch(name),
+            };
             if let Some(old) = item.as_value() {
                 *new.decor_mut() = old.decor().clone();
             }
