@@ -36,6 +36,14 @@ pub fn notices_file(context: &HostContext) -> Option<PathBuf> {
     Some(records(context).path(&format!("{id}.notices")))
 }
 
+/// Tells the ring of something for its summary, if the context is in one.
+#[cfg(target_os = "linux")]
+pub(crate) fn post(context: &HostContext, notice: pinfold_sandbox::notices::Notice) {
+    if let Some(file) = notices_file(context) {
+        let _ = pinfold_sandbox::notices::post(&file, &[notice]);
+    }
+}
+
 /// The records of a run, which are removed with this.
 pub struct RingRecords {
     records: Records,

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
 use pinfold_policy::{Policy, StepRestrictions, real_path, stored_path};
+#[cfg(target_os = "linux")]
+use pinfold_sandbox::notices::Notice;
 use pinfold_sandbox::{OuterRing, Plan, Session, SessionAttachment, Stream};
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +15,8 @@ use super::signing;
 use crate::ledger::Entry;
 use crate::outcome::{Block, Outcome, advice, is_noise};
 use crate::policy::UNRECORDED;
+#[cfg(target_os = "linux")]
+use crate::ring;
 use crate::undo;
 
 /// A command to confine.
@@ -130,10 +134,7 @@ impl Launch {
             outer_ring,
             on_host: &|_host| {
                 #[cfg(target_os = "linux")]
-                if let Some(file) = crate::ring::notices_file(&policy.context) {
-                    use pinfold_sandbox::notices::{Notice, post};
-                    let _ = post(&file, &[Notice::Reached(_host)]);
-                }
+                ring::post(&policy.context, Notice::Reached(_host));
             },
             on_blocks,
             policy,
@@ -164,18 +165,9 @@ impl Launch {
 
         notes.extend(outcome.not_started.clone());
         #[cfg(target_os = "linux")]
-        if let Some((limit, file)) = outcome
-            .limit
-            .zip(crate::ring::notices_file(&policy.context))
-        {
-            use pinfold_sandbox::notices::{Notice, post};
-            let _ = post(
-                &file,
-                &[Notice::Limit(
-                    crate::mask::Mask::of(policy).apply_and_cut(text),
-                    limit,
-                )],
-            );
+        if let Some(limit) = outcome.limit {
+            let subject = crate::mask::Mask::of(policy).apply_and_cut(text);
+            ring::post(&policy.context, Notice::Limit(subject, limit));
         }
         if let Some(origin) = outcome
             .limit

@@ -19,15 +19,11 @@ use super::sys::{self, SignalQueue, Signals};
 
 const MAX_REQUEST: u64 = 4 << 20;
 const MAX_AT_ONCE: usize = 1000;
-const FORWARDED: [i32; 7] = [
-    libc::SIGHUP,
-    libc::SIGINT,
-    libc::SIGQUIT,
-    libc::SIGTERM,
-    libc::SIGUSR1,
-    libc::SIGUSR2,
-    libc::SIGWINCH,
-];
+
+/// The program is not on the terminal, and so has to be told of a resize too.
+fn forwarded() -> impl Iterator<Item = i32> {
+    crate::unix::PASSED_ON.into_iter().chain([libc::SIGWINCH])
+}
 
 /// One end of the link.
 pub struct SupervisorLink(Channel);
@@ -50,7 +46,7 @@ impl SupervisorLink {
     /// Has the supervisor start a program for this request, with this process's streams and
     /// signals. Returns its exit status.
     pub fn call(self, request: &[u8]) -> io::Result<u8> {
-        let forwarded = Signals::of(FORWARDED);
+        let forwarded = Signals::of(forwarded());
         forwarded.block();
         let signals = SignalQueue::of(&forwarded)?;
         let (own, other) = Channel::pair().map_err(io::Error::other)?;
@@ -123,7 +119,9 @@ fn run_for(caller: &Channel, mut program: Command) -> io::Result<u8> {
         } else {
             caller.receive_with()
         } {
-            Some((signal, _)) if FORWARDED.contains(&signal) => _ = sys::send_signal(group, signal),
+            Some((signal, _)) if forwarded().any(|each| each == signal) => {
+                _ = sys::send_signal(group, signal)
+            }
             _ => break,
         }
     }

@@ -17,14 +17,7 @@ pub(crate) fn run_unconfined(mut command: Command) -> Result<u8, SandboxError> {
     let mut child = command.spawn().or_cannot("start the shell")?;
     // The terminal signals the whole group by itself, and stops this process along with the
     // command.
-    let passed_on = Signals::of([
-        libc::SIGHUP,
-        libc::SIGINT,
-        libc::SIGQUIT,
-        libc::SIGTERM,
-        libc::SIGUSR1,
-        libc::SIGUSR2,
-    ]);
+    let passed_on = Signals::of(crate::unix::PASSED_ON);
     passed_on.block();
     let signals = SignalQueue::of(&passed_on).or_cannot("watch for signals")?;
     let ended =

@@ -5,14 +5,7 @@ use std::sync::atomic::{AtomicI32, Ordering};
 
 use rustix::process::Pid;
 
-const PASSED_ON: [c_int; 6] = [
-    libc::SIGHUP,
-    libc::SIGINT,
-    libc::SIGQUIT,
-    libc::SIGTERM,
-    libc::SIGUSR1,
-    libc::SIGUSR2,
-];
+use crate::unix::PASSED_ON;
 
 static COMMAND: AtomicI32 = AtomicI32::new(0);
 

@@ -11,6 +11,16 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, poll};
 
+/// The signals that a stand-in passes on to its program.
+pub(crate) const PASSED_ON: [i32; 6] = [
+    libc::SIGHUP,
+    libc::SIGINT,
+    libc::SIGQUIT,
+    libc::SIGTERM,
+    libc::SIGUSR1,
+    libc::SIGUSR2,
+];
+
 /// Whether a descriptor is readable or has hung up, or does so within `timeout`.
 pub(crate) fn is_ready(file: BorrowedFd<'_>, timeout: Duration) -> bool {
     poll(

@@ -5,11 +5,11 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use clap::Args;
-use pinfold_journal::{Kind, Selection, Step};
+use pinfold_journal::{Selection, Step};
 
 use super::error::Exit;
 use crate::args::Common;
-use crate::steps::{Names, Steps, cut, title, to_json};
+use crate::steps::{Names, Steps, changes_to_list, cut, title, to_json};
 use crate::terminal::{complain, say};
 
 /// In a list of steps, each shows this many lines.
@@ -64,17 +64,10 @@ impl Changes {
         let mut is_empty = true;
         for step in selected {
             let step = step?;
-            let changes = match step.changes() {
-                // It has just expired.
-                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-                changes => changes.map_err(|error| steps.failure(error))?,
-            };
-            if changes.is_empty()
-                && step.is_whole
-                && !matches!(step.header.kind, Kind::NotJournalled(_))
-            {
+            let Some(changes) = changes_to_list(&step).map_err(|error| steps.failure(error))?
+            else {
                 continue;
-            }
+            };
             is_empty = false;
             match self.json {
                 true => writeln!(io::stdout(), "{}", to_json(&step, &changes))?,

@@ -1,15 +1,16 @@
-//! The methods that show and take back changes. In a session they keep to that session's steps.
+//! The methods that show and take back changes. In a session they keep to that session's steps,
+//! unless one is named.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use pinfold_journal::{Kind, Project, Selection, Step};
+use pinfold_journal::{Change, Kind, Project, Selection, Step};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::error::ServeError;
 use super::task::Task;
-use crate::steps::{Names, Steps, StepsError, to_json, unseen_parts};
+use crate::steps::{Names, Steps, StepsError, changes_to_list, to_json, unseen_parts};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -17,27 +18,22 @@ struct Chosen {
     step: Option<u64>,
 }
 
-/// The chosen step, or else all that have changed something or could not be recorded.
-fn selected(task: &Task<'_>, project: &Project, step: Option<u64>) -> std::io::Result<Vec<Step>> {
-    let session = task
-        .settings
-        .options
-        .session
-        .clone()
-        .filter(|_| step.is_none());
-    let mut found = Vec::new();
-    for step in project.select(&Selection {
+/// The chosen step, or else all that are worth listing, each with its changes.
+fn selected(
+    task: &Task<'_>,
+    project: &Project,
+    step: Option<u64>,
+) -> std::io::Result<Vec<(Step, Vec<Change>)>> {
+    let session = task.settings.options.session.clone();
+    let selection = Selection {
         step,
-        session,
+        session: session.filter(|_| step.is_none()),
         ..Selection::default()
-    }) {
+    };
+    let mut found = Vec::new();
+    for step in project.select(&selection) {
         let step = step?;
-        if !step.is_whole
-            || matches!(step.header.kind, Kind::NotJournalled(_))
-            || !step.changes()?.is_empty()
-        {
-            found.push(step);
-        }
+        found.extend(changes_to_list(&step)?.map(|changes| (step, changes)));
     }
     Ok(found)
 }
@@ -68,10 +64,10 @@ pub(super) fn changes(task: &Task<'_>, parameters: Value) -> Result<Value, Serve
         &steps.project_around(&engine.context().project).0,
         step,
     )?;
-    chosen
+    Ok(chosen
         .iter()
-        .map(|step| Ok(to_json(step, &step.changes()?)))
-        .collect()
+        .map(|(step, changes)| to_json(step, changes))
+        .collect())
 }
 
 pub(super) fn diff(task: &Task<'_>, parameters: Value) -> Result<Value, ServeError> {
@@ -79,7 +75,9 @@ pub(super) fn diff(task: &Task<'_>, parameters: Value) -> Result<Value, ServeErr
     let steps = Steps::open(engine.context(), Some(engine.policy()))?;
     let ((project, folder), mut patch) =
         (steps.project_around(&engine.context().project), Vec::new());
-    let left_out = Step::write_patch(&selected(task, &project, step)?, folder, &mut patch)?;
+    let chosen = selected(task, &project, step)?.into_iter();
+    let chosen: Vec<Step> = chosen.map(|(step, _)| step).collect();
+    let left_out = Step::write_patch(&chosen, folder, &mut patch)?;
     let left_out = left_out
         .iter()
         .map(|(path, cause)| format!("{}: {cause}", Names(folder).of(path)));
@@ -112,9 +110,9 @@ pub(super) fn undo(task: &Task<'_>, parameters: Value) -> Result<Value, ServeErr
             let (own, undone) = (selected(task, &project, None)?, undone_steps(&project)?);
             selection.step = Some(
                 own.iter()
-                    .rfind(|step| !undone.contains(&step.number))
-                    .ok_or_else(missing)?
-                    .number,
+                    .map(|(step, _)| step.number)
+                    .rfind(|number| !undone.contains(number))
+                    .ok_or_else(missing)?,
             );
         }
         (false, _) => {}

@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use pinfold_engine::undo;
-use pinfold_journal::{Journal, Kind, Plan, Project, Restored};
+use pinfold_journal::{Change, Journal, Kind, Plan, Project, Restored, Step};
 use pinfold_policy::HostContext;
 
 pub(crate) use self::describe::{Names, cut, title, to_json};
@@ -127,5 +127,15 @@ pub(crate) fn real_name(start: &Path, path: &Path) -> std::io::Result<PathBuf> {
     match path.parent().zip(path.file_name()) {
         Some((folder, name)) => Ok(resolve(&Path::new(".").join(folder))?.join(name)),
         None => resolve(path),
+    }
+}
+
+/// What a step has changed. `None` if that is known to be nothing, or the step has just expired.
+pub(crate) fn changes_to_list(step: &Step) -> io::Result<Option<Vec<Change>>> {
+    let is_all_recorded = step.is_whole && !matches!(step.header.kind, Kind::NotJournalled(_));
+    match step.changes() {
+        Ok(changes) if changes.is_empty() && is_all_recorded => Ok(None),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        changes => changes.map(Some),
     }
 }
