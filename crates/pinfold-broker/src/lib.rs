@@ -43,4 +43,4 @@ mod server;
 pub use git::shim::{SHIM_VARIABLE, run_ssh_shim};
 pub use outside::{Outside, Refusal, Sent};
 pub use server::Broker;
-pub use setup::Setup;
+pub use setup::{Setup, Trust};

@@ -37,16 +37,23 @@ pub(crate) const BUNDLE_VARIABLES: [&str; 11] = [
 ];
 const BUNDLE: &str = "authorities.pem";
 const JAVA_STORE: &str = "authorities.jks";
+const NPMRC: &str = "npmrc";
 pub(crate) const SHIM_VARIABLE: &str = "PINFOLD_SSH";
 
 /// A command's side of the broker. It holds no credential.
 pub struct Setup {
     /// The hosts whose connections go to the broker.
     pub hosts: Vec<HostPattern>,
-    /// Files to show to the command, by name.
-    pub files: Vec<(&'static str, Vec<u8>)>,
     /// Variables to set. [`FOLDER`](Self::FOLDER) stands for the folder of those files.
     pub variables: Vec<(String, String)>,
+    npmrc: String,
+    has_java: bool,
+}
+
+/// The certificate authority of one run.
+pub struct Trust {
+    /// Files to show to the command, by name.
+    pub files: Vec<(&'static str, Vec<u8>)>,
     /// The authority's key, for the broker alone.
     pub key: Vec<u8>,
 }
@@ -63,15 +70,13 @@ impl Setup {
         if hosts.is_empty() {
             return Ok(None);
         }
-        let (certificate, key) = authority::generate(&hosts)
-            .map_err(|error| format!("cannot make the broker's certificate: {error}"))?;
         let mut setup = Self {
             hosts,
-            files: Vec::new(),
             variables: Vec::new(),
-            key,
+            npmrc: String::new(),
+            has_java: has_java(policy),
         };
-        setup.add_trust(policy, &certificate);
+        setup.name_trust_files(policy);
         if routes
             .repositories
             .iter()
@@ -117,15 +122,14 @@ impl Setup {
         {
             setup.set(name, value);
         }
-        let scopes: String = routes
+        setup.npmrc = routes
             .registries
             .iter()
             .flat_map(|registry| &registry.npm_settings)
             .map(|line| format!("{line}\n"))
             .collect();
-        if !scopes.is_empty() {
-            setup.files.push(("npmrc", scopes.into()));
-            setup.set("npm_config_userconfig", format!("{}/npmrc", Self::FOLDER));
+        if !setup.npmrc.is_empty() {
+            setup.set("npm_config_userconfig", format!("{}/{NPMRC}", Self::FOLDER));
         }
         for credential in &policy.credentials {
             if let Some(variable) = &credential.variable {
@@ -139,8 +143,11 @@ impl Setup {
         self.variables.push((name.into(), value.into()));
     }
 
-    /// Most programs take one file in place of the system's, so it has to hold those too.
-    fn add_trust(&mut self, policy: &Policy, authority: &[u8]) {
+    /// Makes a new authority, and the files that the variables name.
+    pub fn make_trust(&self, policy: &Policy) -> Result<Trust, String> {
+        let (authority, key) = authority::generate(&self.hosts)
+            .map_err(|error| format!("cannot make the broker's certificate: {error}"))?;
+        // Most programs take one file in place of the system's, so it has to hold those too.
         let mut bundle = Vec::new();
         for file in bundles(policy) {
             let text = if file.is_file() {
@@ -149,7 +156,7 @@ impl Setup {
                 Vec::new()
             };
             if SYSTEM_BUNDLES.map(Path::new).contains(&&*file) {
-                bundle.extend(text);
+                bundle.extend_from_slice(&text);
             } else {
                 // A person's own file may hold a key too.
                 bundle.extend(
@@ -159,12 +166,20 @@ impl Setup {
                 );
             }
         }
-        bundle.extend(pem(authority));
+        bundle.extend(pem(&authority));
+        let mut files = Vec::from_iter(self.has_java.then(|| (JAVA_STORE, java_store(&bundle))));
+        files.push((BUNDLE, bundle));
+        if !self.npmrc.is_empty() {
+            files.push((NPMRC, self.npmrc.clone().into()));
+        }
+        Ok(Trust { files, key })
+    }
+
+    fn name_trust_files(&mut self, policy: &Policy) {
         for name in BUNDLE_VARIABLES {
             self.set(name, format!("{}/{BUNDLE}", Self::FOLDER));
         }
-        if has_java(policy) {
-            self.files.push((JAVA_STORE, java_store(&bundle)));
+        if self.has_java {
             let given = policy
                 .context
                 .variable("JAVA_TOOL_OPTIONS")
@@ -177,7 +192,6 @@ impl Setup {
             );
             self.set("JAVA_TOOL_OPTIONS", options.trim_start());
         }
-        self.files.push((BUNDLE, bundle));
     }
 }
 

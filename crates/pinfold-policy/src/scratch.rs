@@ -18,10 +18,11 @@ pub fn scratch_parent(preferred: &Path) -> PathBuf {
             statfs(folder).is_ok_and(|found| found.f_type as u64 == TMPFS_MAGIC),
         )
     };
-    let best = [preferred, "/var/tmp".as_ref(), "/tmp".as_ref()]
-        .into_iter()
-        .min_by_key(|folder| faults(folder))
-        .unwrap_or(preferred);
+    let mut best = preferred;
+    if faults(preferred) != (false, false, false) {
+        let all = [preferred, "/var/tmp".as_ref(), "/tmp".as_ref()].into_iter();
+        best = all.min_by_key(|folder| faults(folder)).unwrap_or(preferred);
+    }
     real_path(best).unwrap_or_else(|_| best.into())
 }
 

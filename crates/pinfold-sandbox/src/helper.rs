@@ -89,6 +89,7 @@ pub unsafe fn enter(main: fn() -> u8) {
         }
         libc::signal(libc::SIGPIPE, libc::SIG_IGN);
     }
+    crate::set_up_c_library();
     let status = std::panic::catch_unwind(main).unwrap_or(101);
     let _ = io::stdout().flush();
     // SAFETY: this takes no pointer. It skips the destructors of a program whose constructors have

@@ -137,12 +137,15 @@ pub struct Journalling {
     pub max_size: u64,
 }
 
+/// The names and contents of some files.
+pub type NamedFiles = Vec<(&'static str, Vec<u8>)>;
+
 /// How a command reaches its broker, and what it needs in order to trust it.
 pub struct Brokering<'a> {
     /// The hosts whose connections go to the broker, whatever the policy's network allows.
     pub hosts: Vec<pinfold_policy::HostPattern>,
-    /// Files for a folder of the command's own, by name.
-    pub files: Vec<(&'static str, Vec<u8>)>,
+    /// Makes the files for a folder of the command's own. It is called while the sandbox is built.
+    pub files: Box<dyn Fn() -> std::io::Result<NamedFiles> + Sync + 'a>,
     /// Variables to set.
     pub variables: Vec<(String, String)>,
     /// What stands for that folder in their values.
@@ -283,11 +286,14 @@ pub fn give_up_after(timeout: std::time::Duration, message: &'static str, status
     });
 }
 
-/// Has large blocks of memory go back to the system when they are freed. By default, glibc starts
-/// to keep them after the first, so a few large calls in a row would add up.
-pub fn release_large_blocks() {
+/// Adjusts glibc, in a process that is Pinfold's own.
+///
+/// Large blocks of memory go back to the system when they are freed; otherwise a few large calls in
+/// a row would add up. And a static binary looks names up only by its built-in means, since the
+/// host's plug-ins may be made for another glibc.
+pub fn set_up_c_library() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    linux::release_large_blocks();
+    linux::set_up_c_library();
 }
 
 /// An exit status as a shell gives it: 128 plus the number of a fatal signal.

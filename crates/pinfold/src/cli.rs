@@ -110,7 +110,7 @@ pub fn main() -> ExitCode {
     if let Some(status) = crate::ring::supervisor::hand_over() {
         return status.into();
     }
-    pinfold_sandbox::release_large_blocks();
+    pinfold_sandbox::set_up_c_library();
     start_logging();
     let passes_status_on = std::env::args_os().nth(1).is_some_and(|command| {
         ["agent", "run", "shell", "wrapped"]

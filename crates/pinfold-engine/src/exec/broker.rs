@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io;
 use std::net::TcpStream;
 use std::os::fd::AsFd;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use pinfold_broker::{Broker, Outside, Refusal, Sent, Setup};
 use pinfold_policy::{Policy, Snapshot};
@@ -29,26 +29,30 @@ pub(super) fn for_command<'a>(
     policy: &'a Policy,
     subject: &'a str,
 ) -> io::Result<Option<Brokering<'a>>> {
-    let Some(Setup {
-        hosts,
-        files,
-        variables,
-        key,
-    }) = Setup::of(policy, pinfold_sandbox::helper::MARKER).map_err(io::Error::other)?
-    else {
+    let setup = Setup::of(policy, pinfold_sandbox::helper::MARKER).map_err(io::Error::other)?;
+    let Some(setup) = setup else {
         return Ok(None);
+    };
+    let (hosts, variables) = (setup.hosts.clone(), setup.variables.clone());
+    // A launch that falls back to another mode makes a new authority, and the last one counts.
+    let key = Arc::new(Mutex::new(Vec::new()));
+    let made_key = key.clone();
+    let files = move || {
+        let trust = setup.make_trust(policy).map_err(io::Error::other)?;
+        *made_key.lock().unwrap_or_else(PoisonError::into_inner) = trust.key;
+        Ok(trust.files)
     };
     let start = move |link| {
         let job = BrokerJob {
             policy: policy.snapshot().into(),
-            key: key.clone(),
+            key: key.lock().unwrap_or_else(PoisonError::into_inner).clone(),
             subject: subject.into(),
         };
         super::start_broker(job, link)
     };
     Ok(Some(Brokering {
         hosts,
-        files,
+        files: Box::new(files),
         variables,
         folder_mark: Setup::FOLDER,
         start: Box::new(start),

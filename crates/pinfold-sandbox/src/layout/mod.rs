@@ -321,13 +321,15 @@ impl Layout {
                 "is left out: the sandbox has its own.",
             ));
         }
+        let stated = !entry.origin.source.is_automatic();
+        // Most automatic grants name what is not there, and they never get the folder above.
         let Some((existing, found)) = root
             .ancestors()
+            .take(if stated { usize::MAX } else { 1 })
             .find_map(|path| Some((path, path.symlink_metadata().ok()?)))
         else {
             return;
         };
-        let stated = !entry.origin.source.is_automatic();
         let has_gate = self.features.has_gate;
         let can_open = |folder: &Path| {
             let is_narrow =

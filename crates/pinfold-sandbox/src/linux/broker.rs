@@ -1,18 +1,21 @@
 //! The link between a command's launcher and its broker. Connections go one way, and blocks the
 //! other.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Write};
 use std::net::TcpStream;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::time::Duration;
 
 use pinfold_policy::Policy;
+use rustix::fs::{Mode, OFlags, openat};
 
 use super::channel::Channel;
 use crate::Brokering;
 use crate::net::dial::{Dialer, Failure};
-use crate::outcome::Block;
+use crate::outcome::{Block, Context, SandboxError};
 
 /// The launcher's end. The broker is started for the first connection, and ends when this is closed.
 pub(super) struct LazyBroker<'a> {
@@ -63,6 +66,37 @@ impl<'a> LazyBroker<'a> {
         }
         block
     }
+}
+
+/// The launcher's part in giving a command the broker's files. It makes them while init builds the
+/// sandbox, so they cost the launch little, and init never has the authority's key.
+pub(super) fn provide_files(plan: &Brokering<'_>, to_init: &Channel) {
+    let files = (plan.files)();
+    let Some(((), Some(folder))) = to_init.receive_with() else {
+        return;
+    };
+    let write = |(name, content): (&str, Vec<u8>)| {
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+        File::from(openat(&folder, name, flags, Mode::from(0o644))?).write_all(&content)
+    };
+    let written = files.and_then(|files| files.into_iter().try_for_each(write));
+    to_init.send(&written.map_err(|error| error.to_string()));
+}
+
+/// Init's part: it says where the files go.
+pub(super) fn ask_for_files(folder: &Path, to_launcher: &Channel) -> Result<(), SandboxError> {
+    let folder = rustix::fs::open(folder, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
+        .or_cannot("open the broker's folder")?;
+    to_launcher.send_with(&(), [folder.as_fd()]);
+    Ok(())
+}
+
+pub(super) fn wait_for_files(to_launcher: &Channel) -> Result<(), SandboxError> {
+    match to_launcher.receive_with::<Result<(), String>>() {
+        Some((written, _)) => written,
+        None => Err("the launcher has ended".into()),
+    }
+    .or_cannot("write the broker's certificate")
 }
 
 /// The broker's end, and its way to the network.

@@ -36,6 +36,6 @@ pub(crate) use self::launch::{not_held, run};
 pub use self::session::{Description, Session};
 pub use self::supervisor_link::SupervisorLink;
 #[cfg(target_env = "gnu")]
-pub(crate) use self::sys::release_large_blocks;
+pub(crate) use self::sys::set_up_c_library;
 pub(crate) use self::sys::{give_up_after, outer_policy};
 pub(crate) use self::unconfined::{is_available, run_unconfined};

@@ -25,7 +25,6 @@ use super::supervisor::Supervisor;
 use crate::Plan;
 use crate::layout::Layout;
 use crate::linux::channel::{Channel, Event, Feature};
-use crate::linux::diagnosis;
 use crate::linux::gate::restarts::Tracer;
 use crate::linux::gate::{Gate, HostFolders, StagedFiles, StepRecorder, filter};
 use crate::linux::limits::Limits;
@@ -34,6 +33,7 @@ use crate::linux::reaper::TempDirs;
 use crate::linux::session::SessionHandles;
 use crate::linux::sys::procfs::{self, Identity};
 use crate::linux::sys::{self, Inherited, Listener, Signals};
+use crate::linux::{broker, diagnosis};
 use crate::net::resolver::Resolver;
 use crate::outcome::{Context, SandboxError};
 use crate::unix::signing::Signer;
@@ -43,6 +43,8 @@ pub(super) struct Init<'a> {
     pub(super) plan: &'a Plan<'a>,
     pub(super) layout: &'a Layout,
     pub(super) channel: &'a Channel,
+    /// Over which the launcher provides the broker's files, if there is a broker.
+    pub(super) broker_files: Option<&'a Channel>,
     pub(super) identity: Identity,
     pub(super) signal_mask: Signals,
     pub(super) session: Option<&'a SessionHandles>,
@@ -97,6 +99,7 @@ impl<'a> Init<'a> {
                     .flat_map(|ring| [ring.link.as_fd(), ring.notices.file.as_fd()]),
             )
             .chain(self.limits.descriptors())
+            .chain(self.broker_files.map(AsFd::as_fd))
             .chain([channel.as_fd()]);
         #[expect(unsafe_code, reason = "it closes the parent's descriptors")]
         // SAFETY: init has just been forked and never returns. Of what it inherits, it uses only
@@ -247,7 +250,7 @@ impl<'a> Init<'a> {
             },
         );
         let mounts = mounts.map_err(diagnosis::no_mounts)?;
-        self.write_broker_files()?;
+        self.ask_for_broker_files()?;
         self.enter_folder()?;
         let environment = environment(plan, layout, self.signing_socket());
         // From here on, restrictions hold for this thread and what it starts, and not for the gate.
@@ -265,6 +268,7 @@ impl<'a> Init<'a> {
         if let Some(listener) = listener {
             let _ = to_gate.send(listener);
         }
+        self.broker_files.map(broker::wait_for_files).transpose()?;
         let command = program::start(
             &plan.command,
             &environment,
@@ -293,7 +297,7 @@ impl<'a> Init<'a> {
                 .map_err(|error| Event::Unavailable(Feature::Gate, error))?;
         }
         self.temp_dirs.make()?;
-        self.write_broker_files()?;
+        self.ask_for_broker_files()?;
         if layout.links_tmp() {
             crate::linux::tmp::add_links(&layout.scratch);
         }
@@ -318,6 +322,7 @@ impl<'a> Init<'a> {
                 if let Some(listener) = self.confine(Vec::new(), inherited)? {
                     let _ = to_gate.send(listener);
                 }
+                self.broker_files.map(broker::wait_for_files).transpose()?;
                 Ok::<_, Event>(program::start(
                     &plan.command,
                     &environment,
@@ -349,17 +354,11 @@ impl<'a> Init<'a> {
         self.signer.as_ref().map(|(_, socket)| socket.as_path())
     }
 
-    fn write_broker_files(&self) -> Result<(), SandboxError> {
-        let Some((broker, (_, folder))) =
-            self.plan.broker.as_ref().zip(self.layout.broker.as_ref())
-        else {
-            return Ok(());
-        };
-        broker
-            .files
-            .iter()
-            .try_for_each(|(name, content)| std::fs::write(folder.join(name), content))
-            .or_cannot("write the broker's certificate")
+    fn ask_for_broker_files(&self) -> Result<(), SandboxError> {
+        match self.layout.broker.as_ref().zip(self.broker_files) {
+            Some(((_, folder), channel)) => broker::ask_for_files(folder, channel),
+            None => Ok(()),
+        }
     }
 
     fn enter_folder(&self) -> Result<(), SandboxError> {

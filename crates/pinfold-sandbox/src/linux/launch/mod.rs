@@ -249,10 +249,13 @@ fn attempt(
     } else {
         None
     };
+    let has_broker = layout.broker.is_some();
+    let (files_out, files_in) = has_broker.then(Channel::pair).transpose()?.unzip();
     let init = Init {
         plan,
         layout: &layout,
         channel: &other_end,
+        broker_files: files_in.as_ref(),
         identity: Identity::own(),
         signal_mask,
         session: session.as_ref(),
@@ -282,7 +285,7 @@ fn attempt(
         }
         .start(first)
     };
-    drop((other_end, session));
+    drop((other_end, files_in, session));
     let cleaner = cleaner.map(|cleaner| cleaner.remove_after(started.ok()));
     if let (Some(cleaner), Err(_)) = (cleaner, started) {
         let _ = rustix::io::retry_on_intr(|| waitpid(Some(cleaner), WaitOptions::empty()));
@@ -299,6 +302,9 @@ fn attempt(
         }
         started => started.or_cannot("start the sandbox")?,
     };
+    if let Some((broker, channel)) = plan.broker.as_ref().zip(files_out) {
+        super::broker::provide_files(broker, &channel);
+    }
     let signals = SignalQueue::of(&if stands_in {
         forwarded_signals()
     } else {

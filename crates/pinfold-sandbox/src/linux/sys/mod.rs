@@ -172,7 +172,20 @@ pub(super) fn exit_now(status: i32) -> ! {
 }
 
 #[cfg(target_env = "gnu")]
-pub(crate) fn release_large_blocks() {
-    // SAFETY: this takes no pointer.
-    unsafe { libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20) };
+pub(crate) fn set_up_c_library() {
+    unsafe extern "C" {
+        fn __nss_configure_lookup(
+            database: *const libc::c_char,
+            services: *const libc::c_char,
+        ) -> libc::c_int;
+    }
+    // SAFETY: the only pointers are to constant texts, which are only read.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+        let has_loader = libc::getauxval(libc::AT_BASE) != 0;
+        if !has_loader {
+            __nss_configure_lookup(c"hosts".as_ptr(), c"files dns".as_ptr());
+            __nss_configure_lookup(c"passwd".as_ptr(), c"files".as_ptr());
+        }
+    }
 }

@@ -1,0 +1,42 @@
+//! Links the command statically on Linux, where the C library has an archive for that. Every hook
+//! and launch is then spared the loader, and the binary runs on any distribution.
+//!
+//! Rust's own switch, `crt-static`, needs flags that `cargo install` would not pass. So the linker
+//! is given stand-ins for the shared libraries, which lead it to the archives.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs, io};
+
+/// What the standard library links with, besides the unwinder. Newer C libraries have most of them
+/// built in, and keep an empty archive.
+const LIBRARIES: [&str; 6] = ["c", "m", "dl", "pthread", "rt", "util"];
+
+fn main() -> io::Result<()> {
+    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rerun-if-env-changed=PINFOLD_LINK_SHARED");
+    let is = |name: &str, value: &str| env::var(name).is_ok_and(|found| found == value);
+    let is_glibc = is("CARGO_CFG_TARGET_OS", "linux") && is("CARGO_CFG_TARGET_ENV", "gnu");
+    if !is_glibc || is("PINFOLD_LINK_SHARED", "1") || !has_archive() {
+        return Ok(());
+    }
+    let folder = PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default());
+    for name in LIBRARIES {
+        let script = format!("INPUT(-l:lib{name}.a)\n");
+        fs::write(folder.join(format!("lib{name}.so")), script)?;
+    }
+    fs::write(folder.join("libgcc_s.so"), "INPUT(-l:libgcc_eh.a)\n")?;
+    // At a fixed address, none of the binary's 20,000 pointers has to be adjusted at each start.
+    for flag in [&format!("-L{}", folder.display()), "-static", "-no-pie"] {
+        println!("cargo::rustc-link-arg-bins={flag}");
+    }
+    Ok(())
+}
+
+/// The compiler prints the bare name of a file that it cannot find.
+fn has_archive() -> bool {
+    Command::new(env::var_os("RUSTC_LINKER").unwrap_or("cc".into()))
+        .arg("-print-file-name=libc.a")
+        .output()
+        .is_ok_and(|said| Path::new(String::from_utf8_lossy(&said.stdout).trim()).is_absolute())
+}
