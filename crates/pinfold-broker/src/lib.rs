@@ -40,6 +40,9 @@ mod git;
 
 mod server;
 
+#[cfg(fuzzing)]
+pub mod fuzzing;
+
 pub use git::shim::{SHIM_VARIABLE, run_ssh_shim};
 pub use outside::{Outside, Refusal, Sent};
 pub use server::Broker;

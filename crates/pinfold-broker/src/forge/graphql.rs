@@ -6,6 +6,8 @@ use serde_json::{Map, Value};
 /// The forge takes no more ids in one question.
 const MAX_IDS: usize = 100;
 const MAX_MUTATIONS: usize = 100;
+/// Each use of a variable copies its value, so a small request could fill the memory.
+const MAX_FILLED: usize = 256 << 20;
 
 /// One field of a mutation.
 #[derive(Debug, PartialEq)]
@@ -83,6 +85,9 @@ pub(super) fn read(body: &[u8]) -> Result<(Value, Vec<Mutation>), String> {
     if !given.is_null() && !given.is_object() {
         return Err("its variables are no object".into());
     }
+    if text.matches('$').count() * body.len() > MAX_FILLED {
+        return Err("it is too large, with its variables filled in".into());
+    }
     let document = query::parse_query::<String>(text).map_err(|error| {
         error
             .to_string()
@@ -142,6 +147,16 @@ mod tests {
             .into_iter()
             .map(|each| (each.name, each.ids))
             .collect())
+    }
+
+    #[test]
+    fn a_large_variable_cannot_be_used_so_often_that_it_fills_the_memory() {
+        let with_uses = |count: usize| {
+            let query = format!("mutation {{ a(texts: [{}]) }}", "$v ".repeat(count));
+            mutations(&query, serde_json::json!({"v": "x".repeat(1 << 16)}))
+        };
+        assert!(with_uses(100).is_ok());
+        assert!(with_uses(100_000).unwrap_err().contains("too large"));
     }
 
     #[test]

@@ -337,3 +337,12 @@ fn as_json(head: &mut Head, request: &Value) -> Body {
     );
     whole(request.to_string())
 }
+
+/// What is sent on has the mutations that were judged.
+#[cfg(fuzzing)]
+pub(crate) fn fuzz_graphql(body: &[u8]) {
+    if let Ok((request, mutations)) = graphql::read(body) {
+        let again = graphql::read(request.to_string().as_bytes());
+        assert_eq!(again.map(|(_, again)| again.len()), Ok(mutations.len()));
+    }
+}

@@ -11,6 +11,8 @@ use tokio::sync::OnceCell;
 
 pub(crate) use self::https::{route, uncovered};
 pub(crate) use self::lfs::serve_hidden;
+#[cfg(fuzzing)]
+pub(crate) use self::{push::fuzz as fuzz_push, ssh::fuzz as fuzz_ssh};
 use crate::exchange::Exchange;
 use crate::message::{Login, Stop};
 use crate::programs::output_of;

@@ -217,6 +217,22 @@ impl Repositories {
     }
 }
 
+/// How a push is cut into pieces does not change what is read.
+#[cfg(fuzzing)]
+pub(crate) fn fuzz(bytes: &[u8]) {
+    let updates = |size: usize| {
+        let mut push = Push::default();
+        for piece in bytes.chunks(size) {
+            if push.read(piece).ok()? {
+                push.rejection("no");
+                return Some(push.updates);
+            }
+        }
+        None
+    };
+    assert_eq!(updates(3), updates(usize::MAX));
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -353,3 +353,14 @@ async fn hide_handshake(
     });
     frames.send(OUTPUT, json!({"href": href, "expires_in": reply["expires_in"], "expires_at": reply["expires_at"]}).to_string().as_bytes()).await
 }
+
+/// Each line is an argument. Whatever is taken for a remote cannot pass for an option.
+#[cfg(fuzzing)]
+pub(crate) fn fuzz(text: &str) {
+    let request = Request::parse(&Vec::from_iter(text.lines().map(String::from)));
+    if let Some(remote) =
+        request.and_then(|request| pinfold_policy::git::Remote::parse(&request.address()))
+    {
+        assert!(!remote.destination().starts_with('-') && !remote.path.contains('\''));
+    }
+}

@@ -55,8 +55,8 @@ pub(crate) fn run() {
                 fixture.command(&[])
             })
         });
-        row(&format!("Hook, {name}"), ours, ("`/bin/true`", bare), 4.0);
+        row(&format!("Hook, {name}"), ours, ("`/bin/true`", bare), 2.5);
         largest = largest.max(with_peak(&fixture, call).1);
     }
-    memory_row("Memory of a hook call", largest, 8.0);
+    memory_row("Memory of a hook call", largest, 6.0);
 }

@@ -14,6 +14,7 @@ mod driving;
 mod fixture;
 mod hook;
 mod lines;
+mod real_work;
 mod relay;
 mod sandbox;
 mod timing;
@@ -41,6 +42,7 @@ fn main() {
         ("undo", undo::run),
         ("broker", broker::run),
         ("agent", agent::run),
+        ("real", real_work::run),
     ];
     println!("| Measure | Pinfold | Compared with | Ratio | Target |\n|---|---|---|---|---|");
     for (name, part) in parts {

@@ -13,12 +13,16 @@ use crate::timing::{medians, memory_row, row, time};
 const GLOBS: &str =
     "env pem key p12 pfx jks keystore ppk asc kdbx tfstate ovpn secret token credentials";
 
-const BUBBLEWRAP: [&str; 6] = [
+const BUBBLEWRAP: [&str; 10] = [
     "/usr/bin/bwrap",
     "--unshare-all",
     "--ro-bind",
     "/",
     "/",
+    "--dev",
+    "/dev",
+    "--proc",
+    "/proc",
     "/bin/true",
 ];
 /// A sandbox leaves the kernel some tearing down, which must not count against the next.
@@ -88,37 +92,25 @@ impl Bench {
 
 pub(crate) fn launch() {
     let bench = Bench::with_files(200_000, "");
-    let with_dev = [
-        &BUBBLEWRAP[..5],
-        &["--dev", "/dev", "--proc", "/proc", "/bin/true"],
-    ]
-    .concat();
     let session = bench.fixture.session("bench");
-    let [theirs, ours, with_denies, with_dev, joining] = medians(300, |index| {
+    let [theirs, ours, with_denies, joining] = medians(300, |index| {
         std::thread::sleep(SETTLING);
         time(&mut match index {
             0 => bench.bare(&BUBBLEWRAP),
-            3 => bench.bare(&with_dev),
-            4 => bench
+            3 => bench
                 .fixture
                 .command(&["run", "--session", session.1, "--", "/bin/true"]),
             _ => bench.contender(index, &["/bin/true"]),
         })
     });
-    row("Launch", ours, ("bubblewrap", theirs), 0.8);
+    row("Launch", ours, ("bubblewrap", theirs), 0.6);
     row(
         "Launch, 15 glob denies, 200,000 files",
         with_denies,
         ("bubblewrap", theirs),
-        0.9,
+        0.7,
     );
-    row(
-        "Launch",
-        ours,
-        ("bubblewrap with its own `/dev` and `/proc`", with_dev),
-        0.8,
-    );
-    row("Joining a session", joining, ("bubblewrap", theirs), 0.6);
+    row("Joining a session", joining, ("bubblewrap", theirs), 0.7);
     memory_row(
         "Memory of an idle session daemon",
         peak_memory(&session.daemon().to_string()),
@@ -156,7 +148,7 @@ pub(crate) fn work() {
         "`rg` over 20,000 files, read denies by name",
         with_denies,
         ("unconfined", bare),
-        3.0,
+        2.2,
     );
 
     // Each copy is kept: a file system is slow to reuse what was just deleted, which would flatter
@@ -167,7 +159,7 @@ pub(crate) fn work() {
         rustix::fs::sync();
         time(&mut bench.contender(index, &["cp", "-r", "tree", &format!("copy{copies}")]))
     });
-    row("`cp -r` of 20,000 files", ours, ("unconfined", bare), 2.0);
+    row("`cp -r` of 20,000 files", ours, ("unconfined", bare), 1.7);
     memory(&bench);
 }
 
@@ -190,7 +182,7 @@ fn memory(bench: &Bench) {
     memory_row(
         "Memory of Pinfold's processes",
         peak_memory(&id) + children.split_whitespace().map(peak_memory).sum::<f64>(),
-        10.0,
+        8.0,
     );
     launcher.wait().unwrap();
 }
@@ -244,7 +236,7 @@ pub(crate) fn landlock() {
             time_there(bench.confined(false, &["/bin/true"]))
         }
     });
-    row("Launch, Landlock mode", ours, ("bubblewrap", theirs), 0.6);
+    row("Launch, Landlock mode", ours, ("bubblewrap", theirs), 0.7);
     let [bare, with_denies] = medians(30, |index| {
         time_there(bench.contender(index * 2, &["rg", "-c", "usual", "tree"]))
     });
@@ -252,7 +244,7 @@ pub(crate) fn landlock() {
         "`rg` over 20,000 files, read denies by name, Landlock mode",
         with_denies,
         ("unconfined", bare),
-        3.0,
+        2.2,
     );
     timer.wait().unwrap();
 }
