@@ -20,7 +20,8 @@ pub(super) use self::seccomp::*;
 pub(crate) use self::signal::*;
 pub(super) use self::trace::*;
 
-// The unwinder is linked in, since loading it as `libgcc_s.so` takes a twentieth of a whole launch.
+// Even a program that loads its C library gets the unwinder linked in, since loading it as
+// `libgcc_s.so` takes a twentieth of a whole launch.
 #[cfg(all(target_env = "gnu", not(target_feature = "crt-static")))]
 #[link(name = "gcc_eh", kind = "static", modifiers = "-bundle,+whole-archive")]
 unsafe extern "C" {}
