@@ -1,5 +1,6 @@
-//! Links the command statically on Linux, where the C library has an archive for that. Every hook
-//! and launch is then spared the loader, and the binary runs on any distribution.
+//! Links the command for a quick start on Linux: statically, where the C library has an archive for
+//! that, and with the functions that most runs need side by side. Every hook and launch is then
+//! spared the loader, and the binary runs on any distribution.
 //!
 //! Rust's own switch, `crt-static`, needs flags that `cargo install` would not pass. So the linker
 //! is given stand-ins for the shared libraries, which lead it to the archives.
@@ -13,10 +14,17 @@ use std::{env, fs, io};
 const LIBRARIES: [&str; 6] = ["c", "m", "dl", "pthread", "rt", "util"];
 
 fn main() -> io::Result<()> {
-    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rerun-if-changed=hot.ld");
     println!("cargo::rerun-if-env-changed=PINFOLD_LINK_SHARED");
     let is = |name: &str, value: &str| env::var(name).is_ok_and(|found| found == value);
     let is_glibc = is("CARGO_CFG_TARGET_OS", "linux") && is("CARGO_CFG_TARGET_ENV", "gnu");
+    // Not every linker takes such a script, so one that the user has chosen does not get it.
+    let has_own_linker = env::var("CARGO_ENCODED_RUSTFLAGS").is_ok_and(|it| it.contains("link"))
+        || env::var("RUSTC_LINKER").is_ok_and(|name| !name.ends_with("gcc"));
+    if is_glibc && is("PROFILE", "release") && !has_own_linker {
+        let script = env::current_dir()?.join("hot.ld");
+        println!("cargo::rustc-link-arg-bins=-T{}", script.display());
+    }
     if !is_glibc || is("PINFOLD_LINK_SHARED", "1") || !has_archive() {
         return Ok(());
     }

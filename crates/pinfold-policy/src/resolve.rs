@@ -77,6 +77,15 @@ pub fn is_within(path: &Path, folder: &Path) -> bool {
     })
 }
 
+/// Likewise for `Path::strip_prefix`. `None` also for a path that is not Unicode.
+pub(crate) fn beneath<'a>(path: &'a Path, folder: &Path) -> Option<&'a Path> {
+    if !is_within(path, folder) {
+        return None;
+    }
+    let rest = path.to_str()?.get(folder.as_os_str().len()..)?;
+    Some(rest.trim_start_matches(std::path::is_separator).as_ref())
+}
+
 /// `path` against `base`, with `.` and `..` removed as text.
 pub fn lexical(base: &Path, path: &Path) -> PathBuf {
     let mut joined = base.to_owned();

@@ -15,7 +15,7 @@ use crate::git::{Config, Repository};
 use crate::layer::Layer;
 use crate::note::Note;
 use crate::origin::Origin;
-use crate::resolve::{Resolution, is_within, lexical, resolve, resolve_with};
+use crate::resolve::{Resolution, beneath, is_within, lexical, resolve, resolve_with};
 use crate::rule::{Kind, Subject};
 use crate::ruling::Verdict;
 
@@ -132,7 +132,7 @@ impl<'a> Collector<'a> {
         let known = [&self.context.project, &self.context.home];
         let (base, rest) = known
             .iter()
-            .find_map(|base| Some((base.as_path(), path.strip_prefix(base).ok()?)))
+            .find_map(|base| Some((base.as_path(), beneath(path, base)?)))
             .unwrap_or((Path::new("/"), path));
         let mut missing: Option<PathBuf> = None;
         let resolution = resolve_with(base, rest, |step, _| {

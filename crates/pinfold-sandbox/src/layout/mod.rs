@@ -5,6 +5,7 @@
 #[cfg(target_os = "linux")]
 mod in_place;
 mod outer_ring;
+mod system_secrets;
 #[cfg(target_os = "linux")]
 mod ungated;
 
@@ -36,26 +37,6 @@ pub(crate) const PLAIN_DEVICES: [&str; 6] = [
 /// These too, but only with namespaces. Otherwise they would reach the user's other terminals.
 pub(crate) const TERMINAL_DEVICES: [&str; 2] = ["/dev/pts", "/dev/ptmx"];
 
-/// Secrets in the runtime base. They belong to root, and a confined root is still their owner.
-const SYSTEM_SECRETS: &[&str] = &[
-    "/etc/shadow",
-    "/etc/shadow-",
-    "/etc/gshadow",
-    "/etc/gshadow-",
-    "/etc/krb5.keytab",
-    "/etc/security/opasswd",
-    "/etc/ssh/ssh_host_rsa_key",
-    "/etc/ssh/ssh_host_ecdsa_key",
-    "/etc/ssh/ssh_host_ed25519_key",
-    "/etc/ssl/private",
-    "/etc/pki/tls/private",
-    "/etc/letsencrypt",
-    "/etc/wireguard",
-    "/etc/NetworkManager/system-connections",
-    "/etc/apt/auth.conf",
-    "/etc/apt/auth.conf.d",
-    "/etc/kubernetes",
-];
 /// A git index larger than this is not read just to add a mask to a deny that the gate holds
 /// anyway.
 const SMALL_INDEX: u64 = 1 << 20;
@@ -569,25 +550,6 @@ impl Layout {
                 .as_deref()
                 .and_then(Index::parse)
                 .is_none_or(|index| index.tracks(name))
-    }
-
-    fn mask_system_secrets(&mut self, reaches: &[Reach<'_>]) {
-        for path in SYSTEM_SECRETS.iter().map(Path::new) {
-            let Ok(found) = fs::File::open(path).and_then(|file| file.metadata()) else {
-                continue;
-            };
-            let is_granted = reaches.iter().any(|reach| is_within(reach.root, path));
-            if !is_granted
-                && is_real(path)
-                && matches!(self.zone_of(path).content, Content::Host { .. })
-            {
-                self.add(Zone {
-                    path: path.into(),
-                    content: Content::Mask,
-                    is_folder: found.is_dir(),
-                });
-            }
-        }
     }
 }
 

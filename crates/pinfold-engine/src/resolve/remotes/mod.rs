@@ -1,200 +1,23 @@
 //! From the remotes, branches and forges that a line names to the addresses and references that the
 //! broker serves.
 
-use std::path::{Path, PathBuf};
+mod forge;
+mod settings;
+
+use std::path::Path;
 
 use pinfold_policy::git::{Remote, Transport, host_of, without_login};
-use pinfold_policy::{ForgeAccess, ForgeChange, Policy, RemoteAccess, RepositoryAccess};
+use pinfold_policy::{Policy, RemoteAccess, RepositoryAccess};
 use pinfold_shell::{Branch, Effects, ForgeAction, RemoteRequest, RemoteUse};
 
-use super::git::Git;
+use self::settings::Settings;
 use crate::request::Brokered;
 
 /// Far above the folders that a real line uses git in. Each costs a run of git.
 const MAX_FOLDERS: usize = 16;
-const GITHUB: &str = "github.com";
 const ANY_BRANCH: &str = "refs/heads/*";
 
-/// Git's settings in one folder.
-struct Settings<'a> {
-    policy: &'a Policy,
-    folder: PathBuf,
-    pairs: Vec<(String, String)>,
-    /// The branch that is checked out, once that has been asked.
-    head: std::cell::OnceCell<Option<String>>,
-}
-
-fn pairs_in(listing: &str) -> Vec<(String, String)> {
-    let pairs = listing
-        .split_terminator('\0')
-        .map(|pair| pair.split_once('\n').unwrap_or((pair, "true")));
-    pairs
-        .map(|(key, value)| (key.into(), value.into()))
-        .collect()
-}
-
-impl<'a> Settings<'a> {
-    fn of(folder: &Path, policy: &'a Policy) -> Option<Self> {
-        let pairs = pairs_in(&Git::plain(folder, policy).ask(&["config", "-z", "--list"])?);
-        Some(Self {
-            policy,
-            folder: folder.into(),
-            pairs,
-            head: Default::default(),
-        })
-    }
-
-    fn ask(&self, arguments: &[&str]) -> Option<String> {
-        Some(
-            Git::plain(&self.folder, self.policy)
-                .ask(arguments)?
-                .trim_end()
-                .into(),
-        )
-    }
-
-    fn all(&self, key: &str) -> Vec<&str> {
-        self.pairs
-            .iter()
-            .filter(|pair| pair.0 == key)
-            .map(|pair| pair.1.as_str())
-            .collect()
-    }
-
-    fn get(&self, key: &str) -> Option<&str> {
-        self.all(key).pop()
-    }
-
-    /// The middle of each key of this shape, with its value.
-    fn sections<'s>(
-        &'s self,
-        start: &'s str,
-        end: &'s str,
-    ) -> impl Iterator<Item = (&'s str, &'s str)> {
-        self.pairs.iter().filter_map(move |(key, value)| {
-            Some((key.strip_prefix(start)?.strip_suffix(end)?, value.as_str()))
-        })
-    }
-
-    fn branch(&self, branch: &Branch) -> Option<String> {
-        match branch {
-            Branch::Named(name) => Some(name.clone()),
-            Branch::Perhaps(name) if !self.folder.join(name).exists() => Some(name.clone()),
-            Branch::Unchanged | Branch::Perhaps(_) => {
-                let head = || {
-                    Some(
-                        self.ask(&["symbolic-ref", "-q", "HEAD"])?
-                            .strip_prefix("refs/heads/")?
-                            .to_owned(),
-                    )
-                };
-                self.head.get_or_init(head).clone()
-            }
-            Branch::Unknown => None,
-        }
-    }
-
-    fn of_branch(&self, branch: &Branch, name: &str) -> Option<&str> {
-        self.sections("branch.", &format!(".{name}")).next()?;
-        self.get(&format!("branch.{}.{name}", self.branch(branch)?))
-    }
-
-    fn default_remote(&self, branch: &Branch) -> &str {
-        let only = || {
-            Some(self.sections("remote.", ".url").next()?.0)
-                .filter(|_| self.get("remote.origin.url").is_none())
-        };
-        self.of_branch(branch, "remote")
-            .or_else(only)
-            .unwrap_or("origin")
-    }
-
-    fn rewritten(&self, address: &str, key: &str) -> Option<String> {
-        let fitting = self
-            .sections("url.", key)
-            .filter(|(_, start)| address.starts_with(start));
-        fitting
-            .max_by_key(|(_, start)| start.len())
-            .map(|(base, start)| format!("{base}{}", &address[start.len()..]))
-    }
-
-    /// Where a remote's name or an address leads. A name that git does not know leads nowhere.
-    fn addresses(&self, remote: &str, is_push: bool) -> Vec<String> {
-        let usual = |address: &str| {
-            self.rewritten(address, ".insteadof")
-                .unwrap_or_else(|| address.into())
-        };
-        let (mut urls, for_pushes) = (
-            self.all(&format!("remote.{remote}.url")),
-            self.all(&format!("remote.{remote}.pushurl")),
-        );
-        if urls.is_empty() && remote.contains([':', '/']) {
-            urls.push(remote);
-        }
-        match is_push {
-            true if !for_pushes.is_empty() => for_pushes.into_iter().map(usual).collect(),
-            true => urls
-                .into_iter()
-                .map(|url| {
-                    self.rewritten(url, ".pushinsteadof")
-                        .unwrap_or_else(|| usual(url))
-                })
-                .collect(),
-            false => urls.into_iter().take(1).map(usual).collect(),
-        }
-    }
-
-    /// A submodule's address may be relative to its repository's.
-    fn absolute(&self, address: &str, branch: &Branch) -> String {
-        let remote = self.default_remote(branch);
-        let (mut base, mut rest) = (
-            self.get(&format!("remote.{remote}.url"))
-                .unwrap_or(".")
-                .trim_end_matches('/'),
-            address,
-        );
-        if !address.starts_with("./") && !address.starts_with("../") {
-            return address.into();
-        }
-        let mut separator = '/';
-        while let Some((step @ ("." | ".."), after)) = rest.split_once('/') {
-            if let Some(at) = base.rfind(['/', ':']).filter(|_| step == "..") {
-                (base, separator) = (&base[..at], char::from(base.as_bytes()[at]));
-            }
-            rest = after;
-        }
-        format!("{base}{separator}{rest}")
-    }
-
-    fn submodules(&self, branch: &Branch) -> Vec<String> {
-        let top = super::machine::checkout_top(&self.folder).unwrap_or_default();
-        let file = top.join(".gitmodules");
-        let listing = file
-            .is_file()
-            .then(|| {
-                self.ask(&[
-                    "config",
-                    "-z",
-                    "--no-includes",
-                    "--file",
-                    file.to_str()?,
-                    "--list",
-                ])
-            })
-            .flatten();
-        let declared = pairs_in(&listing.unwrap_or_default())
-            .into_iter()
-            .filter(|(key, _)| key.starts_with("submodule.") && key.ends_with(".url"));
-        declared
-            .flat_map(|(key, address)| {
-                self.addresses(
-                    &self.absolute(self.get(&key).unwrap_or(&address), branch),
-                    false,
-                )
-            })
-            .collect()
-    }
-
+impl Settings<'_> {
     /// `None` if the broker could not do what the person's git does for this address.
     fn fetching(&self, address: &str) -> Option<RepositoryAccess> {
         let remote =
@@ -328,97 +151,6 @@ impl<'a> Settings<'a> {
         ))
     }
 
-    /// The remotes in the order in which `gh` prefers them.
-    fn forge_remotes(&self) -> Vec<Remote> {
-        let mut names: Vec<&str> = self
-            .sections("remote.", ".url")
-            .map(|(name, _)| name)
-            .collect();
-        let rank = |name: &str| {
-            ["upstream", "github", "origin"]
-                .iter()
-                .position(|known| *known == name)
-                .unwrap_or(3)
-        };
-        names.sort_by_key(|name| {
-            (
-                self.get(&format!("remote.{name}.gh-resolved")).is_none(),
-                rank(name),
-            )
-        });
-        names
-            .into_iter()
-            .flat_map(|name| self.addresses(name, false))
-            .filter_map(|address| Remote::parse(&address))
-            .collect()
-    }
-
-    fn forge(
-        &self,
-        host: Option<&str>,
-        repository: Option<&str>,
-        action: ForgeAction,
-    ) -> Option<RemoteAccess> {
-        let (context, remotes) = (&self.policy.context, self.forge_remotes());
-        let variable = |name| context.variable(name).and_then(|value| value.to_str());
-        let (named_host, named) = repository
-            .or(variable("GH_REPO"))
-            .map(host_and_repository)
-            .unwrap_or_default();
-        let known = forge_hosts(self.policy);
-        let own = remotes
-            .iter()
-            .find(|remote| known.contains(&remote.host.to_lowercase()));
-        // Only the host's `ssh` can tell which forge an alias stands for.
-        if own.is_none()
-            && repository.is_none()
-            && remotes
-                .iter()
-                .any(|remote| remote.transport == Transport::Ssh && !remote.host.contains('.'))
-        {
-            return None;
-        }
-        let from_remote = own
-            .filter(|_| repository.is_none())
-            .map(|remote| remote.host.as_str());
-        let host = host
-            .or(named_host.as_deref())
-            .or(variable("GH_HOST"))
-            .or(from_remote)
-            .unwrap_or(&known[0])
-            .to_lowercase();
-        // A token in a variable goes to whichever host is named, so the line must not choose one.
-        if !known.contains(&host) || self.policy.network.forbids(&host, 443) {
-            return None;
-        }
-        let repository = if repository.is_some() {
-            named
-        } else {
-            named.or(own.and_then(Remote::repository).map(Into::into))
-        };
-        let (mut changes, mut repositories) = (Vec::new(), Vec::new());
-        match action {
-            ForgeAction::Read => {}
-            ForgeAction::Clone => repositories.push(
-                self.fetching(
-                    &self
-                        .addresses(&format!("https://{host}/{}.git", repository?), false)
-                        .pop()?,
-                )?,
-            ),
-            ForgeAction::Post | ForgeAction::Change => {
-                changes.extend(repository.map(|repository| ForgeChange {
-                    repository,
-                    only_posts: action == ForgeAction::Post,
-                }))
-            }
-        }
-        Some(RemoteAccess {
-            repositories,
-            forges: vec![ForgeAccess { host, changes }],
-        })
-    }
-
     fn resolve(&self, usage: &RemoteUse) -> Brokered {
         let (access, protected) = self.served(usage).unzip();
         let addresses: Vec<String> = match &access {
@@ -512,53 +244,6 @@ impl<'a> Settings<'a> {
             protected,
         ))
     }
-}
-
-/// Reads `OWNER/NAME`, `HOST/OWNER/NAME`, or the address of something in a repository.
-fn host_and_repository(text: &str) -> (Option<String>, Option<String>) {
-    let steps: Vec<&str> = text
-        .rsplit("://")
-        .next()
-        .unwrap_or_default()
-        .split('/')
-        .collect();
-    match steps[..] {
-        [owner, name] if !text.contains(':') => (None, Some(format!("{owner}/{name}"))),
-        [host, owner, name, ..] => (
-            Some(host.into()),
-            Some(format!("{owner}/{}", name.trim_end_matches(".git"))),
-        ),
-        _ => (None, None),
-    }
-}
-
-/// The hosts that the person's `gh` is set up for, its default first.
-fn forge_hosts(policy: &Policy) -> Vec<String> {
-    let context = &policy.context;
-    let folder = context.path_variable("GH_CONFIG_DIR").map_or_else(
-        || context.relocatable("XDG_CONFIG_HOME", ".config").join("gh"),
-        Into::into,
-    );
-    let text = std::fs::read_to_string(folder.join("hosts.yml")).unwrap_or_default();
-    let keys = text
-        .trim_start_matches('\u{feff}')
-        .lines()
-        .filter(|line| !line.starts_with([' ', '\t', '#']));
-    let mut hosts: Vec<String> = keys
-        .filter_map(|line| {
-            Some(
-                line.trim_end()
-                    .strip_suffix(':')?
-                    .trim_matches(['"', '\''])
-                    .to_lowercase(),
-            )
-        })
-        .collect();
-    hosts.insert(usize::from(hosts.len() == 1), GITHUB.into());
-    if let Some(host) = context.variable("GH_HOST") {
-        hosts.insert(0, host.to_string_lossy().to_lowercase());
-    }
-    hosts
 }
 
 /// Looks each folder's settings up once.
