@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::entries::{ByPath, Entries, Entry, Kept};
 use crate::log::Image;
@@ -125,25 +125,44 @@ impl Net {
                 net.add_images(&step?)?;
             }
         }
-        let Self { paths, kept, .. } = &mut net;
-        for (path, history) in paths {
-            for Entry {
-                before,
-                after,
-                first,
-                sealed,
-                ..
-            } in &mut history.0
-            {
-                for (state, time) in [(before, *first), (after, sealed.unwrap_or_default())] {
-                    if let State::File(file @ FileState { digest: None, .. }) = state {
-                        file.digest = image_of(kept, file, time)
-                            .and_then(|content| file.digest_of(path.as_ref(), &content));
+        net.add_digests();
+        Ok(net)
+    }
+
+    /// A file that a step has only moved was not read then. Its digest is that of a later record,
+    /// or of the file itself if nothing has touched it since.
+    fn add_digests(&mut self) {
+        let names: HashMap<FileId, PathBuf> = self
+            .last_names()
+            .into_iter()
+            .map(|(file, name)| (file, name.into()))
+            .collect();
+        let from_record = |file: &FileState, time, path: &Path| {
+            let next = record_of(&self.kept, file, time)?;
+            // The record of an append has no content, but a digest.
+            let of_content = || file.digest_of(path, &next.content().ok()?);
+            next.state.digest.or_else(of_content)
+        };
+        let from_file = |file: &FileState| {
+            let name = names.get(&file.id)?;
+            let present = State::at(name).with_digest(name);
+            present.file().filter(|it| it.is_untouched(file))?.digest
+        };
+        for (path, history) in &mut self.paths {
+            for (index, entry) in history.0.iter_mut().enumerate() {
+                if let State::File(file @ FileState { digest: None, .. }) = &mut entry.before {
+                    file.digest = from_record(file, entry.first, path.as_ref());
+                    // Only `conflicts_with` needs this one, to compare it with the step before.
+                    if file.digest.is_none() && index > 0 {
+                        file.digest = from_file(file);
                     }
+                }
+                if let State::File(file @ FileState { digest: None, .. }) = &mut entry.after {
+                    file.digest =
+                        from_record(file, entry.sealed.unwrap_or_default(), path.as_ref());
                 }
             }
         }
-        Ok(net)
     }
 
     /// Whether a name has come to hold another name's file. That has to go back, even if the two look alike.
@@ -237,7 +256,8 @@ impl Net {
 
     /// The content that the steps have left at a path, if a later image has just that.
     pub(crate) fn image_after(&self, history: &History) -> Option<Content> {
-        image_of(&self.kept, history.after().file()?, history.last().sealed?)
+        let next = record_of(&self.kept, history.after().file()?, history.last().sealed?)?;
+        next.content().ok()
     }
 
     /// The path at which the steps have left each file.
@@ -270,10 +290,12 @@ impl Net {
     }
 }
 
-/// The content that a file had at `time`, in this state.
-fn image_of(kept: &HashMap<FileId, Vec<Kept>>, file: &FileState, time: Time) -> Option<Content> {
+/// The first record of a file since `time`, if that found it still in this state.
+fn record_of<'a>(
+    kept: &'a HashMap<FileId, Vec<Kept>>,
+    file: &FileState,
+    time: Time,
+) -> Option<&'a Kept> {
     let next = kept.get(&file.id)?.iter().find(|kept| kept.time >= time)?;
-    next.content()
-        .ok()
-        .filter(|_| next.state.is_untouched(file))
+    next.state.is_untouched(file).then_some(next)
 }

@@ -328,6 +328,14 @@ fn item_of(
     }
     let needs_only_mode = match (&before, &present) {
         _ if is_anothers => false,
+        // An earlier undo has put a copy of that other file here, whose other names keep their mode.
+        (State::File(old), State::File(now))
+            if now.has_other_names
+                && now.id != old.id
+                && net.is_anothers(&before, history.after()) =>
+        {
+            false
+        }
         (State::File(_), State::File(_)) => {
             history.is_mode_only() || (before.has_content_of(&present) && !seems_untouched)
         }

@@ -227,3 +227,52 @@ fn a_bare_undo_passes_over_a_build_and_finds_a_step_of_any_folder() {
         assert!(fixture.project.join("src/main.rs").exists());
     });
 }
+
+#[test]
+fn a_file_that_was_touched_between_an_edit_and_a_move_is_no_conflict() {
+    with_sandbox(|fixture| {
+        let before = fixture.tree();
+        let session = fixture.session("s");
+        for line in [
+            "echo agent > README.md",
+            "touch -d 2020-01-01 README.md",
+            "mv README.md moved",
+        ] {
+            session.run(line);
+        }
+        fixture.pinfold(&["undo", "--session", "s"]).ok();
+        assert_same(&before, &fixture.tree(), "after the undo");
+    });
+}
+
+#[test]
+fn a_large_file_that_was_moved_and_then_appended_to_goes_back_step_by_step() {
+    with_sandbox(|fixture| {
+        fixture.host("head -c 2000000 /dev/urandom > large");
+        let before = fixture.tree();
+        for line in ["mv large moved", "echo more >> moved", "echo less > moved"] {
+            fixture.confined(line).ok();
+        }
+        fixture.confined("rm moved").ok();
+        for step in ["4", "3", "2", "1"] {
+            fixture.pinfold(&["undo", "--step", step]).ok();
+        }
+        assert_same(&before, &fixture.tree(), "after the undos");
+    });
+}
+
+#[test]
+fn swapping_two_empty_files_back_leaves_the_mode_of_their_other_names() {
+    with_sandbox(|fixture| {
+        fixture.host("touch a b; chmod 600 a; ln b other");
+        let before = fixture.tree();
+        fixture
+            .confined(": > a; : > b; mv a c; mv b a; mv c b")
+            .ok();
+        fixture.confined("rm a other").ok();
+        for step in ["2", "1"] {
+            fixture.pinfold(&["undo", "--step", step]).ok();
+        }
+        assert_same(&before, &fixture.tree(), "after the undos");
+    });
+}
