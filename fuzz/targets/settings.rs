@@ -20,7 +20,7 @@ const FILES: [&str; 4] = [
 static POLICY: LazyLock<Policy> = LazyLock::new(|| {
     let layer = Format::Toml.parse(
         "version = 1\n[network]\nallow = ['*']",
-        Source::User("/p.toml".into()),
+        Source::User(std::path::Path::new("/p.toml").into()),
     );
     Policy::compose(vec![layer.unwrap()], HostContext::of_process(None).unwrap()).unwrap()
 });
