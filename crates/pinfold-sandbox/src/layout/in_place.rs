@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use pinfold_policy::{Access, Policy, SCRATCH};
 
-use super::{Content, HostFeatures, Layout, PLAIN_DEVICES, TERMINAL_DEVICES, Zone, host};
+use super::{Content, Layout, PLAIN_DEVICES, TERMINAL_DEVICES, Zone, host};
 
 impl Layout {
     /// Whether the gate sends `/tmp` to the scratch folder. It does not if the host's is granted.
@@ -15,8 +15,9 @@ impl Layout {
             && self.features.has_gate
             && self.zone_of(SCRATCH.as_ref()).content == Content::Skeleton
     }
-    pub(crate) fn in_place(policy: &Policy, features: HostFeatures, scratch: PathBuf) -> Self {
-        let mut layout = Self::of_grants(policy, features);
+
+    pub(crate) fn in_place(mut self, policy: &Policy, scratch: PathBuf) -> Self {
+        let has_gate = self.features.has_gate;
         let streams =
             (0..3).filter_map(|number| fs::read_link(format!("/proc/self/fd/{number}")).ok());
         let own_terminal = streams.filter(|name| name.parent() == Some("/dev/pts".as_ref()));
@@ -26,37 +27,37 @@ impl Layout {
             .map(PathBuf::from)
             .chain(own_terminal)
         {
-            layout.add(Zone {
+            self.add(Zone {
                 path,
                 content: Content::Devices,
                 is_folder: false,
             });
         }
-        layout.add(Zone {
+        self.add(Zone {
             path: scratch.clone(),
             content: Content::Private,
             is_folder: true,
         });
-        layout.scratch = scratch;
+        self.scratch = scratch;
         // Landlock grants only what exists, so a cache that the command may yet create is read
         // through the gate.
         for cache in policy
             .missing_caches
             .iter()
-            .filter(|cache| features.has_gate && !cache.is_file)
+            .filter(|cache| has_gate && !cache.is_file)
         {
             let is_granted = policy
                 .files
                 .judge_real(Access::Write, &cache.path, None)
                 .is_granted();
-            if is_granted && layout.zone_of(&cache.path).content == Content::Skeleton {
-                layout.add(host(cache.path.clone(), true, true));
-                layout.gates_reads = true;
+            if is_granted && self.zone_of(&cache.path).content == Content::Skeleton {
+                self.add(host(cache.path.clone(), true, true));
+                self.gates_reads = true;
             }
         }
-        layout.hold_read_limits(policy);
+        self.hold_read_limits(policy);
         // Only the gate can show a text in place of a file.
-        layout.gates_reads |= !layout.files.is_empty();
-        layout
+        self.gates_reads |= !self.files.is_empty();
+        self
     }
 }

@@ -94,7 +94,7 @@ impl HostFeatures {
 }
 
 /// The sandbox's view of the file system.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Layout {
     pub(crate) features: HostFeatures,
     /// The private folder for temporary files.
@@ -121,7 +121,7 @@ pub struct Layout {
 impl Layout {
     /// The layout that holds `policy`.
     pub fn of(policy: &Policy) -> Self {
-        Self::in_namespaces(policy, HostFeatures::ALL)
+        Self::of_grants(policy, HostFeatures::ALL).in_namespaces(policy)
     }
 
     /// The layout that holds `policy` on a host with this enforcement, or why it cannot be held.
@@ -135,10 +135,11 @@ impl Layout {
             has_gate,
             is_nested: false,
         };
+        let grants = Self::of_grants(policy, features);
         let layout = if features.has_namespaces {
-            Self::in_namespaces(policy, features)
+            grants.in_namespaces(policy)
         } else {
-            Self::in_place(policy, features, crate::scratch::unused_path())
+            grants.in_place(policy, crate::scratch::unused_path())
         };
         if has_gate {
             Ok(layout)
@@ -147,28 +148,27 @@ impl Layout {
         }
     }
 
-    pub(crate) fn in_namespaces(policy: &Policy, features: HostFeatures) -> Self {
-        let mut layout = Self::of_grants(policy, features);
-        layout.add(Zone {
+    pub(crate) fn in_namespaces(mut self, policy: &Policy) -> Self {
+        self.add(Zone {
             path: "/dev".into(),
             content: Content::Devices,
             is_folder: true,
         });
-        layout.add_host_trees(policy);
-        layout.add_private_zones(policy);
-        layout.hold_read_limits(policy);
-        layout.add_network(policy);
+        self.add_host_trees(policy);
+        self.add_private_zones(policy);
+        self.hold_read_limits(policy);
+        self.add_network(policy);
         let links = policy
             .files
             .links()
             .iter()
             .filter_map(|link| Some((link.clone(), fs::read_link(link).ok()?)));
-        layout.links.extend(links);
-        layout
+        self.links.extend(links);
+        self
     }
 
     /// The part that is the same with and without namespaces.
-    fn of_grants(policy: &Policy, features: HostFeatures) -> Self {
+    pub(crate) fn of_grants(policy: &Policy, features: HostFeatures) -> Self {
         let fixed = [("/", Content::Skeleton), ("/proc", Content::Processes)];
         let zones = fixed
             .map(|(path, content)| Zone {

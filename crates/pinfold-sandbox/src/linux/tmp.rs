@@ -28,7 +28,6 @@ const PAUSE: Duration = Duration::from_millis(10);
 /// The folder, inside one that only its owner can enter, whatever mode a command gives to `/tmp`.
 pub(super) struct TmpFolder {
     pub(super) path: PathBuf,
-    outer: PathBuf,
     /// The outer folder, which is locked until it has been removed.
     lock: File,
 }
@@ -53,7 +52,7 @@ impl TmpFolder {
                 Ok(()) if is_new => {
                     fs::create_dir(&path)?;
                     fs::set_permissions(&path, fs::Permissions::from_mode(0o1777))?;
-                    return Ok(Self { path, outer, lock });
+                    return Ok(Self { path, lock });
                 }
                 Ok(()) => {
                     remove_links(&path);
@@ -67,12 +66,6 @@ impl TmpFolder {
         Err(io::ErrorKind::ResourceBusy.into())
     }
 
-    /// Call this only once no confined process is left.
-    pub(super) fn remove(&self) {
-        scratch::remove(&self.path);
-        scratch::remove(&self.outer);
-    }
-
     /// Starts a process that removes the folder when the child `last` has ended, even if the caller
     /// and its whole process group are killed. `has_links`: the sandbox has no namespaces.
     pub(super) fn remove_after(&self, last: Pid, has_links: bool) -> rustix::io::Result<Pid> {
@@ -82,39 +75,34 @@ impl TmpFolder {
             if has_links {
                 remove_links(&self.path);
             }
-            self.remove();
+            remove(&self.path);
         })
     }
 }
 
-/// Removes one command's folder. It starts before the folder is made, so that a launcher that is
-/// killed at any moment leaves nothing behind.
-pub(super) struct Cleaner {
-    process: Pid,
-    channel: Channel,
+/// Starts a process that makes one command's folder at `path`, tells `init` whether that worked,
+/// and removes the folder when init has ended. So a launcher that is killed at any moment leaves
+/// nothing behind, and init builds its other mounts meanwhile.
+pub(super) fn provide(path: &Path, init: Pid, to_init: Channel) -> rustix::io::Result<Pid> {
+    let ended = pidfd_open(init, PidfdFlags::empty())?;
+    fork_cleaner(&[ended.as_fd(), to_init.as_fd()], || {
+        to_init.send(&TmpFolder::create(path.into()).is_ok());
+        wait_for_end(&ended);
+        remove(path);
+    })
 }
 
-impl Cleaner {
-    /// `outer`: the folder above the one that is `/tmp`.
-    pub(super) fn start(outer: &Path) -> Option<Self> {
-        let (channel, other_end) = Channel::pair().ok()?;
-        let process = fork_cleaner(&[other_end.as_fd()], || {
-            if let Some(((), Some(ended))) = other_end.receive_with() {
-                wait_for_end(&ended);
-            }
-            scratch::remove(outer);
-        });
-        let process = process.ok()?;
-        Some(Self { process, channel })
-    }
+/// Whether the process that [`provide`] starts has made the folder.
+pub(super) fn wait_until_made(channel: &Channel) -> bool {
+    channel.receive_with().is_some_and(|(is_made, _)| is_made)
+}
 
-    /// Has the folder removed when the child `last` has ended, or at once if there is none.
-    /// Returns the process that does it.
-    pub(super) fn remove_after(self, last: Option<Pid>) -> Pid {
-        if let Some(ended) = last.and_then(|last| pidfd_open(last, PidfdFlags::empty()).ok()) {
-            self.channel.send_with(&(), [ended.as_fd()]);
-        }
-        self.process
+/// Removes the folder at `path`, and the one above it. Call this only once no confined process is
+/// left.
+pub(super) fn remove(path: &Path) {
+    scratch::remove(path);
+    if let Some(outer) = path.parent() {
+        scratch::remove(outer);
     }
 }
 

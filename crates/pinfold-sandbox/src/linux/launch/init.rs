@@ -33,7 +33,7 @@ use crate::linux::reaper::TempDirs;
 use crate::linux::session::SessionHandles;
 use crate::linux::sys::procfs::{self, Identity};
 use crate::linux::sys::{self, Inherited, Listener, Signals};
-use crate::linux::{broker, diagnosis};
+use crate::linux::{broker, diagnosis, tmp};
 use crate::net::resolver::Resolver;
 use crate::outcome::{Context, SandboxError};
 use crate::unix::signing::Signer;
@@ -51,8 +51,8 @@ pub(super) struct Init<'a> {
     /// The signer, and the path of its socket.
     pub(super) signer: Option<(&'a Arc<Signer>, PathBuf)>,
     pub(super) temp_dirs: &'a TempDirs,
-    /// The host's folder to mount as `/tmp`, where no session has one.
-    pub(super) own_tmp: Option<&'a Path>,
+    /// The host's folder to mount as `/tmp` where no session has one, and who says when it is there.
+    pub(super) own_tmp: Option<(&'a Path, &'a Channel)>,
     pub(super) staged: Arc<StagedFiles>,
     pub(super) recorder: OnceLock<StepRecorder>,
     pub(super) limits: &'a Limits,
@@ -100,6 +100,7 @@ impl<'a> Init<'a> {
             )
             .chain(self.limits.descriptors())
             .chain(self.broker_files.map(AsFd::as_fd))
+            .chain(self.own_tmp.map(|(_, maker)| maker.as_fd()))
             .chain([channel.as_fd()]);
         #[expect(unsafe_code, reason = "it closes the parent's descriptors")]
         // SAFETY: init has just been forked and never returns. Of what it inherits, it uses only
@@ -242,7 +243,7 @@ impl<'a> Init<'a> {
             layout,
             &[&plan.cwd, &plan.policy.context.home],
             shared,
-            self.own_tmp,
+            || self.tmp_to_mount(),
             || {
                 // The new root is the working directory.
                 self.bind_signing_socket(|socket| socket.iter().skip(1).collect())
@@ -299,7 +300,7 @@ impl<'a> Init<'a> {
         self.temp_dirs.make()?;
         self.ask_for_broker_files()?;
         if layout.links_tmp() {
-            crate::linux::tmp::add_links(&layout.scratch);
+            tmp::add_links(&layout.scratch);
         }
         let signing = self.bind_signing_socket(PathBuf::clone)?;
         self.enter_folder()?;
@@ -348,6 +349,15 @@ impl<'a> Init<'a> {
             name_server: None,
             signing,
         })
+    }
+
+    /// On a host with nowhere to write, `/tmp` stays in memory.
+    fn tmp_to_mount(&self) -> Option<&Path> {
+        match (self.own_tmp, &self.plan.outer_ring) {
+            (Some((path, maker)), _) => tmp::wait_until_made(maker).then_some(path),
+            (None, Some(ring)) => Some(&ring.session.description.tmp),
+            (None, None) => None,
+        }
     }
 
     fn signing_socket(&self) -> Option<&Path> {

@@ -32,7 +32,7 @@ use super::sys::procfs::Identity;
 use super::sys::{
     SignalQueue, Signals, forwarded_signals, group_of, start_in_namespaces, tell_outer_gate,
 };
-use super::tmp::{Cleaner, TmpFolder};
+use super::tmp;
 use crate::Plan;
 use crate::layout::{HostFeatures, Layout};
 use crate::outcome::{Context, Outcome, SandboxError};
@@ -65,9 +65,10 @@ pub(crate) fn run(mut plan: Plan<'_>) -> Result<Outcome, SandboxError> {
     };
     let mut shortfalls = Vec::from_iter(features.is_nested.then(nested));
     let limits = Limits::of(plan.policy, plan.is_timed);
+    let mut grants = Layout::of_grants(plan.policy, features);
     loop {
         debug!(?features, "trying to start the sandbox");
-        match attempt(&plan, features, &limits, &mut stdio)? {
+        match attempt(&plan, grants.clone(), &limits, &mut stdio)? {
             Ending::Ran {
                 status,
                 not_started,
@@ -104,10 +105,12 @@ pub(crate) fn run(mut plan: Plan<'_>) -> Result<Outcome, SandboxError> {
                     Feature::Namespaces
                         if features.has_namespaces && session_of(&plan).is_none() =>
                     {
-                        features.has_namespaces = false
+                        features.has_namespaces = false;
+                        grants.features = features;
                     }
                     Feature::Gate if features.has_gate && plan.outer_ring.is_none() => {
-                        features.has_gate = false
+                        features.has_gate = false;
+                        grants = Layout::of_grants(plan.policy, features);
                     }
                     _ => return Err(error),
                 }
@@ -128,12 +131,13 @@ fn session_of<'a>(plan: &Plan<'a>) -> Option<&'a Session> {
 /// The layout, what it needs in the host's folders, and where the signing socket goes.
 fn prepare(
     plan: &Plan<'_>,
-    features: HostFeatures,
+    grants: Layout,
     signs: bool,
 ) -> Result<(Layout, TempDirs, PathBuf), SandboxError> {
+    let features = grants.features;
     let (mut layout, mut temp_dirs, socket) = if features.has_namespaces {
         (
-            Layout::in_namespaces(plan.policy, features),
+            grants.in_namespaces(plan.policy),
             TempDirs::default(),
             SIGNING_SOCKET.into(),
         )
@@ -143,11 +147,7 @@ fn prepare(
             shared.is_none().then(crate::scratch::unused_path),
             signs.then(crate::scratch::unused_path),
         );
-        let layout = Layout::in_place(
-            plan.policy,
-            features,
-            shared.or(own.clone()).unwrap_or_default(),
-        );
+        let layout = grants.in_place(plan.policy, shared.or(own.clone()).unwrap_or_default());
         let socket = for_signing
             .as_ref()
             .map(|folder| folder.join("agent"))
@@ -184,7 +184,7 @@ fn prepare(
 
 fn attempt(
     plan: &Plan<'_>,
-    features: HostFeatures,
+    grants: Layout,
     limits: &Limits,
     stdio: &mut [Option<OwnedFd>; 3],
 ) -> Result<Ending, SandboxError> {
@@ -194,8 +194,9 @@ fn attempt(
         attachment,
         ..
     } = *plan;
+    let features = grants.features;
     let signer = plan.signing.as_ref().and_then(Signer::connect);
-    let (layout, temp_dirs, socket) = prepare(plan, features, signer.is_some())?;
+    let (layout, temp_dirs, socket) = prepare(plan, grants, signer.is_some())?;
     for zone in &layout.zones {
         debug!(path = ?zone.path, content = ?zone.content, "mount");
     }
@@ -240,15 +241,9 @@ fn attempt(
             .is_ok_and(|group| group_of(getpid()) == Ok(group.as_raw_pid()));
 
     let signal_mask = forwarded_signals().block();
-    // On a host with nowhere to write, `/tmp` stays in memory.
-    let mut cleaner = None;
-    let own_tmp = if features.has_namespaces && session_of(plan).is_none() {
-        let outer = crate::scratch::unused_path();
-        cleaner = Cleaner::start(&outer);
-        TmpFolder::create(outer.join("tmp")).ok()
-    } else {
-        None
-    };
+    let own_tmp = (features.has_namespaces && session_of(plan).is_none())
+        .then(|| crate::scratch::unused_path().join("tmp"));
+    let (tmp_out, tmp_in) = own_tmp.is_some().then(Channel::pair).transpose()?.unzip();
     let has_broker = layout.broker.is_some();
     let (files_out, files_in) = has_broker.then(Channel::pair).transpose()?.unzip();
     let init = Init {
@@ -261,10 +256,7 @@ fn attempt(
         session: session.as_ref(),
         signer: signer.as_ref().map(|signer| (signer, socket)),
         temp_dirs: &temp_dirs,
-        own_tmp: own_tmp.as_ref().map(|tmp| tmp.path.as_path()).or(plan
-            .outer_ring
-            .as_ref()
-            .map(|ring| &*ring.session.description.tmp)),
+        own_tmp: own_tmp.as_deref().zip(tmp_in.as_ref()),
         limits,
         staged: Default::default(),
         recorder: Default::default(),
@@ -285,11 +277,11 @@ fn attempt(
         }
         .start(first)
     };
-    drop((other_end, files_in, session));
-    let cleaner = cleaner.map(|cleaner| cleaner.remove_after(started.ok()));
-    if let (Some(cleaner), Err(_)) = (cleaner, started) {
-        let _ = rustix::io::retry_on_intr(|| waitpid(Some(cleaner), WaitOptions::empty()));
-    }
+    drop((other_end, files_in, tmp_in, session));
+    let cleaner = match (&own_tmp, started, tmp_out) {
+        (Some(path), Ok(init), Some(to_init)) => tmp::provide(path, init, to_init).ok(),
+        _ => None,
+    };
     if !stands_in || started.is_err() {
         signal_mask.set_mask();
     }
@@ -350,8 +342,8 @@ fn attempt(
             let _ = rustix::io::retry_on_intr(|| waitpid(Some(child), WaitOptions::empty()));
         }
     }
-    if let Some(tmp) = own_tmp {
-        tmp.remove();
+    if let Some(path) = &own_tmp {
+        tmp::remove(path);
     }
     if is_cancelled && let Some(attachment) = attachment {
         attachment.session.wait_for_orphans();

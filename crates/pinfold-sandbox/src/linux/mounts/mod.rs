@@ -137,12 +137,13 @@ fn share(private: &Path, shared: &OwnedFd, marks: Option<&Marks>) -> std::io::Re
 }
 
 /// Builds the root and moves into it. The `folders` exist even if nothing is granted there.
-/// `customize` runs before the root becomes read-only. Returns the mounts that may be read.
-pub(super) fn build(
+/// `own_tmp` is asked for as late as can be, and `customize` runs before the root becomes read-only.
+/// Returns the mounts that may be read.
+pub(super) fn build<'a>(
     layout: &Layout,
     folders: &[&Path],
     session: Option<(&[OwnedFd], &Marks)>,
-    own_tmp: Option<&Path>,
+    own_tmp: impl FnOnce() -> Option<&'a Path>,
     customize: impl FnOnce() -> Result<(), SandboxError>,
 ) -> Result<Vec<OwnedFd>, SandboxError> {
     let umask = rustix::process::umask(Mode::empty());
@@ -188,7 +189,7 @@ pub(super) fn build(
             }
         }
     }
-    if let Some(folder) = own_tmp
+    if let Some(folder) = own_tmp()
         && layout.zone_of(&layout.scratch).content == Content::Private
     {
         let new = copy_of(folder, MOUNT_ATTR_NODEV).or_cannot("mount /tmp")?;

@@ -127,7 +127,7 @@ impl Directory {
             started => started,
         };
         started
-            .inspect_err(|_| tmp.remove())
+            .inspect_err(|_| tmp::remove(&tmp.path))
             .map_err(|failure| match failure {
                 Event::Failed(error) | Event::Unavailable(_, error) => error,
                 _ => SandboxError::session_ended(),
