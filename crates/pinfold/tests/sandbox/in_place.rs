@@ -167,8 +167,8 @@ fn no_process_or_scratch_folder_outlives_a_kill_of_init_or_of_the_whole_group() 
                 let children =
                     std::fs::read_to_string(format!("/proc/{parent}/task/{parent}/children"))
                         .unwrap();
-                // The cleaner of `/tmp` starts before init.
-                Pid::from_raw(children.split_whitespace().last().unwrap().parse().unwrap()).unwrap()
+                // The cleaner of `/tmp` starts after init.
+                Pid::from_raw(children.split_whitespace().next().unwrap().parse().unwrap()).unwrap()
             };
             match (kills_group, child_of(running.id())) {
                 (true, _) => kill_process_group(running.id(), Signal::KILL),
