@@ -8,8 +8,12 @@ use std::path::{MAIN_SEPARATOR_STR, Path};
 use std::sync::Arc;
 
 use crate::log::{After, Before, Image, Reader};
-use crate::state::{Content, FileId, FileState, State, Time, now};
+use crate::state::{Content, FileId, FileState, LARGE, State, Time, now};
 use crate::store::Step;
+
+/// A moved file is read, so that a later `touch` is not taken for an edit. But reading all of a
+/// large folder would cost far more than its move.
+const MAX_MOVED_BYTES: u64 = 16 << 20;
 
 /// A record that says where a file's content is.
 #[derive(Debug, Clone)]
@@ -198,15 +202,16 @@ impl Entries {
             .filter_map(|entry| entry.before.file())
             .filter(|file| !self.kept.contains_key(&file.id));
         let unread: HashMap<FileId, FileState> = unread.map(|file| (file.id, *file)).collect();
+        let mut moved_bytes = 0;
         for name in &chosen {
             let (path, mut after) = (Path::new(name), State::at(name.as_ref()));
-            // Reading each file of a folder that was moved would cost far more than the move.
-            let is_only_moved = after.file().is_some_and(|file| {
+            let only_moved = after.file().filter(|file| {
                 unread
                     .get(&file.id)
                     .is_some_and(|old| old.is_untouched(file))
             });
-            if !is_only_moved {
+            moved_bytes += only_moved.map_or(0, |file| file.size.clamp(16 << 10, LARGE));
+            if only_moved.is_none() || moved_bytes <= MAX_MOVED_BYTES {
                 after = after.with_digest(path);
             }
             self.set_after(path, after, time);
@@ -238,7 +243,7 @@ fn is_same_content(path: &Path, old: &FileState, kept: Option<&Kept>, new: &File
         return old.id == new.id;
     };
     match kept.content() {
-        Ok(image) if new.digest.is_some() && (is_index || old.size <= crate::state::LARGE) => {
+        Ok(image) if new.digest.is_some() && (is_index || old.size <= LARGE) => {
             old.digest_of(path, &image) == new.digest
         }
         Ok(image) => Content::at(path, new.size).is_ok_and(|present| image.equals(&present)),

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::entries::{ByPath, Entries, Entry, Kept};
 use crate::log::Image;
@@ -45,14 +45,22 @@ impl History {
 
     /// Whether somebody else has changed the path, between the steps or since.
     pub(crate) fn conflicts_with(&self, present: &State) -> bool {
-        let follows_on = |(index, entry): (usize, &Entry)| {
+        !Self::was_seen(&self.0, present) || self.edits_between().next().is_some()
+    }
+
+    /// What the steps have found here that no earlier one has left.
+    fn edits_between(&self) -> impl Iterator<Item = &State> {
+        let follows_on = |&(index, entry): &(usize, &Entry)| {
             // A step whose background job was still running has no state to follow on from.
             let overlaps =
                 |earlier: &Entry| earlier.sealed.is_none_or(|sealed| sealed > entry.first);
             Self::was_seen(&self.0[..index], &entry.before)
                 || self.0[..index].iter().rev().any(overlaps)
         };
-        !Self::was_seen(&self.0, present) || !self.0.iter().enumerate().skip(1).all(follows_on)
+        let later = self.0.iter().enumerate().skip(1);
+        later
+            .filter(move |each| !follows_on(each))
+            .map(|(_, entry)| &entry.before)
     }
 }
 
@@ -71,8 +79,10 @@ pub(crate) struct Net {
     pub(crate) other_names: HashMap<FileId, OsString>,
     /// The files that the steps have found, under whatever name.
     found: HashSet<FileId>,
-    /// Each file that a step has left, with its size and its time.
-    left: HashSet<(FileId, u64, Time)>,
+    /// Each file that a step has left, with its size and its time, and the last digest of that.
+    left: HashMap<(FileId, u64, Time), Option<u128>>,
+    /// The files that somebody else has changed between the steps.
+    edited: HashSet<FileId>,
     /// What these and all later steps have kept of those files, in order.
     kept: HashMap<FileId, Vec<Kept>>,
 }
@@ -84,7 +94,8 @@ impl Net {
             paths: ByPath::new(),
             other_names: HashMap::new(),
             found: HashSet::new(),
-            left: HashSet::new(),
+            left: HashMap::new(),
+            edited: HashSet::new(),
             kept: HashMap::new(),
         };
         for step in steps {
@@ -99,7 +110,7 @@ impl Net {
                     entry
                         .after
                         .file()
-                        .map(|file| (file.id, file.size, file.modified)),
+                        .map(|file| ((file.id, file.size, file.modified), file.digest)),
                 );
                 if entry.is_changed() || net.is_anothers(&entry.before, &entry.after) {
                     net.paths
@@ -126,43 +137,40 @@ impl Net {
             }
         }
         net.add_digests();
+        let edits = net.paths.values().flat_map(History::edits_between);
+        net.edited = edits.filter_map(|state| Some(state.file()?.id)).collect();
         Ok(net)
     }
 
-    /// A file that a step has only moved was not read then. Its digest is that of a later record,
-    /// or of the file itself if nothing has touched it since.
+    /// A file is not read before it is moved, so its digest comes from a later record or seal.
     fn add_digests(&mut self) {
-        let names: HashMap<FileId, PathBuf> = self
-            .last_names()
-            .into_iter()
-            .map(|(file, name)| (file, name.into()))
-            .collect();
-        let from_record = |file: &FileState, time, path: &Path| {
-            let next = record_of(&self.kept, file, time)?;
+        let digest = |file: &FileState, time, path: &Path| {
+            let Some(next) = record_of(&self.kept, file, time) else {
+                return *self.left.get(&(file.id, file.size, file.modified))?;
+            };
             // The record of an append has no content, but a digest.
             let of_content = || file.digest_of(path, &next.content().ok()?);
             next.state.digest.or_else(of_content)
         };
-        let from_file = |file: &FileState| {
-            let name = names.get(&file.id)?;
-            let present = State::at(name).with_digest(name);
-            present.file().filter(|it| it.is_untouched(file))?.digest
-        };
         for (path, history) in &mut self.paths {
-            for (index, entry) in history.0.iter_mut().enumerate() {
-                if let State::File(file @ FileState { digest: None, .. }) = &mut entry.before {
-                    file.digest = from_record(file, entry.first, path.as_ref());
-                    // Only `conflicts_with` needs this one, to compare it with the step before.
-                    if file.digest.is_none() && index > 0 {
-                        file.digest = from_file(file);
+            for entry in &mut history.0 {
+                let sealed = entry.sealed.unwrap_or_default();
+                for (state, time) in [(&mut entry.before, entry.first), (&mut entry.after, sealed)]
+                {
+                    if let State::File(file @ FileState { digest: None, .. }) = state {
+                        file.digest = digest(file, time, path.as_ref());
                     }
-                }
-                if let State::File(file @ FileState { digest: None, .. }) = &mut entry.after {
-                    file.digest =
-                        from_record(file, entry.sealed.unwrap_or_default(), path.as_ref());
                 }
             }
         }
+    }
+
+    /// Whether the steps have left a file here that somebody else had edited, under any name.
+    pub(crate) fn holds_an_edit(&self, history: &History) -> bool {
+        history
+            .after()
+            .file()
+            .is_some_and(|file| self.edited.contains(&file.id))
     }
 
     /// Whether a name has come to hold another name's file. That has to go back, even if the two look alike.
@@ -223,7 +231,7 @@ impl Net {
             !next.state.is_untouched(file)
                 && !self
                     .left
-                    .contains(&(file.id, next.state.size, next.state.modified))
+                    .contains_key(&(file.id, next.state.size, next.state.modified))
         })
     }
 

@@ -342,6 +342,7 @@ fn item_of(
         _ => before.has_content_of(&present),
     };
     let is_others = history.conflicts_with(&present)
+        || net.holds_an_edit(history)
         || (!needs_only_mode && net.was_edited_after_move(history.first()));
     let is_lost = |file| matches!(net.source(file, time), Source::Lost);
     let obstacle = match (&before, history.after(), &present) {

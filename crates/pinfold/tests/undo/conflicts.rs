@@ -65,6 +65,24 @@ fn an_edit_between_two_steps_of_a_session_is_not_lost() {
 }
 
 #[test]
+fn an_edit_between_two_steps_stays_in_a_file_that_a_later_step_has_moved() {
+    with_sandbox(|fixture| {
+        let session = fixture.session("s");
+        session.run("echo agent | tee README.md .env; mv .env second");
+        fixture.host("echo mine | tee -a README.md second");
+        session.run("mv README.md moved; mv second third");
+        let undo = fixture.pinfold(&["undo", "--session", "s"]);
+        for named in ["moved: it has changed", "third: it has changed"] {
+            undo.fails(1, named);
+        }
+        assert_eq!(
+            fixture.host("cat moved third .env"),
+            "agent\nmine\nagent\nmine\ndummy-secret-value"
+        );
+    });
+}
+
+#[test]
 fn a_dry_run_changes_nothing_and_paths_limit_an_undo() {
     with_sandbox(|fixture| {
         fixture.pinfold(&["undo"]).fails(2, "no such step");
@@ -229,7 +247,7 @@ fn a_bare_undo_passes_over_a_build_and_finds_a_step_of_any_folder() {
 }
 
 #[test]
-fn a_file_that_was_touched_between_an_edit_and_a_move_is_no_conflict() {
+fn a_touch_before_or_after_a_move_is_no_conflict() {
     with_sandbox(|fixture| {
         let before = fixture.tree();
         let session = fixture.session("s");
@@ -237,6 +255,7 @@ fn a_file_that_was_touched_between_an_edit_and_a_move_is_no_conflict() {
             "echo agent > README.md",
             "touch -d 2020-01-01 README.md",
             "mv README.md moved",
+            "touch -d 2021-01-01 moved",
         ] {
             session.run(line);
         }
