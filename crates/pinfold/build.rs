@@ -5,12 +5,11 @@
 //! Rust's own switch, `crt-static`, needs flags that `cargo install` would not pass. So the linker
 //! is given stand-ins for the shared libraries, which lead it to the archives.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs, io};
 
-/// What the standard library links with, besides the unwinder. Newer C libraries have most of them
-/// built in, and keep an empty archive.
+/// What the standard library links with, besides the unwinder.
 const LIBRARIES: [&str; 6] = ["c", "m", "dl", "pthread", "rt", "util"];
 
 fn main() -> io::Result<()> {
@@ -41,10 +40,14 @@ fn main() -> io::Result<()> {
     Ok(())
 }
 
-/// The compiler prints the bare name of a file that it cannot find.
+/// Before 2.34, glibc loads its name services at run time even into a static binary. That version
+/// also moved threads into `libc.a`, and left `libpthread.a` empty.
 fn has_archive() -> bool {
-    Command::new(env::var_os("RUSTC_LINKER").unwrap_or("cc".into()))
-        .arg("-print-file-name=libc.a")
-        .output()
-        .is_ok_and(|said| Path::new(String::from_utf8_lossy(&said.stdout).trim()).is_absolute())
+    let read = |name: &str| {
+        let said = Command::new(env::var_os("RUSTC_LINKER").unwrap_or("cc".into()))
+            .arg(format!("-print-file-name={name}"))
+            .output()?;
+        fs::read(String::from_utf8_lossy(&said.stdout).trim())
+    };
+    read("libc.a").is_ok() && read("libpthread.a").is_ok_and(|bytes| bytes == b"!<arch>\n")
 }
