@@ -143,6 +143,10 @@ fn the_sandbox_is_active_only_where_it_holds() {
         assert_eq!(run("true").0, 125);
         assert_eq!(home.pinfold(&["shell", "-c", "echo hi"], "").0, 75);
     }
+    if cfg!(windows) {
+        let error = status["error"].as_str().unwrap();
+        assert!(error.contains("Windows has no sandbox"), "{error}");
+    }
     let expected = [
         (cfg!(windows), Value::Null),
         (cfg!(target_os = "macos"), "seatbelt".into()),

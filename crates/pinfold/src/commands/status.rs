@@ -38,7 +38,7 @@ fn self_test() -> Result<Outcome, CommandError> {
     let null = if cfg!(windows) { "NUL" } else { "/dev/null" };
     let outcome = command
         .stdin(File::open(null)?)
-        .stderr(File::create(null)?)
+        .stderr(File::options().write(true).open(null)?)
         .run()?;
     let is_witnessed = outcome
         .blocks()

@@ -45,7 +45,7 @@ fn a_refused_socket_is_reported_as_a_connect() {
         let _server =
             std::os::unix::net::UnixListener::bind(fixture.project.join("host.sock")).unwrap();
         let script =
-            "python3 -c 'import socket; socket.socket(socket.AF_UNIX).connect(\"host.sock\")'";
+            "python3 -Bc 'import socket; socket.socket(socket.AF_UNIX).connect(\"host.sock\")'";
         assert_eq!(
             fixture.blocks_in(&fixture.reporting(&[], script).1),
             ["connect ~/project/host.sock"]
