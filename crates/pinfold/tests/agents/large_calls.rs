@@ -1,6 +1,6 @@
 //! A call of 16 MB takes at most 64 MB, whatever its shape.
 
-use crate::fixture::{Fixture, lacks_sandbox, said};
+use crate::fixture::{Fixture, lacks, lacks_sandbox, said};
 
 const SIZE: usize = 16_000_000;
 
@@ -96,6 +96,9 @@ fn too_many_values_are_refused_and_many_are_not() {
 
 #[test]
 fn a_long_path_or_name_is_refused() {
+    if lacks(&["python3"]) {
+        return;
+    }
     let (fixture, long) = (Fixture::new(), "x".repeat(SIZE));
     expect(
         &fixture,

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::driving::copy_from_driver;
 use crate::fixture::session::eventually;
-use crate::fixture::{Fixture, SECRET, User, count_from, said, with_sandbox};
+use crate::fixture::{Fixture, SECRET, User, count_from, lacks, said, with_sandbox};
 use crate::running::Running;
 use crate::terminal::Terminal;
 
@@ -245,6 +245,9 @@ fn a_projects_server_runs_in_an_inner_ring_with_no_flag_and_no_secret() {
 
 #[test]
 fn a_login_page_is_opened_and_its_answer_comes_back_and_no_other_page_is() {
+    if lacks(&["curl"]) {
+        return;
+    }
     with_sandbox(|fixture| {
         let browser = fixture.write("browser", "#!/bin/sh\necho \"$1\" >> ~/opened; curl -s --retry 9 --retry-connrefused \"${1##*=}\"");
         fixture.host("chmod +x ~/browser");
@@ -346,6 +349,9 @@ for count, mark in ((10, "ready"), ({rounds}, "done")):
 
 #[test]
 fn another_client_gets_one_ring_with_what_its_table_gives() {
+    if lacks(&["curl"]) {
+        return;
+    }
     with_sandbox(|fixture| {
         let server =
             crate::fixture::server::Server::start(|_| ("200 OK".into(), b"model".to_vec()));

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::fixture::{Fixture, SECRET, with_sandbox};
+use crate::fixture::{Fixture, SECRET, lacks, with_sandbox};
 use crate::history::OWN;
 use crate::terminal::Terminal;
 use crate::web::Server;
@@ -113,6 +113,9 @@ fn a_line_gets_a_rule_unless_it_can_do_harm() {
 
 #[test]
 fn a_watched_run_yields_a_policy_under_which_it_passes() {
+    if lacks(&["curl"]) {
+        return;
+    }
     with_sandbox(|fixture| {
         let server = Server::start();
         let script = format!(
@@ -205,6 +208,9 @@ fn no_credential_is_proposed_by_any_way_in() {
 
 #[test]
 fn what_is_stopped_on_purpose_or_shared_is_left_out() {
+    if lacks(&["curl"]) {
+        return;
+    }
     with_sandbox(|fixture| {
         fixture.policy("rules = ['?Read(~/outside/notes.txt)', '!Write(./out/**)']\n[network]\ndeny = ['ads.test']");
         fixture.attempt_read("outside/notes.txt");

@@ -1,7 +1,7 @@
 //! A project that cannot be prepared says why.
 
 use crate::checkout::Checkout;
-use crate::fixture::{Fixture, User, said, with_sandbox};
+use crate::fixture::{Fixture, User, lacks, said, with_sandbox};
 
 const OWN: &str = ".pinfold-prepare.toml";
 const COPSE: &str = ".copse/worktree-preparation.json";
@@ -120,6 +120,9 @@ fn a_bare_declaration_says_that_nothing_is_needed() {
 
 #[test]
 fn a_runtime_or_a_manager_that_is_missing_is_named_before_any_question() {
+    if lacks(&["npm"]) {
+        return;
+    }
     with_sandbox(|fixture| {
         let old = project(
             fixture.user,

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::checkout::Checkout;
-use crate::fixture::{Fixture, User, skip, with_sandbox};
+use crate::fixture::{Fixture, User, lacks, skip, with_sandbox};
 use crate::registry::{self, registry};
 
 /// In the scripts, `$MAJOR` is the version of `dep` that is wanted, and `$URL` the registry.
@@ -151,6 +151,9 @@ fn javascript(manager: &str, bin: &Path, fields: &str, install: &str, tell: &str
 
 #[test]
 fn npm() {
+    if lacks(&["npm"]) {
+        return;
+    }
     let install = "npm install";
     javascript(
         "npm",

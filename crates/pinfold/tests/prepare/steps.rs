@@ -5,7 +5,7 @@ use std::process::Stdio;
 use crate::checkout::Checkout;
 use crate::fixture::server::Server;
 use crate::fixture::session::eventually;
-use crate::fixture::{SECRET, said, with_sandbox};
+use crate::fixture::{SECRET, lacks, said, with_sandbox};
 
 #[test]
 fn a_step_writes_only_the_project_and_the_managed_caches() {
@@ -61,6 +61,9 @@ fn a_cache_that_is_a_link_is_refused() {
 
 #[test]
 fn offline_closes_even_the_hosts_that_the_policy_allows() {
+    if lacks(&["curl"]) {
+        return;
+    }
     with_sandbox(|fixture| {
         let server = Server::start(|_| ("200 OK".into(), Vec::new()));
         let host = &server.url["http://".len()..];
@@ -188,6 +191,9 @@ fn a_step_ends_with_pinfold_and_keeps_a_second_run_out_until_then() {
 
 #[test]
 fn an_install_goes_behind_socket_firewall_unless_an_agent_could_have_planted_that() {
+    if lacks(&["npm"]) {
+        return;
+    }
     with_sandbox(|fixture| {
         fixture.write("project/package.json", "{}");
         fixture.write(

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::fixture::lacks;
 use crate::home::{Home, STORED, with_home};
 
 fn calls(state: &str) -> impl Iterator<Item = (&'static String, &'static Value)> {
@@ -121,6 +122,9 @@ fn an_approved_line_runs() {
 
 #[test]
 fn a_waiting_retry_widens_one_run_once_approved() {
+    if lacks(&["python3"]) {
+        return;
+    }
     with_home(|home| {
         home.pinfold(&["approve", id(&STORED["waiting retry"])])
             .ok();
@@ -130,6 +134,9 @@ fn a_waiting_retry_widens_one_run_once_approved() {
 
 #[test]
 fn an_approved_retry_widens_one_run() {
+    if lacks(&["python3"]) {
+        return;
+    }
     with_home(|home| assert_is_widened_once(home, &STORED["approved retry"]));
 }
 
@@ -155,6 +162,9 @@ fn a_clients_prompt_is_settled_when_the_call_has_been_made() {
 
 #[test]
 fn a_ticket_runs_its_line_once() {
+    if lacks(&["python3"]) {
+        return;
+    }
     with_home(|home| {
         for (kind, output) in [
             ("plain", "it's naïve\n"),
@@ -191,6 +201,9 @@ fn an_approved_ticket_does_not_hold_where_its_line_means_something_else() {
 
 #[test]
 fn a_ticket_that_the_client_asked_about_records_the_answer_and_withdraws_the_question() {
+    if lacks(&["python3"]) {
+        return;
+    }
     with_home(|home| {
         let count = || {
             home.pinfold(&["approve", "--json"])

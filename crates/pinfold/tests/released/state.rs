@@ -5,6 +5,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use crate::fixture::lacks;
 use crate::home::{Home, STORED, with_home};
 
 const CLIENTS: [&str; 6] = ["claude", "codex", "gemini", "copilot", "opencode", "cursor"];
@@ -162,6 +163,9 @@ fn a_prepared_cache_is_lent_until_the_lockfile_changes() {
 
 #[test]
 fn an_mcp_tool_is_held_to_its_pinned_definition() {
+    if lacks(&["python3"]) {
+        return;
+    }
     with_home(|home| {
         let call = |description| {
             let parameters = json!({"name": "echo", "arguments": {}});

@@ -1,6 +1,6 @@
 //! Blocks are witnessed, reported and explained; previews create nothing.
 
-use crate::confinement::{assert_mentions, lacks};
+use crate::confinement::assert_mentions;
 use crate::fixture::with_sandbox;
 
 #[test]
@@ -38,9 +38,6 @@ fn watching_witnesses_refused_reads_of_what_exists() {
 
 #[test]
 fn a_refused_socket_is_reported_as_a_connect() {
-    if lacks(&["python3"]) {
-        return;
-    }
     with_sandbox(|fixture| {
         let _server =
             std::os::unix::net::UnixListener::bind(fixture.project.join("host.sock")).unwrap();

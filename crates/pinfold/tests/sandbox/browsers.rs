@@ -4,8 +4,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 
-use crate::confinement::lacks;
-use crate::fixture::{SECRET, is_root, said, skip, with_sandbox};
+use crate::fixture::{SECRET, is_root, lacks, said, skip, with_sandbox};
 
 /// Runs a command as the given user, on a network that has only loopback.
 const OFFLINE: &str = "

@@ -2,12 +2,11 @@
 //! witnessed.
 
 use std::fs;
-use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
 
-use crate::fixture::{Fixture, SECRET, Said, has_namespaces, said, skip};
+use crate::fixture::{Fixture, SECRET, Said, has_namespaces, said};
 
 /// How the C library words the errors with which the sandbox refuses.
 const REFUSALS: [&str; 3] = [
@@ -143,22 +142,6 @@ impl Fixture {
     pub(crate) fn exists(&self, name: &str) -> bool {
         self.home.join(name).symlink_metadata().is_ok()
     }
-}
-
-/// Whether the fixture's `PATH` lacks one of these programs, in which case the test has been marked
-/// as skipped.
-#[track_caller]
-pub(crate) fn lacks(programs: &[&str]) -> bool {
-    let is_installed = |name: &str| {
-        ["/usr/local/bin", "/usr/bin", "/bin"]
-            .iter()
-            .any(|folder| Path::new(folder).join(name).exists())
-    };
-    programs
-        .iter()
-        .find(|name| !is_installed(name))
-        .inspect(|name| skip(&format!("{name} is missing")))
-        .is_some()
 }
 
 #[track_caller]

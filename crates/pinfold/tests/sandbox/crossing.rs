@@ -2,7 +2,6 @@
 
 use std::os::unix::fs::MetadataExt;
 
-use crate::confinement::lacks;
 use crate::fixture::{Fixture, SECRET, said, skip, with_sandbox};
 
 impl Fixture {
@@ -48,9 +47,6 @@ fn ln_and_mv_keep_the_very_file_from_one_writable_place_to_another() {
 
 #[test]
 fn no_link_or_move_gives_a_file_a_right_that_it_lacks() {
-    if lacks(&["python3"]) {
-        return;
-    }
     with_sandbox(|fixture| {
         fixture.policy(
             "[filesystem]\nread_write = ['~/other']\nread_only = ['~/outside', '~/other/kept', './vendor']

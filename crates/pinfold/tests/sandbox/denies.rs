@@ -2,7 +2,6 @@
 
 use rustix::process::Signal;
 
-use crate::confinement::lacks;
 use crate::fixture::{SECRET, with_sandbox};
 use crate::running::Running;
 
@@ -162,9 +161,6 @@ fn a_path_through_a_folders_descriptor_is_judged_where_it_ends() {
 
 #[test]
 fn a_path_descriptor_or_a_removed_name_does_not_reopen_a_denied_file() {
-    if lacks(&["python3"]) {
-        return;
-    }
     with_sandbox(|fixture| {
         fixture.policy("rules = ['!Read(./.env)']");
         let output = fixture.python(
@@ -247,9 +243,6 @@ fn the_most_specific_place_wins() {
 
 #[test]
 fn metadata_changes_count_as_writes() {
-    if lacks(&["python3"]) {
-        return;
-    }
     with_sandbox(|fixture| {
         fixture.policy(
             "rules = ['!Write(./build.sh)']\n[filesystem]\nread_only = ['./vendor', '~/outside']",

@@ -2,15 +2,12 @@
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::confinement::{assert_mentions, lacks};
+use crate::confinement::assert_mentions;
 use crate::fixture::with_sandbox;
 use crate::running::Running;
 
 #[test]
 fn looks_for_missing_files_crowd_out_no_block_and_a_list_that_is_cut_says_so() {
-    if lacks(&["python3"]) {
-        return;
-    }
     with_sandbox(|fixture| {
         fixture.policy("[filesystem]\ndeny = ['**/.env']");
         let flood = |count: u32, mode: &str| {

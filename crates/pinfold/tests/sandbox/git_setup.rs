@@ -3,8 +3,8 @@
 
 use std::path::Path;
 
-use crate::confinement::{assert_mentions, lacks};
-use crate::fixture::{Fixture, Said, said, skip, with_sandbox};
+use crate::confinement::assert_mentions;
+use crate::fixture::{Fixture, Said, lacks, said, skip, with_sandbox};
 use crate::terminal::Terminal;
 
 const SKILL: &str = ".claude/skills/x/SKILL.md";

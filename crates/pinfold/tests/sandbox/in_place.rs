@@ -9,16 +9,12 @@ use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
-use crate::confinement::lacks;
 use crate::fixture::session::eventually;
-use crate::fixture::{SECRET, has_namespaces, with_sandbox};
+use crate::fixture::{SECRET, has_namespaces, lacks, with_sandbox};
 use crate::running::Running;
 
 #[test]
 fn a_hosts_process_of_the_same_user_cannot_be_signalled_adjusted_or_read() {
-    if lacks(&["python3"]) {
-        return;
-    }
     with_sandbox(|fixture| {
         let mut victim = fixture
             .program("cat")
@@ -54,9 +50,6 @@ os.killpg(own.pid, signal.SIGKILL); print(own.wait())",
 
 #[test]
 fn no_datagram_or_fast_open_reaches_the_hosts_loopback() {
-    if lacks(&["python3"]) {
-        return;
-    }
     with_sandbox(|fixture| {
         let (datagrams, streams) = (
             UdpSocket::bind("127.0.0.1:0").unwrap(),
@@ -101,9 +94,6 @@ print(own.accept()[0].recv(3).decode(), own.getsockopt(SOL_SOCKET, SO_BINDTODEVI
 
 #[test]
 fn the_persons_other_terminal_is_closed_and_the_commands_own_work() {
-    if lacks(&["python3"]) {
-        return;
-    }
     with_sandbox(|fixture| {
         let hold = "import os; _, terminal = os.openpty(); print(os.ttyname(terminal), 'ready', flush=True); input()";
         let mut holder = fixture.program("python3");
@@ -132,9 +122,6 @@ print(os.read(master, 3).decode())",
 
 #[test]
 fn shared_memory_works_and_is_not_the_hosts() {
-    if lacks(&["python3"]) {
-        return;
-    }
     with_sandbox(|fixture| {
         let name = fixture.root().file_name().unwrap().to_str().unwrap();
         let output = fixture.python(&format!(
@@ -205,9 +192,6 @@ fn a_granted_folder_cannot_be_replaced_by_a_link() {
 
 #[test]
 fn a_socket_outlasts_its_makers_copy_and_a_refusal_and_tmpfile_works() {
-    if lacks(&["python3"]) {
-        return;
-    }
     with_sandbox(|fixture| {
         let output = fixture.python(
             "

@@ -2,8 +2,7 @@
 
 #![cfg(target_arch = "x86_64")]
 
-use crate::confinement::lacks;
-use crate::fixture::{Fixture, with_sandbox};
+use crate::fixture::{Fixture, lacks, with_sandbox};
 
 /// The second makes reads pass the gate too.
 const POLICIES: [&str; 2] = ["", "rules = ['!Read(**/.env)']"];
@@ -74,9 +73,6 @@ fn debuggers_and_sanitizers_can_trace_a_program_that_has_a_handler() {
 
 #[test]
 fn a_program_with_a_handler_can_be_stopped_continued_and_traced_by_its_parent() {
-    if lacks(&["python3"]) {
-        return;
-    }
     with_sandbox(|fixture| {
         let output = fixture.python(
             "

@@ -5,8 +5,7 @@ use std::os::unix::process::CommandExt;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, waitid};
 use rustix::thread::{CpuSet, sched_getcpu, sched_setaffinity};
 
-use crate::confinement::lacks;
-use crate::fixture::{Fixture, with_sandbox};
+use crate::fixture::{Fixture, lacks, with_sandbox};
 use crate::running::Running;
 use crate::terminal::{PROMPT, Terminal};
 

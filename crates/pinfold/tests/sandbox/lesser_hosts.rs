@@ -2,8 +2,10 @@
 
 use std::process::{Command, Stdio};
 
-use crate::confinement::{assert_mentions, lacks};
-use crate::fixture::{Fixture, HOST, SECRET, Said, has_namespaces, said, skip, with_sandbox};
+use crate::confinement::assert_mentions;
+use crate::fixture::{
+    Fixture, HOST, SECRET, Said, has_namespaces, lacks, said, skip, with_sandbox,
+};
 
 impl Fixture {
     pub(crate) fn pinfold_lacking(&self, lack: &str, arguments: &[&str]) -> Said {

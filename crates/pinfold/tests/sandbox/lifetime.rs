@@ -2,8 +2,8 @@
 
 use rustix::process::Signal;
 
-use crate::confinement::{assert_mentions, lacks};
-use crate::fixture::with_sandbox;
+use crate::confinement::assert_mentions;
+use crate::fixture::{lacks, with_sandbox};
 use crate::running::Running;
 
 /// Leaves behind a process that has its own session, ignores polite signals and holds the output
@@ -56,9 +56,6 @@ fn a_closed_pipe_ends_the_command_as_it_would_outside() {
 
 #[test]
 fn each_signal_to_the_launcher_reaches_the_command_once() {
-    if lacks(&["python3"]) {
-        return;
-    }
     with_sandbox(|fixture| {
         let source = "
 import signal

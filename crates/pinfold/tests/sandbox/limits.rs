@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::fixture::{Fixture, Said, said, with_sandbox};
+use crate::fixture::{Fixture, Said, lacks, said, with_sandbox};
 
 /// Runs a script with and without namespaces and a session, and returns each run with its report.
 fn runs(fixture: &Fixture, script: &str) -> Vec<(Said, Value)> {
@@ -75,6 +75,9 @@ fn memory_counts_all_processes_and_shared_pages_once() {
 
 #[test]
 fn node_the_jvm_and_go_start_under_a_memory_limit() {
+    if lacks(&["node", "java", "go"]) {
+        return;
+    }
     with_sandbox(|fixture| {
         fixture.policy("[limits]\nmemory = '256 mib'");
         fixture

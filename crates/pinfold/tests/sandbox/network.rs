@@ -6,8 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixListener;
 use std::thread;
 
-use crate::confinement::lacks;
-use crate::fixture::{Fixture, User, is_root, said, skip, with_sandbox};
+use crate::fixture::{Fixture, User, is_root, lacks, said, skip, with_sandbox};
 use crate::running::Running;
 use crate::web::Server;
 
@@ -127,9 +126,6 @@ fn a_name_that_leads_to_a_private_address_must_be_named_exactly() {
 
 #[test]
 fn a_published_port_is_reached_from_the_host_and_a_clash_is_an_error() {
-    if lacks(&["python3"]) {
-        return;
-    }
     with_sandbox(|fixture| {
         let taken = TcpListener::bind("127.0.0.1:0").unwrap();
         let port = taken.local_addr().unwrap().port();
@@ -155,9 +151,6 @@ fn a_published_port_is_reached_from_the_host_and_a_clash_is_an_error() {
 
 #[test]
 fn exactly_the_named_unix_sockets_are_reached() {
-    if lacks(&["python3"]) {
-        return;
-    }
     with_sandbox(|fixture| {
         let _listeners = ["outside/named", "project/named", "project/other"].map(|name| {
             let listener = UnixListener::bind(fixture.home.join(name)).unwrap();
@@ -264,9 +257,6 @@ fn a_preset_takes_the_users_registry_and_a_managed_list_is_a_ceiling() {
 
 #[test]
 fn an_upload_outlasts_its_command_and_a_reset_is_not_a_clean_end() {
-    if lacks(&["python3"]) {
-        return;
-    }
     with_sandbox(|fixture| {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let port = listener.local_addr().unwrap().port();

@@ -4,9 +4,8 @@ use std::{fs, thread};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::confinement::lacks;
 use crate::fixture::session::{Session, eventually};
-use crate::fixture::{has_namespaces, said, with_sandbox};
+use crate::fixture::{has_namespaces, lacks, said, with_sandbox};
 use crate::running::Running;
 
 /// Holds the output open, so that its end shows that the job has ended too.

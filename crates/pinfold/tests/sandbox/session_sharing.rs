@@ -3,9 +3,9 @@
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 
-use crate::confinement::{assert_mentions, lacks};
+use crate::confinement::assert_mentions;
 use crate::fixture::session::eventually;
-use crate::fixture::{Fixture, SECRET, has_namespaces, said, with_sandbox};
+use crate::fixture::{Fixture, SECRET, has_namespaces, lacks, said, with_sandbox};
 use crate::web::Server;
 
 const QUIET: &str = ">/dev/null 2>&1";
@@ -88,9 +88,6 @@ fn a_dev_server_answers_the_next_command_and_the_host_until_the_session_ends() {
 
 #[test]
 fn a_later_command_can_end_a_job_and_use_its_socket() {
-    if lacks(&["python3"]) {
-        return;
-    }
     with_sandbox(|fixture| {
         let session = fixture.session("s");
         let socket = "import socket, time; s = socket.socket(socket.AF_UNIX)";
@@ -218,9 +215,6 @@ fn a_project_under_tmp_cannot_be_moved_from_under_its_rules_by_a_neighbour() {
 
 #[test]
 fn no_confined_process_reaches_the_daemon_even_if_the_policy_names_its_socket() {
-    if lacks(&["python3"]) {
-        return;
-    }
     with_sandbox(|fixture| {
         let session = fixture.session("s");
         session.run("true");

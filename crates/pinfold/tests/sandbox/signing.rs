@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::confinement::{assert_mentions, lacks};
-use crate::fixture::{Fixture, Said, said, with_sandbox};
+use crate::confinement::assert_mentions;
+use crate::fixture::{Fixture, Said, lacks, said, with_sandbox};
 use crate::running::Running;
 
 const ON: &str = "[sandbox]\ncommit_signing = true";

@@ -8,7 +8,6 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener, UnixStream};
 use std::path::Path;
 
-use crate::confinement::lacks;
 use crate::fixture::{has_namespaces, with_sandbox};
 
 /// So that only the sandbox can be what refuses an ordinary user.
@@ -18,9 +17,6 @@ fn open_to_all(socket: &Path) {
 
 #[test]
 fn the_network_is_a_loopback_of_the_commands_own() {
-    if lacks(&["python3"]) {
-        return;
-    }
     with_sandbox(|fixture| {
         let server = TcpListener::bind("127.0.0.1:0").unwrap();
         let port = server.local_addr().unwrap().port();
@@ -42,9 +38,6 @@ print(own.accept()[0].recv(3).decode())"
 
 #[test]
 fn a_hosts_stream_socket_is_unreachable_even_under_a_granted_folder() {
-    if lacks(&["python3"]) {
-        return;
-    }
     with_sandbox(|fixture| {
         fixture.policy("[filesystem]\nread_only = ['~/project-two']");
         for name in [
@@ -74,9 +67,6 @@ print([name for name in names if errno_of(socket.socket(socket.AF_UNIX).connect,
 
 #[test]
 fn a_hosts_datagram_socket_is_unreachable_even_in_the_project() {
-    if lacks(&["python3"]) {
-        return;
-    }
     with_sandbox(|fixture| {
         let path = fixture.project.join("host.sock");
         let server = UnixDatagram::bind(&path).unwrap();
@@ -103,9 +93,6 @@ print([errno_of(send) == 'ok' for send in (
 
 #[test]
 fn a_hosts_abstract_socket_is_unreachable() {
-    if lacks(&["python3"]) {
-        return;
-    }
     with_sandbox(|fixture| {
         let name = fixture.root().to_str().unwrap();
         let address = SocketAddr::from_abstract_name(name).unwrap();
@@ -120,9 +107,6 @@ fn a_hosts_abstract_socket_is_unreachable() {
 
 #[test]
 fn the_commands_own_unix_sockets_work() {
-    if lacks(&["python3"]) {
-        return;
-    }
     with_sandbox(|fixture| {
         let output = fixture.python(
             "
@@ -142,9 +126,6 @@ print(len(socket.recv_fds(other, 1, 1)[1]))",
 
 #[test]
 fn the_commands_own_datagram_sockets_work_where_the_kernel_can_hold_them() {
-    if lacks(&["python3"]) {
-        return;
-    }
     with_sandbox(|fixture| {
         let output = fixture.python(
             "

@@ -4,8 +4,7 @@ use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::confinement::lacks;
-use crate::fixture::{Fixture, SECRET, User, said, skip, with_sandbox};
+use crate::fixture::{Fixture, SECRET, User, lacks, said, skip, with_sandbox};
 
 const CREDENTIALS: &[&str] = &[
     ".npmrc",

@@ -1,7 +1,6 @@
 //! Ordinary programs cannot tell that they are confined, whether or not their reads pass the gate.
 
-use crate::confinement::lacks;
-use crate::fixture::{Fixture, with_sandbox};
+use crate::fixture::{Fixture, lacks, with_sandbox};
 
 fn with_and_without_gated_reads(needs: &[&str], test: impl Fn(&Fixture)) {
     if lacks(needs) {

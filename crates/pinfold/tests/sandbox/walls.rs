@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use crate::confinement::lacks;
-use crate::fixture::{Fixture, SECRET, has_namespaces, said, with_sandbox};
+use crate::fixture::{Fixture, SECRET, has_namespaces, lacks, said, with_sandbox};
 
 #[test]
 fn the_project_is_usable_and_the_rest_of_the_home_is_not() {
@@ -107,9 +106,6 @@ print(outcome(libc.unshare(CLONE_NEWUSER)), outcome(libc.unshare(CLONE_FILES)))"
 
 #[test]
 fn the_files_of_init_are_closed_and_the_commands_own_are_open() {
-    if lacks(&["python3"]) {
-        return;
-    }
     with_sandbox(|fixture| {
         for policy in ["", "rules = ['!Read(**/.env)']"] {
             fixture.policy(policy);

@@ -1,10 +1,13 @@
 //! Lines that look tamer than they are, beside their tame twins.
 
-use crate::fixture::Fixture;
+use crate::fixture::{Fixture, lacks};
 use crate::verdicts::AUTO;
 
 #[test]
 fn nothing_rides_to_the_host_beside_a_fixed_shape() {
+    if lacks(&["python3"]) {
+        return;
+    }
     let fixture = Fixture::without_broker();
     fixture.host("git remote set-url origin https://git.test/us/ours.git; git remote add far https://far.test/r");
     let table = "= allow host

@@ -1,6 +1,6 @@
 //! What may go beyond the sandbox: plain reads, the tiers of git and gh, and trusted programs.
 
-use crate::fixture::Fixture;
+use crate::fixture::{Fixture, lacks};
 use crate::verdicts::{ASK, AUTO, NO_SANDBOX};
 
 #[test]
@@ -80,6 +80,9 @@ fn each_tier_approves_its_own_shapes_and_those_below() {
 
 #[test]
 fn no_tier_approves_what_departs_from_a_shape() {
+    if lacks(&["python3"]) {
+        return;
+    }
     let fixture = Fixture::without_broker();
     fixture.policy("[shell]\nauto_approve = 'remote-write'");
     fixture.host("git init -q vendor/other");

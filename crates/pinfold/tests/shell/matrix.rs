@@ -1,6 +1,6 @@
 //! Every class of line, in every mode, with a sandbox and without.
 
-use crate::fixture::Fixture;
+use crate::fixture::{Fixture, lacks};
 use crate::verdicts::{ASK, AUTO, NO_SANDBOX, YOLO};
 
 const LINES: [&str; 6] = [
@@ -37,6 +37,9 @@ const MATRIX: &[(&str, &[&str], &str)] = &[
 
 #[test]
 fn the_platform_matrix_holds() {
+    if lacks(&["python3"]) {
+        return;
+    }
     let fixture = Fixture::without_broker();
     let table = |cells: &str| -> String {
         let rows = cells.split_whitespace().zip(LINES);

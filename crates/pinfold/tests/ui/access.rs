@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::fixture::{Fixture, has_namespaces, said, with_sandbox};
+use crate::fixture::{Fixture, has_namespaces, lacks, said, with_sandbox};
 use crate::history::OWN;
 use crate::page::Page;
 
@@ -91,6 +91,9 @@ fn it_listens_on_the_loopback_alone() {
 
 #[test]
 fn a_confined_command_cannot_reach_it_or_start_one() {
+    if lacks(&["curl"]) {
+        return;
+    }
     with_sandbox(|fixture| {
         let page = Page::open(fixture, &[]);
         let url = format!("http://127.0.0.1:{}/api/policy", page.port);

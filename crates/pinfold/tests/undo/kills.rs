@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use crate::fixture::session::eventually;
-use crate::fixture::{count_from, with_sandbox};
+use crate::fixture::{count_from, lacks, with_sandbox};
 use crate::tree::assert_same;
 
 const DESTROY: &str = "mv data/1 moved; for file in moved/* data/2/*; do echo changed > $file; done; rm -r data/3 big/1; echo more >> big/2; mv big/3 big/4; chmod 500 data/2; mkdir new; cp -r data new";
@@ -59,6 +59,9 @@ fn nothing_is_lost_when_a_command_or_an_undo_is_killed() {
 
 #[test]
 fn a_bare_undo_finishes_one_that_was_interrupted() {
+    if lacks(&["strace"]) {
+        return;
+    }
     with_sandbox(|fixture| {
         fixture.host("mkdir data; for n in $(seq 30); do echo $n > data/$n; done");
         let before = fixture.tree();

@@ -69,8 +69,8 @@ fn the_diff_is_a_patch_that_git_applies_both_ways() {
             ))
         };
         apply("", "-R");
-        // Git makes a plain file of a link that it brings back in reverse.
-        fixture.host("ln -sf src link_src");
+        // Some versions of git make a plain file of a link that they bring back in reverse.
+        fixture.host("ln -sfn src link_src");
         assert_same(&before, &fixture.tree(), "applied in reverse");
         fixture.host("git apply ../patch");
         assert_same(&after, &fixture.tree(), "applied");

@@ -1,6 +1,6 @@
 //! What real tools do, undone.
 
-use crate::fixture::{Fixture, with_sandbox};
+use crate::fixture::{Fixture, lacks, with_sandbox};
 use crate::tree::{Tree, assert_same};
 
 /// Undo never removes an object.
@@ -65,6 +65,9 @@ fn an_undone_commit_keeps_its_objects() {
 
 #[test]
 fn editors_formatters_and_migrations_are_undone() {
+    if lacks(&["gofmt", "python3"]) {
+        return;
+    }
     with_sandbox(|fixture| {
         let sql = |statements: &str| {
             format!(

@@ -91,8 +91,20 @@ fn echo_server(count: usize) -> u16 {
     port
 }
 
+fn lacks(program: &str) -> bool {
+    let is_missing = !Path::new("/usr/bin").join(program).exists();
+    if is_missing {
+        assert!(std::env::var_os("CI").is_none(), "{program} is missing");
+        writeln!(std::io::stderr(), "skipped a test: {program} is missing").unwrap();
+    }
+    is_missing
+}
+
 #[test]
 fn the_proxy_relays_what_the_policy_allows_and_witnesses_the_rest() {
+    if lacks("curl") {
+        return;
+    }
     let (home, open, closed) = (Home::new(), echo_server(3), echo_server(3));
     let policy = home.policy(&format!("network.allow = ['localhost:{open}']"));
     let script = format!(
@@ -140,6 +152,9 @@ fn a_command_gets_a_scratch_folder_that_ends_with_it_and_no_secret() {
 
 #[test]
 fn the_signing_socket_lists_its_one_key_and_asks_the_agent_nothing() {
+    if lacks("ssh-add") {
+        return;
+    }
     let home = Home::new();
     let folder = launcher::private_folder().unwrap();
     let (agent, key) = (

@@ -18,8 +18,8 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::{Value, json};
 
 use self::case::{Case, NAMES, Node, ROOTS, cases};
-use crate::confinement::{PRELUDE, lacks};
-use crate::fixture::{Fixture, User, count_from, lacks_sandbox, said, users};
+use crate::confinement::PRELUDE;
+use crate::fixture::{Fixture, User, count_from, lacks, lacks_sandbox, said, users};
 
 const OPERATIONS: usize = 3000;
 /// A worker looks at the count after this many cases.
