@@ -47,17 +47,23 @@ def run_on_terminal(
                 os.write(terminal, answer * more.count(question))
         return until()
 
+    def press_ctrl_c() -> None:
+        # A client that has left raw mode is on its way out already.
+        if status is None and not termios.tcgetattr(terminal)[tty.LFLAG] & termios.ISIG:
+            os.write(terminal, b"\x03")
+
     watch(is_done)
     watch(lambda: False, 2)
     before = len(screen)
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 30, WIDE, 0, 0))
     has_redrawn = watch(lambda: len(screen) > before + WIDE, 30)
     while status is None and time.monotonic() < deadline:
-        for pause in (0.3, 3):
-            # A client that has left raw mode is on its way out, and one more Ctrl-C would kill it.
-            if status is None and not termios.tcgetattr(terminal)[tty.LFLAG] & termios.ISIG:
-                os.write(terminal, b"\x03")
-            watch(lambda: False, pause)
+        before = len(screen)
+        press_ctrl_c()
+        # Some clients quit at the first. A second one would kill them on their way out, so it waits to be asked for.
+        if watch(lambda: b"again" in screen[before:], 10):
+            press_ctrl_c()
+            watch(lambda: False, 10)
     if status is None:
         os.killpg(child, signal.SIGKILL)
         os.waitpid(child, 0)
