@@ -9,9 +9,12 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
+use std::time::Duration;
 
 use rustix::fs::{MemfdFlags, memfd_create};
-use rustix::process::{Pid, PidfdFlags, pidfd_open};
+use rustix::process::{
+    Pid, PidfdFlags, WaitOptions, getpid, pidfd_open, set_child_subreaper, wait,
+};
 use rustix::stdio::{stderr, stdin, stdout};
 
 use super::channel::Channel;
@@ -19,6 +22,7 @@ use super::sys::{self, SignalQueue, Signals};
 
 const MAX_REQUEST: u64 = 4 << 20;
 const MAX_AT_ONCE: usize = 1000;
+const REAPING_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The program is not on the terminal, and so has to be told of a resize too.
 fn forwarded() -> impl Iterator<Item = i32> {
@@ -74,10 +78,17 @@ impl SupervisorLink {
     }
 
     /// Serves requests until the outer ring has ended. `program_for` has to distrust each of them.
+    /// Call this on the main thread.
     pub fn serve(socket: OwnedFd, program_for: impl Fn(&[u8]) -> Result<Command, String> + Sync) {
         let (link, running) = (Channel::from(socket), AtomicUsize::new(0));
+        // Each command's init outlives its launcher, and a container's process 1 may never reap it.
+        let _ = set_child_subreaper(Some(getpid()));
         thread::scope(|scope| {
             while !link.has_hung_up() {
+                reap_orphans();
+                if link.wait_at_most(&[], Some(REAPING_INTERVAL)).is_some() {
+                    continue;
+                }
                 let Some(((), files)) = link.receive_with_all() else {
                     continue;
                 };
@@ -102,6 +113,12 @@ impl SupervisorLink {
             }
         });
     }
+}
+
+/// The kernel gives orphans to the main thread. The children of other threads are left to those.
+fn reap_orphans() {
+    let this_thread = WaitOptions::from_bits_retain(libc::__WNOTHREAD as u32);
+    while let Ok(Some(_)) = wait(WaitOptions::NOHANG | this_thread) {}
 }
 
 /// The program is killed if its caller ends first.

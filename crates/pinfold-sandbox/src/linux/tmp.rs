@@ -66,12 +66,22 @@ impl TmpFolder {
         Err(io::ErrorKind::ResourceBusy.into())
     }
 
-    /// Starts a process that removes the folder when the child `last` has ended, even if the caller
-    /// and its whole process group are killed. `has_links`: the sandbox has no namespaces.
-    pub(super) fn remove_after(&self, last: Pid, has_links: bool) -> rustix::io::Result<Pid> {
+    /// Starts a process that removes the folder when the child `last` has ended, or has said on
+    /// `emptied` that no confined process is left. It does so even if the caller and its whole
+    /// process group are killed. `has_links`: the sandbox has no namespaces.
+    pub(super) fn remove_after(
+        &self,
+        last: Pid,
+        emptied: &Channel,
+        has_links: bool,
+    ) -> rustix::io::Result<Pid> {
         let ended = pidfd_open(last, PidfdFlags::empty())?;
-        fork_cleaner(&[ended.as_fd(), self.lock.as_fd()], || {
-            wait_for_end(&ended);
+        fork_cleaner(&[ended.as_fd(), emptied.as_fd(), self.lock.as_fd()], || {
+            // Process 1 of a namespace ends only when every zombie in it has been reaped, which in
+            // a container without a real init is never.
+            if emptied.receive_with::<bool>().is_none() {
+                wait_for_end(&ended);
+            }
             if has_links {
                 remove_links(&self.path);
             }

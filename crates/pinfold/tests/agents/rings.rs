@@ -13,12 +13,17 @@ use crate::terminal::Terminal;
 
 /// `pinfold agent` on a client that runs this Python. The ordinary user has no namespaces.
 fn agent(fixture: &Fixture, flags: &[&str], code: &str) -> Command {
-    let client = copy_from_driver(fixture, "mock_client.py", "bin/claude");
-    fixture.host("chmod +x ~/bin/*");
-    let mut command = match fixture.user {
+    let command = match fixture.user {
         User::Ordinary => fixture.lacking("mounts", &fixture.binary),
         User::Same => fixture.command(&[]),
     };
+    agent_in(fixture, command, flags, code)
+}
+
+/// `command` starts the binary.
+fn agent_in(fixture: &Fixture, mut command: Command, flags: &[&str], code: &str) -> Command {
+    let client = copy_from_driver(fixture, "mock_client.py", "bin/claude");
+    fixture.host("chmod +x ~/bin/*");
     command.env(
         "PATH",
         format!("{}:/usr/bin:/bin", client.with_file_name("").display()),
@@ -316,7 +321,13 @@ for count, mark in ((10, "ready"), ({rounds}, "done")):
         assert shell("cat file") == str(number)
     print(mark, flush=True); input()"#
         );
-        let mut running = Running::until_ready(&mut agent(fixture, &[], &code));
+        // There, an orphan that the run leaves unreaped stays beneath it, and is counted.
+        let host = match fixture.user {
+            User::Ordinary => "init,mounts",
+            User::Same => "init",
+        };
+        let command = fixture.lacking(host, &fixture.binary);
+        let mut running = Running::until_ready(&mut agent_in(fixture, command, &[], &code));
         // Of the launcher and all beneath it: processes, threads, descriptors and KiB of memory.
         let script = format!(
             "all() {{ echo $1; for c in $(cat /proc/$1/task/*/children); do all $c; done; }}; \

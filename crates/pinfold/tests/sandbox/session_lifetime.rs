@@ -47,6 +47,24 @@ fn many_commands_sixteen_at_a_time_make_one_daemon_and_leak_nothing() {
 }
 
 #[test]
+fn a_session_ends_where_nothing_reaps_orphans() {
+    with_sandbox(|fixture| {
+        let script = r#"for id in a a; do
+            "$0" run --session $id -- sh -ec 'test ! -e $TMPDIR/left; touch $TMPDIR/left; sleep 99 >/dev/null 2>&1 &'
+            timeout 60 "$0" session end $id
+        done"#;
+        said(
+            fixture
+                .lacking("init", "sh")
+                .args(["-ec", script])
+                .arg(&fixture.binary),
+        )
+        .ok();
+        assert!(fixture.sessions().is_empty());
+    });
+}
+
+#[test]
 fn ending_or_killing_the_daemon_ends_everything_and_the_next_command_starts_anew() {
     with_sandbox(|fixture| {
         let session = fixture.session("s");

@@ -40,6 +40,8 @@ pub(super) struct Config<'a> {
     pub(super) listener_socket: OwnedFd,
     /// The channel on which the result of the start is reported.
     pub(super) parent: Channel,
+    /// The channel to the process that removes `tmp`.
+    pub(super) cleaner: Channel,
     /// The host's folder that is the session's `/tmp`.
     pub(super) tmp: &'a Path,
     /// Without namespaces: the folder of marks.
@@ -68,6 +70,7 @@ pub(super) fn run(config: Config<'_>) {
         directory,
         listener_socket,
         parent,
+        cleaner,
         tmp,
         temp_dirs,
     } = config;
@@ -77,7 +80,7 @@ pub(super) fn run(config: Config<'_>) {
         listener_socket,
         tmp,
         temp_dirs,
-        &[directory.0.as_fd(), parent.as_fd()],
+        &[directory.0.as_fd(), parent.as_fd(), cleaner.as_fd()],
     );
     parent.send(&daemon.as_ref().map(drop));
     let Ok(mut daemon) = daemon else { return };
@@ -92,9 +95,12 @@ pub(super) fn run(config: Config<'_>) {
     for supervisor in &daemon.supervisors {
         let _ = poll(&mut [PollFd::new(supervisor, PollFlags::IN)], None);
     }
+    // What those inits have left behind belongs to the daemon now.
+    procfs::end_children();
     if let Some(temp_dirs) = temp_dirs {
         temp_dirs.remove();
     }
+    cleaner.send(&true);
     // `Session::end` returns when its channel closes, and the ports must be free by then.
     daemon.listeners.clear();
 }

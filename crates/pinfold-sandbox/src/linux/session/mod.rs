@@ -148,6 +148,7 @@ impl Directory {
             .and_then(|address| rustix::net::bind(&listener_socket, &address));
         bound.or_cannot("make the session's socket")?;
         let (channel, parent) = Channel::pair()?;
+        let (emptied, cleaner) = Channel::pair()?;
         let config = daemon::Config {
             id,
             idle,
@@ -155,6 +156,7 @@ impl Directory {
             directory: self,
             listener_socket,
             parent,
+            cleaner,
             tmp: &tmp.path,
             temp_dirs,
         };
@@ -182,7 +184,7 @@ impl Directory {
                 .receive_with::<Result<(), Event>>()
                 .ok_or_else(SandboxError::session_ended)?
                 .0?;
-            tmp.remove_after(daemon, temp_dirs.is_some())
+            tmp.remove_after(daemon, &emptied, temp_dirs.is_some())
                 .or_cannot("watch the session's daemon")?;
             Ok(())
         });
