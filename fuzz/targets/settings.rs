@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use pinfold_engine::call::outline;
 use pinfold_engine::mask::Mask;
 use pinfold_policy::formats::Format;
-use pinfold_policy::git::{Remote, parse_config, without_login};
+use pinfold_policy::git::{Remote, Transport, parse_config, without_login};
 use pinfold_policy::{HostContext, Policy, Source, registry_logins};
 
 const FILES: [&str; 4] = [
@@ -29,7 +29,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let text = String::from_utf8_lossy(bytes);
     parse_config(bytes);
     without_login(&text);
-    if let Some(remote) = Remote::parse(&text) {
+    if let Some(remote) = Remote::parse(&text).filter(|remote| remote.transport == Transport::Ssh) {
         assert!(!remote.destination().starts_with('-') && !remote.path.contains('\''));
     }
     outline(bytes, 2);

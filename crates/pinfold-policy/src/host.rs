@@ -19,6 +19,8 @@ pub fn normal_host(text: &str) -> Option<String> {
         .or_else(|_| Host::parse(text.trim_end_matches('.')))
         .ok()?
     {
+        // A final dot that was spelled as `%2e`, or in another script, shows only now.
+        Host::Domain(name) if name.ends_with('.') => return normal_host(&name),
         Host::Domain(name) => {
             return name
                 .bytes()
@@ -218,6 +220,15 @@ mod tests {
                 .iter()
                 .all(|text| HostPattern::parse(text).is_err())
         );
+    }
+
+    #[test]
+    fn a_final_dot_is_dropped_however_it_is_spelled() {
+        for dot in [".", "%2e", "%2E.", "\u{3002}", "\u{ff0e}%2e", ".\u{ad}"] {
+            assert_eq!(normal_host(&format!("a.test{dot}")).unwrap(), "a.test");
+            assert_eq!(normal_host(&format!("127.1{dot}{dot}")).unwrap(), LOCALHOST);
+            assert_eq!(normal_host(dot), None);
+        }
     }
 
     #[test]

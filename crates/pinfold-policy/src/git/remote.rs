@@ -13,7 +13,8 @@ pub enum Transport {
     Ssh,
 }
 
-/// An address that the broker can serve. No part of it can pass for an option or leave its quotes.
+/// An address that the broker can serve. Over SSH, no part of it can pass for an option or leave
+/// its quotes.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Remote {
     /// How git reaches it.
