@@ -319,6 +319,7 @@ for count, mark in ((10, "ready"), ({rounds}, "done")):
     for number in range(count):
         propose("Write", file_path=os.getcwd() + "/file"); Path("file").write_text(str(number))
         assert shell("cat file") == str(number)
+        print(end=".", flush=True)  # A long silence counts as a hang.
     print(mark, flush=True); input()"#
         );
         // There, an orphan that the run leaves unreaped stays beneath it, and is counted.
