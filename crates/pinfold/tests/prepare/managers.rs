@@ -213,8 +213,9 @@ fn yarn_modern() {
     let Some(bin) = installed("yarn-modern") else {
         return;
     };
+    // Without the flag, Yarn can hand a script its log file before it has opened that, and fail.
     let install = r"printf 'unsafeHttpWhitelist: [127.0.0.1]\nenableTelemetry: false\nenableScripts: true\n' > .yarnrc.yml
-        yarn install";
+        yarn install --inline-builds";
     javascript(
         "yarn-modern",
         &bin,
